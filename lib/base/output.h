@@ -1,0 +1,36 @@
+/* Output files that appear whole or not at all, and temporary files that leave no trace. */
+#ifndef CD_BASE_OUTPUT_H
+#define CD_BASE_OUTPUT_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct cd_output cd_output;
+
+/* NULL or "-" is standard output. Devices and pipes are written directly. */
+cd_output *cd_output_open(const char *path);
+FILE *cd_output_file(const cd_output *output);
+
+/* A path to the unfinished file, for a library that must open it by name. NULL when the output is
+ * no named regular file. */
+const char *cd_output_working_path(const cd_output *output);
+
+/* False, with a message, once any write to the file has failed. */
+bool cd_output_check(const cd_output *output);
+
+/* Checks every write and gives the file its name. Freeing without this discards the file, and an
+ * older one of that name stays. */
+bool cd_output_commit(cd_output *output);
+void cd_output_free(cd_output *output);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_output, cd_output_free)
+
+/* Removes unfinished outputs; safe in a signal handler. */
+void cd_output_discard_all(void);
+
+/* A descriptor of a nameless file in TMPDIR, or -1 after cd_fail(). */
+int cd_temporary_open(void);
+bool cd_temporary_write(int descriptor, const void *bytes, size_t size, size_t offset);
+bool cd_temporary_read(int descriptor, void *bytes, size_t size, size_t offset);
+
+#endif

@@ -1,0 +1,24 @@
+/* Reads a stream, and checks its checksums, its contents and its closing record. */
+#ifndef CD_STREAM_READER_H
+#define CD_STREAM_READER_H
+
+#include <stdio.h>
+
+#include "stream/block.h"
+
+typedef enum { CD_READ_FAILED = -1, CD_READ_END, CD_READ_OK } cd_read;
+
+typedef struct cd_reader cd_reader;
+
+cd_reader *cd_reader_open(const char *path);                  /* NULL or "-": standard input */
+cd_reader *cd_reader_open_file(FILE *file, const char *name); /* takes over the file */
+void cd_reader_free(cd_reader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_reader, cd_reader_free)
+
+/* The reader's own; copy it to change it. */
+const cd_header *cd_reader_header(const cd_reader *reader);
+
+/* Blocks are never empty. CD_READ_END means that the whole stream was sound. */
+cd_read cd_reader_next(cd_reader *reader, cd_block *block);
+
+#endif
