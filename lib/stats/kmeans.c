@@ -1,0 +1,189 @@
+/* k-means minimises W, the sum of squared distances from each point to the mean of its cluster.
+ *
+ * The start (Arthur and Vassilvitskii 2007) draws each centre from the points, with probability
+ * proportional to the squared distance from the centres so far. So it never draws one place twice,
+ * however many points are tied there. Lloyd's iteration then moves each point to its nearest centre
+ * and each centre to its cluster's mean. Few points move after the first rounds, so the clusters'
+ * sums are updated from those alone. */
+#include "stats/kmeans.h"
+
+#include <glib.h>
+#include <math.h>
+
+#include "stats/nearest.h"
+
+typedef struct {
+    size_t count, dimensions, padded; /* the last tile is filled up with zeros */
+    double *tiles;
+    size_t clusters;
+    double *centres, *sums; /* [cluster][dimension] */
+    size_t *sizes;
+    uint16_t *labels;
+    double *distances;
+    cd_move *moves;
+} clustering;
+
+/* The point's first coordinate; the others follow at steps of CD_TILE_POINTS. */
+static double *point_at(const clustering *work, size_t point) {
+    size_t within = point % CD_TILE_POINTS;
+    return work->tiles + (point - within) * work->dimensions + within;
+}
+
+static clustering clustering_of(const cd_points *points, size_t most_clusters) {
+    size_t padded = (points->count / CD_TILE_POINTS + 1) * CD_TILE_POINTS;
+    size_t dimensions = points->dimensions, cells = most_clusters * dimensions;
+    clustering work = {.count = points->count,
+                       .dimensions = dimensions,
+                       .padded = padded,
+                       .tiles = g_aligned_alloc(padded, dimensions * sizeof(double), 64),
+                       .centres = g_new(double, cells),
+                       .sums = g_new(double, cells),
+                       .sizes = g_new(size_t, most_clusters),
+                       .labels = g_new0(uint16_t, padded),
+                       .distances = g_new(double, padded),
+                       .moves = g_new(cd_move, padded + 1)};
+    for (size_t first = 0; first < padded; first += CD_TILE_POINTS) {
+        size_t filled = MIN(CD_TILE_POINTS, work.count - first);
+        for (size_t d = 0; d < dimensions; d++) {
+            double *row = point_at(&work, first) + d * CD_TILE_POINTS;
+            memcpy(row, points->values + d * work.count + first, filled * sizeof *row);
+            memset(row + filled, 0, (CD_TILE_POINTS - filled) * sizeof *row);
+        }
+    }
+    return work;
+}
+
+static void clustering_clear(clustering *work) {
+    g_aligned_free(work->tiles);
+    g_free(work->centres);
+    g_free(work->sums);
+    g_free(work->sizes);
+    g_free(work->labels);
+    g_free(work->distances);
+    g_free(work->moves);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(clustering, clustering_clear)
+
+static cd_nearest_input against_centres(const clustering *work, size_t first, size_t count) {
+    return (cd_nearest_input){work->padded / CD_TILE_POINTS, work->dimensions, work->tiles, count,
+                              work->centres + first * work->dimensions};
+}
+
+/* With probability proportional to the distances; `count` when all of them are 0. */
+static size_t draw_far_point(const clustering *work, cd_random *random) {
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (size_t i = 0; i < work->count; i++) total += work->distances[i];
+    double left = total * cd_random_uniform(random);
+    size_t drawn = work->count;
+    for (size_t i = 0; i < work->count && left >= 0; i++) {
+        if (work->distances[i] > 0) drawn = i;
+        left -= work->distances[i];
+    }
+    return drawn;
+}
+
+static void draw_centres(clustering *work, size_t wanted, cd_random *random) {
+    for (size_t i = 0; i < work->padded; i++) work->distances[i] = INFINITY;
+    size_t point = cd_random_below(random, work->count);
+    for (work->clusters = 0; point < work->count; point = draw_far_point(work, random)) {
+        double *centre = work->centres + work->clusters * work->dimensions;
+        for (size_t d = 0; d < work->dimensions; d++)
+            centre[d] = point_at(work, point)[d * CD_TILE_POINTS];
+        cd_nearest_input input = against_centres(work, work->clusters++, 1);
+        if (work->clusters == wanted) return;
+        CD_SIMD_PICK(cd_nearest_lower)(&input, work->distances);
+    }
+}
+
+static void sum_clusters(clustering *work) {
+    memset(work->sums, 0, work->clusters * work->dimensions * sizeof *work->sums);
+    memset(work->sizes, 0, work->clusters * sizeof *work->sizes);
+    for (size_t i = 0; i < work->count; i++) {
+        const double *point = point_at(work, i);
+        double *sum = work->sums + work->labels[i] * work->dimensions;
+        for (size_t d = 0; d < work->dimensions; d++) sum[d] += point[d * CD_TILE_POINTS];
+        work->sizes[work->labels[i]]++;
+    }
+}
+
+static void account_for_move(clustering *work, cd_move move) {
+    const double *point = point_at(work, move.point);
+    size_t to = work->labels[move.point];
+    for (size_t d = 0; d < work->dimensions; d++) {
+        work->sums[move.from * work->dimensions + d] -= point[d * CD_TILE_POINTS];
+        work->sums[to * work->dimensions + d] += point[d * CD_TILE_POINTS];
+    }
+    work->sizes[move.from]--;
+    work->sizes[to]++;
+}
+
+static double distance_from_centre(const clustering *work, size_t point) {
+    const double *values = point_at(work, point);
+    const double *centre = work->centres + work->labels[point] * work->dimensions;
+    double sum = 0;
+    for (size_t d = 0; d < work->dimensions; d++) {
+        double gap = values[d * CD_TILE_POINTS] - centre[d];
+        sum += gap * gap;
+    }
+    return sum;
+}
+
+/* An empty cluster takes the point that is worst served, from a cluster that can spare one. */
+static void refill(clustering *work, size_t cluster) {
+    cd_move move = {0};
+    double farthest = -1;
+    for (size_t i = 0; i < work->count; i++) {
+        double distance = distance_from_centre(work, i);
+        if (work->sizes[work->labels[i]] < 2 || distance <= farthest) continue;
+        farthest = distance;
+        move = (cd_move){i, work->labels[i]};
+    }
+    work->labels[move.point] = (uint16_t)cluster;
+    account_for_move(work, move);
+}
+
+static void place_centres(clustering *work) {
+    for (size_t k = 0; k < work->clusters; k++)
+        if (work->sizes[k] == 0) refill(work, k);
+    for (size_t i = 0; i < work->clusters * work->dimensions; i++) {
+        size_t size = work->sizes[i / work->dimensions];
+        work->centres[i] = work->sums[i] / (double)size;
+    }
+}
+
+/* Returns the number of points that moved. */
+static size_t assign_points(clustering *work) {
+    cd_nearest_input input = against_centres(work, 0, work->clusters);
+    size_t moved = CD_SIMD_PICK(cd_nearest_assign)(&input, work->labels, work->moves);
+    while (moved > 0 && work->moves[moved - 1].point >= work->count) moved--;
+    return moved;
+}
+
+static void iterate(clustering *work, size_t most_iterations) {
+    assign_points(work);
+    sum_clusters(work);
+    place_centres(work);
+    for (size_t iteration = 1; iteration < most_iterations; iteration++) {
+        size_t moved = assign_points(work);
+        if (moved == 0) break;
+        for (size_t i = 0; i < moved; i++) account_for_move(work, work->moves[i]);
+        place_centres(work);
+    }
+}
+
+double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iterations,
+                 cd_random *random, uint16_t *labels) {
+    if (points->count == 0) return 0;
+    if (points->dimensions == 0) {
+        memset(labels, 0, points->count * sizeof *labels);
+        return 0;
+    }
+    g_auto(clustering) work = clustering_of(points, clusters);
+    draw_centres(&work, clusters, random);
+    iterate(&work, most_iterations);
+    memcpy(labels, work.labels, work.count * sizeof *labels);
+    double within = 0;
+    for (size_t i = 0; i < work.count; i++) within += distance_from_centre(&work, i);
+    return within;
+}
