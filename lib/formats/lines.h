@@ -18,6 +18,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_lines, cd_lines_free)
 /* The line ends in a NUL, may be changed in place, and lasts until the next call. */
 cd_read cd_lines_next(cd_lines *lines, char **line, size_t *length);
 
+/* Shows the whole lines ahead without moving on: about `wanted` bytes of them, and at least one
+ * line. Each ends in '\n', also the file's last, and holds no '\r' or NUL. They may be changed in
+ * place, and last until the next cd_lines_peek() or cd_lines_next(). */
+cd_read cd_lines_peek(cd_lines *lines, size_t wanted, char **text, size_t *size);
+
+/* Moves past `size` of the bytes shown, which were `count` lines. */
+void cd_lines_skip(cd_lines *lines, size_t size, size_t count);
+
 const char *cd_lines_name(const cd_lines *lines);
 size_t cd_lines_number(const cd_lines *lines); /* of the last line, from 1 */
 
