@@ -11,31 +11,22 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
-
-enum { MOST_FIELDS = 6 };
+#include "formats/chromhmm_table.h"
 
 typedef struct {
     cd_lines *lines;
-    char *fields[MOST_FIELDS + 1];
+    GPtrArray *split;
+    char **fields; /* of the current line */
     size_t field_count;
     size_t states, marks;
     json_t *initial, *transition, *columns;
     json_t *emission[2]; /* of the values 0 and 1; null marks what the file has not given yet */
 } model_text;
 
-/* Splits the next line that is not blank at its tabs, or at spaces when it has no tab. */
 static cd_read next_fields(model_text *text) {
-    char *line, *rest;
-    size_t length;
-    cd_read read;
-    while ((read = cd_lines_next(text->lines, &line, &length)) == CD_READ_OK) {
-        const char *separators = strchr(line, '\t') ? "\t" : " ";
-        text->field_count = 0;
-        for (char *field = strtok_r(line, separators, &rest);
-             field && text->field_count <= MOST_FIELDS; field = strtok_r(NULL, separators, &rest))
-            if (*g_strstrip(field)) text->fields[text->field_count++] = field;
-        if (text->field_count > 0) break;
-    }
+    cd_read read = cd_chromhmm_fields(text->lines, text->split);
+    text->fields = (char **)text->split->pdata;
+    text->field_count = text->split->len;
     return read;
 }
 
@@ -155,7 +146,8 @@ static bool read_first_line(model_text *text) {
 }
 
 json_t *cd_chromhmm_model_read_lines(cd_lines *lines) {
-    model_text text = {.lines = lines};
+    g_autoptr(GPtrArray) split = g_ptr_array_new();
+    model_text text = {.lines = lines, .split = split};
     if (!read_first_line(&text)) return NULL;
     g_autoptr(json_t) absent = text.emission[0] = unset_row(text.states);
     text.emission[1] = unset_row(text.states);
