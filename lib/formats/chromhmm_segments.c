@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "formats/bed.h"
+#include "hmm/colors.h"
 
 cd_segmentation *cd_segmentation_new(void) {
     cd_segmentation *segmentation = g_new(cd_segmentation, 1);
@@ -98,15 +99,9 @@ static bool read_state(cd_segmentation *segmentation, cd_lines *lines, const cha
 
 /* Colours are only decoration, so a state whose colour is not "r,g,b" goes without. */
 static void note_color(cd_segmentation *segmentation, uint32_t state, const char *text) {
-    if (segmentation->colors->pdata[state - 1]) return;
-    g_auto(GStrv) parts = g_strsplit(text, ",", 4);
-    unsigned rgb = 0;
-    for (size_t i = 0; i < 3; i++) {
-        guint64 level;
-        if (!parts[i] || !g_ascii_string_to_unsigned(parts[i], 10, 0, 255, &level, NULL)) return;
-        rgb = rgb << 8 | (unsigned)level;
-    }
-    segmentation->colors->pdata[state - 1] = g_strdup_printf("#%06x", rgb);
+    uint32_t rgb;
+    if (!segmentation->colors->pdata[state - 1] && cd_color_parse(text, &rgb))
+        segmentation->colors->pdata[state - 1] = g_strdup_printf("#%06x", rgb);
 }
 
 static bool add_segment(cd_segmentation *segmentation, cd_lines *lines, const cd_bed_fields *fields,

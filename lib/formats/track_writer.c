@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
+#include "hmm/colors.h"
 
 enum { FLUSH_SIZE = 1 << 16 };
 
@@ -131,32 +132,22 @@ bool cd_bedgraph_write(cd_source *source, size_t column, cd_output *output) {
            cd_text_flush(text, output);
 }
 
-/* What the model, or else the state column of an imported segmentation, says under `key`. */
-static const json_t *about_states(const cd_header *header, const char *key) {
-    const json_t *value = json_object_get(header->model, key);
+/* The model, or else the attributes of an imported state column: both have "states" and "colors".
+ */
+static const json_t *about_states(const cd_header *header) {
     size_t state = cd_header_role(header, CD_ROLE_STATE);
-    if (value || state == CD_NONE) return value;
-    return json_object_get(header->columns[state].attributes, key);
+    return header->model || state == CD_NONE ? header->model : header->columns[state].attributes;
 }
 
 size_t cd_states_known(const cd_header *header) {
-    return (size_t)MAX(json_integer_value(about_states(header, "states")), 0);
-}
-
-static bool is_color(const char *text) {
-    return text && text[0] == '#' && strlen(text) == 7 &&
-           strspn(text + 1, "0123456789abcdefABCDEF") == 6;
+    return (size_t)MAX(json_integer_value(json_object_get(about_states(header), "states")), 0);
 }
 
 static const char *color_of(const track_text *track, size_t state, const char *label) {
     if (state >= track->colors->len) g_ptr_array_set_size(track->colors, (int)state + 1);
     char **known = (char **)&track->colors->pdata[state];
     if (*known) return *known;
-    const char *color =
-        json_string_value(json_array_get(about_states(track->header, "colors"), state - 1));
-    (void)label;
-    if (!is_color(color)) color = "#808080";
-    unsigned rgb = (unsigned)g_ascii_strtoull(color + 1, NULL, 16);
+    uint32_t rgb = cd_color_of_state(about_states(track->header), label, state);
     return *known = g_strdup_printf("%u,%u,%u", rgb >> 16, rgb >> 8 & 255, rgb & 255);
 }
 
