@@ -1,0 +1,49 @@
+/* Normal equations G b = c that may be singular. Needs a BLAS.
+ *
+ * G = L L' is factored row by row. Row j's pivot is the sum of squares left in column j after its
+ * regression on the earlier columns. A column with too small a pivot is aliased: its diagonal is
+ * set to infinity, so that every triangular solve gives it 0 and fits the others without it.
+ * Matrices are row-major and square, and only their lower triangle counts. */
+#ifndef CHROMDOM_NORMAL_H
+#define CHROMDOM_NORMAL_H
+
+#include <cblas.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Aliased below this share of the column's own sum of squares. */
+#define CD_NORMAL_TOLERANCE 1e-11
+
+/* Solves L x = b, or L' x = b, in place, with the first `count` rows of the factor. */
+static inline void cd_normal_half_solve(const double *factor, size_t size, size_t count,
+                                        bool transposed, double *values) {
+    cblas_dtrsv(CblasRowMajor, CblasLower, transposed ? CblasTrans : CblasNoTrans, CblasNonUnit,
+                (int)count, factor, (int)size, values, 1);
+}
+
+static inline bool cd_normal_aliased(const double *factor, size_t size, size_t column) {
+    return isinf(factor[column * size + column]);
+}
+
+/* Replaces G by L and returns its rank. A pivot must also exceed `noise`, G's absolute error. */
+static inline size_t cd_normal_factor(double *gram, size_t size, double noise) {
+    size_t rank = 0;
+    for (size_t j = 0; j < size; j++) {
+        double *row = gram + j * size;
+        cd_normal_half_solve(gram, size, j, false, row);
+        double pivot = row[j] - cblas_ddot((int)j, row, 1, row, 1);
+        bool kept = pivot > CD_NORMAL_TOLERANCE * row[j] && pivot > noise;
+        row[j] = kept ? sqrt(pivot) : INFINITY;
+        rank += kept;
+    }
+    return rank;
+}
+
+/* Replaces c by b. */
+static inline void cd_normal_solve(const double *factor, size_t size, double *values) {
+    cd_normal_half_solve(factor, size, size, false, values);
+    cd_normal_half_solve(factor, size, size, true, values);
+}
+
+#endif
