@@ -5,14 +5,10 @@
 #ifndef CD_FORMATS_DELIMITED_H
 #define CD_FORMATS_DELIMITED_H
 
+#include "formats/glance.h"
 #include "formats/lines.h"
 
 typedef struct cd_delimited cd_delimited;
-
-typedef struct {
-    size_t count;
-    char **cells; /* NUL-terminated; they may be changed in place, and last until the next row */
-} cd_row;
 
 cd_delimited *cd_delimited_open(const char *path); /* NULL or "-": standard input */
 cd_delimited *cd_delimited_new(cd_lines *lines);   /* takes the lines; NULL gives NULL */
@@ -21,21 +17,32 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_delimited, cd_delimited_free)
 
 /* Reads the header line, which may stand under title rows, and returns the distinct names of the
  * columns; they live as long as the table. A first column with no name, as R and pandas write it,
- * is called "id". From here on every row has exactly that many cells, or is an error.
+ * is called "id", or "row" if it numbers rows that have ids or coordinates of their own. From here
+ * on every row has exactly that many cells, or is an error.
  *
  * For a file that may have no header, leave this out: rows then come as they are, of any length. */
 const cd_names *cd_delimited_header(cd_delimited *table);
+
+/* The same for a file with no header line, from a comma list of names. */
+const cd_names *cd_delimited_name(cd_delimited *table, const char *list);
 
 cd_read cd_delimited_next(cd_delimited *table, cd_row *row);
 
 /* For cd_lines_fail(), cd_lines_name() and cd_lines_number(). */
 cd_lines *cd_delimited_lines(const cd_delimited *table);
 
-/* Whether a cell is empty, NA, NaN, #N/A or the like. */
-bool cd_cell_is_missing(const char *cell);
-
 /* Reads a number, Inf, or NaN for a missing cell, with the file's decimal point or comma. False,
  * with no cd_fail(), for any other text. */
 bool cd_delimited_number(const cd_delimited *table, const char *cell, double *value);
+
+/* For a reader that splits the remaining lines itself, after the header: */
+
+char cd_delimited_separator(const cd_delimited *table);
+cd_decimal cd_delimited_decimal(const cd_delimited *table);
+cd_holds cd_delimited_holds(const cd_delimited *table, size_t column); /* in the first rows */
+
+/* What is wrong with a row's length, for a message, or NULL; g_free it. Empty cells at its end do
+ * no harm. */
+char *cd_delimited_misfit(const cd_delimited *table, const cd_row *row);
 
 #endif

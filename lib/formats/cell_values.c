@@ -1,0 +1,78 @@
+/* Missing values and numbers, as R, pandas and spreadsheets spell them. */
+#include <math.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "formats/cells.h"
+
+bool cd_cell_is_missing(const char *cell) {
+    static const char *const words[] = {"NA", "NaN", "N/A", "n/a", "#N/A", "<NA>", NULL};
+    return !*cell || (strchr("Nn#<", *cell) && g_strv_contains(words, cell));
+}
+
+/* Several of these are gene symbols too, so they count only among numbers. */
+static bool read_word(const char *cell, double *value) {
+    static const struct {
+        const char *word;
+        double value;
+    } words[] = {{"", NAN},
+                 {"NA", NAN},
+                 {"NaN", NAN},
+                 {"-NaN", NAN},
+                 {".", NAN},
+                 {"N/A", NAN},
+                 {"<NA>", NAN},
+                 {"NULL", NAN},
+                 {"None", NAN},
+                 {"#N/A", NAN},
+                 {"#DIV/0!", NAN},
+                 {"#NUM!", NAN},
+                 {"TRUE", 1},
+                 {"FALSE", 0},
+                 {"Inf", INFINITY},
+                 {"+Inf", INFINITY},
+                 {"-Inf", -INFINITY},
+                 {"Infinity", INFINITY},
+                 {"-Infinity", -INFINITY}};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        *value = words[i].value;
+        if (g_ascii_strcasecmp(cell, words[i].word) == 0) return true;
+    }
+    return false;
+}
+
+static const char *after_digits(const char *at) { return at + strspn(at, "0123456789"); }
+
+static size_t group_mark_length(const char *at) {
+    if (g_str_has_prefix(at, "\u00a0")) return 2;
+    if (g_str_has_prefix(at, "\u202f")) return 3;
+    return *at && strchr(",.' ", *at);
+}
+
+bool cd_cell_is_grouped(const char *cell) {
+    const char *first = cell + (*cell == '-' || *cell == '+'), *at = after_digits(first);
+    size_t mark = group_mark_length(at);
+    if (at == first || at - first > 3 || *first == '0' || !mark) return false;
+    const char *first_mark = at;
+    while (strncmp(at, first_mark, mark) == 0 && after_digits(at + mark) == at + mark + 3)
+        at += mark + 3;
+    if (at == first_mark) return false;
+    if ((*at == '.' || *at == ',') && *at != *first_mark) at = after_digits(at + 1);
+    return *at == '\0';
+}
+
+static bool read_with_comma(const char *cell, size_t length, cd_decimal decimal, double *value) {
+    char copy[128];
+    if (memchr(cell, '.', length))
+        return decimal == CD_DECIMAL_UNKNOWN && !cd_cell_is_grouped(cell) &&
+               cd_number_parse(cell, length, value);
+    if (length > sizeof copy) return false;
+    for (size_t i = 0; i < length; i++) copy[i] = (char)(cell[i] == ',' ? '.' : cell[i]);
+    return cd_number_parse(copy, length, value);
+}
+
+bool cd_cell_number(const char *cell, size_t length, cd_decimal decimal, double *value) {
+    return (decimal == CD_DECIMAL_POINT ? cd_number_parse(cell, length, value)
+                                        : read_with_comma(cell, length, decimal, value)) ||
+           read_word(cell, value);
+}
