@@ -1,0 +1,37 @@
+/* The ids in a file, matched with a stream's.
+ *
+ * Equal ids always match. Otherwise ids match when they differ only in a version (ENSG01.7 and
+ * ENSG01), in letter case, or as numbers do (1e+05 and 100000), and no other id on either side
+ * could be meant. Symbols that a spreadsheet turned into dates are never guessed. */
+#ifndef CD_FORMATS_IDS_H
+#define CD_FORMATS_IDS_H
+
+#include "stream/table.h"
+
+typedef struct {
+    size_t column;              /* of the stream, whose ids were used */
+    size_t *index;              /* for each record, its id's index in the file's ids, or CD_NONE */
+    size_t records;             /* that matched */
+    size_t found;               /* of the file's ids, those that some record matched */
+    size_t by_version, by_case; /* of those, the ones that were not equal */
+    size_t ambiguous;           /* the stream's ids that could have meant several */
+} cd_id_match;
+
+/* Matches `known`, the ids in the file `source`, with the stream's `column`. With NULL it takes the
+ * column that matches most. Says what was not plain, and fails, with an id from each side, when
+ * nothing matches. The caller reports the counts. */
+cd_id_match *cd_ids_match(cd_table *table, const char *column, const cd_names *known,
+                          const char *source);
+void cd_id_match_free(cd_id_match *match);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_id_match, cd_id_match_free)
+
+/* The two halves of that, for trying several columns of a file: the first is silent, and fails only
+ * when the stream has no such column. */
+cd_id_match *cd_ids_try(cd_table *table, const char *column, const cd_names *known);
+bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *known,
+                   const char *source);
+
+/* A column of text or numbers as text, with "" for missing; g_strfreev it. */
+char **cd_ids_of(cd_table *table, size_t column);
+
+#endif
