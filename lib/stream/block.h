@@ -19,7 +19,7 @@ typedef struct {
     size_t count;              /* records */
     size_t column_count;
     /* private: */
-    cd_cells *cells;
+    cd_cells **cells;
     size_t cell_capacity;
     void *storage;
     size_t storage_capacity;
@@ -56,8 +56,10 @@ void cd_block_put_from(cd_block *block, size_t column, cd_block *source, size_t 
 /* A copy that holds only the packed columns, for keeping. */
 cd_block *cd_block_copy(cd_block *block);
 
-/* For the codec: memory that lasts until the next call, and a column that points into it. */
+/* For the codec: memory of the block's, which keeps its contents as it grows; a column that points
+ * into other memory; and room for a column's packed bytes, for the caller to fill. */
 void *cd_block_storage(cd_block *block, size_t size);
 void cd_block_borrow(cd_block *block, size_t column, const cd_packed *packed);
+void *cd_block_reserve(cd_block *block, size_t column, cd_packing packing, size_t size);
 
 #endif

@@ -15,6 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_spool, cd_spool_free)
 
 bool cd_spool_put(cd_spool *spool, cd_block *block);
 size_t cd_spool_count(const cd_spool *spool); /* blocks */
+
+/* The block may point into the spool, and is good for as long as that lives. */
 bool cd_spool_get(cd_spool *spool, size_t index, cd_block *block);
 
 #endif

@@ -1,0 +1,161 @@
+/* An output is written to a nameless file in its folder, so that even SIGKILL leaves nothing
+ * behind. Network file systems have no such files; there it has a hidden name, which the signal
+ * handlers remove. Either way a rename puts it in place. */
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+#define BUFFER_SIZE (64 << 10)
+#define PIPE_SIZE (1 << 20)
+
+struct cd_output {
+    FILE *file;
+    char *name;    /* for messages */
+    char *target;  /* NULL when written directly */
+    char *working; /* opens the unfinished file */
+    bool nameless;
+    char buffer[BUFFER_SIZE];
+};
+
+static _Atomic(char *) hidden_files[CD_MAX_THREADS];
+
+static void swap_hidden(char *old, char *new) {
+    for (size_t i = 0; i < G_N_ELEMENTS(hidden_files); i++) {
+        char *expected = old;
+        if (atomic_compare_exchange_strong(&hidden_files[i], &expected, new)) return;
+    }
+}
+
+void cd_output_discard_all(void) {
+    for (size_t i = 0; i < G_N_ELEMENTS(hidden_files); i++) {
+        const char *path = hidden_files[i];
+        if (path) unlink(path);
+    }
+}
+
+static char *hidden_name(const char *target) {
+    g_autofree char *folder = g_path_get_dirname(target);
+    g_autofree char *unique = g_uuid_string_random();
+    return g_strdup_printf("%s/.chromdom-%s", folder, unique);
+}
+
+static int open_unfinished(cd_output *output) {
+    g_autofree char *folder = g_path_get_dirname(output->target);
+    int descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    output->nameless = descriptor >= 0;
+    if (output->nameless) {
+        output->working = g_strdup_printf("/proc/self/fd/%d", descriptor);
+        return descriptor;
+    }
+    output->working = hidden_name(output->target);
+    swap_hidden(NULL, output->working);
+    return open(output->working, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+}
+
+static bool is_standard_output(const char *path) {
+    return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+static int open_descriptor(cd_output *output, const char *path) {
+    if (is_standard_output(path)) return dup(STDOUT_FILENO);
+    struct stat old;
+    if (stat(path, &old) != 0) {
+        output->target = g_strdup(path);
+        return open_unfinished(output);
+    }
+    if (!S_ISREG(old.st_mode)) return open(path, O_WRONLY | O_CLOEXEC);
+    /* Replace the file behind a link, keep its permissions, and respect them. */
+    output->target = realpath(path, NULL);
+    if (!output->target || access(path, W_OK) != 0) return -1;
+    int descriptor = open_unfinished(output);
+    if (descriptor >= 0) fchmod(descriptor, old.st_mode & 0777);
+    return descriptor;
+}
+
+cd_output *cd_output_open(const char *path) {
+    g_autoptr(cd_output) output = g_malloc(sizeof(cd_output));
+    memset(output, 0, offsetof(cd_output, buffer));
+    output->name = g_strdup(is_standard_output(path) ? "standard output" : path);
+    int descriptor = open_descriptor(output, path);
+    if (descriptor < 0 || !(output->file = fdopen(descriptor, "wb"))) {
+        cd_fail_errno("cannot write %s", output->name);
+        return NULL;
+    }
+    setvbuf(output->file, output->buffer, _IOFBF, BUFFER_SIZE);
+    fcntl(descriptor, F_SETPIPE_SZ, PIPE_SIZE); /* fewer switches between stages; may be refused */
+    return g_steal_pointer(&output);
+}
+
+FILE *cd_output_file(const cd_output *output) { return output->file; }
+
+const char *cd_output_working_path(const cd_output *output) { return output->working; }
+
+bool cd_output_check(const cd_output *output) {
+    return !ferror(output->file) || cd_fail_errno("cannot write %s", output->name);
+}
+
+/* A link cannot replace a file, so the file first gets a hidden name. */
+static bool give_hidden_name(cd_output *output) {
+    g_autofree char *by_descriptor = output->working;
+    output->working = hidden_name(output->target);
+    output->nameless = false;
+    swap_hidden(NULL, output->working);
+    return linkat(AT_FDCWD, by_descriptor, AT_FDCWD, output->working, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool cd_output_commit(cd_output *output) {
+    fflush(output->file);
+    if (!cd_output_check(output)) return false;
+    bool done = (!output->nameless || give_hidden_name(output)) &&
+                fclose(g_steal_pointer(&output->file)) == 0 &&
+                (!output->target || rename(output->working, output->target) == 0);
+    return done || cd_fail_errno("cannot write %s", output->name);
+}
+
+void cd_output_free(cd_output *output) {
+    if (!output) return;
+    if (output->file) fclose(output->file);
+    if (output->working && !output->nameless) {
+        unlink(output->working);
+        swap_hidden(output->working, NULL);
+    }
+    g_free(output->working);
+    g_free(output->target);
+    g_free(output->name);
+    g_free(output);
+}
+
+int cd_temporary_open(void) {
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "chromdom-XXXXXX", NULL);
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0)
+        cd_fail_errno("cannot make a temporary file in %s (TMPDIR)", g_get_tmp_dir());
+    else
+        unlink(path);
+    return descriptor;
+}
+
+bool cd_temporary_write(int descriptor, const void *bytes, size_t size, size_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t step =
+            pwrite(descriptor, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (step < 0)
+            return cd_fail_errno("cannot write a temporary file in %s (TMPDIR)", g_get_tmp_dir());
+        done += (size_t)step;
+    }
+    return true;
+}
+
+bool cd_temporary_read(int descriptor, void *bytes, size_t size, size_t offset) {
+    errno = EIO;
+    return pread(descriptor, bytes, size, (off_t)offset) == (ssize_t)size ||
+           cd_fail_errno("cannot read back a temporary file");
+}

@@ -1,0 +1,63 @@
+#include "base/store.h"
+
+#include <unistd.h>
+
+#include "base/output.h"
+
+typedef struct {
+    void *bytes; /* NULL when in the file */
+    size_t size, offset;
+} piece;
+
+struct cd_store {
+    GArray *pieces;
+    size_t memory_left, file_size;
+    int file;
+};
+
+static piece *piece_at(const cd_store *store, size_t index) {
+    return &g_array_index(store->pieces, piece, index);
+}
+
+cd_store *cd_store_new(size_t memory) {
+    cd_store *store = g_new(cd_store, 1);
+    *store = (cd_store){g_array_new(false, false, sizeof(piece)), memory, 0, -1};
+    return store;
+}
+
+void cd_store_free(cd_store *store) {
+    if (!store) return;
+    for (size_t i = 0; i < store->pieces->len; i++) g_free(piece_at(store, i)->bytes);
+    g_array_unref(store->pieces);
+    if (store->file >= 0) close(store->file);
+    g_free(store);
+}
+
+bool cd_store_add(cd_store *store, void *bytes, size_t size) {
+    g_autofree void *owned = bytes;
+    piece added = {NULL, size, store->file_size};
+    if (size <= store->memory_left) {
+        added.bytes = g_steal_pointer(&owned);
+        store->memory_left -= size;
+    } else {
+        if (store->file < 0) store->file = cd_temporary_open();
+        if (store->file < 0 || !cd_temporary_write(store->file, bytes, size, added.offset))
+            return false;
+        store->file_size += size;
+    }
+    g_array_append_val(store->pieces, added);
+    return true;
+}
+
+size_t cd_store_count(const cd_store *store) { return store->pieces->len; }
+
+size_t cd_store_size(const cd_store *store, size_t index) { return piece_at(store, index)->size; }
+
+const void *cd_store_peek(const cd_store *store, size_t index) {
+    return piece_at(store, index)->bytes;
+}
+
+bool cd_store_read(const cd_store *store, size_t index, void *bytes) {
+    const piece *wanted = piece_at(store, index);
+    return cd_temporary_read(store->file, bytes, wanted->size, wanted->offset);
+}

@@ -1,0 +1,25 @@
+/* Numbered pieces of bytes, in memory up to a budget and in a nameless temporary file beyond it. */
+#ifndef CD_BASE_STORE_H
+#define CD_BASE_STORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct cd_store cd_store;
+
+cd_store *cd_store_new(size_t memory);
+void cd_store_free(cd_store *store);
+
+/* Takes over `bytes`, which come from g_malloc. */
+bool cd_store_add(cd_store *store, void *bytes, size_t size);
+
+size_t cd_store_count(const cd_store *store);
+size_t cd_store_size(const cd_store *store, size_t index);
+
+/* The piece, if it is in memory; otherwise NULL. */
+const void *cd_store_peek(const cd_store *store, size_t index);
+
+/* Reads a piece that is not in memory. May run on many threads at once. */
+bool cd_store_read(const cd_store *store, size_t index, void *bytes);
+
+#endif

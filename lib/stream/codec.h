@@ -1,0 +1,49 @@
+/* The bytes of a stream: frames, and blocks inside them; see chromdom-stream(5). */
+#ifndef CD_STREAM_CODEC_H
+#define CD_STREAM_CODEC_H
+
+#include "stream/block.h"
+
+#define CD_STREAM_MAGIC "\211CRS\r\n\032\n"
+#define CD_STREAM_VERSION 1
+
+typedef struct {
+    char magic[8];
+    uint32_t version, reserved;
+} cd_preamble;
+
+enum { CD_FRAME_HEADER = 'H', CD_FRAME_BLOCK = 'B', CD_FRAME_CLOSING = 'E' };
+
+/* Followed by `size` bytes and a checksum. */
+typedef struct {
+    uint32_t type, size;
+} cd_frame;
+
+typedef struct {
+    uint64_t blocks, records;
+} cd_totals;
+
+typedef struct {
+    const void *bytes;
+    size_t size;
+} cd_piece;
+
+typedef struct cd_codec cd_codec;
+
+cd_codec *cd_codec_new(void);
+void cd_codec_free(cd_codec *codec);
+
+/* Checksums are chained: each covers one frame, and starts from the one before. */
+uint64_t cd_codec_checksum(cd_codec *codec, uint64_t previous, const cd_frame *frame,
+                           const cd_piece *pieces, size_t count);
+
+/* The block's bytes, as pieces to write in order. They last until the codec or the block changes.
+ */
+const cd_piece *cd_codec_encode(cd_codec *codec, cd_block *block, bool compress, size_t *count,
+                                size_t *size);
+
+/* Fills the block, whose plain columns then point into `bytes` (aligned to 8). False, with no
+ * cd_fail(), unless every column is well formed. */
+bool cd_codec_decode(cd_codec *codec, const void *bytes, size_t size, cd_block *block);
+
+#endif
