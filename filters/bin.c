@@ -1,0 +1,53 @@
+#include "jobs/bin.h"
+#include "base/limits.h"
+#include "formats/signal_file.h"
+
+static cd_bin_settings settings = {.width = 200, .shift = 100, .preset = CD_BIN_FRAGMENTS};
+
+static const cd_option options[] = {
+    {"sheet", 0, "FILE", "a table of sample, mark, file and perhaps control",
+     .text = &settings.sheet},
+    {"control", 0, "[MARK=]FILE", "reads of a control, for one mark or for all others",
+     .texts = &settings.controls},
+    {"sample", 0, "NAME", "the sample that the files belong to", .text = &settings.sample},
+    {"width", 0, "N", "bases in a bin", .integer = &settings.width, .minimum = 1,
+     .maximum = CD_MAX_COORDINATE},
+    {"shift", 0, "N", "bases from a single read's 5' end to its fragment's middle",
+     .integer = &settings.shift, .minimum = -CD_BIN_MOST_SHIFT, .maximum = CD_BIN_MOST_SHIFT},
+    {"sizes", 0, "FILE", "the chromosomes to bin, and their lengths", .text = &settings.sizes},
+    {"regions", 0, "BED", "keep only the bins that overlap these", .text = &settings.regions},
+    {"blacklist", 0, "BED", "make the bins that overlap these missing",
+     .text = &settings.blacklist},
+    {"min-mapq", 0, "N", "leave out reads of lower mapping quality", .integer = &settings.min_mapq,
+     .maximum = 255},
+    {"keep-duplicates", 0, NULL, "count reads that are flagged as duplicates",
+     .flag = &settings.keep_duplicates},
+    {"preset", 0, CD_BIN_PRESETS, "count each fragment once, or as another tool does",
+     .choice = &settings.preset},
+    {"format", 0, CD_BED_LAYOUTS, "what the lines of files like BED stand for",
+     .choice = &settings.layout},
+    {"uncovered", 0, "zero|missing", "the value of bases that a track leaves out",
+     .choice = &settings.uncovered},
+    {0},
+};
+
+static bool run(const cd_call *call) { return cd_bin_run(call, &settings); }
+
+int main(int argc, char **argv) {
+    static const cd_command command = {
+        .name = "bin",
+        .summary = "reads, peaks or tracks to fixed bins",
+        .operands = "[[NAME=]FILE...]",
+        .description =
+            "Reads BAM, CRAM, SAM, BED, tagAlign, BEDPE, fragments, peaks, bedGraph, wig or "
+            "bigWig, "
+            "and writes a stream of bins with a column for each NAME. Reads give the number of "
+            "fragments whose middle lies in a bin, a track its mean, and peaks the share that they "
+            "cover. Files with one NAME are replicates.",
+        .example = "chromdom bin H3K4me3=k4.bam H3K27me3=k27.bam -o bins.crs",
+        .options = options,
+        .most_operands = SIZE_MAX,
+        .run = run,
+    };
+    return cd_command_main(&command, argc, argv);
+}

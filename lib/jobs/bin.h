@@ -1,0 +1,35 @@
+/* `bin`: reads, peaks and tracks to fixed bins.
+ *
+ *     bin_plan    which files make which column of which sample
+ *     bin_genome  the chromosomes, from a sizes file, the files' headers or their records
+ *     bin_counts  reads to counts, which wait in a spool
+ *     bin_track   peaks and tracks to ordered intervals, and those to means
+ *     bin_output  the stream
+ *
+ * The stream's header holds the totals of every file, so all files are read before it is written.
+ * Only a bigWig, which is ordered and indexed already, is read while the blocks are made. */
+#ifndef CD_JOBS_BIN_H
+#define CD_JOBS_BIN_H
+
+#include "base/command.h"
+
+#define CD_BIN_MOST_SHIFT 1000000
+#define CD_BIN_MOST_BINS ((int64_t)1 << 32) /* in a genome */
+
+#define CD_BIN_PRESETS "fragments|chromhmm|deeptools"
+enum { CD_BIN_FRAGMENTS, CD_BIN_CHROMHMM, CD_BIN_DEEPTOOLS };
+enum { CD_BIN_UNCOVERED_ZERO, CD_BIN_UNCOVERED_MISSING };
+
+typedef struct {
+    const char *sheet, *sample;
+    GPtrArray *controls; /* [MARK=]FILE */
+    const char *sizes, *regions, *blacklist;
+    int64_t width, shift, min_mapq;
+    bool keep_duplicates;
+    int preset, uncovered;
+    int layout; /* a cd_bed_layout */
+} cd_bin_settings;
+
+bool cd_bin_run(const cd_call *call, const cd_bin_settings *settings);
+
+#endif
