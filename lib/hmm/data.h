@@ -4,6 +4,7 @@
 #define CD_HMM_DATA_H
 
 #include "hmm/model.h"
+#include "hmm/page.h"
 #include "stream/table.h"
 
 typedef struct cd_data cd_data;
@@ -19,7 +20,22 @@ bool cd_data_finish(cd_data *data);
 void cd_data_free(cd_data *data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
 
+/* A copy of some of the records: stretch s, of `length` records, is kept if keep[s]. The length
+ * divides CD_PAGE_RECORDS, and a sequence starts wherever records were left out. */
+cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory);
+
 size_t cd_data_count(const cd_data *data);
+bool cd_data_has_positions(const cd_data *data); /* in order, so that gaps mean something */
+
+/* Columns of the pages, CD_PAGE_FIRST_INPUT of the engine's own included. */
+size_t cd_data_columns(const cd_data *data);
+size_t cd_data_column(const cd_data *data, const char *name); /* CD_NONE after cd_fail() */
+
+/* The last page is padded to a multiple of CD_PLUGIN_BLOCK with copies of its last record. A page
+ * on disk is read into `room`. May run on many threads at once; NULL after cd_fail(). */
+const cd_page *cd_data_page(const cd_data *data, size_t index, GByteArray *room);
+
+bool cd_data_read(const cd_data *data, size_t column, double *values); /* a whole column */
 
 /* Fills in the figures of the spec's columns, which plugins need for training. */
 bool cd_data_describe(const cd_data *data, cd_spec *spec);

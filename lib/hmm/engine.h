@@ -26,11 +26,27 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_expectation, cd_expectation_free)
 bool cd_engine_expect(const cd_model *model, const cd_data *data, cd_expectation *expectation,
                       double *posteriors);
 
-/* -INFINITY when the model rules the data out, which the other passes report as a failure. */
+/* These two give -INFINITY when the model rules the data out, which the others report as a failure.
+ */
+bool cd_engine_try(const cd_model *model, const cd_data *data, cd_expectation *expectation);
 bool cd_engine_likelihood(const cd_model *model, const cd_data *data, double *log_likelihood);
 
 /* The likeliest path, as a state from 0 for each record. */
 bool cd_engine_viterbi(const cd_model *model, const cd_data *data, uint16_t *states);
+
+/* Each record's likeliest state, and its posteriors. Either may be NULL. */
+bool cd_engine_posteriors(const cd_model *model, const cd_data *data, uint16_t *states,
+                          double *posteriors);
+
+/* The records in another order: the one at position i is record order[i]. */
+typedef struct {
+    const double *densities; /* [record][state], finite, with room for 8 more */
+    const uint32_t *order;
+} cd_shuffle;
+
+/* The likeliest path of shuffled records, even where zeros in the model rule every path out. */
+bool cd_engine_viterbi_shuffled(const cd_model *model, const cd_data *data,
+                                const cd_shuffle *shuffle, uint16_t *states);
 
 /* Each record's log-density under each state, as [record][state]. */
 bool cd_engine_densities(const cd_model *model, const cd_data *data, double *densities);

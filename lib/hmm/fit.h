@@ -15,10 +15,11 @@ typedef struct {
     const cd_model *initial; /* the only start, in place of the above; or NULL */
     size_t restarts;         /* each run to the end; 0 races a default number of starts */
     size_t most_iterations;
-    double tolerance; /* gain in log-likelihood that ends a fit; 0 runs every iteration */
+    double
+        tolerance; /* gain that ends a fit; 0: plain EM to the last iteration; < 0: by data size */
     uint64_t seed;
-    /* Optional: called now and then in a long fit, with a model that could be resumed from. */
-    bool (*checkpoint)(const cd_model *model, void *context);
+    /* Optional: called as fits go, maybe on several threads, with a model to resume from. */
+    bool (*checkpoint)(const cd_model *model, double log_likelihood, void *context);
     void *context;
 } cd_fit_settings;
 

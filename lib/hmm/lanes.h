@@ -1,0 +1,119 @@
+/* A span laid out over vector lanes; private to the *_kernel.c files of this folder.
+ *
+ * Lane l holds records from + l * steps onward, so one step advances CD_LANES recursions at once,
+ * whatever the number of states. A tile is the steps that make one call's worth for the plugins.
+ *
+ * Every array has a slot of states + 1 vectors for each step:
+ *   emitted[t]   each state's density at step t, then the link: the weight w of P in the transition
+ *                into that record, or -1 where a sequence starts
+ *   forward[t]   the message just before step t, then 1 / its sum (scaled recursion only)
+ *   backward[t]  likewise, from the records at and after step t */
+#ifndef CD_HMM_LANES_H
+#define CD_HMM_LANES_H
+
+#include "chromdom/vector.h"
+#include "hmm/span.h"
+
+#define CD_TILE_STEPS (CD_PLUGIN_BLOCK / CD_LANES)
+
+/* The scaled recursion raises every smaller probability to this; see scaled_kernel.c. */
+#define CD_TINY 1e-100
+#define CD_LOG_TINY (-230.25850929940458)
+
+typedef struct {
+    const cd_pass *pass;
+    cd_span *span;
+    cd_batch *batch;
+    size_t states, from, steps;
+    cd_vector record; /* of each lane, at step 0 */
+    bool logarithms;  /* densities and messages are logarithms, not scaled probabilities */
+    cd_vector *emitted, *forward, *backward;
+    cd_vector *spare; /* room for two tiles of [state][CD_PLUGIN_STRIDE] */
+    cd_vector shift;  /* what was taken out of the span's log-densities, summed */
+    size_t first_page, page_count;
+    const cd_page **pages;
+    /* When every page has distinct rows: */
+    size_t *first_row; /* of each page, then the total; otherwise NULL */
+    double *rows;      /* [row][row_size]: first the densities, then the summed weights */
+    size_t row_size;
+} cd_lanes;
+
+CD_INLINE cd_vector *cd_lanes_slot(const cd_lanes *lanes, cd_vector *array, size_t step) {
+    return array + step * (lanes->states + 1);
+}
+
+/* Set where a step's record belongs to the span, and not to its halo or padding. */
+CD_INLINE cd_mask cd_lanes_inside(const cd_lanes *lanes, size_t step) {
+    cd_vector record = lanes->record + (double)(int64_t)step;
+    return (record >= (double)(int64_t)lanes->span->first) &
+           (record < (double)(int64_t)lanes->span->end);
+}
+
+/* Row `state` of a tile's [state][CD_PLUGIN_STRIDE] array, as a vector for each step. */
+CD_INLINE cd_vector *cd_lanes_row(void *tile, size_t state) {
+    return (cd_vector *)tile + state * (CD_PLUGIN_STRIDE / CD_LANES);
+}
+
+/* Runs CALL(n) with n = min(left, 8) as a constant, so that n sums stay in registers. */
+#define CD_LANES_CASES(left, CALL) \
+    switch (left) {                \
+    case 1: CALL(1); break;        \
+    case 2: CALL(2); break;        \
+    case 3: CALL(3); break;        \
+    case 4: CALL(4); break;        \
+    case 5: CALL(5); break;        \
+    case 6: CALL(6); break;        \
+    case 7: CALL(7); break;        \
+    default: CALL(8);              \
+    }
+
+/* Runs a recursion over `count` steps from step `first`: upward if forward, downward if backward.
+ */
+typedef void cd_recursion(cd_lanes *lanes, size_t first, size_t count);
+
+#define cd_tiles_prepare CD_SIMD_NAME(cd_tiles_prepare)
+#define cd_tiles_emit CD_SIMD_NAME(cd_tiles_emit)
+#define cd_tiles_begin_sums CD_SIMD_NAME(cd_tiles_begin_sums)
+#define cd_tiles_absorb CD_SIMD_NAME(cd_tiles_absorb)
+#define cd_tiles_end_sums CD_SIMD_NAME(cd_tiles_end_sums)
+#define cd_lanes_forward CD_SIMD_NAME(cd_lanes_forward)
+#define cd_lanes_backward CD_SIMD_NAME(cd_lanes_backward)
+#define cd_scaled_run CD_SIMD_NAME(cd_scaled_run)
+#define cd_careful_run CD_SIMD_NAME(cd_careful_run)
+#define cd_viterbi_run CD_SIMD_NAME(cd_viterbi_run)
+
+/* tiles_kernel.c: between the plugins and the lanes. Absorbing takes a tile's posteriors, which are
+ * in the batch's by_state and zero outside the span. */
+bool cd_tiles_prepare(cd_lanes *lanes);
+bool cd_tiles_emit(cd_lanes *lanes, size_t first);
+void cd_tiles_begin_sums(cd_lanes *lanes);
+void cd_tiles_absorb(cd_lanes *lanes, size_t first);
+void cd_tiles_end_sums(cd_lanes *lanes);
+
+/* lanes_kernel.c: whole sweeps, with the joins between lanes made exact. Each reports the span's
+ * messages, and the forward one also fills `emitted`. */
+bool cd_lanes_forward(cd_lanes *lanes, cd_recursion *recursion);
+void cd_lanes_backward(cd_lanes *lanes, cd_recursion *recursion);
+
+/* The three kinds of pass. The scaled one sets span->careful if its result cannot be trusted. */
+bool cd_scaled_run(cd_lanes *lanes);
+bool cd_careful_run(cd_lanes *lanes);
+bool cd_viterbi_run(cd_lanes *lanes);
+
+/* Shared by the recursions on logarithms. */
+
+CD_INLINE cd_vector cd_lanes_log(cd_vector probability) {
+    return cd_vector_select(probability > 1e-300, cd_vector_log(probability),
+                            cd_vector_of(CD_IMPOSSIBLE));
+}
+
+/* Subtracts the largest element, and keeps it after the last. */
+CD_INLINE void cd_lanes_lower(cd_vector *message, size_t states) {
+    cd_vector top = message[0];
+    for (size_t k = 1; k < states; k++) top = cd_vector_max(top, message[k]);
+    for (size_t k = 0; k < states; k++)
+        message[k] = cd_vector_max(message[k] - top, cd_vector_of(CD_IMPOSSIBLE));
+    message[states] = top;
+}
+
+#endif

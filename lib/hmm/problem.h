@@ -1,0 +1,29 @@
+/* Data and emissions to fit, with the sums that all fits of them share, and the M step. */
+#ifndef CD_HMM_PROBLEM_H
+#define CD_HMM_PROBLEM_H
+
+#include "hmm/engine.h"
+
+typedef struct {
+    const cd_data *data;
+    cd_spec *const *specs;
+    size_t spec_count;
+    double **totals; /* [spec]: from the plugin's add_totals */
+} cd_problem;
+
+cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count);
+void cd_problem_free(cd_problem *problem);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_problem, cd_problem_free)
+
+/* Sets the model's parameters from expectations. A state with no weight keeps its own, and a
+ * probability of exactly 0 in the chain stays 0. */
+bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, cd_model *model,
+                         bool *on_floor);
+
+/* Keeps a row of the chain summing to 1, and clear of underflow wherever it is not exactly 0. */
+void cd_chain_normalize(double *row, size_t states);
+
+/* Makes each row of a mixture's transition matrix equal its initial probabilities. */
+void cd_chain_tie(cd_model *model);
+
+#endif
