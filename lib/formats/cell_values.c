@@ -76,3 +76,12 @@ bool cd_cell_number(const char *cell, size_t length, cd_decimal decimal, double 
                                         : read_with_comma(cell, length, decimal, value)) ||
            read_word(cell, value);
 }
+
+cd_holds cd_cell_holds(const char *cell) {
+    double value;
+    if (cd_cell_is_grouped(cell)) return CD_HOLDS_NUMBERS;
+    if (g_str_has_suffix(cell, ",") ||
+        !cd_cell_number(cell, strlen(cell), CD_DECIMAL_UNKNOWN, &value))
+        return CD_HOLDS_TEXT;
+    return isnan(value) ? CD_HOLDS_UNKNOWN : CD_HOLDS_NUMBERS;
+}

@@ -52,4 +52,10 @@ bool cd_cell_number(const char *cell, size_t length, cd_decimal decimal, double 
 /* Whether a cell could be a number with marks between its thousands, as 1,234.5 or 12.000. */
 bool cd_cell_is_grouped(const char *cell);
 
+typedef enum { CD_HOLDS_UNKNOWN, CD_HOLDS_NUMBERS, CD_HOLDS_TEXT } cd_holds;
+
+/* Unknown for a missing value. Numbers in a form that is refused count as numbers, so that their
+ * column fails and is not taken for text. */
+cd_holds cd_cell_holds(const char *cell);
+
 #endif

@@ -114,16 +114,8 @@ void cd_glance_free(cd_glance *glance) {
     g_free(glance);
 }
 
-/* Numbers in a form that we refuse count as numbers, so that the column fails and is not taken for
- * text. */
 static cd_holds cell_holds(const cd_glance_row *row, size_t column) {
-    if (column >= row->count) return CD_HOLDS_UNKNOWN;
-    const char *cell = row->cells[column];
-    double value;
-    if (cd_cell_is_grouped(cell)) return CD_HOLDS_NUMBERS;
-    if (g_str_has_suffix(cell, ",") || !reads_as(cell, CD_DECIMAL_UNKNOWN, &value))
-        return CD_HOLDS_TEXT;
-    return isnan(value) ? CD_HOLDS_UNKNOWN : CD_HOLDS_NUMBERS;
+    return column < row->count ? cd_cell_holds(row->cells[column]) : CD_HOLDS_UNKNOWN;
 }
 
 cd_holds cd_glance_column(const cd_glance *glance, size_t first, size_t column) {

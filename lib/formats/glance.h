@@ -25,8 +25,6 @@ cd_glance *cd_glance_new(const char *text, size_t size); /* of whole lines */
 void cd_glance_free(cd_glance *glance);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_glance, cd_glance_free)
 
-typedef enum { CD_HOLDS_UNKNOWN, CD_HOLDS_NUMBERS, CD_HOLDS_TEXT } cd_holds;
-
 /* What most cells of a column hold, from row `first` on; unknown when all are missing. */
 cd_holds cd_glance_column(const cd_glance *glance, size_t first, size_t column);
 

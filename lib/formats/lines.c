@@ -160,7 +160,7 @@ cd_read cd_lines_next(cd_lines *lines, char **line, size_t *length) {
 
 cd_read cd_lines_peek(cd_lines *lines, size_t wanted, char **text, size_t *size) {
     size_t ahead = lines->size - lines->next;
-    if (ahead < wanted && !lines->ended && !refill(lines, wanted - ahead)) return CD_READ_FAILED;
+    if (ahead < wanted && !lines->ended && !refill(lines, wanted)) return CD_READ_FAILED;
     char *ending;
     cd_read status = find_ending(lines, &ending);
     if (status != CD_READ_OK) return status;

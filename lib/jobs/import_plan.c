@@ -1,0 +1,207 @@
+#include "jobs/import_plan.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "formats/titles.h"
+
+#define NAMES_SHOWN 12
+
+static const char *title_of(const cd_import_plan *plan, size_t column) {
+    return cd_names_at(plan->typed->titles, column);
+}
+
+static bool is_titled(const cd_import_plan *plan, size_t column, const char *title) {
+    return column != CD_NONE && g_ascii_strcasecmp(title_of(plan, column), title) == 0;
+}
+
+/* `column` stays CD_NONE when the option was not given. */
+static bool find_named(const cd_import_plan *plan, const char *name, size_t *column) {
+    *column = name ? cd_names_find(plan->typed->titles, name) : CD_NONE;
+    for (size_t i = 0; name && *column == CD_NONE && i < plan->typed->count; i++)
+        if (is_titled(plan, i, name)) *column = i;
+    if (!name || *column != CD_NONE) return true;
+    g_autofree bool *matches =
+        cd_typed_choose(plan->typed, name); /* its message lists the columns */
+    return cd_fail("%s has no column '%s'", plan->typed->name, name);
+}
+
+/* The titles, less those of columns whose use the user has settled. */
+static cd_names *open_titles(const cd_import_plan *plan) {
+    cd_names *titles = cd_names_new();
+    for (size_t i = 0; i < plan->typed->count; i++) {
+        bool settled =
+            i == plan->id || i == plan->sequence || (plan->signal && plan->signal[i]) ||
+            (plan->typed->named_as_text[i] && cd_title_meaning(title_of(plan, i)) != CD_TITLE_ID);
+        g_autofree char *blank = g_strdup_printf("\r%zu", i);
+        cd_names_add(titles, settled ? blank : title_of(plan, i));
+    }
+    return titles;
+}
+
+static void find_coordinates(cd_import_plan *plan, const cd_names *titles) {
+    plan->start = plan->end = plan->tss = CD_NONE;
+    if (plan->sequence == CD_NONE) plan->sequence = cd_titles_find(titles, CD_TITLE_CHROMOSOME);
+    size_t start = cd_titles_find(titles, CD_TITLE_START),
+           tss = cd_titles_find(titles, CD_TITLE_TSS);
+    plan->placed = plan->sequence != CD_NONE && (start != CD_NONE || tss != CD_NONE);
+    if (!plan->placed) return;
+    plan->start = start;
+    if (start != CD_NONE) plan->end = cd_titles_find(titles, CD_TITLE_END);
+    if (start == CD_NONE || !(is_titled(plan, tss, "pos") || is_titled(plan, tss, "position")))
+        plan->tss = tss;
+    if (start != CD_NONE && plan->end == CD_NONE)
+        cd_say("%s has no end column, so each record covers one base", plan->typed->name);
+}
+
+/* The program that wrote the table, if its titles show one that counts bases from 1. */
+static const char *one_based_writer(const cd_import_plan *plan) {
+    if (plan->exons) return "featureCounts";
+    if (is_titled(plan, plan->sequence, "seqnames") &&
+        cd_names_find(plan->typed->titles, "width") != CD_NONE)
+        return "GenomicRanges";
+    if (is_titled(plan, plan->start, "start_position") ||
+        is_titled(plan, plan->start, "Gene start (bp)"))
+        return "BioMart";
+    return NULL;
+}
+
+static void find_origin(cd_import_plan *plan, int origin) {
+    const cd_names *titles = plan->typed->titles;
+    plan->exons = is_titled(plan, plan->sequence, "Chr") && plan->end != CD_NONE &&
+                  (cd_names_find(titles, "Geneid") != CD_NONE ||
+                   cd_names_find(titles, "GENEID") != CD_NONE) &&
+                  is_titled(plan, cd_titles_find(titles, CD_TITLE_EXTENT), "Length");
+    const char *writer = origin == CD_ORIGIN_AUTO && plan->placed ? one_based_writer(plan) : NULL;
+    plan->one_based = origin == CD_ORIGIN_ONE || writer;
+    if (writer)
+        cd_say("%s: reading coordinates as one-based, as %s writes them", plan->typed->name,
+               writer);
+}
+
+static void find_id(cd_import_plan *plan, const cd_names *titles) {
+    if (plan->id != CD_NONE) return;
+    plan->id = cd_titles_find(titles, CD_TITLE_ID);
+    if (plan->id == CD_NONE && plan->typed->holds[0] == CD_HOLDS_TEXT && plan->sequence != 0 &&
+        !plan->typed->named_as_text[0] && cd_title_meaning(title_of(plan, 0)) == CD_TITLE_UNKNOWN &&
+        !(plan->signal && plan->signal[0]))
+        plan->id = 0;
+    if (plan->id != CD_NONE)
+        cd_say("%s: the ids are in column '%s'; --id takes another", plan->typed->name,
+               title_of(plan, plan->id));
+}
+
+static void settle_holds(cd_import_plan *plan) {
+    cd_holds *holds = plan->typed->holds;
+    for (size_t i = 0; i < plan->typed->count; i++) {
+        if (i == plan->sample || i == plan->sequence || i == plan->strand || i == plan->id)
+            holds[i] = CD_HOLDS_TEXT;
+        else if (i == plan->start || i == plan->end)
+            holds[i] = plan->exons ? CD_HOLDS_TEXT : CD_HOLDS_NUMBERS;
+        else if (i == plan->tss || (plan->signal && plan->signal[i]))
+            holds[i] = CD_HOLDS_NUMBERS;
+    }
+}
+
+static bool add_column(cd_import_plan *plan, size_t source, const char *name, cd_type type,
+                       cd_role role) {
+    cd_header *header = plan->header;
+    if (cd_header_find(header, name) != CD_NONE || g_strcmp0(name, header->sequence_name) == 0)
+        return cd_fail("%s: two columns would be named '%s'; rename one", plan->typed->name, name);
+    plan->sources[cd_header_put(header, name, type, role)] = source;
+    return true;
+}
+
+static bool add_table_column(cd_import_plan *plan, size_t i) {
+    if (i == plan->sample || i == plan->sequence || i == plan->start || i == plan->end) return true;
+    if (i == plan->tss) return add_column(plan, i, "tss", CD_INTEGER, CD_ROLE_TSS);
+    if (i == plan->strand) return add_column(plan, i, "strand", CD_TEXT, CD_ROLE_STRAND);
+    if (i == plan->id) return add_column(plan, i, title_of(plan, i), CD_TEXT, CD_ROLE_ID);
+    const char *name = i == plan->state ? "state" : i == plan->label ? "label" : title_of(plan, i);
+    return add_column(plan, i, name, CD_REAL, CD_ROLE_OTHER);
+}
+
+static bool lay_out_header(cd_import_plan *plan) {
+    cd_header *header = plan->header = cd_header_new(CD_KIND_ROWS);
+    plan->sources = g_new(size_t, plan->typed->count + 2);
+    const char *sequence = plan->sequence == CD_NONE ? NULL : title_of(plan, plan->sequence);
+    if (!sequence || cd_title_meaning(sequence) != CD_TITLE_CHROMOSOME) {
+        g_free(header->sequence_name);
+        header->sequence_name = g_strdup(sequence);
+    }
+    if (plan->placed && !(add_column(plan, plan->start, "start", CD_INTEGER, CD_ROLE_START) &&
+                          add_column(plan, plan->end, "end", CD_INTEGER, CD_ROLE_END)))
+        return false;
+    for (size_t i = 0; i < plan->typed->count; i++)
+        if (!add_table_column(plan, i)) return false;
+    return header->column_count > 0 || cd_fail("%s has no columns of values", plan->typed->name);
+}
+
+static bool take_choices(cd_import_plan *plan, const cd_import_settings *settings) {
+    if (!find_named(plan, settings->id, &plan->id) ||
+        !find_named(plan, settings->sequence, &plan->sequence))
+        return false;
+    if (plan->id != CD_NONE && plan->id == plan->sequence)
+        return cd_fail_usage("--id and --sequence name the same column");
+    if (settings->signal) plan->signal = cd_typed_choose(plan->typed, settings->signal);
+    return !settings->signal || plan->signal;
+}
+
+cd_import_plan *cd_import_plan_new(cd_typed *typed, const cd_import_settings *settings) {
+    g_autoptr(cd_import_plan) plan = g_new0(cd_import_plan, 1);
+    plan->typed = typed;
+    if (!take_choices(plan, settings)) return NULL;
+    g_autoptr(cd_names) titles = open_titles(plan);
+    plan->sample = cd_titles_find(titles, CD_TITLE_SAMPLE);
+    plan->strand = cd_titles_find(titles, CD_TITLE_STRAND);
+    plan->state = cd_titles_find(titles, CD_TITLE_STATE);
+    plan->label = cd_titles_find(titles, CD_TITLE_LABEL);
+    find_coordinates(plan, titles);
+    find_origin(plan, settings->origin);
+    find_id(plan, titles);
+    settle_holds(plan);
+    return lay_out_header(plan) ? g_steal_pointer(&plan) : NULL;
+}
+
+void cd_import_plan_free(cd_import_plan *plan) {
+    if (!plan) return;
+    cd_header_free(plan->header);
+    g_free(plan->signal);
+    g_free(plan->sources);
+    g_free(plan);
+}
+
+static cd_role role_of(const cd_import_plan *plan, size_t source, cd_type type, bool states) {
+    if (source == plan->state && states && type == CD_INTEGER) return CD_ROLE_STATE;
+    if (type == CD_TEXT) return source == plan->label ? CD_ROLE_LABEL : CD_ROLE_OTHER;
+    if (plan->signal) return plan->signal[source] ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
+    cd_title meaning = cd_title_meaning(title_of(plan, source));
+    bool measured = meaning == CD_TITLE_UNKNOWN || (meaning == CD_TITLE_EXTENT && !plan->placed) ||
+                    (meaning == CD_TITLE_DECODED && plan->state == CD_NONE);
+    return measured ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
+}
+
+static void say_columns(const cd_import_plan *plan, const char *what, cd_role role) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    size_t count = 0;
+    for (size_t i = 0; i < plan->header->column_count; i++) {
+        const cd_column *column = &plan->header->columns[i];
+        if (column->role == role && count++ < NAMES_SHOWN)
+            g_string_append_printf(list, "%s%s%s", list->len ? ", " : "", column->name,
+                                   column->type == CD_TEXT ? " (text)" : "");
+    }
+    if (count > NAMES_SHOWN) g_string_append_printf(list, " and %zu more", count - NAMES_SHOWN);
+    if (count) cd_say("%s: %s", what, list->str);
+}
+
+void cd_import_plan_finish(cd_import_plan *plan, bool states) {
+    for (size_t i = 0; i < plan->header->column_count; i++) {
+        cd_column *column = &plan->header->columns[i];
+        if (column->role != CD_ROLE_OTHER) continue;
+        column->type = cd_typed_type(plan->typed, plan->sources[i]);
+        column->role = role_of(plan, plan->sources[i], column->type, states);
+    }
+    say_columns(plan, "signal columns", CD_ROLE_SIGNAL);
+    say_columns(plan, "other columns", CD_ROLE_OTHER);
+}
