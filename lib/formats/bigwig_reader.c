@@ -108,6 +108,12 @@ static bool fail_overlap(const cd_bigwig *bigwig) {
                    bigwig->name);
 }
 
+static bool confirm_empty(const cd_bigwig *bigwig, size_t chromosome, const cd_section *section) {
+    g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(cd_stretch));
+    return cd_bigwig_load(bigwig, chromosome, section, stretches) &&
+           (stretches->len == 0 || fail_overlap(bigwig));
+}
+
 static bool take_section(tree *walk, const uint8_t *leaf) {
     size_t chromosome = le_to_u32(leaf);
     cd_section section = {le_to_u32(leaf + 4), le_to_u32(leaf + 12), le_to_u64(leaf + 16),
@@ -116,9 +122,15 @@ static bool take_section(tree *walk, const uint8_t *leaf) {
         section.end < section.start || section.size > 2 * (uint64_t)SECTION_LIMIT)
         return fail_damaged(walk->bigwig);
     GArray *sections = g_ptr_array_index(walk->bigwig->sections, chromosome);
-    if (sections->len > 0 &&
-        g_array_index(sections, cd_section, sections->len - 1).end > section.start)
-        return fail_overlap(walk->bigwig);
+    if (sections->len > 0) {
+        /* libBigWig overstates where a fixed-step section ends, and may list an empty one after it
+         * under the same range. Loading finds intervals that truly overlap. */
+        cd_section *previous = &g_array_index(sections, cd_section, sections->len - 1);
+        if (section.start < previous->start ||
+            (section.start == previous->start && section.start < previous->end))
+            return confirm_empty(walk->bigwig, chromosome, &section);
+        previous->end = MIN(previous->end, section.start);
+    }
     g_array_append_val(sections, section);
     return true;
 }

@@ -103,6 +103,19 @@ END
     done
 }
 
+@test "a fixed-step bigWig of many sections, whose index overstates their ends" {
+    rows 'chr1 30000' 'chr2 10000' >sizes
+    to_bigwig a.bw <<END
+track.addEntries('chr1', 0, values=[4.0, 8.0, 2.0], span=50, step=100)
+track.addEntries('chr1', 500, values=[4.0] * 20000, span=1, step=1)
+track.addEntries('chr2', [0], values=[100.0], span=100)
+END
+    same "$(binned --width 10000 a.bw)" '3.87 4 0.2 1'
+    rows '1 30000' >sizes
+    same "$(binned --width 10000 --sizes sizes a.bw)" '3.87 4 0.2'
+    said '1 chromosomes of a track kept, 1 not among the sizes'
+}
+
 @test "bad lines of a track are named" {
     rows 'chr1 0 100 4' 'chr1 100 200 12,5x' >a.txt
     fails 1 "a.txt, line 2: column 4: expected a number, not '12,5x'" chromdom bin a.txt
