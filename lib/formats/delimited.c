@@ -54,6 +54,18 @@ static bool add_title(cd_delimited *table, const char *title) {
            cd_lines_fail(table->lines, "two columns are named '%.80s'", title);
 }
 
+/* Whether the first column counts 0, 1, 2 or 1, 2, 3, beside a column of text. */
+static bool numbers_texts(const cd_delimited *table) {
+    const cd_glance *glance = table->glance;
+    double first = g_ascii_strtod(glance->rows[table->first].cells[0], NULL);
+    bool counts = first <= 1, text = false;
+    for (size_t i = table->first; i < glance->count; i++)
+        counts &= g_ascii_strtod(glance->rows[i].cells[0], NULL) == first++;
+    for (size_t i = 1; i < glance->width; i++)
+        text |= cd_delimited_holds(table, i) == CD_HOLDS_TEXT;
+    return counts && text;
+}
+
 static const char *name_row_names(const cd_delimited *table, const cd_glance_row *header) {
     const char *const *titles = (const char *const *)header->cells;
     if (g_strv_contains(titles, "id")) return "row";
@@ -62,7 +74,7 @@ static const char *name_row_names(const cd_delimited *table, const cd_glance_row
         cd_title meaning = cd_title_meaning(*titles);
         if (meaning == CD_TITLE_ID || meaning == CD_TITLE_CHROMOSOME) return "row";
     }
-    return "id";
+    return numbers_texts(table) ? "row" : "id";
 }
 
 static bool add_titles(cd_delimited *table, const cd_glance_row *header) {
@@ -160,9 +172,7 @@ bool cd_delimited_number(const cd_delimited *table, const char *cell, double *va
     return cd_cell_number(cell, strlen(cell), table->glance->decimal, value);
 }
 
-char cd_delimited_separator(const cd_delimited *table) { return table->glance->separator; }
-
-cd_decimal cd_delimited_decimal(const cd_delimited *table) { return table->glance->decimal; }
+const cd_glance *cd_delimited_glance(const cd_delimited *table) { return table->glance; }
 
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column) {
     return cd_glance_column(table->glance, table->first, column);

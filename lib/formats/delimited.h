@@ -37,8 +37,7 @@ bool cd_delimited_number(const cd_delimited *table, const char *cell, double *va
 
 /* For a reader that splits the remaining lines itself, after the header: */
 
-char cd_delimited_separator(const cd_delimited *table);
-cd_decimal cd_delimited_decimal(const cd_delimited *table);
+const cd_glance *cd_delimited_glance(const cd_delimited *table);
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column); /* in the first rows */
 
 /* What is wrong with a row's length, for a message, or NULL; g_free it. Empty cells at its end do

@@ -151,10 +151,23 @@ static bool is_title_row(const cd_glance *glance, size_t index) {
            (row->filled == 1 || has_known_title(row + 1) || row->filled + 1 < glance->used);
 }
 
+/* Such as NM_015665 or ENSG00000111640, above another: the sign of data in a table of only text. */
+static bool has_accession(const cd_glance_row *row) {
+    const char *pattern = "^(ENS[A-Z]+|[NX][MRP]_|GO:)[0-9]{6}";
+    for (size_t i = 0; i < MIN(row[0].count, row[1].count); i++)
+        if (g_regex_match_simple(pattern, row[0].cells[i], G_REGEX_RAW, 0) &&
+            g_regex_match_simple(pattern, row[1].cells[i], G_REGEX_RAW, 0))
+            return true;
+    return false;
+}
+
 static bool is_data(const cd_glance *glance, size_t index) {
     const cd_glance_row *row = &glance->rows[index];
     if (!*row->cells[0] || row->count + 1 == glance->used || has_known_title(row)) return false;
-    if (index + 1 < glance->count) return above_numbers(glance, index) == CD_HOLDS_NUMBERS;
+    if (index + 1 < glance->count) {
+        cd_holds found = above_numbers(glance, index);
+        return found == CD_HOLDS_NUMBERS || (found == CD_HOLDS_UNKNOWN && has_accession(row));
+    }
     for (size_t i = 0; i < row->count; i++)
         if (cell_holds(row, i) == CD_HOLDS_NUMBERS) return true;
     return false;

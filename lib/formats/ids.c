@@ -184,13 +184,12 @@ static bool fail_unmatched(cd_table *table, size_t column, const cd_names *known
 bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *known,
                    const char *source) {
     if (cd_names_count(known) == 0) return cd_fail("%s holds no ids", source);
-    const cd_column *column = &table->header->columns[match->column];
+
     if (match->ambiguous)
         cd_warn("%s: %zu ids stay unmatched, being ambiguous without their version or letter case",
                 source, match->ambiguous);
     if (!match->found && table->count) return fail_unmatched(table, match->column, known, source);
-    if (column->role != CD_ROLE_ID)
-        cd_say("%s: matched with the stream's column '%s'", source, column->name);
+
     if (match->by_version)
         cd_say("%s: %zu ids matched without their version", source, match->by_version);
     if (match->by_case) cd_say("%s: %zu ids matched in other letter case", source, match->by_case);
@@ -201,5 +200,9 @@ bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *kn
 cd_id_match *cd_ids_match(cd_table *table, const char *column, const cd_names *known,
                           const char *source) {
     g_autoptr(cd_id_match) match = cd_ids_try(table, column, known);
-    return match && cd_ids_accept(match, table, known, source) ? g_steal_pointer(&match) : NULL;
+    if (!match || !cd_ids_accept(match, table, known, source)) return NULL;
+    const cd_column *used = &table->header->columns[match->column];
+    if (used->role != CD_ROLE_ID)
+        cd_say("%s: matched with the stream's column '%s'", source, used->name);
+    return g_steal_pointer(&match);
 }

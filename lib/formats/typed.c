@@ -27,11 +27,11 @@ bool *cd_typed_choose(const cd_typed *typed, const char *list) {
     return g_steal_pointer(&flags);
 }
 
-cd_typed *cd_typed_open(cd_lines *lines, const cd_table_hints *hints) {
+cd_typed *cd_typed_open(cd_delimited *file, const cd_table_hints *hints) {
     g_autoptr(cd_typed) typed = g_new0(cd_typed, 1);
-    cd_delimited *file = typed->file = cd_delimited_new(lines);
+    typed->file = file;
     if (!file) return NULL;
-    typed->name = cd_lines_name(lines);
+    typed->name = cd_lines_name(cd_delimited_lines(file));
     typed->titles =
         hints->names ? cd_delimited_name(file, hints->names) : cd_delimited_header(file);
     if (!typed->titles) return NULL;
@@ -39,7 +39,8 @@ cd_typed *cd_typed_open(cd_lines *lines, const cd_table_hints *hints) {
     typed->named_as_text = cd_typed_choose(typed, hints->text);
     if (!typed->named_as_text) return NULL;
 
-    typed->decimal = hints->decimal ? (cd_decimal)hints->decimal : cd_delimited_decimal(file);
+    typed->decimal =
+        hints->decimal ? (cd_decimal)hints->decimal : cd_delimited_glance(file)->decimal;
     if (!hints->decimal && typed->decimal == CD_DECIMAL_COMMA)
         cd_say("%s: reading commas as decimal marks", typed->name);
     typed->fractional = g_new0(bool, typed->count);

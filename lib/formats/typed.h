@@ -34,7 +34,8 @@ typedef struct {
     size_t comments; /* lines passed over below the header */
 } cd_typed;
 
-cd_typed *cd_typed_open(cd_lines *lines, const cd_table_hints *hints); /* as cd_delimited_new() */
+/* Takes the file, and reads its header; NULL gives NULL. */
+cd_typed *cd_typed_open(cd_delimited *file, const cd_table_hints *hints);
 void cd_typed_free(cd_typed *typed);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_typed, cd_typed_free)
 

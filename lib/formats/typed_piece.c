@@ -16,7 +16,8 @@ cd_piece_of_table *cd_piece_new(const cd_typed *typed) {
                                  .holds = g_new(cd_holds, typed->count),
                                  .block = cd_block_new(),
                                  .fractional = g_new(bool, typed->count),
-                                 .splitter = cd_splitter_new(cd_delimited_separator(typed->file)),
+                                 .splitter =
+                                     cd_splitter_new(cd_delimited_glance(typed->file)->separator),
                                  .numbers = g_new(double *, typed->count + 1),
                                  .texts = g_new0(const char **, typed->count),
                                  .strings = g_string_chunk_new(1 << 16)};

@@ -226,7 +226,7 @@ static bool finish_header(importer *self) {
 }
 
 static bool import_table(const cd_call *call, const cd_import_settings *settings) {
-    g_autoptr(cd_typed) typed = cd_typed_open(cd_lines_open(call->input), &settings->hints);
+    g_autoptr(cd_typed) typed = cd_typed_open(cd_delimited_open(call->input), &settings->hints);
     g_autoptr(cd_import_plan) plan = typed ? cd_import_plan_new(typed, settings) : NULL;
     if (!plan) return false;
     g_auto(importer) self = {.plan = plan,
