@@ -1,0 +1,39 @@
+/* Differences of means or correlations between two sets of records that lie along one genome, with
+ * errors that allow for the correlation of neighbours. */
+#ifndef CD_STATS_JACKKNIFE_H
+#define CD_STATS_JACKKNIFE_H
+
+#include <stddef.h>
+
+#define CD_MAX_STRETCHES 32
+
+/* Sums over the records in which both x and y are observed. Means use only count, x and xx. */
+typedef struct {
+    double count, x, y, xx, yy, xy;
+} cd_pair_sums;
+
+static inline cd_pair_sums cd_pair_sums_add(cd_pair_sums a, cd_pair_sums b) {
+    return (cd_pair_sums){a.count + b.count, a.x + b.x,   a.y + b.y,
+                          a.xx + b.xx,       a.yy + b.yy, a.xy + b.xy};
+}
+
+/* One set of records: its sums in each stretch of the genome, with `origin` taken off every x. */
+typedef struct {
+    const cd_pair_sums *stretches;
+    double origin;
+} cd_stretched;
+
+/* NaN where the data allow no answer. */
+typedef struct {
+    double difference, error;
+    double p;             /* by the jackknife */
+    double p_independent; /* as if records were independent: Welch's test, or Fisher's z */
+} cd_contrast;
+
+size_t cd_jackknife_stretches(size_t records); /* how many to cut the genome into */
+double cd_pair_sums_correlation(const cd_pair_sums *sums);
+
+cd_contrast cd_jackknife_means(cd_stretched first, cd_stretched second, size_t stretches);
+cd_contrast cd_jackknife_correlations(cd_stretched first, cd_stretched second, size_t stretches);
+
+#endif
