@@ -11,17 +11,24 @@ enum {
     BLOCK_LIMIT = 65536, /* bytes, packed or inflated */
     BLOCK_HEADER = 18,
     BLOCK_TRAILER = 8, /* CRC-32, then the inflated size */
-    BATCH_BLOCKS = 8,
-    MOST_THREADS = 16 /* more would only queue for their turn */
+    BATCH_BLOCKS = 4,
+    SLOTS_A_THREAD = 4,
+    MOST_THREADS = 16 /* more would outrun the one that consumes */
 };
 
 typedef struct {
     size_t number; /* in the order of the file */
     size_t count;  /* blocks */
     size_t sizes[BATCH_BLOCKS];
-    uint8_t packed[BATCH_BLOCKS * BLOCK_LIMIT], plain[BATCH_BLOCKS * BLOCK_LIMIT];
-    size_t plain_size;
+    uint8_t bytes[BATCH_BLOCKS * BLOCK_LIMIT];
 } batch;
+
+/* An inflated batch. There are several slots a thread, so none waits for a slower one's turn. */
+typedef struct {
+    bool ready;
+    size_t size;
+    uint8_t bytes[BATCH_BLOCKS * BLOCK_LIMIT];
+} slot;
 
 typedef struct {
     hFILE *input;
@@ -33,10 +40,11 @@ typedef struct {
     size_t batches_taken;
     bool ended, last_block_empty;
 
-    GMutex turn_lock;
-    GCond turn_passed;
-    size_t turn;
-    bool failed; /* belongs to the thread whose turn it is */
+    GMutex slot_lock; /* over the rest */
+    GCond slot_freed;
+    slot *slots;
+    size_t slot_count, batches_consumed;
+    bool consuming, failed;
 } relay;
 
 static bool fail_cut(const relay *shared) {
@@ -75,7 +83,7 @@ static bool take_batch(relay *shared, batch *work) {
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->input_lock);
     work->number = shared->batches_taken++;
     work->count = 0;
-    uint8_t *block = work->packed;
+    uint8_t *block = work->bytes;
     bool sound = true;
     while (!shared->ended && work->count < BATCH_BLOCKS) {
         size_t size;
@@ -90,12 +98,12 @@ static bool take_batch(relay *shared, batch *work) {
 }
 
 static bool inflate_batch(const relay *shared, struct libdeflate_decompressor *inflater,
-                          batch *work) {
-    const uint8_t *block = work->packed;
-    work->plain_size = 0;
+                          const batch *work, slot *result) {
+    const uint8_t *block = work->bytes;
+    result->size = 0;
     for (size_t i = 0; i < work->count; block += work->sizes[i++]) {
         const uint8_t *trailer = block + work->sizes[i] - BLOCK_TRAILER;
-        uint8_t *plain = work->plain + work->plain_size;
+        uint8_t *plain = result->bytes + result->size;
         size_t size = le_to_u32(trailer + 4);
         if (size > BLOCK_LIMIT ||
             libdeflate_deflate_decompress(inflater, block + BLOCK_HEADER,
@@ -103,41 +111,72 @@ static bool inflate_batch(const relay *shared, struct libdeflate_decompressor *i
                                           size, NULL) != LIBDEFLATE_SUCCESS ||
             libdeflate_crc32(0, plain, size) != le_to_u32(trailer))
             return fail_damaged(shared);
-        work->plain_size += size;
+        result->size += size;
     }
     return true;
 }
 
-/* Waits for the batch's turn and has it consumed. False once anything has failed. */
-static bool deliver(relay *shared, const batch *work, bool sound) {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->turn_lock);
-    while (shared->turn != work->number) g_cond_wait(&shared->turn_passed, &shared->turn_lock);
-    shared->failed = shared->failed || !sound ||
-                     !shared->consume(shared->context, work->plain, work->plain_size);
-    shared->turn++;
-    g_cond_broadcast(&shared->turn_passed);
-    return !shared->failed;
+/* NULL once anything has failed. */
+static slot *claim_slot(relay *shared, size_t number) {
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
+    while (!shared->failed && number >= shared->batches_consumed + shared->slot_count)
+        g_cond_wait(&shared->slot_freed, &shared->slot_lock);
+    return shared->failed ? NULL : &shared->slots[number % shared->slot_count];
 }
 
-static void work_through(relay *shared) {
+/* Consumes all that is ready in order, unless another thread is at it and will come to this too. */
+static bool deliver(relay *shared, slot *result) {
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
+    result->ready = true;
+    while (!shared->consuming && !shared->failed) {
+        slot *next = &shared->slots[shared->batches_consumed % shared->slot_count];
+        if (!next->ready) break;
+        shared->consuming = true;
+        g_mutex_unlock(&shared->slot_lock);
+        bool consumed = shared->consume(shared->context, next->bytes, next->size);
+        g_mutex_lock(&shared->slot_lock);
+        if (!consumed) return false;
+        shared->consuming = next->ready = false;
+        shared->batches_consumed++;
+        g_cond_broadcast(&shared->slot_freed);
+    }
+    return true;
+}
+
+static bool work_through(relay *shared, struct libdeflate_decompressor *inflater) {
     g_autofree batch *work = g_new(batch, 1);
+    while (take_batch(shared, work)) {
+        if (work->count == 0) return true;
+        slot *result = claim_slot(shared, work->number);
+        if (!result || !inflate_batch(shared, inflater, work, result) || !deliver(shared, result))
+            break;
+    }
+    return false;
+}
+
+static void run_thread(relay *shared) {
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool sound;
-    do {
-        sound = take_batch(shared, work) && inflate_batch(shared, inflater, work);
-    } while (deliver(shared, work, sound) && work->count > 0);
+    bool sound = work_through(shared, inflater);
     libdeflate_free_decompressor(inflater);
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
+    shared->failed |= !sound;
+    g_cond_broadcast(&shared->slot_freed);
 }
 
 bool cd_bgzf_read(hFILE *input, const char *name, cd_bgzf_consumer *consume, void *context) {
+    int threads = MIN(omp_get_max_threads(), MOST_THREADS);
     relay shared = {.input = input, .name = name, .consume = consume, .context = context};
+    shared.slot_count = (size_t)threads * SLOTS_A_THREAD;
+    shared.slots = g_new(slot, shared.slot_count);
+    for (size_t i = 0; i < shared.slot_count; i++) shared.slots[i].ready = false;
     g_mutex_init(&shared.input_lock);
-    g_mutex_init(&shared.turn_lock);
-    g_cond_init(&shared.turn_passed);
-#pragma omp parallel num_threads(MIN(omp_get_max_threads(), MOST_THREADS))
-    work_through(&shared);
-    g_cond_clear(&shared.turn_passed);
-    g_mutex_clear(&shared.turn_lock);
+    g_mutex_init(&shared.slot_lock);
+    g_cond_init(&shared.slot_freed);
+#pragma omp parallel num_threads(threads)
+    run_thread(&shared);
+    g_cond_clear(&shared.slot_freed);
+    g_mutex_clear(&shared.slot_lock);
     g_mutex_clear(&shared.input_lock);
+    g_free(shared.slots);
     return !shared.failed;
 }

@@ -1,8 +1,7 @@
 /* BGZF, the blocked gzip of BAM files, inflated on all threads and handed over in order.
  *
  * htslib's own threads pass every 64 KB block through a queue and then copy each record out of it.
- * Here the thread that inflated a batch of blocks also reads it, while it is in that core's cache.
- */
+ * Here the threads that inflate also take turns to read the bytes, where they lie. */
 #ifndef CD_FORMATS_BGZF_H
 #define CD_FORMATS_BGZF_H
 
