@@ -7,9 +7,9 @@
 
 enum { SAMPLE, MARK, PATH, CONTROL, FORMAT, ROLES };
 
-/* With those of DiffBind and nf-core. Where a sheet has several for one role, the first wins. */
+/* Where a sheet has several for one role, the first wins. */
 static const char *const titles[ROLES] = {
-    "sample|cell|cell_type|celltype|tissue|condition|biosample",
+    "sample|sample_name|sample_id|sampleid|cell|cell_type|celltype|cell_line",
     "mark|target|factor|antibody|assay",
     "file|path|filename|file_name|bam|bamreads|bed|bigwig|signal",
     "control|control_file|controlfile|input|bamcontrol|control_bam",
@@ -21,8 +21,9 @@ typedef struct {
     const cd_lines *lines;
     char *folder;
     size_t columns[ROLES];
-    size_t width; /* cells in the header; 0 when there is none */
-    cd_names *seen;
+    size_t width;          /* cells in the header; 0 when there is none */
+    bool may_hide_samples; /* no column is called sample, but there are some of unknown meaning */
+    cd_names *seen, *marks;
 } reader;
 
 static void clear_entry(void *data) {
@@ -56,12 +57,21 @@ static size_t find_title(const cd_row *row, const char *choices) {
     return CD_NONE;
 }
 
+static size_t filled_width(const cd_row *row) {
+    size_t width = row->count;
+    while (width > 0 && !row->cells[width - 1][0]) width--;
+    return width;
+}
+
 static bool take_header(reader *state, const cd_row *row) {
     if (find_title(row, titles[MARK]) == CD_NONE || find_title(row, titles[PATH]) == CD_NONE)
         return false;
     for (size_t role = 0; role < ROLES; role++)
         state->columns[role] = find_title(row, titles[role]);
     state->width = row->count;
+    size_t understood = find_title(row, "replicate|rep") != CD_NONE;
+    for (size_t role = 0; role < ROLES; role++) understood += state->columns[role] != CD_NONE;
+    state->may_hide_samples = state->columns[SAMPLE] == CD_NONE && understood < filled_width(row);
     return true;
 }
 
@@ -95,12 +105,6 @@ static bool add_once(reader *state, cd_sheet_entry entry, const char *cell) {
     return true;
 }
 
-static size_t filled_width(const cd_row *row) {
-    size_t width = row->count;
-    while (width > 0 && !row->cells[width - 1][0]) width--;
-    return width;
-}
-
 static bool take_row(reader *state, const cd_row *row) {
     cd_sheet_entry entry = {.sample = (char *)cell_for(state, row, SAMPLE),
                             .mark = (char *)cell_for(state, row, MARK)};
@@ -112,6 +116,12 @@ static bool take_row(reader *state, const cd_row *row) {
                              filled_width(row));
     if (!entry.mark[0] || !path[0] || (!entry.sample[0] && state->columns[SAMPLE] != CD_NONE))
         return cd_lines_fail(state->lines, "expected a sample, a mark and a file");
+    if (state->may_hide_samples && cd_names_find(state->marks, entry.mark) != CD_NONE)
+        return cd_lines_fail(state->lines,
+                             "%s comes again, as a replicate or in another sample; add a column "
+                             "called sample that tells which",
+                             entry.mark);
+    cd_names_add(state->marks, entry.mark);
     if (!cd_bed_layout_parse(cell_for(state, row, FORMAT), &entry.layout))
         entry.layout = CD_LAYOUT_AUTO; /* such as "bam", which needs no telling */
     if (!add_once(state, entry, path)) return false;
@@ -129,9 +139,13 @@ bool cd_sheet_read(const char *path, GArray *sheet) {
     g_autoptr(cd_delimited) table = cd_delimited_open(path);
     if (!table) return false;
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autoptr(cd_names) seen = cd_names_new();
-    reader state = {
-        sheet, cd_delimited_lines(table), folder, {SAMPLE, MARK, PATH, CONTROL, CD_NONE}, 0, seen};
+    g_autoptr(cd_names) seen = cd_names_new(), marks = cd_names_new();
+    reader state = {.sheet = sheet,
+                    .lines = cd_delimited_lines(table),
+                    .folder = folder,
+                    .columns = {SAMPLE, MARK, PATH, CONTROL, CD_NONE},
+                    .seen = seen,
+                    .marks = marks};
     cd_row row;
     cd_read status;
     while ((status = cd_delimited_next(table, &row)) == CD_READ_OK) {

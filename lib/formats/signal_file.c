@@ -52,8 +52,12 @@ static bool start_text(cd_signal_file *file) {
 }
 
 /* Why a format that is often given by mistake is of no use; NULL for all others. */
-static const char *objection_to(const htsFormat *format, const char *seen, size_t size) {
-    if (format->category == index_file) return "is an index; give the file that it belongs to";
+static const char *objection_to(const char *name, const htsFormat *format, const char *seen,
+                                size_t size) {
+    /* htslib takes any five or six columns of numbers for a text index, so those go by name. */
+    if (format->format == bai || format->format == csi || format->format == tbi ||
+        g_str_has_suffix(name, ".crai") || g_str_has_suffix(name, ".fai"))
+        return "is an index; give the file that it belongs to";
     if (format->format == fastq_format || format->format == fasta_format)
         return "holds sequences; align them to a genome first";
     if (format->category == variant_data) return "holds variants, not reads, peaks or a track";
@@ -88,7 +92,7 @@ static bool start(cd_signal_file *file, int descriptor) {
         input = NULL;
         return cd_bam_start(file);
     }
-    const char *objection = objection_to(&format, seen, (size_t)size);
+    const char *objection = objection_to(file->name, &format, seen, (size_t)size);
     if (objection) return cd_fail("%s %s", file->name, objection);
     file->lines = cd_lines_open_descriptor(dup(descriptor), file->name, seen, (size_t)size);
     return file->lines && start_text(file);

@@ -24,7 +24,7 @@ typedef struct {
     double *value;      /* of the current bin */
     int64_t start, end; /* of the current bin, in bases */
     int64_t width, limit;
-    bool skip_uncovered;
+    double blank;           /* what uncovered bases count as: 0, or NaN for not at all */
     double sum, last_value; /* over the parts of the current bin so far */
     int64_t covered, last_part;
 } pourer;
@@ -72,8 +72,7 @@ static bool fill_counts(cd_bin_cursor *cursor, const cd_bin_span *span, double *
 /* A bin with one value throughout gets exactly that, which a product and a quotient may miss. */
 static inline void close_bin(pourer *pour) {
     if (pour->covered == 0) return;
-    int64_t bases =
-        pour->skip_uncovered ? pour->covered : MIN(pour->end, pour->limit) - pour->start;
+    int64_t bases = isnan(pour->blank) ? pour->covered : MIN(pour->end, pour->limit) - pour->start;
     *pour->value = pour->last_part == bases ? pour->last_value : pour->sum / (double)bases;
     pour->sum = 0;
     pour->covered = 0;
@@ -92,6 +91,21 @@ static inline void add_part(pourer *pour, int64_t bases, double value) {
     pour->last_value = value;
 }
 
+/* The processor cannot predict where a loop over a stretch's bins ends, and that would be most of
+ * the time. So a short stretch is written at a fixed length, and the excess is blanked again. */
+static inline void fill_whole_bins(pourer *pour, int64_t bins, double value) {
+    enum { FIXED = 16 };
+    if (bins > 0 && bins <= FIXED && pour->start + pour->width * 2 * FIXED <= pour->limit) {
+#pragma GCC unroll 16
+        for (int i = 0; i < FIXED; i++) pour->value[i] = value;
+#pragma GCC unroll 16
+        for (int i = 0; i < FIXED; i++) pour->value[bins + i] = pour->blank;
+    } else {
+        fill_with(value, pour->value, (size_t)bins);
+    }
+    advance(pour, bins);
+}
+
 static inline void pour_stretch(pourer *pour, int64_t start, int64_t end, double value) {
     if (start >= pour->end) {
         close_bin(pour);
@@ -103,7 +117,7 @@ static inline void pour_stretch(pourer *pour, int64_t start, int64_t end, double
         close_bin(pour);
         advance(pour, 1);
     }
-    for (; end >= pour->end; advance(pour, 1)) *pour->value = value;
+    fill_whole_bins(pour, (end - pour->start) / pour->width, value);
     if (end > pour->start) add_part(pour, end - pour->start, value);
 }
 
@@ -124,7 +138,7 @@ static void pour_section(pourer *state, const GArray *stretches, int64_t from) {
     const cd_stretch *end = (cd_stretch *)stretches->data + stretches->len;
     for (const cd_stretch *at = first_ending_after(stretches, from);
          at < end && at->start < pour.limit; at++)
-        if (!isnan(at->value) && at->end > at->start)
+        if (!isnan(at->value) && at->value != pour.blank && at->end > at->start)
             pour_stretch(&pour, MAX(at->start, from), MIN(at->end, pour.limit), at->value);
     *state = pour;
 }
@@ -141,9 +155,11 @@ static bool fill_track(cd_bin_cursor *cursor, size_t which, const cd_bin_span *s
                    .end = from + settings->width,
                    .width = settings->width,
                    .limit = length ? MIN(to, length) : to,
-                   .skip_uncovered = cursor->group->kind == CD_SIGNAL_TRACK &&
-                                     settings->uncovered == CD_BIN_UNCOVERED_MISSING};
-    fill_with(pour.skip_uncovered ? NAN : 0, values, span->count);
+                   .blank = cursor->group->kind == CD_SIGNAL_TRACK &&
+                                    settings->uncovered == CD_BIN_UNCOVERED_MISSING
+                                ? NAN
+                                : 0};
+    fill_with(pour.blank, values, span->count);
 
     loaded_section *loaded = &cursor->tracks[which];
     size_t left;

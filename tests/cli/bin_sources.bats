@@ -71,6 +71,8 @@ titles() {
     fails 1 'line 2: expected a sample, a mark and a file' chromdom bin --sheet sheet
     rows 'x K9 a.bed a.bed a.bed' >sheet
     fails 1 'but found 5 columns' chromdom bin --sheet sheet
+    rows 'condition mark file' 'control K9 a.bed' 'treated K9 a.bed' >sheet
+    fails 1 'line 3: K9 comes again' chromdom bin --sheet sheet
     rows 'sample mark file' >sheet
     fails 1 'lists no files' chromdom bin --sheet sheet
     fails 2 'give no others beside it' chromdom bin --sheet sheet a.bed
@@ -156,7 +158,7 @@ titles() {
 
 @test "faults in a sizes file are named" {
     reads 0 >a.bed
-    for case in 'chr1|line 1: expected a chromosome' 'chr1 0|expected a length from 1' \
+    for case in 'chr1|line 1: expected a chromosome' 'chr1\t1,050|expected a length from 1' \
         'chr1 5\nchr1 6|line 2: chr1 is listed again' '# none|lists no chromosomes'; do
         printf '%b\n' "${case%|*}" >sizes
         fails 1 "${case#*|}" chromdom bin --sizes sizes a.bed
@@ -179,6 +181,7 @@ titles() {
     fails 1 'align them to a genome first' chromdom bin a.fastq
     printf 'BAI\1\0\0\0\0' >a.bam.bai
     fails 1 'is an index' chromdom bin a.bam.bai
+    same "$(rows '1 0 100 7 50' | binned)" 0.5
     printf '\xeb\xf2\x89\x87' >a.bb
     fails 1 'is a bigBed' chromdom bin a.bb
     fails 1 'cannot open gone.bam' chromdom bin gone.bam
