@@ -64,7 +64,8 @@ cd_bed_layout cd_bed_layout_guess(const char *name, const cd_bed_fields *fields,
     if (is_bedpe(fields)) return CD_LAYOUT_BEDPE;
     if (has_peak_columns(fields)) return CD_LAYOUT_PEAKS;
 
-    bool named_peaks = matches("peak", base), named_fragments = matches("frag", base);
+    bool named_peaks = matches("peak", base),
+         named_fragments = matches("frag(ment)?s?([^a-z]|$)", base);
     if (named_fragments && !named_peaks && fields->count != 4) return CD_LAYOUT_FRAGMENTS;
     if (is_stranded(fields)) {
         *guessed = true;

@@ -2,6 +2,7 @@
 #include <htslib/sam.h>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "formats/signal_file.h"
 
 #define UNKNOWN_QUALITY 255 /* as in SAM */
@@ -111,6 +112,24 @@ static bool take_stretch(reader *state) {
            state->sink->stretch(state->sink->context, chromosome, &stretch);
 }
 
+/* Otherwise one bad value or strand in the first line would turn a track or reads into peaks. */
+static bool confirm_peak(const reader *state) {
+    const cd_bed_fields *fields = &state->fields;
+    double value;
+    bool valued = fields->count == 4 && cd_number_parse(fields->text[3], fields->length[3], &value);
+    bool stranded =
+        fields->count == 6 && fields->length[5] == 1 && strchr("+-", fields->text[5][0]);
+    return !(valued || stranded) ||
+           cd_lines_fail(
+               state->file->lines,
+               "this line has a %s, but the first has none; mend that line, or give --format peaks",
+               valued ? "value in column 4" : "strand in column 6");
+}
+
+static bool take_peak(reader *state) {
+    return (!state->file->guessed || confirm_peak(state)) && take_stretch(state);
+}
+
 static const struct {
     const char *format;
     cd_signal_kind kind;
@@ -120,19 +139,18 @@ static const struct {
     [CD_LAYOUT_READS] = {"BED", CD_SIGNAL_READS, 6, take_read},
     [CD_LAYOUT_FRAGMENTS] = {"fragments", CD_SIGNAL_READS, 3, take_fragment},
     [CD_LAYOUT_BEDPE] = {"BEDPE", CD_SIGNAL_READS, 10, take_pair},
-    [CD_LAYOUT_PEAKS] = {"peaks", CD_SIGNAL_PEAKS, 3, take_stretch},
+    [CD_LAYOUT_PEAKS] = {"peaks", CD_SIGNAL_PEAKS, 6, take_peak},
     [CD_LAYOUT_BEDGRAPH] = {"bedGraph", CD_SIGNAL_TRACK, 5, take_stretch},
 };
 
-/* HOMER and others put every peak on the plus strand. */
+/* Genes have strands too, and HOMER and others put every peak on the plus strand. */
 static bool confirm_reads(const reader *state) {
-    enum { ENOUGH = 50, LONGEST_READ = 151 };
-    if (state->reads < ENOUGH || state->reversed > 0 ||
-        state->bases <= (double)state->reads * LONGEST_READ)
-        return true;
-    return cd_fail("%s has a strand, as reads do, but its intervals are long and all on +; give "
+    enum { ENOUGH = 50, LONG_FOR_READS = 1000, LONG_FOR_ONE_STRAND = 151 };
+    double longest = state->reversed > 0 ? LONG_FOR_READS : LONG_FOR_ONE_STRAND;
+    if (state->reads < ENOUGH || state->bases <= (double)state->reads * longest) return true;
+    return cd_fail("%s has strands, as reads do, but its intervals are long%s; give "
                    "--format peaks, fragments or reads",
-                   state->file->name);
+                   state->file->name, state->reversed > 0 ? "" : " and all on +");
 }
 
 static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {

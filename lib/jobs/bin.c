@@ -1,5 +1,7 @@
 #include "jobs/bin.h"
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/bin_counts.h"
@@ -7,6 +9,22 @@
 #include "jobs/bin_track.h"
 
 #define SPOOL_MEMORY ((size_t)64 << 20)
+
+/* A stream could not stand in for the reads that it replaced. */
+static bool spare_input(const char *input, const char *output) {
+    struct stat in, out;
+    bool same = input && output && stat(input, &in) == 0 && stat(output, &out) == 0 &&
+                S_ISREG(in.st_mode) && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+    return !same || cd_fail_usage("%s is an input; give -o another name", output);
+}
+
+static bool spare_inputs(const cd_bin_plan *plan, const cd_bin_settings *settings,
+                         const char *output) {
+    for (guint i = 0; i < plan->inputs->len; i++)
+        if (!spare_input(((cd_bin_input *)plan->inputs->pdata[i])->path, output)) return false;
+    return spare_input(settings->sheet, output) && spare_input(settings->sizes, output) &&
+           spare_input(settings->regions, output) && spare_input(settings->blacklist, output);
+}
 
 /* Looks at the top of every file, so that a wrong path or assembly fails before any long work. */
 static bool survey_inputs(const cd_bin_plan *plan, cd_bin_genome *genome) {
@@ -71,7 +89,8 @@ static void mention_unknown_lengths(const cd_bin_genome *genome) {
 
 bool cd_bin_run(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(call, settings);
-    g_autoptr(cd_bin_genome) genome = plan ? cd_bin_genome_new(settings) : NULL;
+    if (!plan || !spare_inputs(plan, settings, call->output)) return false;
+    g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_spool) spool = cd_spool_new(SPOOL_MEMORY);
     if (!genome || !survey_inputs(plan, genome) || !cd_bin_genome_restrict(genome) ||
         !read_columns(plan, genome, spool) || !cd_bin_genome_check(genome))

@@ -26,6 +26,12 @@ titles() {
     fails 2 'cannot be read for two columns' chromdom bin a=- a=- <two/k4.bed
 }
 
+@test "an input is never replaced by the output" {
+    reads 0 >a.bed
+    fails 2 'a.bed is an input' chromdom bin x=./a.bed -o a.bed
+    same "$(cat a.bed)" "$(reads 0)"
+}
+
 @test "controls get columns that their marks name" {
     reads 0 >a.bed
     reads 1 >c.bed

@@ -123,6 +123,8 @@ END
     fails 1 "line 1: column 4: expected a number, not '4,5'" chromdom bin a.txt
     rows 'chr1 0 100 4' 'chr1 100 200' >a.txt
     fails 1 'line 2: expected 4 columns' chromdom bin a.txt
+    rows 'chr1 0 100 four' 'chr1 100 200 4' >a.txt
+    fails 1 'line 2: this line has a value in column 4, but the first has none' chromdom bin a.txt
     rows 'chr1 50 200 1' 'chr1 0 100 4' >a.txt
     fails 1 'overlap at chr1:50, but a track has one value' chromdom bin a.txt
     for case in 'fixedStep chrom=c|expected start=' 'variableStep span=5|expected chrom=' \
@@ -174,6 +176,8 @@ END
     fails 1 'long and all on +' chromdom bin a.bed
     same "$(binned --format peaks --width 30000 a.bed)" '0.5 0.5'
     same "$(binned --format reads --width 30000 a.bed)" '30 30'
+    rows 'chr1 0 900000 gene 0 -' >>a.bed
+    fails 1 'its intervals are long;' chromdom bin a.bed
 }
 
 @test "replicate tracks are averaged, and kinds do not mix" {
