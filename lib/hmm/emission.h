@@ -22,6 +22,11 @@ const cd_plugin_parameter *cd_emission_parameter(const cd_emission *emission, co
 /* How many values the parameter has, over all states. */
 size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter *parameter);
 
+/* Writes the lengths of its axes, the state's included, and returns how many there are. */
+#define CD_EMISSION_AXES 4
+size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter *parameter,
+                         size_t *shape);
+
 /* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
  * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since trial steps may fail.
  */

@@ -16,6 +16,11 @@ typedef struct {
  * A predictor glob passes over the responses. */
 cd_spec *cd_spec_parse(const char *text, const cd_header *header);
 
+/* From lists that end with NULL, and are copied; `options` holds key, value, ... With a header the
+ * columns must be numbers in it. Without one there is a single sample of unknown depth. */
+cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *const *predictors,
+                     char *const *options, const cd_header *header);
+
 /* Specs are shared by counting references, from any thread. */
 cd_spec *cd_spec_ref(cd_spec *spec);
 void cd_spec_unref(cd_spec *spec);
