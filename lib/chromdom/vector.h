@@ -16,6 +16,7 @@
 #define CD_LANES_ODD 1, 3, 5, 7, 9, 11, 13, 15
 #define CD_X86_MAX(a, b) _mm512_max_pd(a, b)
 #define CD_X86_MIN(a, b) _mm512_min_pd(a, b)
+#define CD_X86_SQRT(a) _mm512_sqrt_pd(a)
 #include <immintrin.h>
 #elif defined(__AVX2__)
 #define CD_LANES 4
@@ -23,6 +24,7 @@
 #define CD_LANES_ODD 1, 3, 5, 7
 #define CD_X86_MAX(a, b) __builtin_ia32_maxpd256(a, b)
 #define CD_X86_MIN(a, b) __builtin_ia32_minpd256(a, b)
+#define CD_X86_SQRT(a) __builtin_ia32_sqrtpd256(a)
 #else
 #define CD_LANES 2
 #define CD_LANES_EVEN 0, 2
@@ -89,6 +91,14 @@ CD_INLINE cd_vector cd_vector_abs(cd_vector value) {
     return (cd_vector)((cd_mask)value & INT64_MAX);
 }
 
+CD_INLINE cd_vector cd_vector_sqrt(cd_vector value) {
+#ifdef CD_X86_SQRT
+    return CD_X86_SQRT(value);
+#else
+    return (cd_vector){__builtin_sqrt(value[0]), __builtin_sqrt(value[1])};
+#endif
+}
+
 CD_INLINE double cd_vector_sum(cd_vector value) {
     CD_UNROLL
     for (int width = CD_LANES; width > 1; width /= 2)
@@ -149,6 +159,12 @@ CD_INLINE cd_vector cd_vector_log(cd_vector x) {
     CD_UNROLL
     for (int odd = 15; odd > 0; odd -= 2) series = series * square + 2.0 / odd;
     return exponent * 0.6931471805599453 + series * s;
+}
+
+/* ln(1 + x) for finite x above -1, accurate for tiny x: it adds back what 1 + x rounds away. */
+CD_INLINE cd_vector cd_vector_log1p(cd_vector x) {
+    cd_vector sum = 1 + x;
+    return cd_vector_log(sum) + (x - (sum - 1)) / sum;
 }
 
 #endif
