@@ -2,6 +2,7 @@
 #ifndef CD_BASE_STORE_H
 #define CD_BASE_STORE_H
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,6 +10,7 @@ typedef struct cd_store cd_store;
 
 cd_store *cd_store_new(size_t memory);
 void cd_store_free(cd_store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_store, cd_store_free)
 
 /* Takes over `bytes`, which come from g_malloc. */
 bool cd_store_add(cd_store *store, void *bytes, size_t size);

@@ -84,10 +84,6 @@ bool cd_chromhmm_import_width(const cd_call *call, int64_t width) {
                : cd_chromhmm_import_tables(call, paths, first, header);
 }
 
-bool cd_chromhmm_import(const cd_call *call) {
-    return cd_chromhmm_import_width(call, CD_CHROMHMM_WIDTH);
-}
-
 void cd_chromhmm_import_bins(cd_block *block, const cd_header *header, size_t sample,
                              size_t chromosome, int64_t start, int64_t end) {
     int64_t width = header->bin_width, count = (end - start + width - 1) / width;

@@ -9,7 +9,6 @@
 
 /* The operands are folders and files; with none, one file comes on standard input. */
 bool cd_chromhmm_import_width(const cd_call *call, int64_t width);
-bool cd_chromhmm_import(const cd_call *call); /* at CD_CHROMHMM_WIDTH */
 
 /* Its two halves. `first` is the first of `paths`, already open; `header` has start and end. */
 bool cd_chromhmm_import_tables(const cd_call *call, const GPtrArray *paths, cd_lines *first,

@@ -7,6 +7,7 @@ cd_source *cd_source_open(const char *path) {
     source->reader = reader;
     source->header = cd_reader_header(reader);
     source->only_sample = CD_NONE;
+    source->scratch = cd_block_new();
     source->held = g_array_new(false, false, sizeof(cd_held_sequence));
     return source;
 }
@@ -16,6 +17,7 @@ void cd_source_free(cd_source *source) {
     cd_reader_free(source->reader);
     g_clear_pointer(&source->spool, cd_spool_free);
     g_array_unref(source->held);
+    cd_block_free(source->scratch);
     g_free(source);
 }
 
@@ -30,7 +32,14 @@ static cd_read next_arriving(cd_source *source, cd_block *block) {
 cd_read cd_source_next(cd_source *source, cd_block *block) {
     if (!source->spool) return next_arriving(source, block);
     if (source->next_block == source->end_block) return CD_READ_END;
-    return cd_spool_get(source->spool, source->next_block++, block) ? CD_READ_OK : CD_READ_FAILED;
+    if (source->next_offset == source->sequences[source->sequence].count) {
+        source->sequence++;
+        source->next_offset = 0;
+    }
+    if (!cd_source_block(source, source->next_block++, block)) return CD_READ_FAILED;
+    source->offset = source->next_offset;
+    source->next_offset += block->count;
+    return CD_READ_OK;
 }
 
 static void note_block(cd_source *source, const cd_block *block) {
@@ -41,8 +50,9 @@ static void note_block(cd_source *source, const cd_block *block) {
         last->block_count++;
         last->count += block->count;
     } else {
-        cd_held_sequence sequence = {block->sample, block->chromosome,
-                                     cd_spool_count(source->spool), 1, block->count};
+        cd_held_sequence sequence = {
+            block->sample, block->chromosome, cd_spool_count(source->spool), 1,
+            source->count, block->count};
         g_array_append_val(held, sequence);
     }
     source->count += block->count;
@@ -63,7 +73,8 @@ bool cd_source_hold(cd_source *source, size_t memory) {
 }
 
 void cd_source_seek(cd_source *source, size_t first_sequence, size_t count) {
-    source->next_block = source->end_block = 0;
+    source->next_block = source->end_block = source->next_offset = 0;
+    source->sequence = first_sequence;
     if (count == 0) return;
     const cd_held_sequence *last = &source->sequences[first_sequence + count - 1];
     source->next_block = source->sequences[first_sequence].first_block;
@@ -76,6 +87,28 @@ size_t cd_source_sample_span(const cd_source *source, size_t first_sequence) {
     size_t sample = source->sequences[first_sequence].sample, end = first_sequence;
     while (end < source->sequence_count && source->sequences[end].sample == sample) end++;
     return end - first_sequence;
+}
+
+bool cd_source_block(cd_source *source, size_t index, cd_block *block) {
+    return cd_spool_get(source->spool, index, block);
+}
+
+bool cd_source_gather(cd_source *source, size_t first_sequence, size_t count, const size_t *columns,
+                      size_t column_count, double *const *values) {
+    if (count == 0) return true;
+    const cd_held_sequence *first = &source->sequences[first_sequence], *last = first + count - 1;
+    cd_block *block = source->scratch;
+    size_t done = 0;
+    for (size_t index = first->first_block; index < last->first_block + last->block_count;
+         index++) {
+        if (!cd_source_block(source, index, block)) return false;
+        for (size_t i = 0; i < column_count; i++) {
+            const cd_packed *packed = cd_block_packed(block, columns[i]);
+            CD_SIMD_PICK(cd_packing_unpack)(packed, 0, block->count, values[i] + done);
+        }
+        done += block->count;
+    }
+    return true;
 }
 
 bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context) {
@@ -101,6 +134,9 @@ static bool write_mapped(cd_block *block, void *context) {
 bool cd_source_map(const cd_call *call, const cd_header *header, cd_source *source,
                    cd_block_map *map, void *context) {
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    return writer && cd_source_each(source, write_mapped, &(mapping){writer, map, context}) &&
-           cd_writer_finish(writer);
+    return writer && cd_source_map_into(writer, source, map, context) && cd_writer_finish(writer);
+}
+
+bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context) {
+    return cd_source_each(source, write_mapped, &(mapping){writer, map, context});
 }

@@ -8,7 +8,7 @@
 typedef struct {
     size_t sample, chromosome;
     size_t first_block, block_count;
-    size_t count; /* records */
+    size_t first, count; /* records */
 } cd_held_sequence;
 
 typedef struct {
@@ -18,11 +18,13 @@ typedef struct {
     size_t count; /* records */
     size_t sequence_count;
     const cd_held_sequence *sequences;
+    size_t sequence, offset; /* of the block last given, and of its first record in that sequence */
     /* private: */
     cd_reader *reader;
     cd_spool *spool;
     GArray *held;
-    size_t next_block, end_block;
+    size_t next_block, end_block, next_offset;
+    cd_block *scratch;
 } cd_source;
 
 cd_source *cd_source_open(const char *path); /* NULL or "-": standard input */
@@ -41,6 +43,12 @@ void cd_source_rewind(cd_source *source);
 /* How many sequences, from this one on, belong to its sample. */
 size_t cd_source_sample_span(const cd_source *source, size_t first_sequence);
 
+/* These two leave the place of a held source as it is. The second unpacks columns of `count`
+ * sequences, each into its array of `values`. */
+bool cd_source_block(cd_source *source, size_t index, cd_block *block);
+bool cd_source_gather(cd_source *source, size_t first_sequence, size_t count, const size_t *columns,
+                      size_t column_count, double *const *values);
+
 /* Calls `visit` on each remaining block, until it fails. With NULL it only checks the stream. */
 typedef bool cd_block_visit(cd_block *block, void *context);
 bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context);
@@ -48,5 +56,8 @@ bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context);
 /* As cd_writer_map(), over the remaining blocks. */
 bool cd_source_map(const cd_call *call, const cd_header *header, cd_source *source,
                    cd_block_map *map, void *context);
+
+/* The same into a writer that stays open. */
+bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context);
 
 #endif

@@ -1,0 +1,40 @@
+/* The conditions of select --where; chromdom-select(1) has their grammar. */
+#ifndef CD_JOBS_CONDITION_H
+#define CD_JOBS_CONDITION_H
+
+#include "stream/block.h"
+
+/* A comparison with a missing value is unknown. In this order "and" is the minimum, "or" the
+ * maximum and "not" the mirror image: Kleene's logic, as in R and SQL. */
+enum { CD_FALSE, CD_UNKNOWN, CD_TRUE };
+
+/* A comparison accepts a set of outcomes. */
+enum { CD_LESS = 1, CD_EQUAL = 2, CD_GREATER = 4 };
+
+typedef struct {
+    enum { CD_TERM_COLUMN, CD_TERM_SAMPLE, CD_TERM_SEQUENCE, CD_TERM_CONSTANT } kind;
+    bool is_text;
+    size_t column;
+    double number;
+    char *text;
+} cd_term;
+
+typedef struct {
+    enum { CD_ALL, CD_ANY, CD_NOT, CD_COMPARES, CD_MATCHES, CD_IS_MISSING } kind;
+    GPtrArray *parts; /* conditions, of the first three kinds */
+    cd_term left, right;
+    unsigned outcomes; /* of CD_COMPARES */
+} cd_condition;
+
+/* True where all of `texts`, which may be NULL, are. NULL after cd_fail(). */
+cd_condition *cd_condition_parse(const GPtrArray *texts, const cd_header *header);
+void cd_condition_free(cd_condition *condition);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_condition, cd_condition_free)
+
+void cd_condition_test(const cd_condition *condition, const cd_header *header, cd_block *block,
+                       uint8_t *truths);
+
+/* Whether the sample's name alone makes the condition false. */
+bool cd_condition_excludes(const cd_condition *condition, const cd_header *header, size_t sample);
+
+#endif

@@ -1,0 +1,31 @@
+/* Replaces values by a function of their ranks. NaN takes no rank and stays NaN. */
+#ifndef CD_STATS_RANKS_H
+#define CD_STATS_RANKS_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CD_MOST_RANKED UINT32_MAX
+
+/* Called once for each distinct value, in ascending order. `rank` counts from 1 and is the mean
+ * among the `ties` values that are equal, of `total` in all. */
+typedef double cd_rank_score(double value, double rank, size_t ties, size_t total, void *context);
+
+/* By sorting, in linear time. `count` is at most CD_MOST_RANKED. */
+void cd_ranks_replace(double *values, size_t count, cd_rank_score *score, void *context);
+
+/* The same for data with few distinct values, such as counts, without holding or sorting them: add
+ * them all, score once, and then replace them piece by piece. */
+typedef struct cd_tally cd_tally;
+
+cd_tally *cd_tally_new(void);
+void cd_tally_free(cd_tally *tally);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_tally, cd_tally_free)
+
+/* False, with no cd_fail(), once the distinct values are too many; the tally is then of no use. */
+bool cd_tally_add(cd_tally *tally, const double *values, size_t count);
+void cd_tally_score(cd_tally *tally, cd_rank_score *score, void *context);
+void cd_tally_replace(const cd_tally *tally, double *values, size_t count);
+
+#endif
