@@ -77,9 +77,20 @@ bool cd_cell_number(const char *cell, size_t length, cd_decimal decimal, double 
            read_word(cell, value);
 }
 
+/* As a spreadsheet shows numbers: 12%, (3.5), 3.5-, or with a typographic minus. */
+static bool is_dressed(const char *cell) {
+    size_t front = g_str_has_prefix(cell, "\u2212") ? 3 : *cell == '(',
+           length = strlen(cell + front);
+    size_t back = length > 0 && strchr(")%-", cell[front + length - 1]);
+    double value;
+    return front + back > 0 &&
+           (cd_number_parse(cell + front, length - back, &value) ||
+            read_with_comma(cell + front, length - back, CD_DECIMAL_COMMA, &value));
+}
+
 cd_holds cd_cell_holds(const char *cell) {
     double value;
-    if (cd_cell_is_grouped(cell)) return CD_HOLDS_NUMBERS;
+    if (cd_cell_is_grouped(cell) || is_dressed(cell)) return CD_HOLDS_NUMBERS;
     if (g_str_has_suffix(cell, ",") ||
         !cd_cell_number(cell, strlen(cell), CD_DECIMAL_UNKNOWN, &value))
         return CD_HOLDS_TEXT;

@@ -77,13 +77,28 @@ static const char *name_row_names(const cd_delimited *table, const cd_glance_row
     return numbers_texts(table) ? "row" : "id";
 }
 
+/* A header that is one name short is R's, unless the first column cannot be its row names. */
+static bool has_row_names(const cd_delimited *table, const cd_glance_row *header) {
+    static const char *const texts[] = {"gene", "symbol", "name", NULL};
+    const cd_glance *glance = table->glance;
+    g_autoptr(cd_names) names = cd_names_new();
+    for (size_t i = table->first; i < glance->count; i++)
+        if (cd_names_add(names, glance->rows[i].cells[0]) != i - table->first) return false;
+    /* Decimal commas, with commas between the cells as well, also make a cell too many. */
+    if (cd_delimited_holds(table, 0) == CD_HOLDS_NUMBERS)
+        return glance->separator != ',' || header->count > 1;
+    g_autofree char *title = g_ascii_strdown(header->cells[0], -1);
+    return !g_strv_contains(texts, title) || cd_delimited_holds(table, 1) != CD_HOLDS_NUMBERS;
+}
+
 static bool add_titles(cd_delimited *table, const cd_glance_row *header) {
     const cd_glance *glance = table->glance;
     bool is_short = header->count + 1 == glance->width && glance->used == glance->width;
-    if (is_short && glance->separator == ',' && header->count == 1 &&
-        cd_delimited_holds(table, 0) == CD_HOLDS_NUMBERS)
-        return cd_lines_fail(table->lines, "one column is named, but the rows hold a comma; use "
-                                           "decimal points, or name both columns");
+    if (is_short && !has_row_names(table, header))
+        return cd_lines_fail(
+            table->lines, "the header has %zu cells but the rows have %zu; a name is missing%s",
+            header->count, glance->width,
+            glance->separator == ',' ? ", or the numbers have decimal commas" : "");
     if ((is_short || !*header->cells[0]) && !add_title(table, name_row_names(table, header)))
         return false;
     for (size_t i = !is_short && !*header->cells[0]; i < header->used; i++) {

@@ -7,8 +7,11 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/unzip.h"
+#include "stream/codec.h"
 
 #define READ_SIZE ((size_t)256 << 10) /* small enough to be parsed while it is in the cache */
+
+#define UTF16_SIZE ((size_t)256 << 20)
 
 struct cd_lines {
     char *name;
@@ -30,6 +33,7 @@ static bool refuse_other_formats(const cd_lines *lines) {
         {"BZh91AY&SY", "is compressed with bzip2; pipe it through bzcat, or use gzip"},
         {"PK\3\4", "is a zip archive or a workbook (.xlsx, .ods); unpack it, or save it as CSV"},
         {"\xd0\xcf\x11\xe0", "is an Excel workbook (.xls); save it as CSV"},
+        {CD_STREAM_MAGIC, "is already a chromdom stream, not text; chromdom view makes text of it"},
         {"BAM\1", "is a BAM file, not text; chromdom bin reads those"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
@@ -71,15 +75,19 @@ static void unify_endings(cd_lines *lines, size_t first) {
 
 static bool accept_text(cd_lines *lines, size_t first) {
     if (memchr(lines->text + first, '\0', lines->size - first))
-        return cd_fail("%s is not a text file: it holds zero bytes", lines->name);
+        return cd_fail("%s is not a UTF-8 text file: it holds zero bytes", lines->name);
     unify_endings(lines, first);
     return true;
 }
 
 /* Excel's "Unicode text". Such files are small, so all of it is converted at once. */
 static bool convert_utf16(cd_lines *lines) {
-    while (!lines->ended)
+    while (!lines->ended) {
+        if (lines->size > UTF16_SIZE)
+            return cd_fail("%s is UTF-16 and over %zu MB; save it as UTF-8", lines->name,
+                           UTF16_SIZE >> 20);
         if (!read_more(lines, READ_SIZE)) return false;
+    }
     char *text =
         g_convert(lines->text, (gssize)lines->size, "UTF-8", "UTF-16", NULL, &lines->size, NULL);
     if (!text) return cd_fail("%s starts as UTF-16 but is not; save it as UTF-8", lines->name);

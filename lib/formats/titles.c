@@ -76,3 +76,10 @@ size_t cd_titles_find(const cd_names *titles, cd_title meaning) {
     }
     return best;
 }
+
+size_t cd_titles_find_name(const cd_names *titles, const char *name) {
+    size_t found = cd_names_find(titles, name);
+    for (size_t i = 0; found == CD_NONE && i < cd_names_count(titles); i++)
+        if (g_ascii_strcasecmp(cd_names_at(titles, i), name) == 0) found = i;
+    return found;
+}

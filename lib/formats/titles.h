@@ -26,4 +26,7 @@ cd_title cd_title_meaning(const char *title);
 /* The title that says `meaning` best, such as "symbol" before "entrez"; or CD_NONE. */
 size_t cd_titles_find(const cd_names *titles, cd_title meaning);
 
+/* The title that is `name`, failing that in other letter case; or CD_NONE. */
+size_t cd_titles_find_name(const cd_names *titles, const char *name);
+
 #endif

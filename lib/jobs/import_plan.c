@@ -16,14 +16,15 @@ static bool is_titled(const cd_import_plan *plan, size_t column, const char *tit
     return column != CD_NONE && g_ascii_strcasecmp(title_of(plan, column), title) == 0;
 }
 
-/* `column` stays CD_NONE when the option was not given. */
+static size_t find_title(const cd_import_plan *plan, const char *title) {
+    return cd_titles_find_name(plan->typed->titles, title);
+}
+
+/* `column` is CD_NONE when the option was not given. */
 static bool find_named(const cd_import_plan *plan, const char *name, size_t *column) {
-    *column = name ? cd_names_find(plan->typed->titles, name) : CD_NONE;
-    for (size_t i = 0; name && *column == CD_NONE && i < plan->typed->count; i++)
-        if (is_titled(plan, i, name)) *column = i;
+    *column = name ? find_title(plan, name) : CD_NONE;
     if (!name || *column != CD_NONE) return true;
-    g_autofree bool *matches =
-        cd_typed_choose(plan->typed, name); /* its message lists the columns */
+    g_free(cd_typed_choose(plan->typed, name)); /* its message lists the columns */
     return cd_fail("%s has no column '%s'", plan->typed->name, name);
 }
 
@@ -58,8 +59,7 @@ static void find_coordinates(cd_import_plan *plan, const cd_names *titles) {
 /* The program that wrote the table, if its titles show one that counts bases from 1. */
 static const char *one_based_writer(const cd_import_plan *plan) {
     if (plan->exons) return "featureCounts";
-    if (is_titled(plan, plan->sequence, "seqnames") &&
-        cd_names_find(plan->typed->titles, "width") != CD_NONE)
+    if (is_titled(plan, plan->sequence, "seqnames") && find_title(plan, "width") != CD_NONE)
         return "GenomicRanges";
     if (is_titled(plan, plan->start, "start_position") ||
         is_titled(plan, plan->start, "Gene start (bp)"))
@@ -68,11 +68,8 @@ static const char *one_based_writer(const cd_import_plan *plan) {
 }
 
 static void find_origin(cd_import_plan *plan, int origin) {
-    const cd_names *titles = plan->typed->titles;
     plan->exons = is_titled(plan, plan->sequence, "Chr") && plan->end != CD_NONE &&
-                  (cd_names_find(titles, "Geneid") != CD_NONE ||
-                   cd_names_find(titles, "GENEID") != CD_NONE) &&
-                  is_titled(plan, cd_titles_find(titles, CD_TITLE_EXTENT), "Length");
+                  find_title(plan, "Geneid") != CD_NONE && find_title(plan, "Length") != CD_NONE;
     const char *writer = origin == CD_ORIGIN_AUTO && plan->placed ? one_based_writer(plan) : NULL;
     plan->one_based = origin == CD_ORIGIN_ONE || writer;
     if (writer)
@@ -95,7 +92,8 @@ static void find_id(cd_import_plan *plan, const cd_names *titles) {
 static void settle_holds(cd_import_plan *plan) {
     cd_holds *holds = plan->typed->holds;
     for (size_t i = 0; i < plan->typed->count; i++) {
-        if (i == plan->sample || i == plan->sequence || i == plan->strand || i == plan->id)
+        if (i == plan->sample || i == plan->sequence || i == plan->strand || i == plan->id ||
+            (i == plan->label && plan->state != CD_NONE))
             holds[i] = CD_HOLDS_TEXT;
         else if (i == plan->start || i == plan->end)
             holds[i] = plan->exons ? CD_HOLDS_TEXT : CD_HOLDS_NUMBERS;
