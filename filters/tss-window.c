@@ -1,0 +1,46 @@
+#include "base/limits.h"
+#include "jobs/tss_window.h"
+
+static cd_tss_window_settings settings = {.flank = 2000, .max_masked = 0.5};
+
+static const cd_option options[] = {
+    {"genes", 0, "FILE", "the genes, as GTF, GFF3, BED or genePred", .text = &settings.genes},
+    {"flank", 0, "N", "bases on each side of the TSS", .integer = &settings.flank, .minimum = 1,
+     .maximum = CD_MAX_COORDINATE},
+    {"step", 0, "N", "cut the flanks into windows of N bases, from 5' to 3'",
+     .integer = &settings.step, .minimum = 1, .maximum = CD_MAX_COORDINATE},
+    {"region", 0, "COLS=REGION", "average these columns over the body, cds or tes; repeatable",
+     .texts = &settings.regions},
+    {"columns", 'c', "COLS", "the columns to average, if not all signals",
+     .text = &settings.columns},
+    {"mask", 0, "BED", "drop the genes that these intervals, such as repeats, mostly cover",
+     .text = &settings.mask},
+    {"max-masked", 0, "SHARE", "the most of any of a gene's regions that may be masked",
+     .real = &settings.max_masked, .minimum = 0, .maximum = 1},
+    {"id", 0, "NAME",
+     "what names a gene: gene_name (the default), gene_id, transcript_id, another attribute, or a "
+     "column's number",
+     .text = &settings.choice.id},
+    {"gene-type", 0, "TYPES", "keep only these types, such as protein_coding,lncRNA",
+     .text = &settings.choice.types},
+    {"merge", 0, NULL, "make one gene of transcripts that overlap, whatever their names",
+     .flag = &settings.choice.merge},
+    {0},
+};
+
+static bool run(const cd_call *call) { return cd_tss_window(call, &settings); }
+
+static const cd_command command = {
+    .name = "tss-window",
+    .summary = "from bins to one record for each gene",
+    .operands = "--genes FILE [STREAM]",
+    .description = "Reads bins, and writes one record for each gene, in order of TSS: its start, "
+                   "end, name, strand and tss, and the mean of each signal around the TSS or over "
+                   "another region. A gene spans all of its transcripts.",
+    .example = "chromdom tss-window --genes genes.gtf --region H3K36me3=body bins.crs",
+    .options = options,
+    .most_operands = 1,
+    .run = run,
+};
+
+int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }
