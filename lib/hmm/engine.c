@@ -218,11 +218,12 @@ bool cd_engine_viterbi(const cd_model *model, const cd_data *data, uint16_t *sta
     return run_possible((cd_pass){model, data, .viterbi = true, .states = states}, NULL);
 }
 
-bool cd_engine_viterbi_shuffled(const cd_model *model, const cd_data *data,
-                                const cd_shuffle *shuffle, uint16_t *states) {
+bool cd_engine_decode_shuffled(const cd_model *model, const cd_data *data,
+                               const cd_shuffle *shuffle, bool viterbi, uint16_t *states) {
     double score;
-    return run_pass((cd_pass){model, data, .viterbi = true, .shuffle = shuffle, .states = states},
-                    NULL, &score);
+    return run_pass(
+        (cd_pass){model, data, .viterbi = viterbi, .shuffle = shuffle, .states = states}, NULL,
+        &score);
 }
 
 static bool put_densities(cd_batch *batch, size_t first, size_t real, void *densities) {

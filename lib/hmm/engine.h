@@ -44,9 +44,9 @@ typedef struct {
     const uint32_t *order;
 } cd_shuffle;
 
-/* The likeliest path of shuffled records, even where zeros in the model rule every path out. */
-bool cd_engine_viterbi_shuffled(const cd_model *model, const cd_data *data,
-                                const cd_shuffle *shuffle, uint16_t *states);
+/* Decodes shuffled records by either method, even where zeros in the model rule every path out. */
+bool cd_engine_decode_shuffled(const cd_model *model, const cd_data *data,
+                               const cd_shuffle *shuffle, bool viterbi, uint16_t *states);
 
 /* Each record's log-density under each state, as [record][state]. */
 bool cd_engine_densities(const cd_model *model, const cd_data *data, double *densities);

@@ -177,8 +177,14 @@ static void look_up(cd_lanes *lanes, size_t first) {
         find_rows(lanes, first, rows);
     size_t states = lanes->states;
     cd_vector *slot = cd_lanes_slot(lanes, lanes->emitted, first);
-    for (size_t i = 0; i < CD_TILE_STEPS; i++, slot += states + 1)
+    bool needs_scaling = lanes->pass->shuffle && !lanes->logarithms;
+    for (size_t i = 0; i < CD_TILE_STEPS; i++, slot += states + 1) {
         interleave((const double *const *)rows + i * CD_LANES, states + 1, slot);
+        if (!needs_scaling) continue;
+        cd_lanes_lower(slot, states);
+        for (size_t k = 0; k < states; k++)
+            slot[k] = cd_vector_exp(cd_vector_max(slot[k], cd_vector_of(CD_LOG_TINY)));
+    }
 }
 
 /* Replaces each step's shift by its link. */

@@ -84,6 +84,14 @@ size_t cd_header_put_like(cd_header *header, const cd_column *column) {
     return index;
 }
 
+void cd_header_rename(cd_header *header, size_t column, const char *name) {
+    g_autofree char *old = header->columns[column].name;
+    g_hash_table_remove(header->by_name, old);
+    header->columns[column].name = g_strdup(name);
+    g_hash_table_insert(header->by_name, header->columns[column].name,
+                        GSIZE_TO_POINTER(column + 1));
+}
+
 size_t cd_header_add_chromosome(cd_header *header, const char *name, int64_t length) {
     size_t index = cd_names_add(header->chromosomes, name);
     if (index == header->lengths->len) g_array_set_size(header->lengths, (guint)index + 1);

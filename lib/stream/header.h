@@ -66,7 +66,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_header, cd_header_free)
 /* Adds a column, or redefines the one of that name in its place, and returns its index. Another
  * holder of a unique role loses it. Limits are checked when the header is written. */
 size_t cd_header_put(cd_header *header, const char *name, cd_type type, cd_role role);
-size_t cd_header_put_like(cd_header *header, const cd_column *column); /* with its attributes */
+size_t cd_header_put_like(cd_header *header, const cd_column *column);     /* with its attributes */
+void cd_header_rename(cd_header *header, size_t column, const char *name); /* to an unused name */
 size_t cd_header_add_chromosome(cd_header *header, const char *name, int64_t length);
 
 /* CD_NONE when there is no such column. */

@@ -26,6 +26,7 @@ bool *cd_breaks_of_table(cd_table *table) {
     cd_breaks seen = {0};
     for (size_t i = 0, first = 0; cd_table_block(table, i, block); i++, first += block->count)
         cd_breaks_find(&seen, table->header, block, breaks + first);
+    breaks[table->count] = true;
     return breaks;
 }
 

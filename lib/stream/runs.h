@@ -20,7 +20,7 @@ typedef struct {
 
 /* Sets breaks[i] where record i cannot continue a run, whatever its state. */
 void cd_breaks_find(cd_breaks *seen, const cd_header *header, cd_block *block, bool *breaks);
-bool *cd_breaks_of_table(cd_table *table); /* for every record; g_free it */
+bool *cd_breaks_of_table(cd_table *table); /* for every record, and one past the last; g_free it */
 
 /* An array of cd_run, from a column of states; NULL after cd_fail() if it holds anything else. */
 GArray *cd_runs_find(cd_table *table, size_t column);

@@ -1,0 +1,56 @@
+#include "jobs/train.h"
+
+#include "base/limits.h"
+
+static cd_train_settings settings = {
+    .init = "kmeans", .most_iterations = 1000, .tolerance = -1, .memory = 4LL << 30};
+
+static const cd_option options[] = {
+    {"states", 'k', "N|A-B", "number of states, or a range to choose from",
+     .range = &settings.states, .minimum = 1, .maximum = CD_MAX_STATES},
+    {"emission", 'e', "SPEC",
+     "PLUGIN[:COLS][:KEY=VALUE]...; several multiply (default: by the values of the signal "
+     "columns)",
+     .texts = &settings.emissions},
+    {"distance", 0, "D|auto",
+     "let transitions depend on the gap between records, on a scale of D bases",
+     .text = &settings.distance},
+    {"mixture", 0, NULL, "draw each record's state independently", .flag = &settings.mixture},
+    {"criterion", 0, CD_TRAIN_CRITERIA, "how to choose within a range of states",
+     .choice = &settings.criterion},
+    {"init", 0, "kmeans|random|FILE", "where to start; FILE is a model of ours or of ChromHMM",
+     .text = &settings.init},
+    {"restarts", 0, "N", "run N starts to their end (default: race several, and finish the best)",
+     .integer = &settings.restarts, .minimum = 1, .maximum = 100000},
+    {"max-iter", 0, "N", "most passes over the data for one start",
+     .integer = &settings.most_iterations, .maximum = 1e9},
+    {"tolerance", 0, "X",
+     "stop when six passes gain less log-likelihood than this; 0 runs exactly --max-iter plain "
+     "ones (default: 1e-8 a record, at least 1e-4)",
+     .real = &settings.tolerance, .maximum = 1e15},
+    {"labels", 0, "LIST|FILE", "name the states, in place of the rules", .text = &settings.labels},
+    {"plugin", 0, "PATH", "load a plugin that an --init model names", .texts = &settings.plugins},
+    {"save", 0, "FILE", "also write the model to FILE", .text = &settings.save, .unrecorded = true},
+    {"checkpoint", 0, "FILE", "keep the model so far in FILE, to resume from with --init",
+     .text = &settings.checkpoint, .unrecorded = true},
+    {"memory", 0, "SIZE", "records beyond this go to TMPDIR", .size = &settings.memory,
+     .unrecorded = true},
+    {0},
+};
+
+static bool run(const cd_call *call) { return cd_train(call, &settings); }
+
+static const cd_command command = {
+    .name = "train",
+    .summary = "fit a hidden Markov model",
+    .operands = "[STREAM]",
+    .description = "Reads a stream, fits one model to all its sequences, and writes the same "
+                   "records with the model in the header.",
+    .example =
+        "chromdom train -k 3 -e 'gaussian:H3*' --save fitted.json genes.crs | chromdom decode",
+    .options = options,
+    .most_operands = 1,
+    .run = run,
+};
+
+int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }
