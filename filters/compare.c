@@ -1,0 +1,36 @@
+#include "jobs/compare.h"
+
+static cd_compare_settings settings;
+
+static const cd_option options[] = {
+    {"by", 0, "COL[,COL]", "the columns of the two labellings, in place of state",
+     .text = &settings.by},
+    {"samples", 0, "FIRST,SECOND", "the two samples to compare", .text = &settings.samples},
+    {"significant", 0, NULL, "compare only the first labelling's significant domains",
+     .flag = &settings.significant},
+    {"match", 0, NULL,
+     "renumber the second's states to agree best with the first's; the default for two models",
+     .flag = &settings.match},
+    {"no-match", 0, NULL, "take the states as they are numbered", .flag = &settings.no_match},
+    {"table", 0, CD_COMPARE_TABLES, "the table to print", .choice = &settings.table},
+    {"stream", 0, NULL, "pass the first stream on, with each record's kind of change",
+     .flag = &settings.stream},
+    {0},
+};
+
+static bool run(const cd_call *call) { return cd_compare(call, &settings); }
+
+static const cd_command command = {
+    .name = "compare",
+    .summary = "agreement and changes between two labellings of the same records",
+    .operands = "[FIRST [SECOND]]",
+    .description = "Reads two decoded streams, or two columns or samples of one, and prints how "
+                   "well their states agree, which states turn into which, or what became of each "
+                   "domain of the first.",
+    .example = "chromdom compare --significant --table domains stem.crs progenitor.crs",
+    .options = options,
+    .most_operands = 2,
+    .run = run,
+};
+
+int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }

@@ -1,0 +1,34 @@
+#include "jobs/nb_normalize.h"
+
+static cd_nb_normalize_settings settings = {.trim = 3, .table = CD_NB_NORMALIZE_STREAM};
+
+static const cd_option options[] = {
+    {"reference", 0, "FILE", "a stream of the same records, in the condition to match",
+     .text = &settings.reference},
+    {"columns", 'c', "COLS", "the columns to normalize, if not all signals",
+     .text = &settings.columns},
+    {"trim", 0, "SD",
+     "leave records out of the fit whose log ratio lies this far from the median; 0 uses all",
+     .real = &settings.trim, .minimum = 0, .maximum = 1000},
+    {"table", 0, CD_NB_NORMALIZE_TABLES, "print the fits or their data, in place of the stream",
+     .choice = &settings.table},
+    {0},
+};
+
+static bool run(const cd_call *call) { return cd_nb_normalize(call, &settings); }
+
+static const cd_command command = {
+    .name = "nb-normalize",
+    .summary = "put one condition on another's scale",
+    .operands = "--reference FILE [STREAM]",
+    .description = "Reads genes or bins, finds each mark's depth against the reference by "
+                   "negative-binomial regression on the records that did not change, and writes "
+                   "the stream with each mark divided by its depth. Counts stay whole.",
+    .example = "chromdom nb-normalize --reference stem.crs progenitor.crs | "
+               "chromdom decode --model model.json",
+    .options = options,
+    .most_operands = 1,
+    .run = run,
+};
+
+int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }

@@ -1,0 +1,31 @@
+/* The records that two streams have in common. */
+#ifndef CD_JOBS_PAIRS_H
+#define CD_JOBS_PAIRS_H
+
+#include "stream/table.h"
+
+/* `count` consecutive records of each table, inside one sequence of the first. */
+typedef struct {
+    size_t first, second, count;
+    size_t sample; /* of the first table */
+} cd_pair_run;
+
+typedef struct {
+    cd_table *table;
+    const char *source; /* for messages */
+} cd_pair_side;
+
+static inline cd_pair_side cd_pair_side_of(cd_table *table, const char *path) {
+    return (cd_pair_side){table, path && !g_str_equal(path, "-") ? path : "standard input"};
+}
+
+/* For each sample of `first`, that of `second` to hold it against: its only one, or else the one of
+ * the same name. g_free it; NULL after cd_fail(). */
+size_t *cd_pairs_samples(cd_pair_side first, cd_pair_side second);
+
+/* An array of cd_pair_run, in the first table's order. Records are paired by id where both tables
+ * have ids in common, else by position, and with neither by order. A sample whose partner is
+ * CD_NONE is left out. Fails when no record is paired, and on another bin width or assembly. */
+GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners);
+
+#endif

@@ -1,0 +1,27 @@
+/* The depth of one sample against another, by negative-binomial regression. */
+#ifndef CD_STATS_DEPTH_H
+#define CD_STATS_DEPTH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    double ratio; /* the mean of the response is this times the exposure */
+    double theta; /* its variance is mean + mean^2 / theta; infinite for a Poisson response */
+} cd_rate_fit;
+
+/* The maximum-likelihood fit. There is a pair at least, and every exposure is positive. */
+cd_rate_fit cd_depth_regress(const double *response, const double *exposure, size_t count);
+
+typedef struct {
+    cd_rate_fit forward, reverse; /* the sample on the reference, and the other way round */
+    size_t used;                  /* pairs */
+    double factor;                /* the sample's depth over the reference's */
+} cd_depth;
+
+/* All values are positive. Pairs whose log ratio lies more than `trim` robust standard deviations
+ * from the median are taken for real changes, and are marked false in `used`; 0 keeps them all. */
+cd_depth cd_depth_estimate(const double *sample, const double *reference, size_t count, double trim,
+                           bool *used);
+
+#endif
