@@ -70,7 +70,7 @@ static void label_by_kmeans(const cd_starts *starts, size_t index, cd_random *ra
                             uint16_t *labels) {
     cd_points points = starts->points;
     g_autofree double *weighted = NULL;
-    if (index > 0) {
+    if (index > 0 && starts->has_predictors) {
         points.values = weighted = g_new(double, points.count *points.dimensions);
         double predictors = cd_random_uniform(random) / sqrt((double)points.dimensions);
         for (size_t d = 0; d < points.dimensions; d++) {
@@ -87,7 +87,7 @@ static void label_by_kmeans(const cd_starts *starts, size_t index, cd_random *ra
 static void label_at_random(size_t count, size_t states, cd_random *random, uint16_t *labels) {
     size_t longest = count / (4 * states) + 1;
     for (size_t i = 0; i < count;) {
-        size_t end = MIN(count, i + 1 + cd_random_below(random, longest));
+        size_t length = 1 + cd_random_below(random, longest), end = MIN(count, i + length);
         uint16_t state = (uint16_t)cd_random_below(random, states);
         while (i < end) labels[i++] = state;
     }
