@@ -21,8 +21,7 @@ static bool read_options(const cd_plugin_setup *setup, bool *is_full, char *mess
 
 static void describe(gaussian *self, cd_plugin_layout *layout) {
     size_t states = self->normals.rows, n = self->normals.columns;
-    layout->parameters[0] =
-        (cd_plugin_parameter){.name = "mean", .values = self->normals.mean, .shape = {n}};
+    layout->parameters[0] = cd_family_parameter("mean", self->normals.mean, n, CD_DOMAIN_REAL);
     if (self->is_full) {
         layout->parameters[1] = (cd_plugin_parameter){
             .name = "covariance", .values = self->full.covariance, .shape = {n, n}};
@@ -30,10 +29,8 @@ static void describe(gaussian *self, cd_plugin_layout *layout) {
         layout->statistics = group_count(states) * full_sums(n) * CD_LANES;
         layout->iterative = true; /* with missing values */
     } else {
-        layout->parameters[1] = (cd_plugin_parameter){.name = "variance",
-                                                      .values = self->normals.variance,
-                                                      .shape = {n},
-                                                      .domain = CD_DOMAIN_POSITIVE};
+        layout->parameters[1] =
+            cd_family_parameter("variance", self->normals.variance, n, CD_DOMAIN_POSITIVE);
         layout->free_parameters = 2 * states * n;
         layout->statistics = CD_NORMALS_MOMENTS * states * n;
     }

@@ -18,7 +18,7 @@ typedef struct {
 #define CD_AVERAGES_ARRAYS(type, setup)                                        \
     CD_FAMILY_ARRAY(type, averages.mean, (setup)->states *(setup)->responses), \
         CD_FAMILY_ARRAY(type, averages.cells,                                  \
-                        (setup)->states *(setup)->responses *CD_CELL_DOUBLES)
+                        (setup)->states *(setup)->responses *CD_DOUBLES(cd_cell))
 
 static inline size_t cd_averages_count(const cd_averages *averages) {
     return averages->setup->states * averages->setup->responses;
@@ -44,8 +44,7 @@ static inline void cd_averages_start(cd_averages *averages, const cd_plugin_setu
     averages->highest = domain == CD_DOMAIN_PROBABILITY ? 1 - CD_FAMILY_RARE : INFINITY;
     for (size_t i = 0; i < cd_averages_count(averages); i++)
         cd_averages_set(averages, i, cd_averages_overall(averages, i));
-    layout->parameters[0] = (cd_plugin_parameter){
-        .name = name, .values = averages->mean, .shape = {setup->responses}, .domain = domain};
+    layout->parameters[0] = cd_family_parameter(name, averages->mean, setup->responses, domain);
     layout->free_parameters = cd_averages_count(averages);
     layout->statistics = 2 * cd_averages_count(averages);
 }

@@ -35,6 +35,8 @@ typedef struct {
     size_t offset, count;
 } cd_family_array;
 
+#define CD_DOUBLES(type) ((sizeof(type) + sizeof(double) - 1) / sizeof(double))
+
 #define CD_FAMILY_ARRAY(type, member, count) \
     (cd_family_array) { offsetof(type, member), (count) }
 
@@ -65,6 +67,13 @@ static inline void *cd_family_new(size_t size, const cd_family_array *arrays, si
         next += cd_family_round(arrays[i].count, 8);
     }
     return self;
+}
+
+/* A parameter with `width` values in each state. */
+static inline cd_plugin_parameter cd_family_parameter(const char *name, double *values,
+                                                      size_t width, cd_plugin_domain domain) {
+    return (cd_plugin_parameter){
+        .name = name, .values = values, .shape = {width}, .domain = domain};
 }
 
 /* Reads an option that is yes or no into `value`, which holds the default. */

@@ -13,8 +13,6 @@ typedef struct {
     double constant, first, second;
 } cd_cell;
 
-#define CD_CELL_DOUBLES (sizeof(cd_cell) / sizeof(double))
-
 typedef struct {
     const cd_cell *cells; /* [state][column] */
     size_t states, columns;

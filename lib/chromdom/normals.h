@@ -26,7 +26,7 @@ typedef struct {
     CD_FAMILY_ARRAY(type, normals.mean, (rows) * (columns)),         \
         CD_FAMILY_ARRAY(type, normals.variance, (rows) * (columns)), \
         CD_FAMILY_ARRAY(type, normals.centre, columns),              \
-        CD_FAMILY_ARRAY(type, normals.cells, (rows) * (columns)*CD_CELL_DOUBLES)
+        CD_FAMILY_ARRAY(type, normals.cells, (rows) * (columns)*CD_DOUBLES(cd_cell))
 
 /* Every row starts as the columns' own distribution. */
 static inline void cd_normals_start(cd_normals *normals, const cd_plugin_setup *setup,
