@@ -51,10 +51,12 @@ static inline void add_cell(cd_splitter *splitter, char *cell, size_t length) {
     splitter->filled += length > 0;
 }
 
-/* Narrows [*first, *last) to what lies between spaces and tabs. */
+/* Narrows [*first, *last) to what lies between spaces and tabs, and drops the no-break space that
+ * follows text copied from a web page. */
 static inline void trim(char **first, char **last) {
     while (*first < *last && is_padding((unsigned char)**first)) ++*first;
     while (*first < *last && is_padding((unsigned char)(*last)[-1])) --*last;
+    if (*last - *first >= 2 && memcmp(*last - 2, "\u00a0", 2) == 0) *last -= 2;
 }
 
 /* The first `letter` from `at` on. There is one, and eight bytes after it may be read. */

@@ -12,12 +12,15 @@ static const char *const *const patterns[CD_TITLES] = {
                               NULL},
     [CD_TITLE_START] =
         (const char *const[]){"start", "chromstart", "chrom_start", "txstart", "tx_start",
-                              "gene_start", "start_position", "gene_start_bp", "bin_start", NULL},
-    [CD_TITLE_END] =
-        (const char *const[]){"end", "stop", "chromend", "chrom_end", "txend", "tx_end", "gene_end",
-                              "end_position", "gene_end_bp", "bin_end", NULL},
-    [CD_TITLE_TSS] =
-        (const char *const[]){"tss", "transcription_start_site*", "position", "pos", NULL},
+                              "gene_start", "start_position", "gene_start_bp", "bin_start",
+                              "start_bp", "start_pos", "region_start", "peak_start",
+                              "promoter_start", "transcript_start", "window_start", "begin", NULL},
+    [CD_TITLE_END] = (const char *const[]){"end", "stop", "chromend", "chrom_end", "txend",
+                                           "tx_end", "gene_end", "end_position", "gene_end_bp",
+                                           "bin_end", "end_bp", "end_pos", "region_end", "peak_end",
+                                           "promoter_end", "transcript_end", "window_end", NULL},
+    [CD_TITLE_TSS] = (const char *const[]){"tss", "tss_pos", "tss_position",
+                                           "transcription_start_site*", "position", "pos", NULL},
     [CD_TITLE_STRAND] = (const char *const[]){"strand", NULL},
     [CD_TITLE_ID] =
         (const char *const[]){"id", "symbol", "*_symbol", "genesymbol", "name", "gene",

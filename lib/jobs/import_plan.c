@@ -47,6 +47,11 @@ static void find_coordinates(cd_import_plan *plan, const cd_names *titles) {
     size_t start = cd_titles_find(titles, CD_TITLE_START),
            tss = cd_titles_find(titles, CD_TITLE_TSS);
     plan->placed = plan->sequence != CD_NONE && (start != CD_NONE || tss != CD_NONE);
+    if (!plan->placed && plan->sequence != CD_NONE &&
+        cd_title_meaning(title_of(plan, plan->sequence)) == CD_TITLE_CHROMOSOME)
+        cd_warn("%s has chromosomes but no column named start or tss, so its rows stay in the "
+                "file's order",
+                plan->typed->name);
     if (!plan->placed) return;
     plan->start = start;
     if (start != CD_NONE) plan->end = cd_titles_find(titles, CD_TITLE_END);

@@ -76,7 +76,7 @@ static char *name_column(const cd_header *header, const cd_join_file *file, size
 static bool is_wanted_by_default(const cd_header *stream, const char *name) {
     cd_title meaning = cd_title_meaning(name);
     bool places = meaning >= CD_TITLE_CHROMOSOME && meaning <= CD_TITLE_STRAND;
-    return strcmp(name, "row") != 0 &&
+    return strcmp(name, "row") != 0 && meaning != CD_TITLE_SAMPLE &&
            !(places && cd_header_role(stream, CD_ROLE_START) != CD_NONE);
 }
 

@@ -39,6 +39,7 @@ shape() {
     table 'run x' 'b 3' 'a 1' 'b 2' >in.tsv
     same "$(imported <in.tsv)" "$(cat in.tsv)"
     same "$(imported --sequence RUN <in.tsv)" "$(table 'run x' 'b 3' 'b 2' 'a 1')"
+    table 'chrom from x' 'c 5 1' | chromdom import 2>&1 >/dev/null | grep 'no column named start or tss'
     fails 1 series chromdom import --sequence series in.tsv
     fails 2 'same column' chromdom import --sequence run --id run in.tsv
 }

@@ -71,7 +71,7 @@ refuses() {
 @test "separators, quotes and stray spaces make no difference" {
     reads_clean 'gene,a,b\nActb,1.5,10\nGapdh,-0.25,20\nSox2,,30\n'
     reads_clean '"gene","a","b"\n"Actb","1.5","10"\n"Gapdh ","-0.25","20"\n"Sox2","","30"\n'
-    reads_clean 'gene , a, b \nActb , 1.5, 10\n Gapdh,-0.25 ,20\nSox2, #N/A, 30\n'
+    reads_clean 'gene , a, b \nActb\xc2\xa0 , 1.5, 10\n Gapdh,-0.25 ,20\nSox2, #N/A, 30\n'
     reads_clean 'gene   a     b\nActb   1.5   10\n Gapdh -0.25 20\n"Sox2"  nan 30\n'
     reads_clean 'gene,a,b,\nActb,1.5,10,\nGapdh,-0.25,20,\nSox2,n/a,30,\n'
     reads_clean 'gene,a,b\nActb,1.5,10,\nGapdh,-0.25,20,\nSox2,#DIV/0!,30,\n'
