@@ -81,10 +81,10 @@ static void fill_block(cd_block *block, const page *counts) {
         values[i] = (double)(counts->low[i] + BASE * counts->carries[i]);
 }
 
-bool cd_bin_tally_spool(const cd_bin_tally *tally, cd_spool *spool, cd_bin_index *index) {
+bool cd_bin_tally_spool(cd_bin_tally *tally, cd_spool *spool, cd_bin_index *index) {
     g_autoptr(cd_block) block = cd_block_new();
     for (guint chromosome = 0; chromosome < tally->chromosomes->len; chromosome++) {
-        const GArray *pages = tally->chromosomes->pdata[chromosome];
+        GArray *pages = tally->chromosomes->pdata[chromosome];
         if (pages->len == 0) continue;
         GArray *sections = g_array_new(false, false, sizeof(cd_section));
         cd_bin_index_set(index, chromosome, sections);
@@ -97,6 +97,7 @@ bool cd_bin_tally_spool(const cd_bin_tally *tally, cd_spool *spool, cd_bin_index
             fill_block(block, counts);
             if (!cd_spool_put(spool, block)) return false;
         }
+        g_array_set_size(pages, 0);
     }
     return true;
 }

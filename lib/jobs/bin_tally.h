@@ -13,8 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_bin_tally, cd_bin_tally_free)
 
 void cd_bin_tally_add(cd_bin_tally *tally, size_t chromosome, int64_t bin);
 
-/* Puts the counts in the spool and their sections, by bin, in `index`. A section starts at a
+/* Moves the counts to the spool, and puts their sections, by bin, in `index`. A section starts at a
  * multiple of CD_BLOCK_RECORDS, and may run on past its chromosome with zeros. */
-bool cd_bin_tally_spool(const cd_bin_tally *tally, cd_spool *spool, cd_bin_index *index);
+bool cd_bin_tally_spool(cd_bin_tally *tally, cd_spool *spool, cd_bin_index *index);
 
 #endif
