@@ -1,6 +1,7 @@
 #include "formats/bgzf.h"
 
 #include <htslib/hts_endian.h>
+#include <isa-l/crc.h> /* three times as fast as libdeflate's */
 #include <libdeflate.h>
 #include <omp.h>
 #include <string.h>
@@ -109,7 +110,7 @@ static bool inflate_batch(const relay *shared, struct libdeflate_decompressor *i
             libdeflate_deflate_decompress(inflater, block + BLOCK_HEADER,
                                           work->sizes[i] - BLOCK_HEADER - BLOCK_TRAILER, plain,
                                           size, NULL) != LIBDEFLATE_SUCCESS ||
-            libdeflate_crc32(0, plain, size) != le_to_u32(trailer))
+            crc32_gzip_refl(0, plain, size) != le_to_u32(trailer))
             return fail_damaged(shared);
         result->size += size;
     }

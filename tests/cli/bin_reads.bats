@@ -143,7 +143,8 @@ load bin_helpers
         done
         cp "$file" flipped
         flip_byte flipped $((size / 2))
-        fails 1 'flipped' chromdom bin flipped -o out.crs
+        # htslib's threads leak the CRAM container that they fail on.
+        LSAN_OPTIONS=detect_leaks=0 fails 1 'flipped' chromdom bin flipped -o out.crs
     done
     gzip -dc a.bam | head -c -9 | bgzip >inside.bam
     fails 1 'cut short, inside a record' chromdom bin inside.bam -o out.crs
@@ -242,7 +243,7 @@ against_chromhmm() {
     rows "$1 $2" >sizes
     rows "$1 0 $2" >regions.bed
     for file in "${@:3}"; do printf 'cell\t%s\t%s\n' "$(basename "$file" .bam)" "${file#/}"; done >table
-    ChromHMM BinarizeBam -t signal sizes / table binary >/dev/null
+    ChromHMM BinarizeBam -t signal sizes / table binary &>log
     sed 's|\t\([^\t]*\)$|\t/\1|' table >sheet
     chromdom bin -q --preset chromhmm --regions regions.bed --sheet sheet | chromdom view |
         cut -f5- | cmp - <(tail -n +2 "signal/cell_$1_signal.txt")
@@ -253,6 +254,18 @@ against_chromhmm() {
     need_program ChromHMM
     against_chromhmm chr21 48129800 "$DATA"/reads_epicseg_chr21/*.bam
     against_chromhmm chr1 25200000 "$DATA"/reads_normr_k562/*.bam
+}
+
+@test "--preset chromhmm and binarize equal ChromHMM's calls against a control" {
+    need_data
+    need_program ChromHMM
+    ln -s "$DATA"/reads_normr_k562/*.bam .
+    rows 'chr1 25200000' >sizes
+    rows 'chr1 0 25200000' >regions.bed
+    rows 'K562 K4 K562_H3K4me3.bam K562_Input.bam' 'K562 K36 K562_H3K36me3.bam K562_Input.bam' >table
+    ChromHMM BinarizeBam sizes . table binary &>log
+    chromdom bin -q --preset chromhmm --regions regions.bed --sheet table | chromdom binarize -q |
+        chromdom view | cut -f5,6 | cmp - <(tail -n +2 binary/K562_chr1_binary.txt)
 }
 
 # against_deeptools CHROM START END FILE...
