@@ -1,10 +1,9 @@
 /* A start labels the records, and sets the parameters as if the labels were nearly certain. That
  * takes nothing from a plugin but its own updates.
  *
- * Labels come from k-means on standardised columns, cut off at a few standard deviations so that
- * one wild record gets no cluster of its own. k-means tends to find one partition again and again,
- * so later starts weight the columns at random. Predictors say little about which regression a
- * record follows, so with them some starts are random instead. */
+ * Labels come from k-means on standardised columns, cut off far out so that one wild record gets no
+ * cluster of its own. Predictors say little about which regression a record follows, so with them
+ * later starts weight the columns at random, and every other start is random altogether. */
 #include "hmm/starts.h"
 
 #include <math.h>
@@ -14,7 +13,7 @@
 #include "hmm/batch.h"
 #include "stats/kmeans.h"
 
-#define FARTHEST 4.0 /* standard deviations */
+#define FARTHEST 16.0 /* standard deviations */
 #define KMEANS_ITERATIONS 10
 #define DOUBT 0.01 /* of a label; a probability that starts at 0 could never leave it */
 #define ITERATIVE_ROUNDS 4
