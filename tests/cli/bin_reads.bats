@@ -268,7 +268,8 @@ against_chromhmm() {
         chromdom view | cut -f5,6 | cmp - <(tail -n +2 binary/K562_chr1_binary.txt)
 }
 
-# against_deeptools CHROM START END FILE...
+# against_deeptools CHROM START END FILE...: where the reads are. Over a whole chromosome,
+# multiBamSummary starts its grid anew with each chunk of its work.
 against_deeptools() {
     rows "$1 $2 $3" >regions.bed
     multiBamSummary bins -bs 200 -r "$1:$2:$3" -b "${@:4}" -o scores.npz --outRawCounts raw 2>/dev/null
@@ -279,6 +280,6 @@ against_deeptools() {
 @test "--preset deeptools equals multiBamSummary on real single and paired reads" {
     need_data
     need_program multiBamSummary
-    against_deeptools chr21 47000000 48129895 "$DATA"/reads_epicseg_chr21/*.bam
-    against_deeptools chr1 22400000 23400000 "$DATA"/reads_normr_k562/*.bam
+    against_deeptools chr21 40000000 48129895 "$DATA"/reads_epicseg_chr21/*.bam
+    against_deeptools chr1 22400000 25200000 "$DATA"/reads_normr_k562/*.bam
 }
