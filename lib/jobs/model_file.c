@@ -92,16 +92,23 @@ json_t *cd_model_file_read(const char *path) {
     return json;
 }
 
-cd_model *cd_model_file_open(const char *path, const cd_header *header,
-                             const GPtrArray *plugin_paths) {
-    if (!cd_plugins_load_all(plugin_paths)) return NULL;
-    if (!path && !(header && header->model))
-        return cd_fail_null("the stream holds no model; run chromdom train first, or give --model");
-    g_autoptr(json_t) json = path ? cd_model_file_read(path) : json_incref(header->model);
-    if (!json) return NULL;
+json_t *cd_model_file_choose(const char *path, const cd_header *header) {
+    if (path) return cd_model_file_read(path);
+    if (header && header->model) return json_incref(header->model);
+    return cd_fail_null("the stream holds no model; run chromdom train first, or give --model");
+}
+
+cd_model *cd_model_file_bind(const json_t *json, const char *path, const cd_header *header) {
     cd_model *model = cd_model_from_json(json, header);
     if (!model) cd_fail_context("%s", path ? path : "the stream's model");
     return model;
+}
+
+cd_model *cd_model_file_open(const char *path, const cd_header *header,
+                             const GPtrArray *plugin_paths) {
+    if (!cd_plugins_load_all(plugin_paths)) return NULL;
+    g_autoptr(json_t) json = cd_model_file_choose(path, header);
+    return json ? cd_model_file_bind(json, path, header) : NULL;
 }
 
 static bool is_nested(const json_t *json) {

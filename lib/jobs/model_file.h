@@ -9,6 +9,10 @@
 cd_model *cd_model_file_open(const char *path, const cd_header *header,
                              const GPtrArray *plugin_paths);
 
+/* Its two steps: a new reference to the JSON, and the model, with `path` in any message. */
+json_t *cd_model_file_choose(const char *path, const cd_header *header);
+cd_model *cd_model_file_bind(const json_t *json, const char *path, const cd_header *header);
+
 /* The model in a file of JSON, a stream, or ChromHMM's model_K.txt; unchecked. "-" is standard
  * input. */
 json_t *cd_model_file_read(const char *path);
