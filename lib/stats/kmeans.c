@@ -12,6 +12,8 @@
 
 #include "stats/nearest.h"
 
+#define ENOUGH_ITERATIONS 1000
+
 typedef struct {
     size_t count, dimensions, padded; /* the last tile is filled up with zeros */
     double *tiles;
@@ -186,4 +188,23 @@ double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iteration
     double within = 0;
     for (size_t i = 0; i < work.count; i++) within += distance_from_centre(&work, i);
     return within;
+}
+
+double cd_kmeans_best(const cd_points *points, size_t clusters, size_t starts, uint64_t seed,
+                      uint16_t *labels) {
+    double least = INFINITY;
+    size_t best = starts;
+#pragma omp parallel for schedule(dynamic)
+    for (size_t start = 0; start < starts; start++) {
+        cd_random random = cd_random_stream(seed, start);
+        g_autofree uint16_t *found = g_new(uint16_t, points->count + 1);
+        double within = cd_kmeans(points, clusters, ENOUGH_ITERATIONS, &random, found);
+#pragma omp critical(cd_kmeans_best)
+        if (within < least || (within == least && start < best)) {
+            least = within;
+            best = start;
+            memcpy(labels, found, points->count * sizeof *labels);
+        }
+    }
+    return least;
 }

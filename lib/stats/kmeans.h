@@ -1,4 +1,4 @@
-/* k-means: Lloyd's iterations from a k-means++ start, on the calling thread. */
+/* k-means: Lloyd's iterations from a k-means++ start. */
 #ifndef CD_STATS_KMEANS_H
 #define CD_STATS_KMEANS_H
 
@@ -10,8 +10,12 @@ typedef struct {
 } cd_points;
 
 /* Sets each point's label, from 0, and returns the within-cluster sum of squares. Clusters stay
- * empty only when there are fewer distinct points than clusters. */
+ * empty only when there are fewer distinct points than clusters. Runs on the calling thread. */
 double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iterations,
                  cd_random *random, uint16_t *labels);
+
+/* The best of several starts, which run on all threads. */
+double cd_kmeans_best(const cd_points *points, size_t clusters, size_t starts, uint64_t seed,
+                      uint16_t *labels);
 
 #endif
