@@ -15,7 +15,8 @@ CD_INLINE count_vector load(const int16_t *from) {
 }
 
 static void sum_overlaps(const cd_circle_overlap *circle, int16_t *overlaps) {
-    for (size_t shift = 0; shift < circle->length; shift += WIDE * LANES) {
+    size_t shift = 0;
+    do {
         count_vector sum[WIDE] = {{0}};
         for (size_t i = 0; i < circle->member_count; i++) {
             const int16_t *row = circle->in_group + (circle->members[i] - circle->origin) + shift;
@@ -25,7 +26,8 @@ static void sum_overlaps(const cd_circle_overlap *circle, int16_t *overlaps) {
         CD_UNROLL
         for (size_t v = 0; v < WIDE; v++)
             memcpy(overlaps + shift + v * LANES, &sum[v], sizeof *sum);
-    }
+        shift += WIDE * LANES;
+    } while (shift < circle->length);
 }
 
 /* The range of overlaps is narrow, so a vector pass for each value beats a scalar histogram. */
