@@ -1,0 +1,37 @@
+#include "jobs/permute.h"
+
+static cd_permute_settings settings = {.draws = 1000};
+
+static const cd_option options[] = {
+    {"stat", 0, "variance|kappa", "the statistic", .choice = &settings.statistic},
+    {"columns", 'c', "COLS", "columns whose variance is tested (default: the signal columns)",
+     .text = &settings.columns},
+    {"terms", 0, "FILE", "annotation: GAF, GMT, or a table of genes and terms",
+     .text = &settings.terms},
+    {"ontology", 0, "FILE", "an OBO file; each term's genes also count for its ancestors",
+     .text = &settings.ontology},
+    {"id", 0, "COL", "the column that names the genes (default: the one that matches best)",
+     .text = &settings.id},
+    {"draws", 'n', "N", "draws from the null hypothesis", .integer = &settings.draws, .minimum = 1,
+     .maximum = 1e7},
+    {"table", 0, "tests|null", "print the tests, or every draw", .choice = &settings.table},
+    {0},
+};
+
+static bool run(const cd_call *call) { return cd_permute(call, &settings); }
+
+static const cd_command command = {
+    .name = "permute",
+    .summary = "resampling tests",
+    .operands = "[STREAM]",
+    .description = "Compares a statistic with its values under random draws, and prints name, "
+                   "observed, expected and p. variance and kappa read the output of lrt, and ask "
+                   "whether significant domains are more alike inside than random runs of the same "
+                   "sizes: in the values of columns, or in their genes' terms.",
+    .example = "chromdom permute --stat kappa --terms terms.gmt decoded.crs",
+    .options = options,
+    .most_operands = 1,
+    .run = run,
+};
+
+int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }
