@@ -98,7 +98,8 @@ static bool print_gap(const cd_call *call, const cd_cluster_settings *settings,
                            .null = (cd_gap_null)settings->null,
                            .draws = (size_t)settings->draws,
                            .restarts = (size_t)settings->restarts,
-                           .null_restarts = null_restarts(points->count, (size_t)settings->restarts),
+                           .null_restarts =
+                               null_restarts(points->count, (size_t)settings->restarts),
                            .seed = call->seed};
     size_t count = gap.most - gap.fewest + 1;
     g_autofree cd_gap *curve = cd_gap_curve(points, &gap);
