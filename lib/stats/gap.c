@@ -11,9 +11,7 @@
 
 #include "base/message.h"
 
-/* Uniform points have no clusters to settle into, so Lloyd's iteration creeps on for hundreds of
- * rounds that change log W by far less than its error. */
-#define NULL_ITERATIONS 100
+#define ROUNDING 1e-9 /* in log W: a shuffle leaves W(1) as it is, but for the order of its sum */
 
 static void draw_uniform(const double *values, size_t count, cd_random *random, double *drawn) {
     double least = values[0], most = values[0];
@@ -40,7 +38,6 @@ static void cluster_reference(const cd_points *points, const cd_gap_settings *se
     size_t count = points->count;
     cd_random random = cd_random_stream(~settings->seed, draw);
     g_autofree double *values = g_new(double, (points->dimensions * count));
-    g_autofree uint16_t *labels = g_new(uint16_t, count);
     for (size_t at = 0; at < points->dimensions * count; at += count) {
         if (settings->null == CD_GAP_UNIFORM)
             draw_uniform(points->values + at, count, &random, values + at);
@@ -51,7 +48,7 @@ static void cluster_reference(const cd_points *points, const cd_gap_settings *se
     for (size_t k = settings->fewest; k <= settings->most; k++) {
         double least = INFINITY;
         for (size_t start = 0; start < settings->null_restarts; start++)
-            least = fmin(least, cd_kmeans(&reference, k, NULL_ITERATIONS, &random, labels));
+            least = fmin(least, cd_kmeans_estimate(&reference, k, &random));
         log_within[k - settings->fewest] = log(least);
     }
 }
@@ -63,7 +60,9 @@ static cd_gap summarize(size_t clusters, double log_within, const double *null, 
     double mean = sum / count;
     for (size_t draw = 0; draw < draws; draw++) squares += pow(null[draw * stride] - mean, 2);
     double error = sqrt(squares / (count - 1) * (1 + 1 / count));
-    return (cd_gap){clusters, log_within, mean, isfinite(mean) ? mean - log_within : NAN, error};
+    double gap = isfinite(mean) ? mean - log_within : NAN;
+    return (cd_gap){clusters, log_within, mean, fabs(gap) < ROUNDING ? 0 : gap,
+                    error < ROUNDING ? 0 : error};
 }
 
 cd_gap *cd_gap_curve(const cd_points *points, const cd_gap_settings *settings) {

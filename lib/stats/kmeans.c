@@ -13,6 +13,10 @@
 #include "stats/nearest.h"
 
 #define ENOUGH_ITERATIONS 1000
+#define SETTLED_ONE_IN 500
+#define HURRIED_STEPS 50
+#define OVERSHOOT 1.5
+#define MOMENTUM 0.7
 
 typedef struct {
     size_t count, dimensions, padded; /* the last tile is filled up with zeros */
@@ -162,16 +166,49 @@ static size_t assign_points(clustering *work) {
     return moved;
 }
 
-static void iterate(clustering *work, size_t most_iterations) {
+static void begin(clustering *work, size_t clusters, cd_random *random) {
+    draw_centres(work, clusters, random);
     assign_points(work);
     sum_clusters(work);
     place_centres(work);
-    for (size_t iteration = 1; iteration < most_iterations; iteration++) {
-        size_t moved = assign_points(work);
-        if (moved == 0) break;
-        for (size_t i = 0; i < moved; i++) account_for_move(work, work->moves[i]);
-        place_centres(work);
+}
+
+/* One of Lloyd's iterations; returns the number of points that moved. */
+static size_t step(clustering *work) {
+    size_t moved = assign_points(work);
+    for (size_t i = 0; i < moved; i++) account_for_move(work, work->moves[i]);
+    place_centres(work);
+    return moved;
+}
+
+static void settle(clustering *work, size_t most_steps, size_t few_moves) {
+    for (size_t i = 0; i < most_steps; i++)
+        if (step(work) <= few_moves) return;
+}
+
+/* Where there are no clusters to settle into, the centres creep one way for many steps. So these
+ * steps overshoot, and gather speed for as long as the direction holds. */
+static void hurry(clustering *work, size_t few_moves) {
+    size_t cells = work->clusters * work->dimensions;
+    g_autofree double *before = g_new(double, cells), *speed = g_new0(double, cells);
+    for (size_t round = 0; round < HURRIED_STEPS; round++) {
+        memcpy(before, work->centres, cells * sizeof *before);
+        if (step(work) <= few_moves) return;
+        double onward = 0;
+        for (size_t i = 0; i < cells; i++) onward += (work->centres[i] - before[i]) * speed[i];
+        for (size_t i = 0; i < cells; i++) {
+            speed[i] =
+                OVERSHOOT * (work->centres[i] - before[i]) + (onward > 0 ? MOMENTUM * speed[i] : 0);
+            work->centres[i] = before[i] + speed[i];
+        }
     }
+    place_centres(work);
+}
+
+static double within_clusters(const clustering *work) {
+    double sum = 0;
+    for (size_t i = 0; i < work->count; i++) sum += distance_from_centre(work, i);
+    return sum;
 }
 
 double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iterations,
@@ -182,12 +219,18 @@ double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iteration
         return 0;
     }
     g_auto(clustering) work = clustering_of(points, clusters);
-    draw_centres(&work, clusters, random);
-    iterate(&work, most_iterations);
+    begin(&work, clusters, random);
+    settle(&work, MAX(most_iterations, 1) - 1, 0);
     memcpy(labels, work.labels, work.count * sizeof *labels);
-    double within = 0;
-    for (size_t i = 0; i < work.count; i++) within += distance_from_centre(&work, i);
-    return within;
+    return within_clusters(&work);
+}
+
+double cd_kmeans_estimate(const cd_points *points, size_t clusters, cd_random *random) {
+    g_auto(clustering) work = clustering_of(points, clusters);
+    begin(&work, clusters, random);
+    hurry(&work, work.count / SETTLED_ONE_IN);
+    settle(&work, ENOUGH_ITERATIONS, work.count / SETTLED_ONE_IN);
+    return within_clusters(&work);
 }
 
 double cd_kmeans_best(const cd_points *points, size_t clusters, size_t starts, uint64_t seed,

@@ -14,6 +14,10 @@ typedef struct {
 double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iterations,
                  cd_random *random, uint16_t *labels);
 
+/* Only the sum of squares, and sooner: it stops once a step moves under one point in 500. There
+ * must be some points and dimensions. */
+double cd_kmeans_estimate(const cd_points *points, size_t clusters, cd_random *random);
+
 /* The best of several starts, which run on all threads. */
 double cd_kmeans_best(const cd_points *points, size_t clusters, size_t starts, uint64_t seed,
                       uint16_t *labels);
