@@ -2,6 +2,8 @@
  *
  * Samples share their loci, and often their expression and annotation. Pooling them would count the
  * same evidence twice, so each is tested by itself. */
+#include <math.h>
+
 #include "base/error.h"
 #include "base/message.h"
 #include "formats/terms.h"
@@ -103,6 +105,8 @@ static bool test_samples(cd_permutation *job, const GArray *layouts, const char 
         double observed =
             cd_random_runs_compare(&layout, statistic, job->seed, job->draws, job->draw_count);
         g_autofree char *title = cd_groups_title(job->table->header, sample, name);
+        if (isnan(observed) && layout.run_count > 0)
+            cd_warn("%s: no domain has enough values or terms for the statistic", title);
         if (!cd_permute_print(job, title, observed, tail)) return false;
     }
     return true;

@@ -82,6 +82,7 @@ static cd_gene_universe universe_of(const enrichment *job, const cd_sequence *fi
                                     const cd_sequence *end) {
     size_t records = end[-1].first + end[-1].count - first->first;
     cd_gene_universe genes = {.groups = g_new(uint16_t, records),
+                              .terms = job->terms,
                               .sequence_ends = g_array_new(FALSE, FALSE, sizeof(size_t))};
     g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(cd_membership));
     for (const cd_sequence *sequence = first; sequence < end; sequence++) {
@@ -106,7 +107,7 @@ static void print_test(cd_results *results, const enrichment *job, size_t sample
     cd_contingency table = test->table;
     double expected = (double)table.a * (double)table.b / (double)table.total;
     cd_groups_print(job->groups, results, sample, test->group);
-    cd_results_text(results, cd_terms_id(job->terms, test->term));
+    cd_results_text(results, test->id);
     cd_results_text(results, cd_terms_name(job->terms, test->term));
     cd_results_count(results, table.shared);
     cd_results_count(results, table.a);

@@ -21,6 +21,7 @@ static void test_term(cd_term_test *test, const cd_gene_universe *genes,
                       const cd_rotation *rotation, const cd_enrich_settings *settings) {
     const uint32_t *members = cd_sets_members(genes->of_term, test->term);
     cd_tail tail = (cd_tail)settings->alternative;
+    test->id = cd_terms_id(genes->terms, test->term);
     test->table.a = cd_sets_size(genes->of_term, test->term);
     for (size_t i = 0; i < test->table.a; i++)
         test->table.shared += genes->groups[members[i]] == test->group;
@@ -71,7 +72,7 @@ static int best_first(const void *left, const void *right) {
     if (a->leads != b->leads) return a->leads ? -1 : 1;
     if (a->p != b->p) return a->p < b->p ? -1 : 1;
     if (a->p_genewise != b->p_genewise) return a->p_genewise < b->p_genewise ? -1 : 1;
-    return (a->term > b->term) - (a->term < b->term);
+    return strcmp(a->id, b->id);
 }
 
 /* Terms are alike when the same genes speak for them. For enrichment those are the group's genes;

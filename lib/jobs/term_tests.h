@@ -2,20 +2,22 @@
 #ifndef CD_JOBS_TERM_TESTS_H
 #define CD_JOBS_TERM_TESTS_H
 
+#include "formats/terms.h"
 #include "jobs/enrich.h"
 #include "stats/contingency.h"
-#include "stats/sets.h"
 
 /* The genes that count, numbered from 0 in order of position. */
 typedef struct {
     size_t count;
     uint16_t *groups;      /* of each gene */
     GArray *sequence_ends; /* size_t, rising */
+    const cd_terms *terms;
     cd_sets *of_term;
 } cd_gene_universe;
 
 typedef struct {
     size_t term;
+    const char *id; /* breaks ties, so that the order of a file's lines changes nothing */
     uint16_t group;
     cd_contingency table; /* a is the term's size, and b the group's */
     double p, q, p_genewise, q_genewise;

@@ -124,7 +124,7 @@ same_as_pairs() {
     chromdom enrich --terms first.txt --set row.csv -c island genes.crs >out.tsv
     for name in first row island; do same "$(cells 1 $name genes p <out.tsv)" "10 5.9049e-06"; done
     fails 2 "two gene sets would be called 'first'" chromdom enrich --set first.txt --set first.txt genes.crs
-    fails 1 "only 0 and 1" chromdom enrich -c entrez genes.crs
+    fails 1 "only 0 and 1" chromdom enrich -c state genes.crs
 }
 
 @test "names come from a table or OBO, and an ontology gives genes to ancestors" {
