@@ -98,7 +98,6 @@ static bool is_left_out(const output *state, size_t chromosome) {
     return true;
 }
 
-/* Every column passes through the one scratch block, whose numbers so stay in the cache. */
 static bool make_block(const output *state, workshop *shop, const cd_bin_piece *piece,
                        cd_block *block) {
     const cd_bin_span *spans = &g_array_index(state->layout->spans, cd_bin_span, piece->first_span);
@@ -106,13 +105,10 @@ static bool make_block(const output *state, workshop *shop, const cd_bin_piece *
     cd_block_reset(block, state->sample, piece->chromosome, count);
     if (count == 0) return true;
     put_coordinates(state->genome, spans, piece->span_count, block);
-    for (size_t column = 0; column < shop->cursors->len; column++) {
-        cd_block_reset(shop->scratch, 0, 0, count);
-        double *values = cd_block_put_numbers(shop->scratch, 0);
-        for (size_t i = 0; i < piece->span_count; values += spans[i++].count)
-            if (!cd_bin_cursor_fill(shop->cursors->pdata[column], &spans[i], values)) return false;
-        cd_block_put_packed(block, FIRST_VALUE + column, cd_block_packed(shop->scratch, 0));
-    }
+    for (size_t column = 0; column < shop->cursors->len; column++)
+        if (!cd_bin_cursor_put(shop->cursors->pdata[column], spans, piece->span_count,
+                               shop->scratch, block, FIRST_VALUE + column))
+            return false;
     return true;
 }
 

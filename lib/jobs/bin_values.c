@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "jobs/bin_runs.h"
 #include "jobs/bin_track.h"
 
 typedef struct {
@@ -18,16 +19,6 @@ struct cd_bin_cursor {
     const cd_section *in_block;
     loaded_section tracks[]; /* for each input */
 };
-
-/* Walks along a span of bins while ordered stretches are poured into them. */
-typedef struct {
-    double *value;      /* of the current bin */
-    int64_t start, end; /* of the current bin, in bases */
-    int64_t width, limit;
-    double blank;           /* what uncovered bases count as: 0, or NaN for not at all */
-    double sum, last_value; /* over the parts of the current bin so far */
-    int64_t covered, last_part;
-} pourer;
 
 cd_bin_cursor *cd_bin_cursor_new(const cd_bin_group *group, const cd_bin_genome *genome,
                                  cd_spool *spool) {
@@ -69,110 +60,37 @@ static bool fill_counts(cd_bin_cursor *cursor, const cd_bin_span *span, double *
     return true;
 }
 
-/* A bin with one value throughout gets exactly that, which a product and a quotient may miss. */
-static inline void close_bin(pourer *pour) {
-    if (pour->covered == 0) return;
-    int64_t bases = isnan(pour->blank) ? pour->covered : MIN(pour->end, pour->limit) - pour->start;
-    *pour->value = pour->last_part == bases ? pour->last_value : pour->sum / (double)bases;
-    pour->sum = 0;
-    pour->covered = 0;
-}
-
-static inline void advance(pourer *pour, int64_t bins) {
-    pour->value += bins;
-    pour->start += bins * pour->width;
-    pour->end = pour->start + pour->width;
-}
-
-static inline void add_part(pourer *pour, int64_t bases, double value) {
-    pour->sum += value * (double)bases;
-    pour->covered += bases;
-    pour->last_part = bases;
-    pour->last_value = value;
-}
-
-/* The processor cannot predict where a loop over a stretch's bins ends, and that would be most of
- * the time. So a short stretch is written at a fixed length, and the excess is blanked again. */
-static inline void fill_whole_bins(pourer *pour, int64_t bins, double value) {
-    enum { FIXED = 16 };
-    if (bins > 0 && bins <= FIXED && pour->start + pour->width * 2 * FIXED <= pour->limit) {
-#pragma GCC unroll 16
-        for (int i = 0; i < FIXED; i++) pour->value[i] = value;
-#pragma GCC unroll 16
-        for (int i = 0; i < FIXED; i++) pour->value[bins + i] = pour->blank;
-    } else {
-        fill_with(value, pour->value, (size_t)bins);
-    }
-    advance(pour, bins);
-}
-
-static inline void pour_stretch(pourer *pour, int64_t start, int64_t end, double value) {
-    if (start >= pour->end) {
-        close_bin(pour);
-        advance(pour, (start - pour->start) / pour->width);
-    }
-    if (start > pour->start) {
-        add_part(pour, MIN(end, pour->end) - start, value);
-        if (end < pour->end) return;
-        close_bin(pour);
-        advance(pour, 1);
-    }
-    fill_whole_bins(pour, (end - pour->start) / pour->width, value);
-    if (end > pour->start) add_part(pour, end - pour->start, value);
-}
-
-static const cd_stretch *first_ending_after(const GArray *stretches, int64_t position) {
-    const cd_stretch *first = (cd_stretch *)stretches->data;
-    for (size_t count = stretches->len; count > 0;) {
-        size_t half = count / 2;
-        bool before = first[half].end <= position;
-        first += before ? half + 1 : 0;
-        count = before ? count - half - 1 : half;
-    }
-    return first;
-}
-
-static void pour_section(pourer *state, const GArray *stretches, int64_t from) {
-    if (stretches->len == 0) return;
-    pourer pour = *state; /* a local copy stays in registers */
-    const cd_stretch *end = (cd_stretch *)stretches->data + stretches->len;
-    for (const cd_stretch *at = first_ending_after(stretches, from);
-         at < end && at->start < pour.limit; at++)
-        if (!isnan(at->value) && at->value != pour.blank && at->end > at->start)
-            pour_stretch(&pour, MAX(at->start, from), MIN(at->end, pour.limit), at->value);
-    *state = pour;
-}
-
-static bool fill_track(cd_bin_cursor *cursor, size_t which, const cd_bin_span *span,
-                       double *values) {
+static bool find_runs(cd_bin_cursor *cursor, size_t which, const cd_bin_span *span,
+                      cd_bin_runs *runs) {
     const cd_bin_input *input = cursor->group->inputs->pdata[which];
     const cd_bin_settings *settings = cursor->genome->settings;
     int64_t length = cd_bin_genome_at(cursor->genome, span->chromosome)->length;
-    int64_t from = span->first * settings->width,
-            to = from + (int64_t)span->count * settings->width;
-    pourer pour = {.value = values,
-                   .start = from,
-                   .end = from + settings->width,
-                   .width = settings->width,
-                   .limit = length ? MIN(to, length) : to,
-                   .blank = cursor->group->kind == CD_SIGNAL_TRACK &&
-                                    settings->uncovered == CD_BIN_UNCOVERED_MISSING
-                                ? NAN
-                                : 0};
-    fill_with(pour.blank, values, span->count);
+    int64_t from = span->first * settings->width;
+    int64_t limit = MIN(from + (int64_t)span->count * settings->width, length ? length : INT64_MAX);
+    bool missing =
+        cursor->group->kind == CD_SIGNAL_TRACK && settings->uncovered == CD_BIN_UNCOVERED_MISSING;
+    cd_bin_runs_start(runs, from, limit, settings->width, missing ? NAN : 0);
 
     loaded_section *loaded = &cursor->tracks[which];
     size_t left;
     const cd_section *section = cd_bin_index_from(input->track, span->chromosome, from, &left);
-    for (; left > 0 && section->start < pour.limit; section++, left--) {
+    for (; left > 0 && section->start < limit; section++, left--) {
         if (section != loaded->section &&
             !cd_bin_track_load(input, cursor->spool, span->chromosome, section, cursor->block,
                                loaded->stretches))
             return false;
         loaded->section = section;
-        pour_section(&pour, loaded->stretches, from);
+        cd_bin_runs_pour(runs, loaded->stretches);
     }
-    close_bin(&pour);
+    cd_bin_runs_finish(runs);
+    return true;
+}
+
+static bool fill_track(cd_bin_cursor *cursor, size_t which, const cd_bin_span *span,
+                       double *values) {
+    cd_bin_runs runs;
+    if (!find_runs(cursor, which, span, &runs)) return false;
+    cd_bin_runs_spread(&runs, values);
     return true;
 }
 
@@ -207,7 +125,7 @@ static void mask(const cd_bin_genome *genome, cd_bin_span span, double *values) 
          values + half);
 }
 
-bool cd_bin_cursor_fill(cd_bin_cursor *cursor, const cd_bin_span *span, double *values) {
+static bool fill_span(cd_bin_cursor *cursor, const cd_bin_span *span, double *values) {
     const cd_bin_group *group = cursor->group;
     if (!group) {
         fill_with(NAN, values, span->count);
@@ -218,4 +136,28 @@ bool cd_bin_cursor_fill(cd_bin_cursor *cursor, const cd_bin_span *span, double *
                                            : fill_replicates(cursor, span, values);
     mask(cursor->genome, *span, values);
     return sound;
+}
+
+static bool is_plain_track(const cd_bin_cursor *cursor, const cd_bin_span *span) {
+    const cd_bin_group *group = cursor->group;
+    return group && !group->counts && group->inputs->len == 1 &&
+           !cd_bin_genome_overlaps(cursor->genome, cursor->genome->blacklist, span->chromosome,
+                                   span->first, (int64_t)span->count);
+}
+
+bool cd_bin_cursor_put(cd_bin_cursor *cursor, const cd_bin_span *spans, size_t span_count,
+                       cd_block *scratch, cd_block *block, size_t column) {
+    if (span_count == 1 && is_plain_track(cursor, spans)) {
+        cd_bin_runs runs;
+        if (!find_runs(cursor, 0, spans, &runs)) return false;
+        cd_bin_runs_put(&runs, block, column);
+        cd_block_packed(block, column); /* on this thread, rather than the writer's */
+        return true;
+    }
+    cd_block_reset(scratch, 0, 0, block->count);
+    double *values = cd_block_put_numbers(scratch, 0);
+    for (size_t i = 0; i < span_count; values += spans[i++].count)
+        if (!fill_span(cursor, &spans[i], values)) return false;
+    cd_block_put_packed(block, column, cd_block_packed(scratch, 0));
+    return true;
 }

@@ -19,6 +19,9 @@ cd_bin_cursor *cd_bin_cursor_new(const cd_bin_group *group, const cd_bin_genome 
                                  cd_spool *spool);
 void cd_bin_cursor_free(cd_bin_cursor *cursor);
 
-bool cd_bin_cursor_fill(cd_bin_cursor *cursor, const cd_bin_span *span, double *values);
+/* Puts the spans' values as a column of the block. All columns should share one `scratch`, whose
+ * numbers then stay in the cache. */
+bool cd_bin_cursor_put(cd_bin_cursor *cursor, const cd_bin_span *spans, size_t span_count,
+                       cd_block *scratch, cd_block *block, size_t column);
 
 #endif

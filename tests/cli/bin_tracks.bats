@@ -79,6 +79,18 @@ END
     same "$(binned <a.bw)" "$(binned a.bw)"
 }
 
+@test "tracks on the grid keep their values, however narrowly these are stored" {
+    rows 'chr1 90000' >sizes
+    for scale in 1 300 -70000 0.125; do
+        awk -v scale="$scale" -v OFS='\t' 'BEGIN { srand(4)
+            for (at = 0; at < 89000; at = end) {
+                end = at + 10 * (1 + int(rand() * 90))
+                if (rand() < 0.8) print "chr1", at, end, (1 + int(rand() * 200)) * scale
+            } }' >a.bg
+        binned --sizes sizes --width 10 --uncovered missing a.bg | in_full | cmp - <(means 10 missing <a.bg)
+    done
+}
+
 @test "regions and a blacklist apply to tracks" {
     random_track 2 >a.bedGraph
     rows 'chr1 100 500' 'chr1 900000 900001' 'chr2 300 333' >regions.bed
