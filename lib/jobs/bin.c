@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/bin_counts.h"
+#include "jobs/bin_operands.h"
 #include "jobs/bin_output.h"
 #include "jobs/bin_track.h"
+#include "stream/results.h"
 
 #define SPOOL_MEMORY ((size_t)64 << 20)
 
@@ -87,9 +89,26 @@ static void mention_unknown_lengths(const cd_bin_genome *genome) {
     }
 }
 
+/* For workflows, which must know a sheet's samples and files but should not parse it again. */
+static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
+    g_autoptr(GArray) sheet = cd_sheet_new();
+    if (!cd_bin_operands_read(call, settings, sheet)) return false;
+    g_autoptr(cd_results) table = cd_results_open(call->output, "sample\tmark\tfile\trole");
+    if (!table) return false;
+    for (guint i = 0; i < sheet->len; i++) {
+        const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        cd_results_text(table, entry->sample);
+        cd_results_text(table, entry->mark);
+        cd_results_text(table, entry->path);
+        cd_results_text(table, entry->is_control ? "control" : "signal");
+    }
+    return cd_results_finish(table);
+}
+
 bool cd_bin_run(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(call, settings);
     if (!plan || !spare_inputs(plan, settings, call->output)) return false;
+    if (settings->list) return list_inputs(call, settings);
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_spool) spool = cd_spool_new(SPOOL_MEMORY);
     if (!genome || !survey_inputs(plan, genome) || !cd_bin_genome_restrict(genome) ||

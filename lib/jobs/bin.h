@@ -26,7 +26,7 @@ typedef struct {
     GPtrArray *controls; /* [MARK=]FILE */
     const char *sizes, *regions, *blacklist;
     int64_t width, shift, min_mapq;
-    bool keep_duplicates;
+    bool keep_duplicates, list;
     int preset, uncovered;
     int layout; /* a cd_bed_layout */
 } cd_bin_settings;

@@ -1,0 +1,24 @@
+#!/usr/bin/env bats
+# What workflows need of bin: a sheet's contents, and one of its samples at a time.
+load helpers
+
+make_sheet() {
+    mkdir reads
+    printf 'chr1\t%s\t%s\tr\t60\t+\n' 0 50 >reads/a.bed
+    printf 'chr1\t%s\t%s\tr\t60\t+\n' 200 250 210 260 >reads/b.bed
+    printf '%s\r\n' 'File,Mark,Sample,Control' 'a.bed,K4,"one, two",b.bed' 'b.bed,K4,three,' >reads/sheet.csv
+}
+
+@test "--list prints a sheet as it was understood" {
+    make_sheet
+    same "$(chromdom bin --sheet reads/sheet.csv --list | tr '\t' '|')" "sample|mark|file|role
+one, two|K4|reads/a.bed|signal
+one, two|K4|reads/b.bed|control
+three|K4|reads/b.bed|signal"
+}
+
+@test "--sample takes one sample from a sheet" {
+    make_sheet
+    same "$(chromdom bin --sheet reads/sheet.csv --sample three | chromdom view | column_of K4 | xargs)" '0 2'
+    fails 1 "has no sample 'four'" chromdom bin --sheet reads/sheet.csv --sample four
+}
