@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "formats/bed.h"
 #include "formats/chromosomes.h"
+#include "formats/genes.h"
 #include "formats/intervals.h"
 
 enum { BED_NAME = 3, BED_STRAND = 5 };
@@ -49,7 +50,7 @@ static int fate_of(const cd_anchor *anchor, const cd_header *header) {
     return length > 0 && anchor->position >= length ? PAST : KEPT;
 }
 
-GArray *cd_anchors_read(const char *path, cd_header *header) {
+static GArray *read_places(const char *path, cd_header *header) {
     g_autoptr(cd_lines) lines = cd_lines_open(path);
     if (!lines) return NULL;
     const char *source = cd_lines_name(lines);
@@ -75,6 +76,28 @@ GArray *cd_anchors_read(const char *path, cd_header *header) {
     cd_header_report(header, source, reasons, counts, FATES);
     g_array_sort(anchors, compare_anchors);
     return g_steal_pointer(&anchors);
+}
+
+static GArray *read_gene_starts(const char *path, cd_header *header) {
+    g_autoptr(cd_genes) genes = cd_genes_read(path, &(cd_gene_choice){0});
+    if (!genes || !cd_genes_match(genes, header)) return NULL;
+    GArray *anchors = g_array_new(FALSE, FALSE, sizeof(cd_anchor));
+    for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
+        cd_anchor anchor = {gene->chromosome, cd_gene_tss(gene), gene->strand == '+' ? 1 : -1};
+        g_array_append_val(anchors, anchor);
+    }
+    const char *reasons[1 + CD_GENES_REASONS] = {"genes kept"};
+    uint64_t counts[1 + CD_GENES_REASONS] = {genes->count};
+    memcpy(reasons + 1, cd_genes_reasons, sizeof cd_genes_reasons);
+    memcpy(counts + 1, genes->dropped, sizeof genes->dropped);
+    cd_header_report(header, path, reasons, counts, G_N_ELEMENTS(counts));
+    return anchors;
+}
+
+GArray *cd_anchors_read(const char *path, cd_header *header) {
+    bool holds_genes = g_regex_match_simple("\\.(gtf|gff3?)(\\.(gz|bgz|zst))?$", path,
+                                            G_REGEX_RAW | G_REGEX_CASELESS, 0);
+    return holds_genes ? read_gene_starts(path, header) : read_places(path, header);
 }
 
 size_t cd_anchors_before(const GArray *anchors, size_t chromosome, int64_t position) {

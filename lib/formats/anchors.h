@@ -11,8 +11,8 @@ typedef struct {
 } cd_anchor;
 
 /* Reads lines of chromosome, position and maybe strand, as ChromHMM has them; or BED, where the
- * anchor is the 5' end, or the middle when there is no strand. Returns cd_anchor in order, and
- * reports to the header how many are kept. */
+ * anchor is the 5' end, or the middle when there is no strand; or the genes of a file named as GTF
+ * or GFF. Returns cd_anchor in order, and reports to the header how many are kept. */
 GArray *cd_anchors_read(const char *path, cd_header *header);
 
 /* The number of anchors that come before a place. */

@@ -121,13 +121,19 @@ static bool holds_accessions(const cd_annotation *file, size_t side) {
     return g_regex_match_simple("^(GO|HP|MP|DOID|PO):\\d", last_word(file, side), G_REGEX_RAW, 0);
 }
 
+/* GMT has a row for each term. A wide table with its genes far to the right repeats itself. */
+static bool is_shaped_like_gmt(const cd_annotation *file, size_t gene_side) {
+    return gene_side == 2 && file->width > CD_SIDES && !cd_annotation_is_numbered(file) &&
+           2 * cd_names_count(file->words[0]) > file->rows;
+}
+
 size_t cd_annotation_term_side(const cd_annotation *file, size_t gene_side) {
     if (file->format == CD_ANNOTATION_GAF) return 2;
-    if (file->format == CD_ANNOTATION_GMT || (gene_side == 2 && file->width > CD_SIDES)) return 0;
-    if (file->width > CD_SIDES) {
-        cd_fail(
-            "%s has %zu columns and is neither GAF nor GMT; keep just the genes and their terms",
-            file->source, file->width);
+    if (file->format == CD_ANNOTATION_GMT || is_shaped_like_gmt(file, gene_side)) return 0;
+    if (file->width > CD_SIDES || (holds_accessions(file, 1) && holds_accessions(file, 2))) {
+        cd_fail("%s has %zu columns and is neither GAF nor GMT; keep one column of genes and one "
+                "of terms",
+                file->source, file->width);
         return CD_NONE;
     }
     size_t first = gene_side == 0, second = gene_side == 2 ? 1 : 2;

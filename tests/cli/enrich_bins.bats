@@ -34,6 +34,9 @@ folds() {
     same "$(chromdom enrich --anchors anchors.txt --flank 600 bins.crs | folds)" "$expected"
     printf '%s\t%s\t%s\tx\t0\t%s\n' 1 400 900 + 1 700 1200 - 2 0 10 + 2 1000 1200 . >genes.bed
     same "$(chromdom enrich --anchors genes.bed --flank 600 segments.crs | folds)" "$expected"
+    printf '%s\tx\tgene\t%s\t%s\t.\t%s\t.\tgene_id "%s";\n' chr1 401 900 + a chr1 701 1200 - b \
+        chr2 1 10 + c chr2 1101 1200 + d >genes.gtf
+    same "$(chromdom enrich --anchors genes.gtf --flank 600 bins.crs | folds)" "$expected"
     same "$(chromdom enrich --anchors genes.bed --flank 600 --step 500 bins.crs | column_of offset | head -3 | xargs)" \
         "-500 0 500"
 }

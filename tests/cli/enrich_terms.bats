@@ -156,6 +156,8 @@ same_as_pairs() {
     fails 1 "such as 'Sox2'" chromdom enrich --terms <(printf 'Sox2\tGO:1\n') genes.crs
     fails 1 "names no genes" chromdom enrich --terms /dev/null genes.crs
     fails 1 "neither GAF nor GMT" chromdom enrich --terms <(sed 's/$/\ta\tb/' pairs.tsv) genes.crs
+    fails 1 "neither GAF nor GMT" chromdom enrich --terms <(sed 's/^/a\tb\t/' pairs.tsv) genes.crs
+    fails 1 "neither GAF nor GMT" chromdom enrich --terms <(sed 's/$/\tGO:3/' pairs.tsv) genes.crs
     cp pairs.tsv pairs.gmt
     fails 1 "third tab-separated column" chromdom enrich --terms pairs.gmt genes.crs
     chromdom segment genes.crs >segments.crs
