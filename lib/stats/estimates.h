@@ -1,0 +1,47 @@
+/* The coefficients of one regression in several states, with their joint covariance, and Wald's
+ * tests on them. A NaN estimate or variance gives NaN, or drops out of a test of several terms. */
+#ifndef CD_STATS_ESTIMATES_H
+#define CD_STATS_ESTIMATES_H
+
+#include <glib.h>
+
+typedef struct {
+    size_t states, terms;
+    double *value;      /* [state][term] */
+    double *covariance; /* [state][term][state][term] */
+    double *freedom;    /* [state]: residual degrees of freedom; infinite for a known dispersion */
+} cd_estimates;
+
+cd_estimates *cd_estimates_new(size_t states, size_t terms); /* all zero */
+void cd_estimates_free(cd_estimates *estimates);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_estimates, cd_estimates_free)
+
+/* Multiplies the variances of one state, and keeps the correlations. */
+void cd_estimates_scale(cd_estimates *estimates, size_t state, double factor);
+
+typedef struct {
+    double value, error, freedom;
+    double p; /* two-sided, against 0 */
+} cd_estimate;
+
+cd_estimate cd_estimates_one(const cd_estimates *estimates, size_t state, size_t term);
+
+/* In `state` less in `other`, with Satterthwaite's degrees of freedom. */
+cd_estimate cd_estimates_difference(const cd_estimates *estimates, size_t state, size_t other,
+                                    size_t term);
+
+double cd_estimate_margin(cd_estimate estimate); /* half the width of the 95% interval */
+
+/* With infinite `freedom`, f times `tested` is a chi-square. */
+typedef struct {
+    double f, tested, freedom, p;
+} cd_f_test;
+
+cd_f_test cd_f_test_of(double chi_square, double tested, double freedom);
+
+/* That the listed terms are 0 in a state, and that they are the same in all states. */
+cd_f_test cd_estimates_test_zero(const cd_estimates *estimates, size_t state, const size_t *terms,
+                                 size_t count);
+cd_f_test cd_estimates_test_equal(const cd_estimates *estimates, const size_t *terms, size_t count);
+
+#endif

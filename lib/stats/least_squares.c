@@ -1,0 +1,247 @@
+/* With weighted means m and centred cross-products C = L L', the slopes solve C b = c and the
+ * intercept is mean(y) - m'b. The slopes are L^-T u for independent u of variance 1, which with the
+ * variance 1 / sum w of mean(y) gives the root of their covariance. Centring first keeps the normal
+ * equations as well conditioned as the predictors' correlations.
+ *
+ * A logistic fit repeats this on the working response t + (y - p) / v, with weights v = p (1 - p).
+ */
+#include "stats/least_squares.h"
+
+#include "chromdom/normal.h"
+
+/* LAPACK's eigenvalues. OpenBLAS has the routine but no header for it. */
+void dsyev_(const char *job, const char *triangle, const int *size, double *matrix,
+            const int *stride, double *values, double *work, const int *work_size, int *status,
+            size_t job_length, size_t triangle_length);
+
+#define CHUNK 256        /* rows in one product */
+#define MOST_STEPS 40    /* Newton's method needs about 6, unless the data are separated */
+#define SETTLED 1e-7     /* change in log-odds; the step after it would be its square */
+#define MOST_LOG_ODDS 36 /* beyond it, 1 - p rounds to 0 */
+
+/* Of the predictors, then the response. */
+typedef struct {
+    size_t size;
+    double weight;
+    double *mean;
+    double *products; /* centred, in the lower triangle */
+} moments;
+
+static void clear_moments(moments *sums) {
+    g_free(sums->mean);
+    g_free(sums->products);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(moments, clear_moments)
+
+static double weight_at(cd_rows rows, size_t i) { return rows.weight ? rows.weight[i] : 1; }
+
+/* Measured from the first value, so that a constant column has exactly no spread. */
+static double mean_of(const double *column, cd_rows rows, double weight) {
+    if (weight == 0) return 0;
+    double origin = column[rows.index[0]], sum = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        sum += weight_at(rows, i) * (column[rows.index[i]] - origin);
+    return origin + sum / weight;
+}
+
+static double weight_of(cd_rows rows) {
+    double weight = 0;
+    for (size_t i = 0; i < rows.count; i++) weight += weight_at(rows, i);
+    return weight;
+}
+
+static const double *column_of(const cd_formula *formula, size_t j) {
+    return j < formula->predictor_count ? formula->predictors[j] : formula->response;
+}
+
+static moments moments_of(const cd_formula *formula, cd_rows rows) {
+    size_t size = formula->predictor_count + 1;
+    moments sums = {size, weight_of(rows), g_new(double, size), g_new0(double, (size * size))};
+    for (size_t j = 0; j < size; j++)
+        sums.mean[j] = mean_of(column_of(formula, j), rows, sums.weight);
+    g_autofree double *chunk = g_new(double, (size * CHUNK));
+    for (size_t first = 0; first < rows.count; first += CHUNK) {
+        size_t count = MIN(CHUNK, rows.count - first);
+        double scale[CHUNK];
+        for (size_t i = 0; i < count; i++) scale[i] = sqrt(weight_at(rows, first + i));
+        for (size_t j = 0; j < size; j++) {
+            const double *column = column_of(formula, j);
+            for (size_t i = 0; i < count; i++)
+                chunk[j * CHUNK + i] = scale[i] * (column[rows.index[first + i]] - sums.mean[j]);
+        }
+        cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, (int)size, (int)count, 1, chunk, CHUNK,
+                    1, sums.products, (int)size);
+    }
+    return sums;
+}
+
+static void find_root(cd_least_squares *fit, const moments *sums) {
+    size_t terms = fit->terms, slopes = terms - 1;
+    g_autofree double *column = g_new(double, terms);
+    fit->root[0] = 1 / sqrt(sums->weight);
+    for (size_t j = 0; j < slopes; j++) {
+        for (size_t i = 0; i < slopes; i++) column[i] = i == j;
+        cd_normal_half_solve(sums->products, sums->size, j + 1, true, column);
+        cblas_dcopy((int)slopes, column, 1, fit->root + terms + 1 + j, (int)terms);
+        fit->root[1 + j] = -cblas_ddot((int)slopes, column, 1, sums->mean, 1);
+    }
+}
+
+/* Sets all but the deviance. */
+static void solve(cd_least_squares *fit, const cd_formula *formula, cd_rows rows) {
+    g_auto(moments) sums = moments_of(formula, rows);
+    if (sums.weight == 0) return;
+    size_t slopes = formula->predictor_count;
+    double *slope = fit->coefficients + 1;
+    cd_normal_factor(sums.products, sums.size, 0);
+    memcpy(slope, sums.products + slopes * sums.size, slopes * sizeof *slope);
+    cd_normal_half_solve(sums.products, sums.size, slopes, true, slope);
+    fit->coefficients[0] = sums.mean[slopes] - cblas_ddot((int)slopes, slope, 1, sums.mean, 1);
+    fit->rank = fit->terms;
+    for (size_t j = 0; j < slopes; j++) {
+        if (!cd_normal_aliased(sums.products, sums.size, j)) continue;
+        slope[j] = NAN;
+        fit->rank--;
+    }
+    find_root(fit, &sums);
+}
+
+static double *linear_predictor(const cd_formula *formula, cd_rows rows,
+                                const double *coefficients) {
+    double *values = g_new(double, rows.count + 1);
+    for (size_t i = 0; i < rows.count; i++) values[i] = coefficients[0];
+    for (size_t j = 0; j < formula->predictor_count; j++) {
+        double slope = isnan(coefficients[1 + j]) ? 0 : coefficients[1 + j];
+        const double *column = formula->predictors[j];
+        for (size_t i = 0; i < rows.count; i++) values[i] += slope * column[rows.index[i]];
+    }
+    return values;
+}
+
+static double probability(double log_odds) {
+    return 1 / (1 + exp(-CLAMP(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS)));
+}
+
+double *cd_least_squares_predict(const cd_formula *formula, cd_rows rows,
+                                 const double *coefficients) {
+    double *values = linear_predictor(formula, rows, coefficients);
+    for (size_t i = 0; formula->logistic && i < rows.count; i++) values[i] = probability(values[i]);
+    return values;
+}
+
+static double loss(const cd_formula *formula, double response, double expected) {
+    if (formula->logistic) return -2 * log(response > 0 ? expected : 1 - expected);
+    return (response - expected) * (response - expected);
+}
+
+static cd_deviance deviance_of(const cd_formula *formula, cd_rows rows,
+                               const double *coefficients) {
+    g_autofree double *expected = cd_least_squares_predict(formula, rows, coefficients);
+    cd_deviance deviance = {.weight = weight_of(rows)};
+    deviance.mean = mean_of(formula->response, rows, deviance.weight);
+    for (size_t i = 0; i < rows.count; i++) {
+        double response = formula->response[rows.index[i]], weight = weight_at(rows, i);
+        if (weight == 0) continue;
+        deviance.residual += weight * loss(formula, response, expected[i]);
+        deviance.total += weight * loss(formula, response, deviance.mean);
+    }
+    return deviance;
+}
+
+double cd_deviance_explained(cd_deviance deviance) {
+    return deviance.total > 0 ? 1 - deviance.residual / deviance.total : NAN;
+}
+
+/* One of Newton's steps, from the log-odds of the rows. */
+static void solve_logistic(cd_least_squares *fit, const cd_formula *formula, cd_rows rows,
+                           const double *log_odds) {
+    size_t length = 1;
+    for (size_t i = 0; i < rows.count; i++) length = MAX(length, (size_t)rows.index[i] + 1);
+    g_autofree double *working = g_new(double, length);
+    g_autofree double *weight = g_new(double, rows.count + 1);
+    for (size_t i = 0; i < rows.count; i++) {
+        double p = probability(log_odds[i]), variance = p * (1 - p);
+        working[rows.index[i]] = log_odds[i] + (formula->response[rows.index[i]] - p) / variance;
+        weight[i] = weight_at(rows, i) * variance;
+    }
+    cd_formula linear = {working, formula->predictor_count, formula->predictors, false};
+    solve(fit, &linear, (cd_rows){rows.count, rows.index, weight});
+}
+
+/* False when the steps do not settle. */
+static bool iterate(cd_least_squares *fit, const cd_formula *formula, cd_rows rows) {
+    g_autofree double *log_odds = g_new0(double, rows.count + 1);
+    for (int step = 0; step < MOST_STEPS; step++) {
+        solve_logistic(fit, formula, rows, log_odds);
+        g_autofree double *next = linear_predictor(formula, rows, fit->coefficients);
+        double change = 0;
+        for (size_t i = 0; i < rows.count; i++) {
+            change = fmax(change, fabs(next[i] - log_odds[i]));
+            log_odds[i] = next[i];
+        }
+        if (change < SETTLED) return true;
+    }
+    return false;
+}
+
+static void forget_coefficients(cd_least_squares *fit) {
+    for (size_t term = 0; term < fit->terms; term++) fit->coefficients[term] = NAN;
+}
+
+static cd_least_squares *new_fit(size_t terms) {
+    cd_least_squares *fit = g_new0(cd_least_squares, 1);
+    fit->terms = terms;
+    fit->coefficients = g_new(double, terms);
+    fit->root = g_new0(double, (terms * terms));
+    forget_coefficients(fit);
+    return fit;
+}
+
+cd_least_squares *cd_least_squares_fit(const cd_formula *formula, cd_rows rows) {
+    cd_least_squares *fit = new_fit(formula->predictor_count + 1);
+    bool settled = true;
+    if (formula->logistic)
+        settled = iterate(fit, formula, rows);
+    else
+        solve(fit, formula, rows);
+    fit->deviance = deviance_of(formula, rows, fit->coefficients);
+    if (!settled) forget_coefficients(fit);
+    return fit;
+}
+
+cd_least_squares *cd_least_squares_at(const cd_formula *formula, cd_rows rows,
+                                      const double *coefficients) {
+    cd_least_squares *fit = new_fit(formula->predictor_count + 1);
+    g_autofree double *log_odds =
+        formula->logistic ? linear_predictor(formula, rows, coefficients) : NULL;
+    if (log_odds)
+        solve_logistic(fit, formula, rows, log_odds);
+    else
+        solve(fit, formula, rows);
+    for (size_t term = 0; term < fit->terms; term++)
+        if (!isnan(fit->coefficients[term])) fit->coefficients[term] = coefficients[term];
+    fit->deviance = deviance_of(formula, rows, coefficients);
+    return fit;
+}
+
+void cd_least_squares_free(cd_least_squares *fit) {
+    if (!fit) return;
+    g_free(fit->coefficients);
+    g_free(fit->root);
+    g_free(fit);
+}
+
+double cd_least_squares_condition(const cd_formula *formula, cd_rows rows) {
+    g_auto(moments) sums = moments_of(formula, rows);
+    size_t size = formula->predictor_count;
+    if (sums.weight == 0) return NAN;
+    cblas_dsyr(CblasRowMajor, CblasLower, (int)size, sums.weight, sums.mean, 1, sums.products,
+               (int)sums.size);
+    g_autofree double *work = g_new(double, 3 * size);
+    int status;
+    dsyev_("N", "U", &(int){(int)size}, sums.products, &(int){(int)sums.size}, sums.mean, work,
+           &(int){3 * (int)size}, &status, 1, 1);
+    if (status != 0) return NAN;
+    double least = sums.mean[0], most = sums.mean[size - 1];
+    return least > most * 1e-15 ? sqrt(most / least) : INFINITY;
+}
