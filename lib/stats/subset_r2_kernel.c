@@ -1,0 +1,83 @@
+/* The Gram matrix of (1, x, y) grows record by record along a list, so all sizes together cost one
+ * pass. At each size its Cholesky factor's last pivot is the residual sum of squares. The matrices
+ * are too small to fill vectors well, so each lane follows a list of its own. */
+#include "stats/subset_r2.h"
+
+#include <glib.h>
+#include <math.h>
+
+#include "chromdom/vector.h"
+
+#define BATCH 32        /* records added at once */
+#define BAND 4          /* rows in one step; matrices are padded to spare the loops a remainder */
+#define TOLERANCE 1e-11 /* share of a column's sum of squares below which it adds nothing */
+
+/* The products of `one` with BAND rows. */
+CD_INLINE void dot_band(const cd_vector *one, const cd_vector *rows, size_t stride, size_t length,
+                        cd_vector *dots) {
+    cd_vector sum[BAND] = {{0}};
+    for (size_t i = 0; i < length; i++) {
+        CD_UNROLL
+        for (size_t row = 0; row < BAND; row++) sum[row] += one[i] * rows[row * stride + i];
+    }
+    CD_UNROLL
+    for (size_t row = 0; row < BAND; row++) dots[row] = sum[row];
+}
+
+static void add_records(const cd_subset_data *data, const uint32_t *const *lists, size_t first,
+                        size_t count, cd_vector *batch, cd_vector *gram) {
+    size_t width = data->width;
+    for (size_t i = 0; i < count; i++)
+        for (size_t lane = 0; lane < CD_LANES; lane++) {
+            const double *record = data->values + lists[lane][first + i] * width;
+            for (size_t j = 0; j < width; j++) batch[j * (BATCH + 1) + i][lane] = record[j];
+        }
+    for (size_t top = 0; top < width; top += BAND)
+        for (size_t j = 0; j < MIN(top + BAND, width); j++) {
+            cd_vector dots[BAND];
+            dot_band(batch + j * (BATCH + 1), batch + top * (BATCH + 1), BATCH + 1, count, dots);
+            for (size_t row = 0; row < BAND; row++) gram[(top + row) * width + j] += dots[row];
+        }
+}
+
+static cd_vector inverse_root(cd_vector pivot, cd_vector square) {
+    cd_vector root = {0};
+    for (size_t lane = 0; lane < CD_LANES; lane++) root[lane] = sqrt(fabs(pivot[lane]));
+    return cd_vector_keep(pivot > TOLERANCE * square, 1 / root);
+}
+
+static cd_vector explained(const cd_vector *gram, size_t width, cd_vector *factor) {
+    cd_vector pivot = {0}, scale = {0};
+    for (size_t j = 0; j < width; j++)
+        for (size_t top = j; top < width; top += BAND) {
+            cd_vector dots[BAND];
+            dot_band(factor + j * width, factor + top * width, width, j, dots);
+            if (top == j) {
+                pivot = gram[j * width + j] - dots[0];
+                scale = inverse_root(pivot, gram[j * width + j]);
+            }
+            for (size_t row = top; row < top + BAND; row++)
+                factor[row * width + j] = (gram[row * width + j] - dots[row - top]) * scale;
+        }
+    const cd_vector *last = gram + (width - 1) * width;
+    cd_vector total = last[width - 1] - last[0] * last[0] / gram[0];
+    return cd_vector_select(total > TOLERANCE * last[width - 1], 1 - pivot / total,
+                            cd_vector_of(NAN));
+}
+
+void CD_SIMD_NAME(cd_subset_r2)(const cd_subset_data *data, const uint32_t *const *lists,
+                                const size_t *sizes, size_t size_count, double *r2) {
+    size_t width = data->width, rows = width + BAND, square = rows * width;
+    cd_vector *gram = g_aligned_alloc0(2 * square + rows * (BATCH + 1), sizeof *gram, 64);
+    cd_vector *factor = gram + square, *batch = factor + square;
+    for (size_t lane = 0; lane < CD_SUBSET_DRAWS; lane += CD_LANES) {
+        memset(gram, 0, square * sizeof *gram);
+        for (size_t size = 0, added = 0; size < size_count; size++) {
+            for (; added < sizes[size]; added += MIN(BATCH, sizes[size] - added))
+                add_records(data, lists + lane, added, MIN(BATCH, sizes[size] - added), batch,
+                            gram);
+            cd_vector_store(r2 + size * CD_SUBSET_DRAWS + lane, explained(gram, width, factor));
+        }
+    }
+    g_aligned_free(gram);
+}
