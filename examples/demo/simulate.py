@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Simulate a small ChIP-seq experiment with planted domains.
 
-Every gene is active, repressed or null. Stretches of genes with unrelated states alternate with
+Every gene is active, non-active or null. Stretches of genes with unrelated states alternate with
 planted domains, in which all genes share one state. Reads fall as a Poisson process: a flat
 background, plus each gene's own level over its promoter or, for H3K36me3, its body.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 
 CHROMOSOMES = ("chr1", "chr2", "chr3")
 DOMAINS_PER_CHROMOSOME = 10
-STATES = ("active", "repressed", "null")
+STATES = ("active", "non-active", "null")
 MARKS = ("H3K4me3", "H3K27me3", "H3K36me3")
 BIN = 200
 FLANK = 2000
@@ -25,18 +25,18 @@ SHIFT = 100
 BACKGROUND = 0.4  # reads per bin
 
 # Reads per bin above the background, for each of MARKS.
-LEVELS = {"active": (4.0, 0.1, 2.0), "repressed": (1.2, 3.0, 0.1), "null": (0.1, 0.1, 0.1)}
+LEVELS = {"active": (4.0, 0.1, 2.0), "non-active": (1.2, 3.0, 0.1), "null": (0.1, 0.1, 0.1)}
 LEVEL_SPREAD = 0.3  # standard deviation of a gene's log level
 
 # ln(RPKM): an intercept, a slope on each mark's standardised log level, and the residual SD.
 EXPRESSION = {
     "active": (3.0, (0.9, 0.0, 0.6), 0.4),
-    "repressed": (0.0, (0.3, -0.9, 0.0), 0.5),
+    "non-active": (0.0, (0.3, -0.9, 0.0), 0.5),
     "null": (-2.5, (0.0, 0.0, 0.0), 0.7),
 }
 TERMS = {
     "active": ("translation", "RNA_splicing", "protein_transport"),
-    "repressed": ("limb_development", "neuron_fate", "pattern_specification"),
+    "non-active": ("limb_development", "neuron_fate", "pattern_specification"),
     "null": ("smell", "keratinization", "taste"),
 }
 

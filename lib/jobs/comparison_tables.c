@@ -114,7 +114,7 @@ static void print_changes(const cd_comparison *comparison, cd_results *results) 
     }
 }
 
-/* As in "repressed:3,active:9". */
+/* As in "null:3,active:9". */
 static void describe_pieces(const cd_comparison *comparison, const domain *own, GString *text) {
     const cd_code *to = comparison->to.codes;
     g_string_truncate(text, 0);

@@ -8,9 +8,10 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-/* A ratio of small counts is skewed, and differently so at each depth. Summing records until both
- * sides have this many reads removes that, and drops no record for being zero. */
-#define LEAST_READS 25
+/* A ratio of small counts is skewed, and differently so at each depth. So records are summed until
+ * the two sides, at the shallower one's depth, have this many reads between them. The rule treats
+ * both sides alike, which keeps it from biasing their ratio, and drops no record for being zero. */
+#define LEAST_READS 50
 #define MOST_PAIRS 50000 /* evenly spaced; they fix the depth to about a part in a thousand */
 
 void cd_depth_fits_free(cd_depth_fits *fits) {
@@ -75,30 +76,58 @@ typedef struct {
     double sample, reference;
 } stretch;
 
+static void add_record(stretch *sums, double sample, double reference) {
+    if (isnan(sample + reference)) return;
+    sums->sample += sample;
+    sums->reference += reference;
+}
+
+static bool is_positive(stretch sums) {
+    return sums.sample >= FLT_MIN && sums.reference >= FLT_MIN;
+}
+
 static void add_pair(cd_depth_fit *fit, stretch *open) {
     g_array_append_val(fit->sample, open->sample);
     g_array_append_val(fit->reference, open->reference);
     *open = (stretch){0};
 }
 
+/* For each sample, what a read of each side is worth at the shallower one's depth; g_free it. */
+static stretch *find_weights(size_t sample_count, const GArray *runs, const double *own,
+                             const double *other) {
+    stretch *weights = g_new0(stretch, sample_count);
+    for (size_t r = 0; r < runs->len; r++) {
+        cd_pair_run run = g_array_index(runs, cd_pair_run, r);
+        stretch totals = weights[run.sample];
+        for (size_t i = 0; i < run.count; i++)
+            add_record(&totals, own[run.first + i], other[run.second + i]);
+        weights[run.sample] = totals;
+    }
+    for (size_t i = 0; i < sample_count; i++) {
+        double least = MIN(weights[i].sample, weights[i].reference);
+        weights[i] = (stretch){least / weights[i].sample, least / weights[i].reference};
+    }
+    return weights;
+}
+
 static void gather_pairs(const cd_depth_fits *fits, cd_depth_mark *mark, const GArray *runs,
                          const double *own, const double *other, double least) {
+    g_autofree stretch *weights = find_weights(fits->sample_count, runs, own, other);
     g_autofree stretch *open = g_new0(stretch, fits->sample_count);
     for (size_t r = 0; r < runs->len; r++) {
         cd_pair_run run = g_array_index(runs, cd_pair_run, r);
-        stretch sums = open[run.sample];
+        stretch sums = open[run.sample], weight = weights[run.sample];
         for (size_t i = 0; i < run.count; i++) {
-            if (isnan(own[run.first + i] + other[run.second + i])) continue;
-            sums.sample += own[run.first + i];
-            sums.reference += other[run.second + i];
-            if (sums.sample >= least && sums.reference >= least)
+            add_record(&sums, own[run.first + i], other[run.second + i]);
+            if (sums.sample * weight.sample + sums.reference * weight.reference >= least &&
+                is_positive(sums))
                 add_pair(&mark->fits[run.sample], &sums);
         }
         open[run.sample] = sums;
     }
     /* What is left over counts only where there is nothing else. */
     for (size_t i = 0; i < fits->sample_count; i++)
-        if (mark->fits[i].sample->len == 0 && open[i].sample > 0 && open[i].reference > 0)
+        if (mark->fits[i].sample->len == 0 && is_positive(open[i]))
             add_pair(&mark->fits[i], &open[i]);
 }
 
@@ -135,7 +164,7 @@ static bool gather_marks(cd_depth_fits *fits, cd_pair_side stream, cd_pair_side 
         if (!sum_columns(stream, mark->columns, own, &counts) ||
             !sum_columns(reference, mark->reference_columns, other, &counts))
             return false;
-        gather_pairs(fits, mark, runs, own, other, counts ? LEAST_READS : FLT_MIN);
+        gather_pairs(fits, mark, runs, own, other, counts ? LEAST_READS : 0);
         if (!check_pairs(mark, stream, reference, own)) return false;
         for (size_t i = 0; i < fits->sample_count; i++) {
             thin(mark->fits[i].sample);

@@ -19,6 +19,7 @@
 #include <math.h>
 
 #define TOLERANCE 1e-10
+#define NEIGHBOURS 3 /* on each side */
 #define MOST_STEPS 200
 #define LEAST_THETA 1e-4
 #define MOST_THETA 1e6 /* beyond it, rounding swamps the score */
@@ -97,20 +98,38 @@ cd_rate_fit cd_depth_regress(const double *response, const double *exposure, siz
     return (cd_rate_fit){fit.ratio, theta};
 }
 
-static void mark_unchanged(const double *sample, const double *reference, size_t count, double trim,
-                           bool *used) {
+/* Sets aside the values far from the median of those still in use. Half of them always stay. */
+static void screen(const double *values, size_t count, double trim, bool *used) {
+    g_autofree double *kept = g_new(double, count);
+    g_autofree double *work = g_new(double, count);
+    size_t kept_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (used[i]) kept[kept_count++] = values[i];
+    double reach = trim * gsl_stats_mad(kept, 1, kept_count, work) + TOLERANCE;
+    double median = gsl_stats_median(kept, 1, kept_count);
+    for (size_t i = 0; i < count; i++) used[i] &= fabs(values[i] - median) <= reach;
+}
+
+/* Marks change by domains, so a change that hides in one pair's noise shows in its neighbourhood.
+ */
+static void set_changes_aside(const double *sample, const double *reference, size_t count,
+                              double trim, bool *used) {
     g_autofree double *logs = g_new(double, count);
+    g_autofree double *means = g_new0(double, count);
     for (size_t i = 0; i < count; i++) logs[i] = log(sample[i]) - log(reference[i]);
-    g_autofree double *work = g_memdup2(logs, count * sizeof *logs);
-    double median = gsl_stats_median(work, 1, count);
-    double reach = trim * gsl_stats_mad(logs, 1, count, work) + TOLERANCE;
-    for (size_t i = 0; i < count; i++) used[i] = trim == 0 || fabs(logs[i] - median) <= reach;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = i - MIN(i, NEIGHBOURS), end = MIN(i + NEIGHBOURS + 1, count);
+        for (size_t j = first; j < end; j++) means[i] += logs[j] / (double)(end - first);
+    }
+    screen(means, count, trim, used);
+    screen(logs, count, trim, used);
 }
 
 cd_depth cd_depth_estimate(const double *sample, const double *reference, size_t count, double trim,
                            bool *used) {
     g_assert(count > 0);
-    mark_unchanged(sample, reference, count, trim, used);
+    for (size_t i = 0; i < count; i++) used[i] = true;
+    if (trim > 0) set_changes_aside(sample, reference, count, trim, used);
     g_autofree double *y = g_new(double, count);
     g_autofree double *x = g_new(double, count);
     cd_depth depth = {0};

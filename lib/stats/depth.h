@@ -19,8 +19,9 @@ typedef struct {
     double factor;                /* the sample's depth over the reference's */
 } cd_depth;
 
-/* All values are positive. Pairs whose log ratio lies more than `trim` robust standard deviations
- * from the median are taken for real changes, and are marked false in `used`; 0 keeps them all. */
+/* All values are positive, and in the genome's order. A pair is taken for a real change, and is
+ * false in `used`, when its log ratio or the mean around it lies more than `trim` robust standard
+ * deviations from the median. `trim` is at least 1, or 0 to use every pair. */
 cd_depth cd_depth_estimate(const double *sample, const double *reference, size_t count, double trim,
                            bool *used);
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 load helpers
 
-load_table() { tr ' ' '\t' | chromdom import -q "$@" -o in.crs; }
+load_table() { tr ' ' '\t' | chromdom import -q -o in.crs; }
 plain() { tr '\t' ' '; }
 segments() { chromdom segment -q "$@" in.crs | chromdom view | plain; }
 

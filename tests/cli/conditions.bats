@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# Whole analyses, from reads or peaks to domains and their changes.
+load helpers
+
+# simulated NAME OPTION...: gene scores from simulated reads, in NAME.crs.
+simulated() {
+    python3 "$SOURCE/examples/demo/simulate.py" "$@"
+    chromdom bin -q --sizes "$1/genome.sizes" "$1"/H3*.bed |
+        chromdom tss-window -q --genes "$1/genes.gtf" --region H3K36me3=body -o "$1.crs"
+}
+
+@test "the demo recovers its planted domains" {
+    need_program python3
+    "$SOURCE/examples/demo/run" demo >said
+    grep -F 'Recovered 30 of 30 planted domains, with 0 other calls' said
+}
+
+@test "three times the depth changes no state, and the changed domains are found" {
+    need_program python3
+    simulated first
+    simulated equal --changed 0.1
+    simulated deep --changed 0.1 --depth 3
+    chromdom train -q -k 3 -e gaussian --save model.json first.crs | chromdom decode -q |
+        chromdom lrt -q -o first.decoded
+    chromdom decode -q --model model.json equal.crs -o equal.decoded
+    chromdom nb-normalize -q --reference first.crs deep.crs | chromdom decode -q --model model.json -o deep.decoded
+
+    between "$(chromdom compare -q equal.decoded deep.decoded | column_of agreement)" 0.97 1
+    between "$(chromdom decode -q --model model.json deep.crs | chromdom compare -q equal.decoded - |
+        column_of agreement)" 0 0.8
+    changed=$(paste first/planted.bed deep/planted.bed | awk '$4 != $8 { print $1, $2, $3 }')
+    same "$(wc -l <<<"$changed")" 3
+    same "$(chromdom compare -q --significant --table domains first.decoded deep.decoded |
+        awk 'NR > 1 && $13 > 0.5 { print $2, $3, $4 }')" "$changed"
+}
+
+@test "the states of two models are matched, and those of one are not" {
+    printf '%s\n' x 0 0.1 5 5.1 4.9 | chromdom import -q -o data.crs
+    printf '%s\n' x 5 5.1 0 0.1 0.2 | chromdom import -q -o opposite.crs
+    for means in '[0], [5]' '[5], [0]'; do
+        echo '{"format": 1, "states": 2, "initial": [0.5, 0.5], "transition": [[0.5, 0.5], [0.5, 0.5]],
+               "emissions": [{"plugin": "gaussian", "columns": ["x"],
+                              "parameters": {"mean": ['"$means"'], "variance": [[1], [1]]}}]}' >"${means:1:1}.json"
+    done
+    chromdom decode -q --model 0.json data.crs -o first.crs
+    agreement() { chromdom decode -q --model "$1" "$2" | chromdom compare -q "${@:3}" first.crs - | column_of agreement; }
+    same "$(agreement 5.json data.crs)" 1
+    same "$(agreement 5.json data.crs --no-match)" 0
+    same "$(agreement 0.json opposite.crs)" 0
+}
+
+@test "real reads go to tested domains of genes, and to segments of bins" {
+    need_data
+    reads=$DATA/reads_epicseg_chr21
+    chromdom bin -q --shift 75 --regions "$reads/contigs.bed" "$reads"/*.bam -o bins.crs
+    chromdom tss-window -q --genes "$reads/genes.bed" bins.crs | chromdom train -q -k 3 -e gaussian |
+        chromdom decode -q | chromdom lrt -q | chromdom permute -q --stat variance >permuted.tsv
+    same "$(column_of name <permuted.tsv | xargs)" "H3K36me3 H3K4me3 H3K9me3"
+    same "$(chromdom train -q -k 3 -e poisson bins.crs | chromdom decode -q | chromdom segment | chromdom view |
+        awk 'NR > 1 { bins += $6; bases += $3 - $2 } END { print bins, bases }')" "40320 8064000"
+}
+
+@test "from ES cells to progenitors, each Hox cluster is a non-active domain that shrinks" {
+    need_data
+    peaks=$DATA/mesc_npc_peaks
+    for cell in mESC NPC48h; do
+        files=()
+        for mark in H3K27ac H3K27me3 H3K36me3 H3K4me1 H3K4me3 H3K79me2 H3K9me3; do
+            files+=("$mark=$peaks/${cell}_$mark.mm10.bed.gz")
+        done
+        chromdom bin -q --sizes "$DATA/mouse_annotation/mm10.chrom.sizes" "${files[@]}" |
+            chromdom tss-window -q --genes "$peaks/genes.mm10.bed.gz" --region H3K36me3=body -o $cell.crs
+    done
+    chromdom train -q -k 3 -e gaussian --save model.json mESC.crs | chromdom decode -q | chromdom lrt -q -o stem.crs
+    chromdom decode -q --model model.json NPC48h.crs |
+        chromdom compare -q --significant --table domains stem.crs - >domains.tsv
+    same "$(awk '$6 == "non-active" && $8 $9 ~ /Hox/ && $11 && $15 ~ /non-active/ { print $2 }' domains.tsv |
+        sort -V | xargs)" "chr2 chr6 chr11 chr15"
+}
