@@ -20,6 +20,7 @@
 
 #define TOLERANCE 1e-10
 #define NEIGHBOURS 3 /* on each side */
+#define ROUNDS 4     /* the changes widen the first estimates of the spread */
 #define MOST_STEPS 200
 #define LEAST_THETA 1e-4
 #define MOST_THETA 1e6 /* beyond it, rounding swamps the score */
@@ -122,7 +123,7 @@ static void set_changes_aside(const double *sample, const double *reference, siz
         for (size_t j = first; j < end; j++) means[i] += logs[j] / (double)(end - first);
     }
     screen(means, count, trim, used);
-    screen(logs, count, trim, used);
+    for (int round = 0; round < ROUNDS; round++) screen(logs, count, trim, used);
 }
 
 cd_depth cd_depth_estimate(const double *sample, const double *reference, size_t count, double trim,

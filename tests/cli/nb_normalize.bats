@@ -3,7 +3,7 @@ load helpers
 
 table() { tr ' ' '\t' | chromdom import -q -o "$1"; }
 column() { printf '%s\n' x "${@:2}" | table "$1"; }
-values() { chromdom view | column_of "${1:-x}" | xargs; }
+values() { chromdom view | column_of x | xargs; }
 fitted() { chromdom nb-normalize -q --table fit --reference "${@:2}" | column_of "$1" | xargs; }
 
 # counts SEED DEPTH SPREAD: 6,000 records whose means vary from 0.2 to 30, with log-normal noise of
