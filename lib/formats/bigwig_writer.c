@@ -10,7 +10,8 @@
 #include "base/error.h"
 #include "formats/track_writer.h"
 
-enum { ZOOM_LEVELS = 10, BUFFER_SIZE = 1 << 17 };
+/* Readers need no zoom levels, and the library takes quadratic time for them in the contigs. */
+enum { ZOOM_LEVELS = 10, MOST_ZOOMED_CONTIGS = 20000, BUFFER_SIZE = 1 << 17 };
 
 /* The chromosomes that have values, in the order of their records, as the index requires. */
 typedef struct {
@@ -59,9 +60,9 @@ static bool fail_building(void) {
 }
 
 typedef struct {
-    const cd_header *header;
     bigWigFile_t *file;
-    size_t chromosome;
+    size_t chromosome; /* the header's index of the current one */
+    uint32_t begun;    /* chromosomes */
 } building;
 
 static bool add_stretch(const cd_stretch *stretch, void *context) {
@@ -71,12 +72,17 @@ static bool add_stretch(const cd_stretch *stretch, void *context) {
     if (stretch->chromosome == track->chromosome)
         return bwAppendIntervals(track->file, &start, &end, &value, 1) == 0 || fail_building();
     track->chromosome = stretch->chromosome;
-    const char *name = cd_names_at(track->header->chromosomes, stretch->chromosome);
-    return bwAddIntervals(track->file, &name, &start, &end, &value, 1) == 0 || fail_building();
+    /* The library finds a name by scanning its list, which takes half a minute for 100,000
+     * contigs. So it gets the first name that makes it begin a section, and then the true index. */
+    const char *name = track->file->cl->chrom[track->begun == 1];
+    if (bwAddIntervals(track->file, &name, &start, &end, &value, 1) != 0) return fail_building();
+    track->file->writeBuffer->tid = track->begun++;
+    return true;
 }
 
 static bool start_file(bigWigFile_t *file, const chromosome_list *list) {
-    if (bwCreateHdr(file, ZOOM_LEVELS) != 0) return false;
+    if (bwCreateHdr(file, list->names->len > MOST_ZOOMED_CONTIGS ? 0 : ZOOM_LEVELS) != 0)
+        return false;
     file->cl = bwCreateChromList((const char *const *)list->names->pdata,
                                  (const void *)list->lengths->data, list->names->len);
     return file->cl && bwWriteHdr(file) == 0;
@@ -84,7 +90,7 @@ static bool start_file(bigWigFile_t *file, const chromosome_list *list) {
 
 static bool build(int descriptor, const chromosome_list *list, cd_source *source, size_t column) {
     g_autofree char *path = g_strdup_printf("/dev/fd/%d", descriptor);
-    building track = {source->header, bwOpen(path, NULL, "w"), CD_NONE};
+    building track = {bwOpen(path, NULL, "w"), CD_NONE, 0};
     if (!track.file) return fail_building();
     bool built = (start_file(track.file, list) || fail_building()) &&
                  cd_stretches_each(source, column, true, add_stretch, &track);

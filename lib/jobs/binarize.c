@@ -14,7 +14,7 @@
 #include "base/message.h"
 #include "jobs/transform.h"
 
-enum { REMEMBERED = 4096, MISSING_CALL = 255 };
+enum { REMEMBERED = 32768, MISSING_CALL = 255 };
 
 typedef struct {
     double signal, weight;
@@ -46,7 +46,7 @@ typedef struct {
     GArray *controls; /* size_t, columns */
     cd_neighbourhood *around;
     uint64_t bins;
-    verdict verdicts[REMEMBERED];
+    verdict *verdicts; /* REMEMBERED of them */
     double weights[CD_BLOCK_RECORDS];
     uint8_t calls[CD_BLOCK_RECORDS];
 } binarizing;
@@ -241,7 +241,8 @@ bool cd_binarize(const cd_call *call, const cd_binarize_settings *settings) {
 
     g_autofree mark *marks = g_new(mark, columns->count);
     g_autoptr(GArray) controls = g_array_new(false, false, sizeof(size_t));
-    binarizing self = {settings, source, marks, columns->count, .controls = controls};
+    g_autofree verdict *verdicts = g_new0(verdict, REMEMBERED);
+    binarizing self = {settings, source, marks, columns->count, controls, .verdicts = verdicts};
     for (size_t k = 0; k < columns->count; k++) {
         marks[k] = (mark){columns->index[k], .control = CD_NONE};
         if (!find_control(&self, &marks[k])) return false;

@@ -107,7 +107,9 @@ static size_t add_columns(cd_header *header, const cd_chromhmm_table *table) {
     bool control = table->kind == CD_TABLE_CONTROL;
     for (size_t i = 0; i < cd_names_count(table->marks); i++) {
         const char *mark = cd_names_at(table->marks, i);
-        g_autofree char *name = g_strconcat(mark, control ? ".control" : "", NULL);
+        g_autofree char *name = control && cd_names_count(table->marks) == 1
+                                    ? g_strdup("control")
+                                    : g_strconcat(control ? "control_" : "", mark, NULL);
         if (cd_header_find(header, name) != CD_NONE) {
             cd_fail("%s: a mark cannot be named %s", table->file, name);
             return CD_NONE;
