@@ -1,17 +1,17 @@
-/* libBigWig seeks in its file, opens it by name and reports no error on closing it. So the track is
- * built in a temporary file, checked for the magic number that is written last, and then copied. */
+/* libBigWig seeks in its file, reports no error on closing it, and frees memory twice when a write
+ * fails. So it is given a file in memory, where none can, and that is then copied out. */
 #include "formats/bigwig_writer.h"
 
 #include <bigWig.h>
 #include <float.h>
 #include <math.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "formats/track_writer.h"
 
 /* Readers need no zoom levels, and the library takes quadratic time for them in the contigs. */
-enum { ZOOM_LEVELS = 10, MOST_ZOOMED_CONTIGS = 20000, BUFFER_SIZE = 1 << 17 };
+enum { ZOOM_LEVELS = 10, MOST_ZOOMED_CONTIGS = 20000 };
 
 /* The chromosomes that have values, in the order of their records, as the index requires. */
 typedef struct {
@@ -55,8 +55,45 @@ static void list_empty_chromosomes(chromosome_list *list) {
     }
 }
 
-static bool fail_building(void) {
-    return cd_fail("cannot build the bigWig file in %s; is that disk full?", g_get_tmp_dir());
+static bool fail_building(void) { return cd_fail("libBigWig could not build the track"); }
+
+/* Unlike open_memstream(), it can be read back, as the library does for the zoom levels. */
+typedef struct {
+    GString *bytes;
+    size_t at;
+} memory_file;
+
+static ssize_t memory_read(void *cookie, char *bytes, size_t size) {
+    memory_file *file = cookie;
+    if (file->at >= file->bytes->len) return 0;
+    size = MIN(size, file->bytes->len - file->at);
+    memcpy(bytes, file->bytes->str + file->at, size);
+    file->at += size;
+    return (ssize_t)size;
+}
+
+static ssize_t memory_write(void *cookie, const char *bytes, size_t size) {
+    memory_file *file = cookie;
+    while (file->bytes->len < file->at) g_string_append_c(file->bytes, '\0');
+    g_string_overwrite_len(file->bytes, file->at, bytes, (gssize)size);
+    file->at += size;
+    return (ssize_t)size;
+}
+
+static int memory_seek(void *cookie, off64_t *offset, int whence) {
+    memory_file *file = cookie;
+    *offset += (off64_t)(whence == SEEK_SET ? 0 : whence == SEEK_CUR ? file->at : file->bytes->len);
+    file->at = (size_t)*offset;
+    return 0;
+}
+
+static bigWigFile_t *open_in_memory(memory_file *memory) {
+    bigWigFile_t *file = bwOpen("/dev/null", NULL, "w");
+    if (!file) return NULL;
+    fclose(file->URL->x.fp);
+    cookie_io_functions_t functions = {memory_read, memory_write, memory_seek, NULL};
+    file->URL->x.fp = fopencookie(memory, "w+", functions);
+    return file;
 }
 
 typedef struct {
@@ -88,9 +125,9 @@ static bool start_file(bigWigFile_t *file, const chromosome_list *list) {
     return file->cl && bwWriteHdr(file) == 0;
 }
 
-static bool build(int descriptor, const chromosome_list *list, cd_source *source, size_t column) {
-    g_autofree char *path = g_strdup_printf("/dev/fd/%d", descriptor);
-    building track = {bwOpen(path, NULL, "w"), CD_NONE, 0};
+static bool build(GString *bytes, const chromosome_list *list, cd_source *source, size_t column) {
+    memory_file memory = {bytes, 0};
+    building track = {open_in_memory(&memory), CD_NONE, 0};
     if (!track.file) return fail_building();
     bool built = (start_file(track.file, list) || fail_building()) &&
                  cd_stretches_each(source, column, true, add_stretch, &track);
@@ -98,19 +135,12 @@ static bool build(int descriptor, const chromosome_list *list, cd_source *source
     return built;
 }
 
-static bool copy_if_whole(int descriptor, cd_output *output) {
-    off_t end = lseek(descriptor, 0, SEEK_END);
-    uint32_t magic = 0;
-    if (end < 8 || pread(descriptor, &magic, sizeof magic, end - 4) < 0 || magic != BIGWIG_MAGIC)
-        return fail_building();
-    g_autoptr(GString) bytes = g_string_new(NULL);
-    for (size_t offset = 0; offset < (size_t)end; offset += BUFFER_SIZE) {
-        g_string_set_size(bytes, MIN((size_t)end - offset, BUFFER_SIZE));
-        if (!cd_temporary_read(descriptor, bytes->str, bytes->len, offset) ||
-            !cd_text_flush(bytes, output))
-            return false;
-    }
-    return true;
+/* The magic number at the end is written last. */
+static bool check_whole(const GString *bytes) {
+    const uint32_t magic = BIGWIG_MAGIC;
+    return (bytes->len > sizeof magic &&
+            memcmp(bytes->str + bytes->len - sizeof magic, &magic, sizeof magic) == 0) ||
+           fail_building();
 }
 
 bool cd_bigwig_write(cd_source *source, size_t first_sequence, size_t count, size_t column,
@@ -125,10 +155,8 @@ bool cd_bigwig_write(cd_source *source, size_t first_sequence, size_t count, siz
                        source->header->columns[column].name);
     list_empty_chromosomes(&list);
 
-    int descriptor = cd_temporary_open();
-    if (descriptor < 0) return false;
+    g_autoptr(GString) bytes = g_string_new(NULL);
     cd_source_seek(source, first_sequence, count);
-    bool written = build(descriptor, &list, source, column) && copy_if_whole(descriptor, output);
-    close(descriptor);
-    return written;
+    return build(bytes, &list, source, column) && check_whole(bytes) &&
+           cd_text_flush(bytes, output);
 }

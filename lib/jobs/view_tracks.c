@@ -161,14 +161,19 @@ static bool write_folder(track_job *job, const char *folder) {
     }
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return cd_fail_errno("cannot make the folder %s", folder);
-    for (size_t i = 0; i < tracks->len; i++) {
+    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
+    bool written = true;
+    for (size_t i = 0; written && i < tracks->len; i++) {
         g_autofree char *path = g_build_filename(folder, cd_names_at(names, i), NULL);
+        bool is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
         g_autoptr(cd_output) output = cd_output_open(path);
-        if (!output || !write_track(job, &g_array_index(tracks, track, i), output) ||
-            !cd_output_commit(output))
-            return false;
+        written = output && write_track(job, &g_array_index(tracks, track, i), output) &&
+                  cd_output_commit(output);
+        if (written && is_new) g_ptr_array_add(made, g_steal_pointer(&path));
     }
-    return true;
+    /* Some of the chromosomes must not pass for all of them. */
+    for (size_t i = 0; !written && i < made->len; i++) unlink(made->pdata[i]);
+    return written;
 }
 
 static bool write_held_tracks(track_job *job, cd_output *output) {

@@ -53,7 +53,8 @@ import() {
     fails 1 'is empty' import /dev/null
     mkdir none
     fails 1 "none of ChromHMM's files" import none
-    { printf 'A\tchr1\nk4\n'; seq 50000; } | gzip | head -c 9000 >cut_signal.txt.gz
+    { printf 'A\tchr1\nk4\n'; seq 50000; } | gzip >cut_signal.txt.gz
+    truncate -s 9000 cut_signal.txt.gz
     fails 1 cut_signal.txt.gz import cut_signal.txt.gz
 }
 

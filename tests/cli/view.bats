@@ -111,7 +111,7 @@ for name in track.chroms():
         fails 1 'cut short' chromdom view --format $format "${options[@]}" cut.crs -o x.bw
     done
     fails 1 'cut short' chromdom view --format bigwig cut.crs -o tracks/
-    fails 1 'bigWig' bash -c 'ulimit -f 20; chromdom view --format bigwig -c x bins.crs -o x.bw'
+    fails 1 'too large' bash -c 'ulimit -f 20; chromdom view --format bigwig -c x bins.crs -o x.bw'
     fails 1 'No space' chromdom view bins.crs -o /dev/full
     same "$(cat x.bw)" older
     [ ! -e tracks ]
@@ -125,6 +125,8 @@ for name in track.chroms():
     fails 1 'overlap at chr1:400' chromdom view --format bedgraph -c x genes.crs
     fails 1 'z is infinite' chromdom view --format bedgraph -c z genes.crs
     fails 1 'cannot be empty' chromdom view --format bigwig -c y genes.crs
+    fails 1 'z is infinite' chromdom view --format bedgraph -c y,z genes.crs -o tracks/
+    same "$(ls -A tracks)" ''
     fails 1 'limit of 2^32' chromdom view --format bigwig -c x huge.crs
     fails 1 'too large for bigWig' chromdom view --format bigwig -c y huge.crs
     fails 2 'one of the 2 columns' chromdom view --format bigwig huge.crs
