@@ -61,4 +61,5 @@ dist_man_MANS = $(manual_pages)
 EXTRA_DIST = $(plugin_files) $(other_files)
 CLEANFILES = $(wide_kernels) $(emission_DATA) $(extra_dependencies)
 
+include packaging/packaging.am
 include tests/tests.am

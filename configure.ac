@@ -29,5 +29,7 @@ AM_CONDITIONAL([CRITERION], [test "$have_criterion" = yes])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_VAR([CLI_TESTS], [names in tests/cli that make check is to run, in place of all tests])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -1,0 +1,59 @@
+# From the top of a clean checkout or an unpacked tarball:
+#     conda build -c conda-forge -c bioconda packaging/conda
+# htslib and libBigWig are Bioconda's. conda-forge has no libcsv, so its one file is built here.
+{% set init = load_file_regex(load_file="../../configure.ac", regex_pattern="AC_INIT\\(\\[chromdom\\], \\[(.*?)\\]", from_recipe_dir=True) %}
+
+package:
+  name: chromdom
+  version: "{{ init.group(1) }}"
+
+source:
+  - path: ../..
+    folder: chromdom
+  - url: https://deb.debian.org/debian/pool/main/libc/libcsv/libcsv_3.0.3+dfsg.orig.tar.gz
+    sha256: 06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef
+    folder: libcsv
+
+build:
+  number: 0
+  skip: true  # [not linux]
+
+requirements:
+  build:
+    - {{ compiler('c') }}
+    - autoconf
+    - automake
+    - make
+    - pkg-config
+  host:
+    - glib
+    - gsl
+    - htslib
+    - isa-l
+    - jansson
+    - libbigwig
+    - libdeflate
+    - libgomp
+    - libopenblas * *pthreads*
+    - openblas
+    - xxhash
+    - zlib
+    - zstd
+  run:
+    - libbigwig
+    - libopenblas * *pthreads*
+
+test:
+  requires:
+    - python
+  commands:
+    - chromdom plugins --check
+    - $PREFIX/share/doc/chromdom/examples/demo/run demo
+
+about:
+  summary: Chromatin states and domains by hidden Markov models, as small Unix filters
+  # chromdom is MIT. The binaries also link GSL and libcsv.
+  license: MIT AND GPL-3.0-or-later AND LGPL-2.1-or-later
+  license_file:
+    - chromdom/LICENSE
+    - libcsv/COPYING.LESSER
