@@ -7,6 +7,7 @@
 #include "formats/chromosomes.h"
 #include "formats/intervals.h"
 
+#define CODING "protein_coding"
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 const char *const cd_genes_reasons[CD_GENES_REASONS] = {
@@ -51,7 +52,7 @@ static int compare_named_places(const void *first, const void *second) {
     return order ? order : compare_places(first, second);
 }
 
-/* A locus takes the name of its longest transcript. */
+/* A locus takes the name of its longest transcript, and codes if any of them does. */
 static void merge_loci(cd_genes *genes, bool any_names) {
     qsort(genes->list, genes->count, sizeof(cd_gene),
           any_names ? compare_places : compare_named_places);
@@ -67,7 +68,7 @@ static void merge_loci(cd_genes *genes, bool any_names) {
             continue;
         }
         if (length_of(next) > longest) locus->name = next->name;
-        if (!locus->type) locus->type = next->type;
+        if (!locus->type || g_strcmp0(next->type, CODING) == 0) locus->type = next->type;
         longest = MAX(longest, length_of(next));
         locus->body = cd_span_cover(locus->body, next->body);
         locus->coding = cd_span_cover(locus->coding, next->coding);
@@ -79,7 +80,7 @@ static void merge_loci(cd_genes *genes, bool any_names) {
 /* BED12 and genePred have no types, but they do tell which genes code. */
 static const char *type_of(const cd_genes *genes, const cd_gene *gene) {
     if (gene->type) return gene->type;
-    if (!cd_span_is_empty(gene->coding)) return "protein_coding";
+    if (!cd_span_is_empty(gene->coding)) return CODING;
     return genes->has_coding ? "non_coding" : "unknown";
 }
 

@@ -219,14 +219,48 @@ static bool lay_out(cd_comparison *comparison, side *first, side *second,
     return narrow(comparison, settings->significant, paired, counts);
 }
 
+static bool is_needed(const cd_column *column, char **names) {
+    return column->role >= CD_ROLE_START || strcmp(column->name, "significant") == 0 ||
+           g_strv_contains((const char *const *)names, column->name);
+}
+
+/* Leaves out the marks and tests, which are most of a stream of decoded bins. */
+static cd_table *read_needed(const char *path, const cd_compare_settings *settings) {
+    g_autoptr(cd_reader) reader = cd_reader_open(path);
+    if (!reader) return NULL;
+    const cd_header *whole = cd_reader_header(reader);
+    g_autoptr(cd_header) header = cd_header_without_columns(whole);
+    g_autofree size_t *sources = g_new(size_t, whole->column_count);
+    g_auto(GStrv) names = g_strsplit(settings->by ? settings->by : "true_state", ",", -1);
+    bool all = false; /* so that the message about a wrong name can list the columns */
+    for (char **name = names; *name; name++)
+        all |= cd_header_find(whole, g_strstrip(*name)) == CD_NONE && settings->by;
+    for (size_t i = 0; i < whole->column_count; i++)
+        if (all || is_needed(&whole->columns[i], names))
+            sources[cd_header_put_like(header, &whole->columns[i])] = i;
+
+    g_autoptr(cd_table) table = cd_table_new(header);
+    g_autoptr(cd_block) block = cd_block_new();
+    g_autoptr(cd_block) part = cd_block_new();
+    cd_read status;
+    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
+        cd_block_reset(part, block->sample, block->chromosome, block->count);
+        for (size_t i = 0; i < header->column_count; i++)
+            cd_block_put_from(part, i, block, sources[i], NULL);
+        cd_table_append(table, part);
+    }
+    return status == CD_READ_END ? g_steal_pointer(&table) : NULL;
+}
+
 bool cd_compare(const cd_call *call, const cd_compare_settings *settings) {
     if (!check_settings(call, settings)) return false;
-    g_autoptr(cd_table) table = cd_table_read(call->input);
+    g_autoptr(cd_table) table =
+        settings->stream ? cd_table_read(call->input) : read_needed(call->input, settings);
     if (!table) return false;
     g_autoptr(cd_table) other = NULL;
     side first = {.stream = cd_pair_side_of(table, call->input)}, second = first;
     if (call->operand_count == 2) {
-        other = cd_table_read(call->operands[1]);
+        other = read_needed(call->operands[1], settings);
         if (!other) return false;
         second.stream = cd_pair_side_of(other, call->operands[1]);
     }

@@ -7,7 +7,8 @@
 
 /* A state's number or, when the labellings are text, its index in `names`. */
 typedef uint16_t cd_code;
-enum { CD_CODE_MISSING = CD_MAX_STATES + 1, CD_CODES };
+#define CD_CODE_MISSING ((cd_code)(CD_MAX_STATES + 1))
+#define CD_CODES ((cd_code)(CD_MAX_STATES + 2))
 
 typedef struct {
     cd_code *codes;         /* for each record */
