@@ -165,11 +165,6 @@ json_t *cd_chromhmm_model_read_lines(cd_lines *lines) {
     return read == CD_READ_END && check_whole(&text) ? g_steal_pointer(&model) : NULL;
 }
 
-json_t *cd_chromhmm_model_read(const char *path) {
-    g_autoptr(cd_lines) lines = cd_lines_open(path);
-    return lines ? cd_chromhmm_model_read_lines(lines) : NULL;
-}
-
 typedef struct {
     const char *name;
     const json_t *probability; /* by state, then column */

@@ -7,8 +7,7 @@
 #include "formats/lines.h"
 
 /* A new reference, or NULL after cd_fail(). States keep their numbers. */
-json_t *cd_chromhmm_model_read(const char *path);
-json_t *cd_chromhmm_model_read_lines(cd_lines *lines); /* for input that is already open */
+json_t *cd_chromhmm_model_read_lines(cd_lines *lines);
 
 /* Fails, having written nothing, on a model that ChromHMM's format cannot express. */
 bool cd_chromhmm_model_write(const json_t *model, FILE *file);

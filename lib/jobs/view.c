@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/chromhmm_model.h"
 #include "formats/row_writer.h"
+#include "jobs/model_file.h"
 #include "stream/columns.h"
 
 static bool has_named_samples(const cd_header *header) {
@@ -51,23 +52,19 @@ static bool write_table(const cd_view_settings *settings, cd_source *source, cd_
     return cd_text_flush(titles, output) && cd_layout_write(layout, source, output);
 }
 
-static bool write_json(const json_t *json, cd_output *output) {
-    json_dumpf(json, cd_output_file(output), JSON_INDENT(2));
-    fputc('\n', cd_output_file(output));
-    return cd_output_check(output);
-}
-
 /* The records are read too, so that a stage that died is noticed. */
-static bool write_description(int format, cd_source *source, cd_output *output) {
+static bool write_description(int format, cd_source *source, const char *path) {
     if (!cd_source_each(source, NULL, NULL)) return false;
     if (format == CD_VIEW_HEADER) {
         g_autoptr(json_t) json = cd_header_to_json(source->header);
-        return json && write_json(json, output);
+        return cd_model_file_save(json, path);
     }
     const json_t *model = source->header->model;
     if (!model) return cd_fail("the stream carries no model; run chromdom train first");
-    return format == CD_VIEW_MODEL ? write_json(model, output)
-                                   : cd_chromhmm_model_write(model, cd_output_file(output));
+    if (format == CD_VIEW_MODEL) return cd_model_file_save(model, path);
+    g_autoptr(cd_output) output = cd_output_open(path);
+    return output && cd_chromhmm_model_write(model, cd_output_file(output)) &&
+           cd_output_commit(output);
 }
 
 static bool choose_sample(cd_source *source, const char *name) {
@@ -98,10 +95,8 @@ bool cd_view(const cd_call *call, const cd_view_settings *settings) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source || (settings->sample && !choose_sample(source, settings->sample))) return false;
     if (settings->format >= CD_VIEW_BED) return cd_view_tracks(call, settings, source);
+    if (settings->format >= CD_VIEW_MODEL)
+        return write_description(settings->format, source, call->output);
     g_autoptr(cd_output) output = cd_output_open(call->output);
-    if (!output) return false;
-    bool written = settings->format <= CD_VIEW_CSV
-                       ? write_table(settings, source, output)
-                       : write_description(settings->format, source, output);
-    return written && cd_output_commit(output);
+    return output && write_table(settings, source, output) && cd_output_commit(output);
 }

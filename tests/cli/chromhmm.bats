@@ -89,7 +89,7 @@ import() {
     cmp A_3_segments.bed out/A_3_segments.bed
     { echo 'track name="B_2" description="B_2 (Emission ordered)" visibility=1 itemRgb="On"'
       printf 'chr1\t0\t600\t2\t0\t.\t0\t600\t1,2,3\n'; } >dense.bed
-    import <dense.bed | chromdom view --format chromhmm-dense | cmp - dense.bed
+    import dense.bed | chromdom view --format chromhmm-dense | cmp - dense.bed
 }
 
 @test "segments may be unsorted, labelled, or have names alone" {
