@@ -3,11 +3,14 @@
 static cd_permute_settings settings = {.draws = 1000};
 
 static const cd_option options[] = {
-    {"stat", 0, "variance|kappa", "the statistic", .choice = &settings.statistic},
+    {"stat", 0, "variance|kappa|r2|r2-difference", "the statistic", .choice = &settings.statistic},
     {"columns", 'c', "COLS", "columns whose variance is tested (default: the signal columns)",
      .text = &settings.columns},
     {"terms", 0, "FILE", "annotation: GAF, GMT, or a table of genes and terms",
      .text = &settings.terms},
+    {"set", 0, "FILE", "a list of genes; may be repeated", .texts = &settings.sets},
+    {"emission", 'e', "SPEC", "the regression, if not the model's, such as 'regression:rpkm~H3*'",
+     .text = &settings.emission},
     {"ontology", 0, "FILE", "an OBO file; each term's genes also count for its ancestors",
      .text = &settings.ontology},
     {"id", 0, "COL", "the column that names the genes (default: the one that matches best)",
@@ -27,7 +30,9 @@ static const cd_command command = {
     .description = "Compares a statistic with its values under random draws, and prints name, "
                    "observed, expected and p. variance and kappa read the output of lrt, and ask "
                    "whether significant domains are more alike inside than random runs of the same "
-                   "sizes: in the values of columns, or in their genes' terms.",
+                   "sizes: in the values of columns, or in their genes' terms. r2 asks whether a "
+                   "regression explains a set of genes better or worse than random sets, and "
+                   "r2-difference whether it explains the set's states equally.",
     .example = "chromdom permute --stat kappa --terms terms.gmt decoded.crs",
     .options = options,
     .most_operands = 1,

@@ -5,13 +5,19 @@
 #include "stats/contingency.h"
 #include "stream/table.h"
 
-typedef enum { CD_PERMUTE_VARIANCE, CD_PERMUTE_KAPPA } cd_permute_statistic;
+typedef enum {
+    CD_PERMUTE_VARIANCE,
+    CD_PERMUTE_KAPPA,
+    CD_PERMUTE_R2,
+    CD_PERMUTE_R2_DIFFERENCE
+} cd_permute_statistic;
 typedef enum { CD_PERMUTE_TESTS, CD_PERMUTE_NULL } cd_permute_table;
 
 typedef struct {
     int statistic; /* cd_permute_statistic */
     int table;     /* cd_permute_table */
-    const char *columns, *terms, *ontology, *id;
+    const char *columns, *terms, *ontology, *id, *emission;
+    GPtrArray *sets;
     int64_t draws;
 } cd_permute_settings;
 
@@ -31,6 +37,12 @@ typedef struct {
 /* Prints one test from job->draws. `tail` is the side on which draws count as extreme; with both,
  * it is their absolute values that count. */
 bool cd_permute_print(cd_permutation *job, const char *name, double observed, cd_tail tail);
+
+/* The parts of that, for a statistic that prints more columns: the mean of the draws, the p-value,
+ * and the job's table of tests, with `more_titles` after "p", each behind a tab. */
+double cd_permute_expected(const cd_permutation *job);
+double cd_permute_p(const cd_permutation *job, double observed, cd_tail tail);
+struct cd_results *cd_permute_results(cd_permutation *job, const char *more_titles);
 
 /* The statistics. Each prints its tests. */
 bool cd_permute_variance(cd_permutation *job);

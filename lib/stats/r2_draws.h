@@ -1,0 +1,27 @@
+/* R squared of a regression on sets of its records, and on random ones. Draws run on all threads,
+ * and depend only on the seed and their number. */
+#ifndef CD_STATS_R2_DRAWS_H
+#define CD_STATS_R2_DRAWS_H
+
+#include "stats/least_squares.h"
+
+typedef struct cd_r2_pool cd_r2_pool;
+
+/* Copies the formula's values in the rows. Below, records are named by their place in `rows`. */
+cd_r2_pool *cd_r2_pool_new(const cd_formula *formula, cd_rows rows);
+void cd_r2_pool_free(cd_r2_pool *pool);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_r2_pool, cd_r2_pool_free)
+
+/* NaN when the records' response is constant. */
+double cd_r2_of(const cd_r2_pool *pool, const uint32_t *records, size_t count);
+
+/* Fills r2[size][draw] for random sets of each of the ascending sizes. One draw's sets are nested.
+ */
+void cd_r2_draw_sets(const cd_r2_pool *pool, const size_t *sizes, size_t size_count, uint64_t seed,
+                     size_t draws, double *r2);
+
+/* Fills differences[draw]: R squared of `chosen` of the records, less that of the others. */
+void cd_r2_draw_splits(const cd_r2_pool *pool, const uint32_t *records, size_t count, size_t chosen,
+                       uint64_t seed, size_t draws, double *differences);
+
+#endif
