@@ -32,6 +32,12 @@ BUILD_KERNEL = $(MKDIR_P) $(@D) && $(COMPILE) -ffp-contract=fast -MMD -MP -MF $@
 %.avx512.o: %.c
 	$(AM_V_CC)$(BUILD_KERNEL) $(AVX512_FLAGS)
 
+# The report's style and script are compiled in, as lists of bytes.
+page_assets = lib/report/page.css.bytes lib/report/page.js.bytes
+lib/report/page.$(OBJEXT): $(page_assets)
+lib/report/%.bytes: lib/report/%
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
 # The front command finds the filters from its own place, so an installation can be moved.
 bin_PROGRAMS = bin/chromdom
 bin_chromdom_SOURCES = filters/chromdom.c
@@ -59,7 +65,7 @@ extra_dependencies = $(addsuffix .d,$(wide_kernels) $(emission_DATA))
 pkginclude_HEADERS = $(installed_headers)
 dist_man_MANS = $(manual_pages)
 EXTRA_DIST = $(plugin_files) $(other_files)
-CLEANFILES = $(wide_kernels) $(emission_DATA) $(extra_dependencies)
+CLEANFILES = $(page_assets) $(wide_kernels) $(emission_DATA) $(extra_dependencies)
 
 include packaging/packaging.am
 include tests/tests.am

@@ -1,0 +1,240 @@
+/* The states along the chromosomes. Each thin slice shows the shares of the states in it, because
+ * its commonest state would be quiescent nearly everywhere. */
+#include <math.h>
+
+#include "formats/chromosomes.h"
+#include "report/axis.h"
+#include "report/figures.h"
+
+#define SLICES 450
+#define SLICE_WIDTH 2
+#define LEFT 92
+#define MOST_CHROMOSOMES 40
+#define MOST_BYTES 2500000 /* of all samples' drawings */
+#define MOST_SAMPLES 100
+
+typedef struct {
+    size_t chromosome;
+    const char *name;
+    double low, high;
+} extent;
+
+/* Many chromosomes get a row each. A few are each folded into several rows. */
+typedef struct {
+    const cd_survey *survey;
+    extent extents[MOST_CHROMOSOMES];
+    size_t count, left_out, folds;
+    double span;    /* bases in a row */
+    int height;     /* of a row */
+    float *weights; /* [extent][fold][slice][state] */
+} layout;
+
+static int compare_lengths(const void *first, const void *second) {
+    const extent *a = first, *b = second;
+    return (a->high - a->low < b->high - b->low) - (a->high - a->low > b->high - b->low);
+}
+
+static int compare_names(const void *first, const void *second) {
+    return cd_chromosomes_compare(((const extent *)first)->name, ((const extent *)second)->name);
+}
+
+static void choose_chromosomes(layout *map) {
+    const cd_survey *survey = map->survey;
+    size_t count = cd_names_count(survey->header->chromosomes);
+    g_autoptr(GArray) all = g_array_sized_new(false, false, sizeof(extent), (guint)count);
+    extent *extents = (extent *)g_array_set_size(all, (guint)count)->data;
+    for (size_t i = 0; i < count; i++)
+        extents[i] = (extent){i, cd_names_at(survey->header->chromosomes, i), INFINITY, 0};
+    for (size_t i = 0; i < survey->blocks->len; i++) {
+        const cd_surveyed_block *block = cd_survey_block(survey, i);
+        extents[block->chromosome].low = fmin(extents[block->chromosome].low, block->low);
+        extents[block->chromosome].high = fmax(extents[block->chromosome].high, block->high);
+    }
+    g_array_sort(all, compare_lengths);
+    for (size_t i = 0; i < count && isfinite(extents[i].low); i++) {
+        bool visible =
+            extents[i].high - extents[i].low >= (extents[0].high - extents[0].low) / SLICES;
+        if (map->count < MOST_CHROMOSOMES && (visible || i < 25))
+            map->extents[map->count++] = extents[i];
+        else
+            map->left_out++;
+    }
+    qsort(map->extents, map->count, sizeof(extent), compare_names);
+}
+
+static void lay_out(layout *map) {
+    choose_chromosomes(map);
+    double longest = 1;
+    for (extent *one = map->extents; one < map->extents + map->count; one++) {
+        if (map->count > 1) one->low = 0; /* they share one ruler */
+        longest = fmax(longest, one->high - one->low);
+    }
+    size_t records = map->survey->records / cd_names_count(map->survey->header->samples);
+    map->folds = map->count == 1 && map->survey->has_coordinates ? CLAMP(records / 5000, 1, 6) : 1;
+    map->span = longest / (double)map->folds;
+    map->height = map->count * map->folds > 12 ? 18 : 40;
+}
+
+static size_t slices_of(const layout *map) { return map->folds * SLICES; }
+
+static void paint_block(const layout *map, size_t row, cd_block *block, const cd_places *places) {
+    size_t states = map->survey->state_count, last = slices_of(map) - 1;
+    float *weights = map->weights + row * slices_of(map) * states;
+    const double *found = cd_block_numbers(block, map->survey->state_column);
+    double scale = SLICES / map->span, origin = map->extents[row].low;
+    for (size_t i = 0; i < block->count; i++) {
+        if (isnan(found[i])) continue;
+        double from = (places->from[i] - origin) * scale, to = (places->to[i] - origin) * scale;
+        for (size_t slice = (size_t)from; slice <= last && (double)slice < to; slice++)
+            weights[slice * states + (size_t)found[i] - 1] +=
+                (float)(MIN(to, (double)slice + 1) - MAX(from, (double)slice));
+    }
+}
+
+static size_t row_of(const layout *map, size_t chromosome) {
+    for (size_t row = 0; row < map->count; row++)
+        if (map->extents[row].chromosome == chromosome) return row;
+    return CD_NONE;
+}
+
+/* Moves `*index` past the sample's blocks. */
+static bool paint_sample(const layout *map, size_t sample, size_t *index) {
+    const cd_survey *survey = map->survey;
+    g_autoptr(cd_block) block = cd_block_new();
+    g_autofree cd_places *places = g_new(cd_places, 1);
+    for (; *index < survey->blocks->len && cd_survey_block(survey, *index)->sample == sample;
+         ++*index) {
+        size_t row = row_of(map, cd_survey_block(survey, *index)->chromosome);
+        if (row == CD_NONE) continue;
+        if (!cd_survey_fetch(survey, *index, block, places)) return false;
+        paint_block(map, row, block, places);
+    }
+    return true;
+}
+
+/* Ground for a row: its height, the gap, and a ruler of its own when it is a fold. */
+static int top_of(const layout *map, size_t row) {
+    return (int)row * (map->height + (map->folds > 1 ? 30 : map->survey->tested ? 10 : 6));
+}
+
+static void stack_slice(const layout *map, const float *weights, int x, int top, GString **paths) {
+    size_t states = map->survey->state_count;
+    double total = 0, below = 0;
+    for (size_t state = 0; state < states; state++) total += weights[state];
+    int drawn = 0; /* in half pixels */
+    for (size_t state = 0; total > 0 && state < states; state++) {
+        below += weights[state];
+        int reached = (int)lround(below / total * 2 * map->height);
+        if (reached > drawn)
+            g_string_append_printf(paths[state], "M%d %gv%g", x, top + drawn / 2.0,
+                                   (reached - drawn) / 2.0);
+        drawn = reached;
+    }
+}
+
+static void draw_states(cd_svg *svg, const layout *map) {
+    size_t states = map->survey->state_count;
+    GString *paths[CD_MAX_STATES];
+    for (size_t state = 0; state < states; state++) paths[state] = g_string_new("");
+    for (size_t i = 0; i < map->count * slices_of(map); i++)
+        stack_slice(map, map->weights + i * states, LEFT + 1 + (int)(i % SLICES) * SLICE_WIDTH,
+                    top_of(map, i / SLICES), paths);
+    g_string_append(svg->body, "<g shape-rendering='crispEdges'>");
+    for (size_t state = 0; state < states; state++) {
+        cd_svg_stroke(svg, paths[state]->str, map->survey->states[state].color, SLICE_WIDTH, false);
+        g_string_free(paths[state], true);
+    }
+    g_string_append(svg->body, "</g>");
+}
+
+static void draw_rows(cd_svg *svg, const layout *map) {
+    size_t rows = map->count * map->folds;
+    for (size_t row = 0; row < rows; row++) {
+        const extent *one = &map->extents[row / map->folds];
+        double from = one->low + (double)(row % map->folds) * map->span, top = top_of(map, row);
+        cd_box box = {LEFT, top, SLICES * SLICE_WIDTH * fmin((one->high - from) / map->span, 1),
+                      map->height};
+        cd_svg_frame(svg, box, 0xcfd5dc);
+        if (row % map->folds == 0)
+            cd_svg_text(svg, LEFT - 8, top + map->height / 2.0, cd_phrase_cut(one->name, 12).text,
+                        (cd_font){.anchor = CD_RIGHT});
+        cd_axis axis = {map->survey->has_coordinates ? CD_SCALE_POSITION : CD_SCALE_WHOLE, from,
+                        from + map->span};
+        if (map->folds > 1 || row == rows - 1)
+            cd_axis_draw_ruler(&axis, svg, LEFT, top + map->height + (map->folds > 1 ? 0 : 10),
+                               SLICES * SLICE_WIDTH);
+    }
+}
+
+static bool underlines(const cd_survey *survey) { return survey->tested && !survey->covers_bases; }
+
+static void underline(cd_svg *svg, const layout *map, const cd_listed_domain *domain) {
+    const cd_survey *survey = map->survey;
+    size_t row = row_of(map, domain->chromosome);
+    if (row == CD_NONE) return;
+    double place = fmax(domain->start - map->extents[row].low, 0) / map->span;
+    double width = fmin((domain->end - domain->start) / map->span, floor(place) + 1 - place);
+    cd_box box = {LEFT + (place - floor(place)) * SLICES * SLICE_WIDTH,
+                  top_of(map, row + (size_t)place) + map->height + 2,
+                  fmax(width * SLICES * SLICE_WIDTH, 2), 3};
+    cd_svg_rect(svg, box, CD_INK,
+                CD_TEXT_OF("%s, %s %s: %s", cd_survey_state_name(survey, domain->state).text,
+                           CD_NUMBER(domain->size), survey->unit,
+                           cd_phrase_cut(domain->genes ?: "", 60).text));
+}
+
+static cd_svg *draw_sample(const layout *map, size_t sample) {
+    const cd_survey *survey = map->survey;
+    cd_svg *svg =
+        cd_svg_new(CD_SVG_FULL, top_of(map, map->count * map->folds) + (map->folds > 1 ? 0 : 26));
+    draw_states(svg, map);
+    draw_rows(svg, map);
+    for (size_t state = 0; underlines(survey) && state < survey->state_count; state++) {
+        const GArray *domains = survey->states[state].domains;
+        for (size_t i = 0; i < domains->len; i++) {
+            const cd_listed_domain *domain = &g_array_index(domains, cd_listed_domain, i);
+            if (domain->significant && domain->sample == sample) underline(svg, map, domain);
+        }
+    }
+    cd_figures_state_legend(svg, survey);
+    return svg;
+}
+
+static void close_figure(cd_page *page, const layout *map, size_t samples_left_out) {
+    const cd_survey *survey = map->survey;
+    g_autoptr(GString) caption = g_string_new("Each slice");
+    if (survey->has_coordinates)
+        g_string_append_printf(caption, " of %s", cd_phrase_bases(ceil(map->span / SLICES)).text);
+    g_string_append_printf(
+        caption, " is divided among the states of its %s, and is white where it has none.",
+        survey->unit);
+    if (underlines(survey)) g_string_append(caption, " Significant domains are underlined.");
+    if (map->left_out)
+        g_string_append_printf(caption, " %s shorter sequences are not drawn.",
+                               CD_NUMBER(map->left_out));
+    if (samples_left_out)
+        g_string_append_printf(caption, " %s more samples are not drawn.",
+                               CD_NUMBER(samples_left_out));
+    cd_page_figure(page, NULL, "States along the chromosomes", caption->str);
+}
+
+bool cd_figures_genome(cd_page *page, const cd_survey *survey) {
+    if (!survey->runs) return true;
+    cd_page_section(page, CD_SECTION_GENOME);
+    layout map = {.survey = survey};
+    lay_out(&map);
+    size_t index = 0, bytes = 0, drawn = 0;
+    for (; index < survey->blocks->len && bytes < MOST_BYTES && drawn < MOST_SAMPLES; drawn++) {
+        size_t sample = cd_survey_block(survey, index)->sample;
+        g_autofree float *weights = g_new0(float, map.count *slices_of(&map) * survey->state_count);
+        map.weights = weights;
+        if (!paint_sample(&map, sample, &index)) return false;
+        cd_svg *svg = draw_sample(&map, sample);
+        bytes += svg->body->len;
+        const char *name = cd_names_at(survey->header->samples, sample);
+        cd_page_pane(page, *name ? name : "genome", svg);
+    }
+    close_figure(page, &map,
+                 index < survey->blocks->len ? cd_names_count(survey->header->samples) - drawn : 0);
+    return true;
+}

@@ -1,0 +1,258 @@
+/* Which loci are shown: those asked for, and the best domains of each state. */
+#include <math.h>
+
+#include "base/error.h"
+#include "formats/chromosomes.h"
+#include "report/locus.h"
+
+#define FLANK_GENES 15
+#define FLANK_BINS 50
+#define MOST_DOMAINS 16
+#define MOST_SAMPLES_ASKED 4 /* that get a pane of their own for what was asked */
+
+typedef struct {
+    const cd_tracks *tracks;
+    const cd_survey *survey;
+    GArray *loci;
+    cd_block *block;
+    cd_places *places;
+} chooser;
+
+static size_t block_of_record(const cd_survey *survey, size_t record) {
+    size_t index = 0;
+    while (index + 1 < survey->blocks->len && cd_survey_block(survey, index + 1)->first <= record)
+        index++;
+    return index;
+}
+
+static bool place_of_record(const chooser *work, size_t record, double *place) {
+    size_t index = block_of_record(work->survey, record);
+    if (!cd_survey_fetch(work->survey, index, work->block, work->places)) return false;
+    *place = work->places->from[record - cd_survey_block(work->survey, index)->first];
+    return true;
+}
+
+/* The records from `first` to `last`, and as many neighbours as their sequence has. */
+static bool frame_genes(const chooser *work, size_t first, size_t last, cd_locus *locus) {
+    const cd_survey *survey = work->survey;
+    size_t index = block_of_record(survey, last);
+    while (index + 1 < survey->blocks->len && cd_survey_block(survey, index + 1)->before) index++;
+    const cd_surveyed_block *end = cd_survey_block(survey, index);
+    size_t flank = MAX((last - first) / 6, first == last ? FLANK_GENES : FLANK_GENES / 2);
+    size_t from = first - MIN(flank, first - (end->first - end->before));
+    if (!place_of_record(work, from, &locus->from) ||
+        !place_of_record(work, first, &locus->focus_from) ||
+        !place_of_record(work, last, &locus->focus_to) ||
+        !place_of_record(work, MIN(last + flank, end->first + end->count - 1), &locus->to))
+        return false;
+    locus->to++;
+    locus->focus_to++;
+    return true;
+}
+
+static void frame_bases(const cd_survey *survey, double start, double end, cd_locus *locus) {
+    double flank = fmax(round((end - start) / 2), FLANK_BINS * (double)survey->header->bin_width);
+    double length = (double)g_array_index(survey->header->lengths, int64_t, locus->chromosome);
+    locus->focus_from = start;
+    locus->focus_to = end;
+    locus->from = fmax(start - flank, 0);
+    locus->to = fmax(fmin(end + flank, length > 0 ? length : INFINITY), locus->from + 1);
+}
+
+static void add_asked(const chooser *work, cd_locus locus, const char *name) {
+    const cd_names *samples = work->survey->header->samples;
+    size_t count = cd_names_count(samples), own = locus.sample;
+    for (size_t i = 0; i < MIN(count, MOST_SAMPLES_ASKED); i++) {
+        locus.sample = (own + i) % count;
+        locus.name = count > 1 ? cd_phrase_of("%s in %s", name, cd_names_at(samples, locus.sample))
+                               : cd_phrase_of("%s", name);
+        g_array_append_val(work->loci, locus);
+    }
+}
+
+static size_t find_chromosome(const cd_survey *survey, const char *name) {
+    g_autoptr(cd_names) names = cd_names_new();
+    cd_names_add(names, name);
+    g_autofree size_t *found =
+        cd_chromosomes_match(names, "--region", survey->header->chromosomes, "the stream");
+    return found ? found[0] : CD_NONE;
+}
+
+static bool read_position(const char *text, double *position) {
+    g_autoptr(GString) digits = g_string_new(text);
+    g_string_replace(digits, ",", "", 0);
+    guint64 value = 0;
+    bool ok =
+        g_ascii_string_to_unsigned(g_strstrip(digits->str), 10, 0, CD_MAX_COORDINATE, &value, NULL);
+    *position = (double)value;
+    return ok;
+}
+
+/* Names of chromosomes may hold colons themselves. */
+static bool read_region(const cd_survey *survey, const char *text, cd_locus *locus) {
+    const char *colon = strrchr(text, ':');
+    if (cd_names_find(survey->header->chromosomes, text) != CD_NONE) colon = NULL;
+    locus->to = INFINITY;
+    if (colon) {
+        g_auto(GStrv) ends = g_strsplit(colon + 1, "-", 3);
+        if (g_strv_length(ends) != 2 || !read_position(ends[0], &locus->from) ||
+            !read_position(ends[1], &locus->to) || locus->to < fmax(locus->from, 1))
+            return cd_fail_usage("--region: expected CHROM or CHROM:START-END, not '%s'", text);
+        locus->from = fmax(locus->from - 1, 0);
+    }
+    g_autofree char *name = colon ? g_strndup(text, (size_t)(colon - text)) : g_strdup(text);
+    locus->chromosome = find_chromosome(survey, name);
+    return locus->chromosome != CD_NONE ||
+           cd_fail("--region: the stream has no chromosome %s", name);
+}
+
+static bool add_region(const chooser *work, const char *text) {
+    const cd_survey *survey = work->survey;
+    cd_locus locus = {.sample = CD_NONE};
+    if (!read_region(survey, text, &locus)) return false;
+    double high = 0;
+    for (size_t i = 0; i < survey->blocks->len; i++) {
+        const cd_surveyed_block *block = cd_survey_block(survey, i);
+        if (block->chromosome != locus.chromosome || block->high <= locus.from ||
+            block->low >= locus.to)
+            continue;
+        if (locus.sample == CD_NONE) locus.sample = block->sample;
+        high = fmax(high, block->high);
+    }
+    if (locus.sample == CD_NONE) return cd_fail("--region: the stream has no records in %s", text);
+    if (isinf(locus.to)) locus.to = high;
+    add_asked(work, locus, text);
+    return true;
+}
+
+static size_t find_in_block(const chooser *work, const char *name) {
+    const cd_header *header = work->survey->header;
+    for (size_t column = 0; column < header->column_count; column++) {
+        cd_role role = header->columns[column].role;
+        if (header->columns[column].type != CD_TEXT || role == CD_ROLE_LABEL ||
+            role == CD_ROLE_STRAND)
+            continue;
+        const char *const *texts = cd_block_texts(work->block, column);
+        for (size_t i = 0; i < work->block->count; i++)
+            if (g_ascii_strcasecmp(texts[i], name) == 0) return i;
+    }
+    for (size_t i = 0; i < work->block->count; i++)
+        if (strcmp(cd_survey_record_name(work->survey, work->block, i).text, name) == 0) return i;
+    return CD_NONE;
+}
+
+static bool add_annotated_gene(const chooser *work, const char *name) {
+    const cd_genes *genes = work->tracks->genes;
+    if (!genes)
+        return cd_fail_usage("--gene: the stream names no genes; give an annotation with --genes");
+    for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
+        if (g_ascii_strcasecmp(gene->name, name) != 0) continue;
+        cd_locus locus = {.chromosome = gene->chromosome};
+        frame_bases(work->survey, (double)gene->body.start, (double)gene->body.end, &locus);
+        add_asked(work, locus, gene->name);
+        return true;
+    }
+    return cd_fail("--gene: the annotation has no gene %s on the stream's chromosomes", name);
+}
+
+static bool add_gene(const chooser *work, const char *name) {
+    const cd_survey *survey = work->survey;
+    if (survey->covers_bases) return add_annotated_gene(work, name);
+    for (size_t i = 0; i < survey->blocks->len; i++) {
+        if (!cd_spool_get(survey->spool, i, work->block)) return false;
+        size_t record = find_in_block(work, name);
+        if (record == CD_NONE) continue;
+        cd_locus locus = {.sample = work->block->sample, .chromosome = work->block->chromosome};
+        record += cd_survey_block(survey, i)->first;
+        if (!frame_genes(work, record, record, &locus)) return false;
+        add_asked(work, locus, name);
+        return true;
+    }
+    return cd_fail("--gene: the stream has no gene %s", name);
+}
+
+static bool add_genes(const chooser *work, const char *list) {
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    for (char **name = names; *name; name++)
+        if (*g_strstrip(*name) && !add_gene(work, *name)) return false;
+    return true;
+}
+
+/* By its middle gene, since the genes at its ends are the least typical. */
+static cd_phrase name_of_domain(const cd_survey *survey, const cd_listed_domain *domain) {
+    cd_phrase state = cd_survey_state_name(survey, domain->state);
+    if (!domain->genes) {
+        const char *chromosome = cd_names_at(survey->header->chromosomes, domain->chromosome);
+        return survey->state_count > 5
+                   ? state
+                   : cd_phrase_of("%s: %s %s", state.text, chromosome,
+                                  survey->has_coordinates ? cd_phrase_bases(domain->start).text
+                                                          : CD_NUMBER(domain->start + 1));
+    }
+    g_auto(GStrv) names = g_strsplit(domain->genes, " ", -1);
+    return cd_phrase_of("%s: %s", state.text,
+                        cd_phrase_cut(names[g_strv_length(names) / 2], 20).text);
+}
+
+static bool add_domain(const chooser *work, const cd_listed_domain *domain) {
+    cd_locus locus = {.sample = domain->sample,
+                      .chromosome = domain->chromosome,
+                      .name = name_of_domain(work->survey, domain)};
+    if (work->survey->covers_bases)
+        frame_bases(work->survey, domain->start, domain->end, &locus);
+    else if (!frame_genes(work, domain->first, domain->last, &locus))
+        return false;
+    g_array_append_val(work->loci, locus);
+    return true;
+}
+
+static bool add_best_domains(const chooser *work) {
+    const cd_survey *survey = work->survey;
+    size_t each = survey->state_count <= 3 ? 3 : survey->state_count <= 5 ? 2 : 1, added = 0;
+    for (size_t state = 0; state < survey->state_count && added < MOST_DOMAINS; state++) {
+        const GArray *domains = survey->states[state].domains;
+        for (size_t i = 0; i < MIN(each, domains->len); i++, added++)
+            if (!add_domain(work, &g_array_index(domains, cd_listed_domain, i))) return false;
+    }
+    return true;
+}
+
+static void close_figure(cd_page *page, const cd_tracks *tracks) {
+    g_autoptr(GString) caption =
+        g_string_new(tracks->survey->covers_bases
+                         ? "Each track shows a column's mean, up to the number at its right."
+                         : "Records stand side by side in order of position. Each row is shaded "
+                           "between its own 2nd and 98th percentile.");
+    g_string_append_printf(
+        caption,
+        " The black bar marks the gene asked for, or one of the %s domains of a state."
+        " Add loci with --gene and --region.",
+        tracks->survey->tested ? "highest-scoring" : "largest");
+    if (tracks->left_out)
+        g_string_append_printf(caption, " %zu more columns are left out; choose with -c.",
+                               tracks->left_out);
+    cd_page_figure(page, NULL, "Locus view", caption->str);
+}
+
+bool cd_figures_loci(cd_page *page, const cd_tracks *tracks, const GPtrArray *regions,
+                     const GPtrArray *genes) {
+    g_autoptr(GArray) loci = g_array_new(false, false, sizeof(cd_locus));
+    g_autoptr(cd_block) block = cd_block_new();
+    g_autofree cd_places *places = g_new(cd_places, 1);
+    chooser work = {tracks, tracks->survey, loci, block, places};
+    for (size_t i = 0; genes && i < genes->len; i++)
+        if (!add_genes(&work, genes->pdata[i])) return false;
+    for (size_t i = 0; regions && i < regions->len; i++)
+        if (!add_region(&work, regions->pdata[i])) return false;
+    if (!add_best_domains(&work)) return false;
+
+    cd_page_section(page, CD_SECTION_LOCI);
+    for (size_t i = 0; i < loci->len; i++) {
+        const cd_locus *locus = &g_array_index(loci, cd_locus, i);
+        g_autoptr(cd_locus_cells) cells = cd_locus_cells_read(tracks, locus);
+        if (!cells) return false;
+        cd_page_pane(page, locus->name.text, cd_locus_draw(tracks, locus, cells));
+    }
+    close_figure(page, tracks);
+    return true;
+}

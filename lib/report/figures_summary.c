@@ -1,0 +1,89 @@
+/* The facts at the top of the page, and the commands and counts at its end. */
+#include "report/figures.h"
+
+#define MOST_STEPS 200
+#define MOST_SOURCES 400 /* of counts, over all steps */
+#define LONGEST_COMMAND 1500
+
+static void add_count(cd_page *page, double count, const char *plural) {
+    int length = (int)strlen(plural) - (count == 1);
+    cd_page_fact(page, CD_NUMBER(count), CD_TEXT_OF("%.*s", length, plural));
+}
+
+static void add_facts(cd_page *page, const cd_survey *survey) {
+    const cd_header *header = survey->header;
+    double size =
+        header->kind == CD_KIND_SEGMENTS && survey->runs ? survey->size : (double)survey->records;
+    if (header->bin_width && header->kind != CD_KIND_ROWS)
+        cd_page_fact(page, CD_NUMBER(size),
+                     CD_TEXT_OF("bins of %s", cd_phrase_bases((double)header->bin_width).text));
+    else
+        add_count(page, size, survey->unit);
+    if (cd_names_count(header->samples) > 1)
+        add_count(page, (double)cd_names_count(header->samples), "samples");
+    if (survey->state_count) add_count(page, (double)survey->state_count, "states");
+    if (survey->runs) add_count(page, survey->runs, "domains");
+    if (survey->tested) add_count(page, survey->significant, "significant domains");
+    const json_t *likelihood = json_object_get(header->model, "log_likelihood");
+    if (json_is_number(likelihood))
+        cd_page_fact(page, CD_NUMBER(json_number_value(likelihood)), "log-likelihood of the fit");
+    if (json_is_false(json_object_get(header->model, "converged")))
+        cd_page_notice(
+            page, "The fit stopped before it converged; train again with a larger --max-iter.");
+    if (survey->state_column == CD_NONE)
+        cd_page_notice(
+            page, "The stream has no states. Run chromdom decode to see them along the genome.");
+}
+
+static void write_counts(GString *html, json_t *counts, size_t *room) {
+    const char *source, *reason;
+    json_t *reasons, *count;
+    json_object_foreach(counts, source, reasons) {
+        if (!*room) {
+            g_string_append(html, "<p>…</p>");
+            return;
+        }
+        --*room;
+        g_autoptr(GString) line = g_string_new("");
+        json_object_foreach(reasons, reason, count) {
+            g_string_append_printf(line, "%s%s %s", line->len ? ", " : "",
+                                   CD_NUMBER(json_number_value(count)), reason);
+        }
+        cd_markup(html, "<p>%s</p>", CD_TEXT_OF("%s: %s", source, line->str));
+    }
+}
+
+static void add_history(cd_page *page, const json_t *history) {
+    cd_page_section(page, CD_SECTION_HISTORY);
+    GString *html = cd_page_html(page);
+    g_string_append(html, "<div class='card full'><ol class='steps'>");
+    size_t steps = json_array_size(history), room = MOST_SOURCES;
+    for (size_t i = 0; i < steps; i++) {
+        /* A cohort's history is long in the middle, and the last steps made the states. */
+        if (i == MOST_STEPS / 2 && steps > MOST_STEPS) i = steps - MOST_STEPS / 2;
+        const json_t *step = json_array_get(history, i);
+        const char *command = json_string_value(json_object_get(step, "command")) ?: "";
+        cd_markup(html, "<li value='%zu'><code>%.*s%s</code>", i + 1, LONGEST_COMMAND, command,
+                  strlen(command) > LONGEST_COMMAND ? "…" : "");
+        write_counts(html, json_object_get(step, "counts"), &room);
+    }
+    cd_markup(html,
+              "</ol><p class='caption'>The commands that made the stream, with what each "
+              "kept and dropped.%s Drawn by chromdom %s.</p></div>",
+              steps > MOST_STEPS ? " Those in the middle are left out." : "", PACKAGE_VERSION);
+}
+
+void cd_figures_summary(cd_page *page, const cd_survey *survey) {
+    add_facts(page, survey);
+    add_history(page, survey->header->history);
+}
+
+void cd_figures_state_legend(cd_svg *svg, const cd_survey *survey) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    uint32_t colors[CD_MAX_STATES];
+    for (size_t i = 0; i < survey->state_count; i++) {
+        g_ptr_array_add(names, g_strdup(cd_survey_state_name(survey, i + 1).text));
+        colors[i] = survey->states[i].color;
+    }
+    cd_svg_legend(svg, (const char *const *)names->pdata, colors, names->len);
+}

@@ -1,0 +1,239 @@
+#include "report/panel.h"
+
+#include <math.h>
+
+typedef struct {
+    double x, y;
+} point;
+
+typedef struct {
+    cd_svg *svg;
+    const cd_panel *panel;
+    const cd_plot_style *style;
+    cd_box area;
+    cd_axis x;
+    size_t categories, longest_name;
+    GPtrArray *series; /* the named ones, in order of arrival */
+    bool slanted;      /* the names of the categories */
+} canvas;
+
+static const cd_font tick_font = {.anchor = CD_CENTER, .size = 11, .color = CD_MUTED};
+
+static const cd_mark *mark_at(const canvas *on, size_t index) {
+    return &g_array_index(on->panel->marks, cd_mark, index);
+}
+
+/* From shares of the two axes. */
+static point at_shares(const canvas *on, double x, double y) {
+    const cd_box *area = &on->area;
+    if (on->style->sideways) return (point){area->x + y * area->width, area->y + x * area->height};
+    return (point){area->x + x * area->width, area->y + (1 - y) * area->height};
+}
+
+static point at(const canvas *on, double x, double y) {
+    return at_shares(on, cd_axis_share(&on->x, x), cd_axis_share(&on->panel->y, y));
+}
+
+static void join(const canvas *on, point from, point to, uint32_t color, double width,
+                 bool dashed) {
+    cd_svg_stroke(on->svg, CD_TEXT_OF("M%.1f %.1fL%.1f %.1f", from.x, from.y, to.x, to.y), color,
+                  width, dashed);
+}
+
+static cd_box box_between(point a, point b) {
+    return (cd_box){fmin(a.x, b.x), fmin(a.y, b.y), fabs(a.x - b.x), fabs(a.y - b.y)};
+}
+
+static cd_phrase category_name(const canvas *on, size_t index) {
+    return cd_phrase_cut(cd_names_at(on->panel->categories, index), on->longest_name);
+}
+
+static double widest_category(const canvas *on) {
+    double widest = 0;
+    for (size_t i = 0; i < on->categories; i++)
+        widest = fmax(widest, cd_svg_text_width(category_name(on, i).text));
+    return widest;
+}
+
+static double widest_note(const canvas *on) {
+    double widest = 0;
+    for (size_t i = 0; i < on->panel->marks->len; i++)
+        if (mark_at(on, i)->note) widest = fmax(widest, cd_svg_text_width(mark_at(on, i)->note));
+    return widest;
+}
+
+static void lay_out_sideways(canvas *on, double top) {
+    double row = on->series->len > 1 ? 8.0 * on->series->len + 8 : on->categories > 6 ? 21 : 30;
+    double left = widest_category(on) + 12, right = fmax(widest_note(on), 14);
+    on->area = (cd_box){left, top, on->svg->width - left - right, row * (double)on->categories};
+    on->svg->height = top + on->area.height + 42;
+}
+
+static void lay_out_upright(canvas *on, double top) {
+    double left = 0, bottom = on->style->x_title ? 40 : 24;
+    cd_ticks ticks = cd_axis_ticks(&on->panel->y, 4);
+    for (size_t i = 0; i < ticks.count; i++)
+        left = fmax(left, cd_svg_text_width(ticks.labels[i].text));
+    left = fmax(left, 26) + (on->style->y_title ? 26 : 8);
+    double width = on->svg->width - left - 12, widest = widest_category(on);
+    on->slanted = (widest * 0.92 + 4) * (double)on->categories > width;
+    on->area = (cd_box){left, top, width, on->svg->height - top - bottom};
+    if (on->slanted) on->svg->height += fmax(widest * 0.92 * M_SQRT1_2 - 6, 0);
+}
+
+static void draw_y_axis(const canvas *on) {
+    bool sideways = on->style->sideways;
+    const cd_box *area = &on->area;
+    cd_ticks ticks = cd_axis_ticks(&on->panel->y, sideways ? area->width / 80 : 4);
+    cd_font font = tick_font;
+    if (!sideways) font.anchor = CD_RIGHT;
+    for (size_t i = 0; i < ticks.count; i++) {
+        double share = cd_axis_share(&on->panel->y, ticks.values[i]);
+        point from = at_shares(on, 0, share), to = at_shares(on, 1, share);
+        join(on, from, to, CD_FAINT, 1, false);
+        point label = sideways ? (point){to.x, to.y + 12} : (point){from.x - 6, from.y};
+        cd_svg_text(on->svg, label.x, label.y, ticks.labels[i].text, font);
+    }
+    if (!on->style->y_title) return;
+    point title = sideways ? (point){area->x + area->width / 2, on->svg->height - 10}
+                           : (point){8, area->y + area->height / 2};
+    cd_svg_text(on->svg, title.x, title.y, on->style->y_title,
+                (cd_font){.anchor = CD_CENTER, .size = 11.5, .angle = sideways ? 0 : -90});
+}
+
+static void draw_categories(const canvas *on) {
+    size_t step =
+        on->style->sideways ? 1 : (size_t)ceil(15 * (double)on->categories / on->area.width);
+    for (size_t i = 0; i < on->categories; i += step) {
+        point foot = at_shares(on, cd_axis_share(&on->x, (double)i), 0);
+        cd_phrase name = category_name(on, i);
+        if (on->style->sideways)
+            cd_svg_text(on->svg, foot.x - 7, foot.y, name.text, (cd_font){.anchor = CD_RIGHT});
+        else if (on->slanted)
+            cd_svg_text(on->svg, foot.x, foot.y + 9, name.text,
+                        (cd_font){.anchor = CD_RIGHT, .size = 11, .angle = -45});
+        else
+            cd_svg_text(on->svg, foot.x, foot.y + 13, name.text,
+                        (cd_font){.anchor = CD_CENTER, .size = 11});
+    }
+}
+
+static void draw_x_axis(const canvas *on) {
+    if (on->categories) {
+        join(on, at_shares(on, 0, 0), at_shares(on, 1, 0), CD_RULE, 1, false);
+        draw_categories(on);
+    } else {
+        cd_axis_draw_ruler(&on->x, on->svg, on->area.x, on->area.y + on->area.height,
+                           on->area.width);
+    }
+    if (on->style->x_title && !on->style->sideways)
+        cd_svg_text(on->svg, on->area.x + on->area.width / 2, on->svg->height - 9,
+                    on->style->x_title, (cd_font){.anchor = CD_CENTER, .size = 11.5});
+}
+
+/* The stretch of x that a mark may fill: in a category, its series' part. */
+static void find_lane(const canvas *on, const cd_mark *mark, double *from, double *to) {
+    guint lane = 0;
+    bool shares = g_ptr_array_find(on->series, mark->series, &lane);
+    double width = 0.72 / (shares ? on->series->len : 1);
+    *from = mark->category ? mark->x - 0.36 + lane * width : mark->low;
+    *to = mark->category ? *from + width : mark->high;
+}
+
+static void draw_bar(const canvas *on, const cd_mark *mark, double from, double to) {
+    point end = at(on, to, mark->y);
+    cd_box box = box_between(at(on, from, 0), end);
+    if (!mark->category && box.width > 3) box.width -= 0.8;
+    cd_svg_rect(on->svg, box, mark->faint ? cd_svg_pale(mark->color) : mark->color, mark->tip);
+    if (mark->note)
+        cd_svg_text(on->svg, box.x + box.width + 5, box.y + box.height / 2, mark->note,
+                    (cd_font){.size = 11, .color = CD_MUTED});
+}
+
+static void draw_box(const canvas *on, const cd_mark *mark, double from, double to) {
+    double inset = (to - from) / 10;
+    cd_box box = box_between(at(on, from + inset, mark->low), at(on, to - inset, mark->high));
+    cd_svg_rect(on->svg, box, cd_svg_pale(mark->color), mark->tip);
+    cd_svg_frame(on->svg, box, mark->color);
+    join(on, at(on, from + inset, mark->y), at(on, to - inset, mark->y), CD_INK, 2, false);
+}
+
+static void draw_mark(const canvas *on, const cd_mark *mark) {
+    double from, to;
+    find_lane(on, mark, &from, &to);
+    double x = mark->category ? (from + to) / 2 : mark->x;
+    double x_share = cd_axis_share(&on->x, x), y_share = cd_axis_share(&on->panel->y, mark->y);
+    point spot = at_shares(on, x_share, mark->kind == CD_MARK_FLAG ? 0.03 : y_share);
+    switch (mark->kind) {
+    case CD_MARK_DOT:
+        cd_svg_dot(on->svg, spot.x, spot.y, mark->color, mark->faint, mark->tip);
+        break;
+    case CD_MARK_FLAG:
+        cd_svg_rect(on->svg, (cd_box){spot.x - 2.5, spot.y - 2.5, 5, 5}, mark->color, mark->tip);
+        break;
+    case CD_MARK_BAR: draw_bar(on, mark, from, to); break;
+    case CD_MARK_BOX: draw_box(on, mark, from, to); break;
+    case CD_MARK_WHISKER:
+        join(on, at(on, x, mark->low), at(on, x, mark->high), mark->color, 1.3, false);
+        break;
+    case CD_MARK_X_RULE:
+        join(on, at_shares(on, x_share, 0), at_shares(on, x_share, 1), mark->color,
+             mark->faint ? 1 : 2.5, mark->faint);
+        break;
+    case CD_MARK_Y_RULE:
+        join(on, at_shares(on, 0, y_share), at_shares(on, 1, y_share), mark->color, 1, mark->faint);
+        break;
+    case CD_MARK_LINE: break;
+    }
+}
+
+static void draw_line(const canvas *on, const char *series) {
+    g_autoptr(GString) path = g_string_new("");
+    const cd_mark *last = NULL;
+    for (size_t i = 0; i < on->panel->marks->len; i++) {
+        const cd_mark *mark = mark_at(on, i);
+        if (mark->kind != CD_MARK_LINE || mark->series != series) continue;
+        point spot = at(on, mark->x, mark->y);
+        g_string_append_printf(path, "%c%.1f %.1f", last ? 'L' : 'M', spot.x, spot.y);
+        last = mark;
+    }
+    if (last) cd_svg_stroke(on->svg, path->str, last->color, 2, last->faint);
+}
+
+/* Bars lie under the lines, and all else over them. */
+static void draw_marks(const canvas *on) {
+    for (size_t i = 0; i < on->panel->marks->len; i++)
+        if (mark_at(on, i)->kind == CD_MARK_BAR) draw_mark(on, mark_at(on, i));
+    draw_line(on, NULL);
+    for (size_t i = 0; i < on->series->len; i++) draw_line(on, on->series->pdata[i]);
+    for (size_t i = 0; i < on->panel->marks->len; i++)
+        if (mark_at(on, i)->kind != CD_MARK_BAR) draw_mark(on, mark_at(on, i));
+}
+
+cd_svg *cd_panel_draw(const cd_panel *panel, const cd_plot_style *style, double width,
+                      double height) {
+    g_autoptr(GPtrArray) series = g_ptr_array_new();
+    canvas on = {.svg = cd_svg_new(width, height),
+                 .panel = panel,
+                 .style = style,
+                 .x = panel->x,
+                 .categories = cd_names_count(panel->categories),
+                 .longest_name = style->sideways ? (size_t)(width / 12) : 22,
+                 .series = series};
+    for (size_t i = 0; i < panel->marks->len; i++) {
+        const char *name = mark_at(&on, i)->series;
+        if (name && !g_ptr_array_find(series, name, NULL)) g_ptr_array_add(series, (void *)name);
+    }
+    if (on.categories) on.x = (cd_axis){CD_SCALE_LINEAR, -0.5, (double)on.categories - 0.5};
+    (style->sideways ? lay_out_sideways : lay_out_upright)(&on, panel->title ? 26 : 8);
+    if (panel->title) {
+        double left = style->sideways ? 4 : on.area.x;
+        cd_svg_text(on.svg, left, 9,
+                    cd_phrase_cut(panel->title, (size_t)((width - left) / 6.3)).text,
+                    (cd_font){.bold = true});
+    }
+    draw_y_axis(&on);
+    draw_x_axis(&on);
+    draw_marks(&on);
+    return on.svg;
+}

@@ -1,0 +1,278 @@
+#include "report/survey.h"
+
+#include <math.h>
+
+#include "base/message.h"
+#include "hmm/colors.h"
+#include "stream/runs.h"
+
+#define LISTED_OF_GENES 12000 /* domains, over all states */
+#define LISTED_OF_BINS 3000
+#define LONGEST_GENE_LIST 4000
+
+typedef struct {
+    cd_survey *survey;
+    size_t start, end, size, score, q, significant, label; /* columns, or CD_NONE */
+    cd_breaks breaks;
+    cd_listed_domain run; /* the open one; state 0 for none */
+    GString *genes;
+    cd_places places;
+} surveyor;
+
+int cd_listed_domain_compare(const void *first, const void *second) {
+    const cd_listed_domain *a = first, *b = second;
+    if (a->significant != b->significant) return b->significant - a->significant;
+    if (isnan(a->score) != isnan(b->score)) return isnan(a->score) ? 1 : -1;
+    if (islessgreater(a->score, b->score)) return a->score > b->score ? -1 : 1;
+    if (a->size != b->size) return a->size > b->size ? -1 : 1;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+static void clear_domain(void *domain) { g_free(((cd_listed_domain *)domain)->genes); }
+
+static void use_states(cd_survey *survey, size_t count) {
+    for (; survey->state_count < count; survey->state_count++) {
+        GArray *domains = g_array_new(false, false, sizeof(cd_listed_domain));
+        g_array_set_clear_func(domains, clear_domain);
+        survey->states[survey->state_count].domains = domains;
+    }
+}
+
+static size_t listed_per_state(const cd_survey *survey) {
+    return (survey->covers_bases ? LISTED_OF_BINS : LISTED_OF_GENES) / survey->state_count;
+}
+
+static void keep_best(const cd_survey *survey, GArray *domains) {
+    g_array_sort(domains, cd_listed_domain_compare);
+    g_array_set_size(domains, (guint)MIN(domains->len, listed_per_state(survey)));
+}
+
+static void close_run(surveyor *work) {
+    cd_listed_domain *run = &work->run;
+    if (!run->state) return;
+    cd_surveyed_state *state = &work->survey->states[run->state - 1];
+    state->size += run->size;
+    state->runs++;
+    state->significant += run->significant;
+    state->by_size[run->significant][CLAMP(ilogb(run->size), 0, CD_SIZE_CLASSES - 1)]++;
+
+    /* Past the last cut, what is worse than that cut's worst cannot make the list. */
+    size_t quota = listed_per_state(work->survey);
+    const cd_listed_domain *listed = (const cd_listed_domain *)state->domains->data;
+    if (state->domains->len >= quota && cd_listed_domain_compare(run, &listed[quota - 1]) > 0)
+        return;
+    run->genes = work->genes->len ? g_strdup(work->genes->str) : NULL;
+    g_array_append_val(state->domains, *run);
+    if (state->domains->len % quota == 0) keep_best(work->survey, state->domains);
+}
+
+static double number_at(cd_block *block, size_t column, size_t record) {
+    return column == CD_NONE ? NAN : cd_block_numbers(block, column)[record];
+}
+
+static void open_run(surveyor *work, cd_block *block, size_t record, size_t state) {
+    close_run(work);
+    g_string_truncate(work->genes, 0);
+    work->run = (cd_listed_domain){.sample = block->sample,
+                                   .chromosome = block->chromosome,
+                                   .state = state,
+                                   .first = work->survey->records + record,
+                                   .start = INFINITY,
+                                   .score = number_at(block, work->score, record),
+                                   .q = number_at(block, work->q, record),
+                                   .significant = number_at(block, work->significant, record) == 1};
+    if (!state) return;
+    use_states(work->survey, state);
+    char **label = &work->survey->states[state - 1].label;
+    if (!*label && work->label != CD_NONE)
+        *label = g_strdup(cd_block_texts(block, work->label)[record]);
+}
+
+static void add_name(surveyor *work, cd_block *block, size_t record) {
+    if (work->genes->len > LONGEST_GENE_LIST) return;
+    if (work->genes->len) g_string_append_c(work->genes, ' ');
+    g_string_append(work->genes, cd_survey_record_name(work->survey, block, record).text);
+}
+
+static void follow_runs(surveyor *work, cd_block *block) {
+    const cd_survey *survey = work->survey;
+    bool breaks[CD_BLOCK_RECORDS], segments = survey->header->kind == CD_KIND_SEGMENTS;
+    cd_breaks_find(&work->breaks, survey->header, block, breaks);
+    const double *states = cd_block_numbers(block, survey->state_column);
+    const double *starts =
+        work->start == CD_NONE ? work->places.from : cd_block_numbers(block, work->start);
+    const double *ends =
+        work->end == CD_NONE ? work->places.to : cd_block_numbers(block, work->end);
+    cd_listed_domain *run = &work->run;
+    for (size_t i = 0; i < block->count; i++) {
+        size_t state = isnan(states[i]) ? 0 : (size_t)states[i];
+        if (breaks[i] || segments || state != run->state) open_run(work, block, i, state);
+        run->last = survey->records + i;
+        run->size += segments ? fmax(number_at(block, work->size, i), 1) : 1;
+        run->start = MIN(run->start, starts[i]);
+        run->end = MAX(run->end, ends[i]);
+        if (survey->name_column != CD_NONE) add_name(work, block, i);
+    }
+}
+
+static void find_places(const cd_survey *survey, cd_block *block, size_t before,
+                        cd_places *places) {
+    const cd_header *header = survey->header;
+    if (survey->covers_bases) {
+        size_t bytes = block->count * sizeof(double);
+        memcpy(places->from, cd_block_numbers(block, cd_header_role(header, CD_ROLE_START)), bytes);
+        memcpy(places->to, cd_block_numbers(block, cd_header_role(header, CD_ROLE_END)), bytes);
+        return;
+    }
+    bool placed = cd_block_positions(block, header, places->from);
+    for (size_t i = 0; i < block->count; i++) {
+        if (!placed) places->from[i] = (double)(before + i);
+        places->to[i] = places->from[i] + 1;
+    }
+}
+
+static void add_block(surveyor *work, cd_block *block) {
+    cd_survey *survey = work->survey;
+    cd_surveyed_block added = {
+        block->sample, block->chromosome, survey->records, block->count, 0, INFINITY, 0};
+    const cd_surveyed_block *last =
+        survey->blocks->len ? cd_survey_block(survey, survey->blocks->len - 1) : NULL;
+    if (last && last->sample == block->sample && last->chromosome == block->chromosome)
+        added.before = last->before + last->count;
+    find_places(survey, block, added.before, &work->places);
+    for (size_t i = 0; i < block->count; i++) {
+        added.low = MIN(added.low, work->places.from[i]);
+        added.high = MAX(added.high, work->places.to[i]);
+    }
+    g_array_append_val(survey->blocks, added);
+    if (survey->state_column != CD_NONE) follow_runs(work, block);
+    survey->records += block->count;
+}
+
+static size_t find_column(const cd_header *header, const char *name, bool text) {
+    size_t column = cd_header_find(header, name);
+    return column != CD_NONE && (header->columns[column].type == CD_TEXT) == text ? column
+                                                                                  : CD_NONE;
+}
+
+/* Readers know a gene by its symbol, even where the id is an accession. */
+static size_t find_names(const cd_header *header) {
+    static const char *const titles[] = {"symbol", "gene_symbol", "gene_name", "genes"};
+    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
+        if (find_column(header, titles[i], true) != CD_NONE)
+            return find_column(header, titles[i], true);
+    return cd_header_role(header, CD_ROLE_ID);
+}
+
+static void learn_header(surveyor *work) {
+    cd_survey *survey = work->survey;
+    const cd_header *header = survey->header;
+    work->start = cd_header_role(header, CD_ROLE_START);
+    work->end = cd_header_role(header, CD_ROLE_END);
+    work->label = cd_header_role(header, CD_ROLE_LABEL);
+    work->size = find_column(header, "size", false);
+    work->significant = find_column(header, "significant", false);
+    survey->tested = work->significant != CD_NONE;
+    work->score = survey->tested ? find_column(header, "score", false) : CD_NONE;
+    work->q = survey->tested ? find_column(header, "q", false) : CD_NONE;
+    survey->state_column = cd_header_role(header, CD_ROLE_STATE);
+    survey->name_column = find_names(header);
+    survey->has_coordinates =
+        work->start != CD_NONE || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
+    survey->covers_bases = header->kind != CD_KIND_ROWS && work->start != CD_NONE;
+    bool named =
+        survey->name_column != CD_NONE || find_column(header, "first_gene", true) != CD_NONE;
+    survey->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
+                   : named && survey->has_coordinates                ? "genes"
+                                                                     : "records";
+    json_int_t states = json_integer_value(json_object_get(header->model, "states"));
+    use_states(survey, (size_t)CLAMP(states, 0, CD_MAX_STATES));
+}
+
+static void finish_states(cd_survey *survey, bool model_colors) {
+    const json_t *model = survey->header->model;
+    for (size_t i = 0; i < survey->state_count; i++) {
+        cd_surveyed_state *state = &survey->states[i];
+        if (!state->label)
+            state->label =
+                g_strdup(json_string_value(json_array_get(json_object_get(model, "labels"), i)));
+        state->color = cd_color_of_state(model, state->label, i + 1);
+        if (!model_colors && state->color == cd_color_of_label(state->label, i + 1))
+            state->color = cd_color_safe(state->label, i + 1);
+        if (state->color == 0xffffff) state->color = 0xf1f1f1; /* the page is white */
+        keep_best(survey, state->domains);
+        survey->size += state->size;
+        survey->runs += state->runs;
+        survey->significant += state->significant;
+    }
+}
+
+cd_survey *cd_survey_read(const char *path, bool model_colors) {
+    g_autoptr(cd_reader) reader = cd_reader_open(path);
+    if (!reader) return NULL;
+    g_autoptr(cd_survey) survey = g_new0(cd_survey, 1);
+    survey->header = cd_header_copy(cd_reader_header(reader));
+    survey->blocks = g_array_new(false, false, sizeof(cd_surveyed_block));
+    survey->spool = cd_spool_new(CD_SPOOL_MEMORY);
+    g_autoptr(GString) genes = g_string_new("");
+    g_autofree surveyor *work = g_new0(surveyor, 1);
+    work->survey = survey;
+    work->genes = genes;
+    learn_header(work);
+
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_read status;
+    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
+        if (!cd_spool_put(survey->spool, block)) return NULL;
+        add_block(work, block);
+        cd_progress("%zu records read", survey->records);
+    }
+    cd_progress_end();
+    if (status == CD_READ_FAILED) return NULL;
+    close_run(work);
+    finish_states(survey, model_colors);
+    return g_steal_pointer(&survey);
+}
+
+void cd_survey_free(cd_survey *survey) {
+    if (!survey) return;
+    for (size_t i = 0; i < survey->state_count; i++) {
+        g_free(survey->states[i].label);
+        g_array_unref(survey->states[i].domains);
+    }
+    g_array_unref(survey->blocks);
+    cd_spool_free(survey->spool);
+    cd_header_free(survey->header);
+    g_free(survey);
+}
+
+bool cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places) {
+    if (!cd_spool_get(survey->spool, index, block)) return false;
+    find_places(survey, block, cd_survey_block(survey, index)->before, places);
+    return true;
+}
+
+cd_phrase cd_state_name(size_t state, const char *label) {
+    if (!label || !*label || strcmp(label, CD_TEXT_OF("state-%zu", state)) == 0)
+        return cd_phrase_of("state %zu", state);
+    return cd_phrase_of("%zu %s", state, cd_phrase_cut(label, 40).text);
+}
+
+cd_phrase cd_survey_state_name(const cd_survey *survey, size_t state) {
+    return cd_state_name(state,
+                         state - 1 < survey->state_count ? survey->states[state - 1].label : NULL);
+}
+
+cd_phrase cd_survey_place(const cd_survey *survey, size_t chromosome, double start, double end) {
+    const char *name = cd_names_at(survey->header->chromosomes, chromosome);
+    return cd_phrase_of("%s%s%s-%s", cd_phrase_cut(name, 60).text, *name ? ":" : "",
+                        CD_NUMBER(start + 1), CD_NUMBER(end));
+}
+
+cd_phrase cd_survey_record_name(const cd_survey *survey, cd_block *block, size_t record) {
+    size_t column = survey->name_column;
+    if (column != CD_NONE && survey->header->columns[column].type == CD_TEXT)
+        return cd_phrase_of("%s", cd_block_texts(block, column)[record]);
+    double number = number_at(block, column, record);
+    return isnan(number) ? (cd_phrase){""} : cd_phrase_of("%.0f", number);
+}

@@ -1,0 +1,81 @@
+/* What the figures need to know about a stream, from one pass over it, and its blocks for those
+ * that look again. Memory does not grow with the genome. */
+#ifndef CD_REPORT_SURVEY_H
+#define CD_REPORT_SURVEY_H
+
+#include "base/limits.h"
+#include "report/markup.h"
+#include "stream/spool.h"
+
+#define CD_SIZE_CLASSES 48
+
+typedef struct {
+    size_t sample, chromosome;
+    size_t state;       /* from 1 */
+    size_t first, last; /* records of the stream */
+    double size;        /* genes or bins */
+    double start, end;  /* cover all of its records */
+    double score, q;    /* NaN when it was not tested */
+    bool significant;
+    char *genes; /* their names; or NULL */
+} cd_listed_domain;
+
+typedef struct {
+    char *label;
+    uint32_t color;
+    double size, runs, significant;
+    double by_size[2][CD_SIZE_CLASSES]; /* [significant][c]: runs of 2^c up to 2^(c + 1) records */
+    GArray *domains;                    /* cd_listed_domain: its best, the best first */
+} cd_surveyed_state;
+
+typedef struct {
+    size_t sample, chromosome;
+    size_t first, count; /* records of the stream */
+    size_t before;       /* records of its sequence */
+    double low, high;    /* cover its records' places */
+} cd_surveyed_block;
+
+/* Where a block's records are drawn. Bins and segments cover their bases. Any other record covers
+ * one base at its position or, with no coordinates, its number in the sequence. */
+typedef struct {
+    double from[CD_BLOCK_RECORDS], to[CD_BLOCK_RECORDS];
+} cd_places;
+
+typedef struct {
+    cd_header *header;
+    const char *unit; /* "genes", "bins" or "records" */
+    bool has_coordinates, covers_bases, tested;
+    size_t state_column, name_column; /* or CD_NONE */
+    size_t records;
+    double size, runs, significant; /* over all states */
+    size_t state_count;
+    cd_surveyed_state states[CD_MAX_STATES]; /* state 1 is at 0 */
+    GArray *blocks;                          /* cd_surveyed_block */
+    cd_spool *spool;
+} cd_survey;
+
+/* Takes a model's colours only where a user chose them, unless `model_colors`. */
+cd_survey *cd_survey_read(const char *path, bool model_colors);
+void cd_survey_free(cd_survey *survey);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_survey, cd_survey_free)
+
+static inline const cd_surveyed_block *cd_survey_block(const cd_survey *survey, size_t index) {
+    return &g_array_index(survey->blocks, cd_surveyed_block, index);
+}
+
+bool cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places);
+
+/* "2 enhancer", or "state 2"; states count from 1. */
+cd_phrase cd_state_name(size_t state, const char *label);
+cd_phrase cd_survey_state_name(const cd_survey *survey, size_t state);
+
+/* "chr6:52,100,001-52,300,000", one-based as genome browsers take it. */
+cd_phrase cd_survey_place(const cd_survey *survey, size_t chromosome, double start, double end);
+
+/* A record's name as text; "" when it has none. */
+cd_phrase cd_survey_record_name(const cd_survey *survey, cd_block *block, size_t record);
+
+/* Significant domains first, then by score, then by size. */
+int cd_listed_domain_compare(const void *first, const void *second);
+
+#endif
