@@ -108,7 +108,7 @@ static void describe(const parser *file, feature *own, bool transcript) {
     own->id = KEEP_ATTRIBUTE(file, transcript ? "transcript_id" : "gene_id", "ID");
     own->gene_id = transcript ? KEEP_ATTRIBUTE(file, "gene_id") : own->id;
     own->own.name = file->id ? KEEP_ATTRIBUTE(file, file->id)
-                             : KEEP_ATTRIBUTE(file, "gene_name", "gene", "Name");
+                             : KEEP_ATTRIBUTE(file, "gene_name", "gene_symbol", "gene", "Name");
     own->own.type = KEEP_ATTRIBUTE(file, "gene_type", "gene_biotype", "biotype");
 }
 
