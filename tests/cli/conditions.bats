@@ -13,6 +13,7 @@ simulated() {
     need_program python3
     "$SOURCE/examples/demo/run" demo >said
     grep -F 'Recovered 30 of 30 planted domains, with 0 other calls' said
+    grep -qi '</html>' demo/report.html
 }
 
 @test "three times the depth changes no state, and the changed domains are found" {
