@@ -62,10 +62,20 @@ libexec/chromdom/emissions/%.so: plugins/%.c
 extra_dependencies = $(addsuffix .d,$(wide_kernels) $(emission_DATA))
 -include $(extra_dependencies)
 
+# For authors of plugins.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = chromdom.pc
+from_pkgconfig = $(shell realpath -ms --relative-to="$(pkgconfigdir)" "$(1)")
+chromdom.pc: chromdom.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|[@]includedir@|$(call from_pkgconfig,$(includedir))|' \
+		-e 's|[@]plugindir@|$(call from_pkgconfig,$(emissiondir))|' -e 's|[@]version@|$(VERSION)|' \
+		-e 's|[@]avx2_cflags@|$(filter -m%,$(AVX2_FLAGS)) -ffp-contract=fast|' \
+		-e 's|[@]avx512_cflags@|$(filter -m%,$(AVX512_FLAGS)) -ffp-contract=fast|' $< >$@
+
 pkginclude_HEADERS = $(installed_headers)
 dist_man_MANS = $(manual_pages)
 EXTRA_DIST = $(plugin_files) $(other_files)
-CLEANFILES = $(page_assets) $(wide_kernels) $(emission_DATA) $(extra_dependencies)
+CLEANFILES = chromdom.pc $(page_assets) $(wide_kernels) $(emission_DATA) $(extra_dependencies)
 
 include packaging/packaging.am
 include tests/tests.am
