@@ -158,11 +158,28 @@ static void accumulate(const void *instance, const cd_plugin_records *records, c
     }
 }
 
+/* Twice the bound that EM raises, but for the weights' part and a constant. */
+static double bound(const mixture *self, size_t state, const double *moments, size_t stride) {
+    const cd_normals *normals = &self->normals;
+    double sum = 0;
+    for (size_t j = 0, at = state * self->components * normals->columns; j < self->components;
+         j++) {
+        for (size_t c = 0; c < normals->columns; c++, at++) {
+            const double *own = moments + c * CD_NORMALS_MOMENTS * stride + j;
+            double shift = normals->mean[at] - normals->centre[c];
+            double squares = own[2 * stride] - 2 * shift * own[stride] + shift * shift * own[0];
+            sum -= own[0] * log(normals->variance[at]) + squares / normals->variance[at];
+        }
+    }
+    return sum;
+}
+
 /* The components from `create` are the same in every state, and one of them would take all of a
- * state that lies to one side. So the first update fits the state as a whole, and splits that. */
-static void start_state(mixture *self, size_t state, const double *moments, size_t stride) {
+ * narrow state that lies to one side. So the first update fits the state as a whole and splits
+ * that. False when this is not sure to gain. */
+static bool start_state(mixture *self, size_t state, const double *moments, size_t stride) {
     size_t count = CD_NORMALS_MOMENTS * self->normals.columns;
-    double pooled[count];
+    double pooled[count], before = bound(self, state, moments, stride);
     for (size_t i = 0; i < count; i++) {
         pooled[i] = 0;
         for (size_t j = 0; j < self->components; j++) pooled[i] += moments[i * stride + j];
@@ -170,6 +187,7 @@ static void start_state(mixture *self, size_t state, const double *moments, size
     cd_plugin_outcome ignored;
     cd_normals_fit(&self->normals, state * self->components, pooled, 1, &ignored);
     split(self, state);
+    return bound(self, state, moments, stride) > before;
 }
 
 static cd_plugin_outcome update(void *instance, const double *statistics,
@@ -186,8 +204,8 @@ static cd_plugin_outcome update(void *instance, const double *statistics,
         double total = 0;
         for (size_t j = 0; j < count; j++) total += weights[j];
         if (total < CD_FAMILY_EMPTY) continue;
-        if (starting) start_state(self, state, moments, part.rows);
-        for (size_t j = 0; !starting && j < count; j++) {
+        if (starting && start_state(self, state, moments, part.rows)) continue;
+        for (size_t j = 0; j < count; j++) {
             self->weight[row + j] = weights[j] / total;
             cd_normals_fit(&self->normals, row + j, moments + j, part.rows, &outcome);
         }

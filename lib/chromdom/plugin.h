@@ -116,8 +116,9 @@ typedef struct {
      * out[state * CD_PLUGIN_STRIDE + record]. Missing values drop out. -INFINITY is allowed. */
     void (*log_density)(const void *self, const cd_plugin_records *records, double *out);
 
-    /* Adds sufficient statistics, weighted by weight[state * CD_PLUGIN_STRIDE + record]. They start
-     * at zero, are aligned to 64 bytes, and must be plain sums: the host adds up partial ones. */
+    /* Adds sufficient statistics, weighted by weight[state * CD_PLUGIN_STRIDE + record]; a record
+     * that stands for many weighs more than 1. The statistics start at zero, are aligned to 64
+     * bytes, and must be plain sums: the host adds up partial ones. */
     void (*accumulate)(const void *self, const cd_plugin_records *records, const double *weight,
                        double *statistics);
 

@@ -26,8 +26,12 @@ static bool fit(cd_trial *trial, cd_emission *emission, int rounds, double *like
 }
 
 static bool check_updates(cd_subject *subject) {
-    double likelihood;
-    return fit(subject->records, subject->emission, 30, &likelihood);
+    double before, after;
+    if (!cd_trial_score(subject->records, subject->emission, &before) ||
+        !fit(subject->records, subject->emission, 30, &after))
+        return false;
+    return after > before || !subject->emission->layout.free_parameters ||
+           cd_fail("updates never raise the log-likelihood");
 }
 
 /* A point for integrating a response, and its width. Real values are spread as a sinh, which is
