@@ -1,0 +1,160 @@
+/* ABI 1 as it was released. Never edit this copy: plugins built from it must keep loading. */
+/* The contract between chromdom and an emission plugin; see chromdom-plugin(7).
+ *
+ * A plugin is a shared object that exports one constant, `chromdom_plugin`. It has no mutable
+ * globals, takes no symbol from the host, prints nothing and never exits.
+ *
+ * Threads: a call that takes `const void *self` may run on many threads at once; any other call
+ * has the instance to itself. Separate instances may be used from separate threads.
+ *
+ * Ownership: the plugin owns its instance and its parameter arrays. All else is the host's. The
+ * setup outlives the instance; records, weights and statistics last for one call. */
+#ifndef CHROMDOM_PLUGIN_H
+#define CHROMDOM_PLUGIN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define CD_PLUGIN_ABI 1
+#define CD_PLUGIN_MESSAGE 512  /* bytes in every `message` buffer */
+#define CD_PLUGIN_BLOCK 512    /* most records in one call */
+#define CD_PLUGIN_STRIDE 520   /* between per-state rows; a power of two would collide in caches */
+#define CD_PLUGIN_PARAMETERS 8 /* most parameter arrays */
+
+/* One input column. The figures describe its observed values in the training data; when a stored
+ * model is only applied, `observed` is 0, the mean 0 and the variance 1. */
+typedef struct {
+    const char *name;
+    double observed, mean, variance, minimum, maximum;
+    const double *library_size; /* reads behind the column in each sample; NULL when unknown */
+} cd_plugin_column;
+
+/* From `PLUGIN:RESPONSES~PREDICTORS:KEY=VALUE`. The density is of the responses alone. */
+typedef struct {
+    size_t states, samples;
+    size_t responses, predictors;
+    const cd_plugin_column *columns; /* responses, then predictors */
+    const char *const *options;      /* key, value, ..., NULL; only keys that the plugin lists */
+} cd_plugin_setup;
+
+/* Records whose order means nothing. `count` is a multiple of 8, at most CD_PLUGIN_BLOCK, and
+ * every array of doubles is aligned to 64 bytes. The host pads with records of weight 0, whose
+ * values are missing or copies of real ones. */
+typedef struct {
+    size_t count;
+    const double *const *column; /* [column][record]; finite, or NaN where missing */
+    const bool *has_missing;     /* [column]; false promises that there is no NaN */
+    const uint32_t *sample;      /* [record]; NULL when the setup has one sample */
+} cd_plugin_records;
+
+/* The values that a parameter may take. The host checks them on loading, and keeps to them when it
+ * extrapolates between iterations. */
+typedef enum {
+    CD_DOMAIN_REAL,
+    CD_DOMAIN_POSITIVE,
+    CD_DOMAIN_NONNEGATIVE,
+    CD_DOMAIN_PROBABILITY,
+    CD_DOMAIN_SIMPLEX /* probabilities that sum to 1 along the last axis */
+} cd_plugin_domain;
+
+/* A named row-major array. The host saves, loads, reorders and prints it. */
+typedef struct {
+    const char *name;
+    double *values;
+    size_t shape[3]; /* axes after the state axis; unused ones are 0 */
+    cd_plugin_domain domain;
+    bool shared;   /* has no state axis */
+    bool optional; /* a model file may leave it out, and the value from `create` stands */
+} cd_plugin_parameter;
+
+/* What `create` tells the host about the instance. It arrives zeroed. */
+typedef struct {
+    cd_plugin_parameter parameters[CD_PLUGIN_PARAMETERS]; /* ends at the first NULL name */
+    size_t free_parameters; /* over all states, for BIC and degrees of freedom */
+    size_t statistics;      /* doubles that `accumulate` adds to */
+    size_t totals;          /* doubles that `add_totals` adds to */
+    bool iterative;         /* `update` only improves, so a start needs several rounds */
+} cd_plugin_layout;
+
+/* Random variates from the host's seeded generator. Pass `source` as the first argument. */
+typedef struct {
+    void *source;
+    double (*uniform)(void *source); /* in (0, 1) */
+    double (*normal)(void *source);
+    double (*gamma)(void *source, double shape); /* scale 1 */
+    double (*poisson)(void *source, double mean);
+    double (*binomial)(void *source, double trials, double probability);
+} cd_plugin_random;
+
+/* The values that responses may take; the host refuses other data. */
+typedef enum { CD_SUPPORT_REAL, CD_SUPPORT_COUNT, CD_SUPPORT_BINARY } cd_plugin_support;
+
+typedef enum {
+    CD_UPDATE_DONE,
+    CD_UPDATE_ON_FLOOR, /* a state is degenerate and held at a bound: such a fit loses to others */
+    CD_UPDATE_FAILED    /* the data allow no fit; `message` says why */
+} cd_plugin_outcome;
+
+typedef struct {
+    uint32_t abi;  /* CD_PLUGIN_ABI */
+    uint32_t size; /* sizeof(cd_plugin) */
+    const char *name, *summary;
+    const char *options; /* accepted keys, separated by spaces; or NULL */
+    cd_plugin_support support;
+    bool takes_predictors;
+
+    /* Makes an instance with valid parameters, or returns NULL and fills `message`. */
+    void *(*create)(const cd_plugin_setup *setup, cd_plugin_layout *layout, char *message);
+    void (*destroy)(void *self);
+
+    /* Optional. Follows every change of the parameters, by `create`, `update`, `randomize` or the
+     * host: rebuild caches here. False, with a message, rejects the parameters. */
+    bool (*refresh)(void *self, char *message);
+
+    /* Adds each record's normalised log-density under each state to
+     * out[state * CD_PLUGIN_STRIDE + record]. Missing values drop out. -INFINITY is allowed. */
+    void (*log_density)(const void *self, const cd_plugin_records *records, double *out);
+
+    /* Adds sufficient statistics, weighted by weight[state * CD_PLUGIN_STRIDE + record]; a record
+     * that stands for many weighs more than 1. The statistics start at zero, are aligned to 64
+     * bytes, and must be plain sums: the host adds up partial ones. */
+    void (*accumulate)(const void *self, const cd_plugin_records *records, const double *weight,
+                       double *statistics);
+
+    /* Optional. Like `accumulate`, with weight[record] summed over the states, for sums that no
+     * parameter changes. The host makes them once for a data set and shares them between fits. */
+    void (*add_totals)(const void *self, const cd_plugin_records *records, const double *weight,
+                       double *totals);
+
+    /* Sets parameters that do not lower the expected log-likelihood. A state with no weight keeps
+     * its parameters. */
+    cd_plugin_outcome (*update)(void *self, const double *statistics, const double *totals,
+                                char *message);
+
+    /* Draws one record's responses into the front of `values`; its predictors follow them. */
+    void (*sample)(const void *self, size_t state, size_t sample, const cd_plugin_random *random,
+                   double *values);
+
+    /* A typical value of each response in a state: its mean, at average predictors and depth. It
+     * orders and labels the states. */
+    void (*mean)(const void *self, size_t state, double *responses);
+
+    /* Optional. Draws parameters from a prior, for `train --init random`. */
+    void (*randomize)(void *self, const cd_plugin_random *random);
+} cd_plugin;
+
+/* Opens the descriptor: `CD_PLUGIN = {CD_PLUGIN_VERSION, .name = "mine", ...};` */
+#define CD_PLUGIN __attribute__((visibility("default"))) const cd_plugin chromdom_plugin
+#define CD_PLUGIN_VERSION .abi = CD_PLUGIN_ABI, .size = sizeof(cd_plugin)
+
+/* The value given for an option, or `otherwise`. */
+static inline const char *cd_plugin_option(const cd_plugin_setup *setup, const char *key,
+                                           const char *otherwise) {
+    for (const char *const *pair = setup->options; *pair; pair += 2)
+        if (strcmp(pair[0], key) == 0) return pair[1];
+    return otherwise;
+}
+
+#endif
