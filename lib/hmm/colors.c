@@ -13,9 +13,10 @@ typedef struct {
 static const entry entries[] = {
     {"active", 0xd55e00, 0xd55e00},
     {"non-active", 0x0072b2, 0x0072b2},
-    {"null", 0xbbbbbb, 0xbbbbbb},
+    {"null", 0xbbbbbb, 0xb0b0b0},
     {"promoter", 0xff0000, 0xcc3311},
-    {"weak-promoter", 0xff6969, 0xee99aa},
+    {"promoter-flank", 0xff4500, 0xf08a66},
+    {"weak-promoter", 0xff6969, 0xf5bfc9},
     {"bivalent", 0xcd5c5c, 0x882255},
     {"bivalent-enhancer", 0xbdb76b, 0x997700},
     {"enhancer", 0xffc34d, 0xe69f00},
@@ -30,7 +31,7 @@ static const entry entries[] = {
     {"heterochromatin", 0x8a91d0, 0x7b6fd0},
     {"znf-repeats", 0x66cdaa, 0x004488},
     {"artifact", 0x000000, 0x000000},
-    {"quiescent", 0xffffff, 0xebebeb},
+    {"quiescent", 0xffffff, 0xe3e3e3},
 };
 
 /* Okabe and Ito's palette, continued with Paul Tol's. */

@@ -35,7 +35,9 @@ const char *cd_label_of_bins(const cd_levels *levels, size_t state) {
 
     if (cd_levels_is_artifact(levels, state)) return "artifact";
     if (repressed && promoter >= SOME) return "bivalent";
-    if (promoter >= HIGH) return "promoter";
+    if (promoter >= HIGH)
+        return cd_levels_highest(levels, "H3K4me1", state) > promoter ? "promoter-flank"
+                                                                      : "promoter";
     if (repressed && enhancer >= HIGH) return "bivalent-enhancer";
     if (transcribed >= HIGH && MAX(enhancer, acetyl) >= HIGH) return "genic-enhancer";
     if (acetyl >= HIGH) return "enhancer";

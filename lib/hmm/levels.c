@@ -8,9 +8,9 @@
 
 #include <math.h>
 
-#define RARE_GENES 0.005    /* share of a state that sets no scale */
-#define LOWEST_PRESENCE 0.2 /* of a 0/1 mark at level 1 */
-#define LOWEST_FOLD 2.0     /* of any other mark at level 1, over the background */
+#define RARE_GENES 0.005     /* share of a state that sets no scale */
+#define LOWEST_PRESENCE 0.15 /* of a 0/1 mark at level 1 */
+#define LOWEST_FOLD 2.0      /* of any other mark at level 1, over the background */
 
 typedef struct {
     const char *name, *mark;

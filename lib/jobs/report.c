@@ -82,7 +82,6 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
     cd_figures_model(page, survey);
     if (!add_loci(page, survey, settings) || !cd_figures_genome(page, survey)) return false;
     cd_figures_domains(page, survey);
-    for (size_t i = 0; i < listings->len; i++)
-        cd_exhibit_add(&(cd_exhibit){page, survey, listings->pdata[i]});
+    cd_exhibits_add(page, survey, listings);
     return write_page(page, survey, settings->title, call->output);
 }

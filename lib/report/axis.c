@@ -55,7 +55,7 @@ static cd_phrase linear_label(const cd_axis *axis, double value, double step) {
 
 static void add_log_ticks(cd_ticks *ticks, const cd_axis *axis, double wanted) {
     double range = axis->high - axis->low;
-    int step = (int)ceil(range / (wanted + 1));
+    int step = (int)ceil(range / fmin(2 * wanted, 12));
     for (int power = (int)floor(axis->low); power <= axis->high; power++) {
         for (int factor = 1; factor < 10 && power % step == 0; factor++) {
             bool shown = factor == 1 || (range < 2.2 && factor == 3) || range < 0.45;

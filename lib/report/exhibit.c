@@ -67,12 +67,9 @@ static const kind kinds[] = {
      NULL, OPEN},
 };
 
-cd_series cd_exhibit_state(const cd_exhibit *exhibit, size_t row, const char *state,
-                           const char *label) {
-    const char *text = cd_listing_text(exhibit->listing, row, state);
-    const char *own = cd_listing_text(exhibit->listing, row, label);
-    double number = cd_listing_number(exhibit->listing, row, state);
-    if (!(number >= 1 && number <= CD_MAX_STATES)) {
+cd_series cd_exhibit_named_state(const cd_exhibit *exhibit, const char *text, const char *own) {
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, CD_MAX_STATES, &number, NULL)) {
         cd_phrase name = cd_phrase_of("%s%s%s", text, *text && *own ? " " : "", own);
         return (cd_series){name, *own && *text ? cd_color_safe(own, 1) : CD_MUTED};
     }
@@ -81,6 +78,12 @@ cd_series cd_exhibit_state(const cd_exhibit *exhibit, size_t row, const char *st
     if (index <= exhibit->survey->state_count && (!*own || g_strcmp0(own, known->label) == 0))
         return (cd_series){cd_state_name(index, known->label), known->color};
     return (cd_series){cd_state_name(index, own), cd_color_safe(own, index)};
+}
+
+cd_series cd_exhibit_state(const cd_exhibit *exhibit, size_t row, const char *state,
+                           const char *label) {
+    return cd_exhibit_named_state(exhibit, cd_listing_text(exhibit->listing, row, state),
+                                  cd_listing_text(exhibit->listing, row, label));
 }
 
 void cd_exhibit_figure(const cd_exhibit *exhibit, cd_svg *svg, const char *title,
@@ -161,11 +164,15 @@ static void add_rows(const cd_exhibit *exhibit, const char *name, bool folded) {
                    next < cd_names_count(listing->titles) ? ", without its last columns" : ""));
 }
 
-void cd_exhibit_add(const cd_exhibit *exhibit) {
+static size_t kind_of(const cd_listing *listing) {
+    size_t index = 0;
+    while (index < G_N_ELEMENTS(kinds) && !cd_listing_has(listing, kinds[index].titles)) index++;
+    return index;
+}
+
+static void add_exhibit(const cd_exhibit *exhibit, kind found) {
     const cd_listing *listing = exhibit->listing;
-    kind found = {.section = CD_SECTION_TABLES, .name = listing->name};
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds) && !found.titles; i++)
-        if (cd_listing_has(listing, kinds[i].titles)) found = kinds[i];
+
     cd_page_section(exhibit->page, found.section);
     size_t before = cd_page_html(exhibit->page)->len;
     if (found.draw && listing->rows == listing->all_rows)
@@ -176,4 +183,19 @@ void cd_exhibit_add(const cd_exhibit *exhibit) {
     if (found.rows != HIDDEN)
         add_rows(exhibit, found.rows == FOLDED ? CD_TEXT_OF("Table: %s", found.name) : found.name,
                  found.rows == FOLDED);
+}
+
+static int compare_kinds(const void *first, const void *second) {
+    return (int)kind_of(*(cd_listing *const *)first) - (int)kind_of(*(cd_listing *const *)second);
+}
+
+void cd_exhibits_add(cd_page *page, const cd_survey *survey, GPtrArray *listings) {
+    g_ptr_array_sort(listings, compare_kinds);
+    for (size_t i = 0; i < listings->len; i++) {
+        const cd_listing *listing = listings->pdata[i];
+        size_t index = kind_of(listing);
+        kind plain = {.section = CD_SECTION_TABLES, .name = listing->name};
+        add_exhibit(&(cd_exhibit){page, survey, listing},
+                    index < G_N_ELEMENTS(kinds) ? kinds[index] : plain);
+    }
 }

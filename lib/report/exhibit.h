@@ -12,7 +12,8 @@ typedef struct {
     const cd_listing *listing;
 } cd_exhibit;
 
-void cd_exhibit_add(const cd_exhibit *exhibit);
+/* Sorts the array of cd_listing by kind, so that the order on the page is always the same. */
+void cd_exhibits_add(cd_page *page, const cd_survey *survey, GPtrArray *listings);
 
 /* For the figures: */
 
@@ -21,8 +22,11 @@ typedef struct {
     uint32_t color;
 } cd_series;
 
-/* The state of a row, from the columns with these titles: named and coloured as in the stream,
- * unless the row gives it another label. What is no state's number keeps its text. */
+/* A state's number, named and coloured as in the stream unless it has another label of its `own`.
+ * What is no state's number keeps its text. */
+cd_series cd_exhibit_named_state(const cd_exhibit *exhibit, const char *text, const char *own);
+
+/* The same from a row's cells under these titles. */
 cd_series cd_exhibit_state(const cd_exhibit *exhibit, size_t row, const char *state,
                            const char *label);
 

@@ -77,7 +77,8 @@ static cd_svg *draw_terms(const cd_exhibit *exhibit, const GArray *rows, const c
         mark.tip = tip.text;
         mark.faint = cd_listing_has(listing, "p_bonferroni") &&
                      !(cd_listing_number(listing, row, "p_bonferroni") <= SIGNIFICANT);
-        cd_plot_add_as(plot, mark, CD_MARK_DOT);
+        cd_plot_add_as(plot, mark,
+                       offset || cd_listing_has(listing, "lower") ? CD_MARK_DOT : CD_MARK_BAR);
     }
     GPtrArray *parts = g_ptr_array_new();
     cd_svg *drawn[] = {cd_plot_draw(windows), cd_plot_draw(others)};

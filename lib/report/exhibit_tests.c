@@ -103,11 +103,20 @@ void cd_exhibit_terms(const cd_exhibit *exhibit) {
             most));
 }
 
-static cd_svg *draw_folds(const cd_exhibit *exhibit, bool by_offset) {
+/* With several samples, enrich calls a group SAMPLE:GROUP. This is the length of "SAMPLE:". */
+static size_t sample_length(const cd_listing *listing, size_t row) {
+    const char *group = cd_listing_text(listing, row, "group"), *colon = strrchr(group, ':');
+    return colon ? (size_t)(colon - group) + 1 : 0;
+}
+
+static cd_svg *draw_folds(const cd_exhibit *exhibit, size_t first, size_t end) {
     const cd_listing *listing = exhibit->listing;
+    bool by_offset = cd_listing_has(listing, "offset");
     cd_heatmap *map = cd_heatmap_new();
-    for (size_t row = 0; row < listing->rows; row++) {
-        cd_series group = cd_exhibit_state(exhibit, row, "group", "label");
+    for (size_t row = first; row < end; row++) {
+        cd_series group = cd_exhibit_named_state(
+            exhibit, cd_listing_text(listing, row, "group") + sample_length(listing, row),
+            cd_listing_text(listing, row, "label"));
         double fold = cd_listing_number(listing, row, "fold");
         cd_heatmap_row(map, group.name.text, group.color);
         cd_heatmap_set(map, group.name.text,
@@ -120,14 +129,30 @@ static cd_svg *draw_folds(const cd_exhibit *exhibit, bool by_offset) {
                            (cd_heatmap_style){.low = "1/32", .high = "32-fold", .diverging = true});
 }
 
+static void add_folds(const cd_exhibit *exhibit) {
+    const cd_listing *listing = exhibit->listing;
+    for (size_t first = 0, end = 0; first < listing->rows; first = end) {
+        const char *group = cd_listing_text(listing, first, "group");
+        size_t length = sample_length(listing, first);
+        while (end < listing->rows &&
+               strncmp(cd_listing_text(listing, end, "group"), group, length) == 0)
+            end++;
+        cd_page_pane(exhibit->page,
+                     length ? CD_TEXT_OF("%.*s", (int)length - 1, group) : "enrichment",
+                     draw_folds(exhibit, first, end));
+    }
+}
+
 void cd_exhibit_overlap(const cd_exhibit *exhibit) {
+    add_folds(exhibit);
     cd_exhibit_figure(
-        exhibit, draw_folds(exhibit, false), "Overlap with annotations",
+        exhibit, NULL, "Overlap with annotations",
         "Fold enrichment: a state's share of an annotation, over its share of all bases.");
 }
 
 void cd_exhibit_anchors(const cd_exhibit *exhibit) {
-    cd_exhibit_figure(exhibit, draw_folds(exhibit, true), "Around the anchors",
+    add_folds(exhibit);
+    cd_exhibit_figure(exhibit, NULL, "Around the anchors",
                       "Fold enrichment of each state, from upstream of the anchors to downstream.");
 }
 

@@ -79,9 +79,15 @@ static void start_table(cd_page *page, const cd_survey *survey) {
 
 static void add_table(cd_page *page, const cd_survey *survey) {
     g_autoptr(GArray) all = g_array_new(false, false, sizeof(cd_listed_domain));
-    for (size_t i = 0; i < survey->state_count; i++)
-        g_array_append_vals(all, survey->states[i].domains->data, survey->states[i].domains->len);
-    g_array_sort(all, cd_listed_domain_compare);
+    /* Of bins the states take turns, or the first pages would all be quiescent. */
+    for (size_t rank = 0, before = CD_NONE; before != all->len; rank++) {
+        before = all->len;
+        for (size_t i = 0; i < survey->state_count; i++)
+            if (rank < survey->states[i].domains->len)
+                g_array_append_val(
+                    all, g_array_index(survey->states[i].domains, cd_listed_domain, rank));
+    }
+    if (!survey->covers_bases) g_array_sort(all, cd_listed_domain_compare);
     start_table(page, survey);
     for (size_t i = 0; i < all->len && cd_page_row(page); i++)
         write_domain(page, survey, &g_array_index(all, cd_listed_domain, i));

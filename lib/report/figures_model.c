@@ -63,14 +63,15 @@ static void add_means(cd_page *page, const cd_survey *survey) {
 
 static void add_shares(cd_page *page, const cd_survey *survey) {
     cd_phrase title = cd_phrase_of("%% of %s", survey->unit);
-    cd_plot *plot = cd_plot_new((cd_plot_style){.y_title = title.text, .sideways = true});
+    cd_plot *plot =
+        cd_plot_new((cd_plot_style){.y_title = title.text, .sideways = true, .wide = true});
     for (size_t i = 0; survey->size && i < survey->state_count; i++) {
         const cd_surveyed_state *state = &survey->states[i];
         double percent = 100 * state->size / survey->size;
         cd_plot_add(plot,
                     (cd_mark){CD_MARK_BAR, .category = cd_survey_state_name(survey, i + 1).text,
                               .y = percent, .color = state->color,
-                              .note = CD_TEXT_OF("%s (%.2g%%)", CD_NUMBER(state->size), percent)});
+                              .note = CD_TEXT_OF("%s (%.1f%%)", CD_NUMBER(state->size), percent)});
     }
     cd_page_figure(page, cd_plot_draw(plot), "Size of each state",
                    CD_TEXT_OF("The %s that were decoded into each state.", survey->unit));

@@ -63,7 +63,8 @@ static void add_history(cd_page *page, const json_t *history) {
         if (i == MOST_STEPS / 2 && steps > MOST_STEPS) i = steps - MOST_STEPS / 2;
         const json_t *step = json_array_get(history, i);
         const char *command = json_string_value(json_object_get(step, "command")) ?: "";
-        cd_markup(html, "<li value='%zu'><code>%.*s%s</code>", i + 1, LONGEST_COMMAND, command,
+        g_autofree char *shown = g_strndup(command, LONGEST_COMMAND);
+        cd_markup(html, "<li value='%zu'><code>%s%s</code>", i + 1, shown,
                   strlen(command) > LONGEST_COMMAND ? "…" : "");
         write_counts(html, json_object_get(step, "counts"), &room);
     }

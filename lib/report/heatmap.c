@@ -137,7 +137,7 @@ static void draw_cells(cd_svg *svg, const cd_heatmap *map, const layout *at, boo
                                      name_of(&map->columns, one->column).text, one->text);
         cd_svg_rect(svg, box, cd_svg_shade(one->shade, diverging),
                     map->cells->len <= MOST_TIPS ? tip.text : NULL);
-        bool dark = fabs(one->shade) > (diverging ? 0.78 : 0.6);
+        bool dark = fabs(one->shade) > (diverging ? 0.68 : 0.56);
         if (with_text)
             cd_svg_text(svg, box.x + box.width / 2, box.y + box.height / 2, one->text,
                         (cd_font){.anchor = CD_CENTER, .size = 10.5, .color = dark ? 0xffffff : 0});

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-/* Appends the format as it is, and its arguments escaped. */
+/* Appends the format as it is, and its arguments escaped. GLib takes no `*` in it. */
 void cd_markup(GString *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Short text returned by value, so that it needs no freeing; cut to fit. */

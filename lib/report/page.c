@@ -7,7 +7,7 @@
 #define ONE_TABLE_BYTES 1900000
 #define FEW_ROWS_BYTES 8000 /* that a table may take even when those before it took the rest */
 #define LONGEST_CELL 4000
-#define SHOWN_CELL 48 /* bytes of a cell past which it is clipped until clicked */
+#define SHOWN_CELL 36 /* bytes of a cell past which it is clipped until clicked */
 
 /* The build turns each file into a list of its bytes. */
 static const unsigned char style[] = {
@@ -113,9 +113,9 @@ void cd_page_table(cd_page *page, const char *title, const char *const *titles, 
     page->table_start = page->html->len;
     page->table_rows = 0;
     cd_markup(page->html,
-              "<details class='card full listing' %s><summary><h3>%s</h3></summary>"
+              "<details class='card full listing%s'%s><summary><h3>%s</h3></summary>"
               "<div class='scroll'><table><thead><tr>",
-              folded ? "" : "open", title);
+              folded ? " folded" : "", folded ? "" : " open", title);
     for (; *titles; titles++) cd_markup(page->html, "<th>%s", cd_phrase_cut(*titles, 60).text);
     g_string_append(page->html, "<tbody>");
 }

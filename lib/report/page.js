@@ -64,7 +64,7 @@ function setUpSorting(table, rows, redraw) {
   const titles = [...table.tHead.rows[0].cells];
   titles.forEach((title, column) => {
     title.classList.toggle("n", rows[0].node.cells[column].classList.contains("n"));
-    title.replaceChildren(element("button", {}, title.textContent));
+    title.replaceChildren(element("button", {}, title.textContent.replaceAll("_", " ")));
     title.onclick = () => {
       const ascending = title.getAttribute("aria-sort") !== "ascending";
       for (const other of titles) other.removeAttribute("aria-sort");
@@ -101,8 +101,8 @@ function setUpTable(listing) {
     next.disabled = end === found.length;
   }
   search.setAttribute("aria-label", "Search the table");
-  const tools = element("div", { className: "tools", hidden: rows.length < 2 }, search, status, back, next);
-  table.parentNode.before(tools);
+  if (rows.length > PAGE_ROWS)
+    table.parentNode.before(element("div", { className: "tools" }, search, status, back, next));
   body.onclick = (event) => event.target.closest(".long")?.classList.toggle("whole");
   setUpSorting(table, rows, () => draw(0));
   draw(0);

@@ -63,7 +63,8 @@ static double widest_note(const canvas *on) {
 }
 
 static void lay_out_sideways(canvas *on, double top) {
-    double row = on->series->len > 1 ? 8.0 * on->series->len + 8 : on->categories > 6 ? 21 : 30;
+    double lane = widest_note(on) > 0 ? 16 : 9;
+    double row = on->series->len > 1 ? lane * on->series->len + 8 : on->categories > 6 ? 21 : 26;
     double left = widest_category(on) + 12, right = fmax(widest_note(on), 14);
     on->area = (cd_box){left, top, on->svg->width - left - right, row * (double)on->categories};
     on->svg->height = top + on->area.height + 42;
@@ -79,6 +80,16 @@ static void lay_out_upright(canvas *on, double top) {
     on->slanted = (widest * 0.92 + 4) * (double)on->categories > width;
     on->area = (cd_box){left, top, width, on->svg->height - top - bottom};
     if (on->slanted) on->svg->height += fmax(widest * 0.92 * M_SQRT1_2 - 6, 0);
+}
+
+/* So that the eye keeps each category's series together. */
+static void draw_bands(const canvas *on) {
+    double share = 1 / (double)on->categories;
+    for (size_t i = 0; i < on->categories; i += 2)
+        cd_svg_rect(on->svg,
+                    box_between(at_shares(on, (double)i * share, 0),
+                                at_shares(on, (double)(i + 1) * share, 1)),
+                    0xf5f6f8, NULL);
 }
 
 static void draw_y_axis(const canvas *on) {
@@ -232,6 +243,7 @@ cd_svg *cd_panel_draw(const cd_panel *panel, const cd_plot_style *style, double 
                     cd_phrase_cut(panel->title, (size_t)((width - left) / 6.3)).text,
                     (cd_font){.bold = true});
     }
+    if (style->sideways && series->len > 1) draw_bands(&on);
     draw_y_axis(&on);
     draw_x_axis(&on);
     draw_marks(&on);

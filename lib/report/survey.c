@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "hmm/colors.h"
+#include "report/svg.h"
 #include "stream/runs.h"
 
 #define LISTED_OF_GENES 12000 /* domains, over all states */
@@ -189,6 +190,16 @@ static void learn_header(surveyor *work) {
     use_states(survey, (size_t)CLAMP(states, 0, CD_MAX_STATES));
 }
 
+/* States of one kind, such as enhancer-1 and enhancer-2, get darker and lighter shades. */
+static uint32_t distinct_color(const cd_survey *survey, size_t index) {
+    uint32_t color = cd_color_safe(survey->states[index].label, index + 1);
+    size_t earlier = 0;
+    for (size_t i = 0; i < index; i++)
+        earlier += cd_color_safe(survey->states[i].label, i + 1) == color;
+    size_t step = (earlier + 1) / 2;
+    return cd_svg_blend(color, earlier % 2 ? 0 : 0xffffff, 1 - pow(0.72, (double)step));
+}
+
 static void finish_states(cd_survey *survey, bool model_colors) {
     const json_t *model = survey->header->model;
     for (size_t i = 0; i < survey->state_count; i++) {
@@ -198,7 +209,7 @@ static void finish_states(cd_survey *survey, bool model_colors) {
                 g_strdup(json_string_value(json_array_get(json_object_get(model, "labels"), i)));
         state->color = cd_color_of_state(model, state->label, i + 1);
         if (!model_colors && state->color == cd_color_of_label(state->label, i + 1))
-            state->color = cd_color_safe(state->label, i + 1);
+            state->color = distinct_color(survey, i);
         if (state->color == 0xffffff) state->color = 0xf1f1f1; /* the page is white */
         keep_best(survey, state->domains);
         survey->size += state->size;

@@ -132,7 +132,7 @@ void cd_svg_footnote(cd_svg *svg, const char *text) {
     cd_svg_text(svg, 8, svg->height - 9, text, (cd_font){.size = 11, .color = CD_MUTED});
 }
 
-static uint32_t blend(uint32_t from, uint32_t to, double share) {
+uint32_t cd_svg_blend(uint32_t from, uint32_t to, double share) {
     uint32_t color = 0;
     for (int shift = 0; shift < 24; shift += 8) {
         double low = from >> shift & 255, high = to >> shift & 255;
@@ -141,17 +141,17 @@ static uint32_t blend(uint32_t from, uint32_t to, double share) {
     return color;
 }
 
-uint32_t cd_svg_pale(uint32_t color) { return blend(color, 0xffffff, 0.6); }
+uint32_t cd_svg_pale(uint32_t color) { return cd_svg_blend(color, 0xffffff, 0.6); }
 
-/* Stops from ColorBrewer's Blues and RdBu, which darken steadily and so also work in grey. */
+/* Stops from ColorBrewer's BuPu and RdBu, which darken steadily and so also work in grey. */
 uint32_t cd_svg_shade(double shade, bool diverging) {
-    static const uint32_t blues[] = {0xf7fbff, 0xc6dbef, 0x6baed6, 0x2171b5, 0x08306b};
+    static const uint32_t rising[] = {0xf7f9fc, 0xbfd3e6, 0x8c96c6, 0x88419d, 0x4d004b};
     static const uint32_t both[] = {0x2166ac, 0x92c5de, 0xf7f7f7, 0xf4a582, 0xb2182b};
     if (isnan(shade)) return 0xd9d4cc;
-    const uint32_t *stops = diverging ? both : blues;
+    const uint32_t *stops = diverging ? both : rising;
     double place = CLAMP(diverging ? (shade + 1) / 2 : shade, 0, 1) * 4;
     size_t stop = MIN((size_t)place, 3);
-    return blend(stops[stop], stops[stop + 1], place - (double)stop);
+    return cd_svg_blend(stops[stop], stops[stop + 1], place - (double)stop);
 }
 
 void cd_svg_shade_key(cd_svg *svg, double x, double y, bool diverging, const char *low,

@@ -59,9 +59,10 @@ cd_svg *cd_svg_tile(GPtrArray *parts);
 void cd_svg_legend(cd_svg *svg, const char *const *names, const uint32_t *colors, size_t count);
 void cd_svg_footnote(cd_svg *svg, const char *text);
 
+uint32_t cd_svg_blend(uint32_t from, uint32_t to, double share);
 uint32_t cd_svg_pale(uint32_t color);
 
-/* From near white at 0 to dark blue at 1; or, diverging, from blue at -1 to red at 1. */
+/* From near white at 0 to dark purple at 1; or, diverging, from blue at -1 to red at 1. */
 uint32_t cd_svg_shade(double shade, bool diverging);
 void cd_svg_shade_key(cd_svg *svg, double x, double y, bool diverging, const char *low,
                       const char *high);
