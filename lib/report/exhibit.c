@@ -181,7 +181,9 @@ static void add_exhibit(const cd_exhibit *exhibit, kind found) {
         cd_page_notice(exhibit->page, CD_TEXT_OF("%s is too long to draw.", listing->name));
     if (found.draw && cd_page_html(exhibit->page)->len == before) found.rows = OPEN;
     if (found.rows != HIDDEN)
-        add_rows(exhibit, found.rows == FOLDED ? CD_TEXT_OF("Table: %s", found.name) : found.name,
+        add_rows(exhibit,
+                 found.rows == FOLDED ? CD_TEXT_OF("%s, as a table (%s)", found.name, listing->name)
+                                      : found.name,
                  found.rows == FOLDED);
 }
 

@@ -47,7 +47,9 @@ void cd_exhibit_summary(const cd_exhibit *exhibit) {
     const cd_listing *listing = exhibit->listing;
     cd_plot *profiles =
         cd_plot_new((cd_plot_style){"from the TSS", "mean", .x_scale = CD_SCALE_POSITION});
-    cd_plot *boxes = cd_plot_new((cd_plot_style){0});
+    bool crowded = exhibit->survey->state_count > 4 ||
+                   (listing->rows && strcmp(cd_listing_text(listing, 0, "group"), "all") != 0);
+    cd_plot *boxes = cd_plot_new((cd_plot_style){.sideways = crowded});
     for (size_t row = 0; row < listing->rows; row++) {
         cd_series series = stratum_of(exhibit, row, "");
         double offset = cd_listing_number(listing, row, "offset");
@@ -143,13 +145,14 @@ void cd_exhibit_correlation_differences(const cd_exhibit *exhibit) {
 
 void cd_exhibit_neighbors(const cd_exhibit *exhibit) {
     const cd_listing *listing = exhibit->listing;
-    cd_plot *plot = cd_plot_new(
-        (cd_plot_style){.x_title = "distance, under", .y_title = "absolute difference"});
+    cd_plot *plot =
+        cd_plot_new((cd_plot_style){.x_title = "distance", .y_title = "absolute difference"});
     for (size_t row = 0; row < listing->rows; row++)
         add_box(plot, listing, row,
                 (cd_mark){.panel = cd_listing_text(listing, row, "column"),
-                          .category =
-                              cd_phrase_bases(cd_listing_number(listing, row, "distance_to")).text,
+                          .category = CD_TEXT_OF(
+                              "<%s",
+                              cd_phrase_bases(cd_listing_number(listing, row, "distance_to")).text),
                           .color = CD_ACCENT});
     cd_exhibit_figure(exhibit, cd_plot_draw(plot), "Neighbours by distance",
                       "How much adjacent records differ, by how far apart they lie. " BOX_CAPTION);

@@ -56,9 +56,10 @@ static void add_means(cd_page *page, const cd_survey *survey) {
     cd_heatmap_style style = {.low = "low",
                               .high = "high",
                               .width = json_object_size(means) <= 10 ? CD_SVG_HALF + 16 : 0};
-    cd_page_figure(page, cd_heatmap_draw(map, style), "State means",
-                   "Each column's fitted mean in each state. Shades run from 0, or the lowest "
-                   "negative mean, to the column's highest mean; for 0/1 marks, from 0 to 1.");
+    cd_page_figure(
+        page, cd_heatmap_draw(map, style), "State means",
+        "Each column's fitted mean in each state; in a regression, at average predictors. "
+        "Each column is shaded up to its highest mean, and a 0/1 mark up to 1.");
 }
 
 static void add_shares(cd_page *page, const cd_survey *survey) {

@@ -151,6 +151,13 @@ static void find_lane(const canvas *on, const cd_mark *mark, double *from, doubl
     *to = mark->category ? *from + width : mark->high;
 }
 
+/* Intervals of several series at one x would hide each other, so they stand 3 pixels apart. */
+static double dodge_of(const canvas *on, const cd_mark *mark) {
+    guint lane;
+    if (!(mark->high > mark->low) || !g_ptr_array_find(on->series, mark->series, &lane)) return 0;
+    return (lane - (on->series->len - 1) / 2.0) * 3 * (on->x.high - on->x.low) / on->area.width;
+}
+
 static void draw_bar(const canvas *on, const cd_mark *mark, double from, double to) {
     point end = at(on, to, mark->y);
     cd_box box = box_between(at(on, from, 0), end);
@@ -172,16 +179,14 @@ static void draw_box(const canvas *on, const cd_mark *mark, double from, double 
 static void draw_mark(const canvas *on, const cd_mark *mark) {
     double from, to;
     find_lane(on, mark, &from, &to);
-    double x = mark->category ? (from + to) / 2 : mark->x;
+    double x = mark->category ? (from + to) / 2 : mark->x + dodge_of(on, mark);
     double x_share = cd_axis_share(&on->x, x), y_share = cd_axis_share(&on->panel->y, mark->y);
-    point spot = at_shares(on, x_share, mark->kind == CD_MARK_FLAG ? 0.03 : y_share);
+    point spot = at_shares(on, x_share, y_share);
     switch (mark->kind) {
     case CD_MARK_DOT:
         cd_svg_dot(on->svg, spot.x, spot.y, mark->color, mark->faint, mark->tip);
         break;
-    case CD_MARK_FLAG:
-        cd_svg_rect(on->svg, (cd_box){spot.x - 2.5, spot.y - 2.5, 5, 5}, mark->color, mark->tip);
-        break;
+
     case CD_MARK_BAR: draw_bar(on, mark, from, to); break;
     case CD_MARK_BOX: draw_box(on, mark, from, to); break;
     case CD_MARK_WHISKER:

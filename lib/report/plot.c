@@ -69,7 +69,7 @@ static reach reach_of(const cd_mark *mark) {
     reach of = {{mark->x, mark->x},
                 {mark->y, mark->y},
                 !mark->category && mark->kind != CD_MARK_Y_RULE,
-                mark->kind != CD_MARK_X_RULE && mark->kind != CD_MARK_FLAG};
+                mark->kind != CD_MARK_X_RULE};
     if (mark->kind == CD_MARK_BAR) {
         of.x[0] = mark->low;
         of.x[1] = mark->high;

@@ -12,8 +12,7 @@ typedef enum {
     CD_MARK_WHISKER, /* from low to high on y */
     CD_MARK_BOX,     /* likewise, with a line at y */
     CD_MARK_X_RULE,  /* across the panel, at x */
-    CD_MARK_Y_RULE,
-    CD_MARK_FLAG /* at x, at the foot of the panel */
+    CD_MARK_Y_RULE
 } cd_mark_kind;
 
 /* Texts are copied, and any may be NULL. A mark that its axes cannot show is dropped. */
