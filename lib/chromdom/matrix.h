@@ -74,16 +74,18 @@ static inline void cd_matrix_combine(cd_matrix factors, cd_matrix features, size
     }
 }
 
-CD_INLINE void cd_matrix_dots_tile(size_t rows, size_t wide, cd_matrix a, cd_matrix b, size_t count,
-                                   double *out, size_t stride) {
-    cd_vector sum[CD_MATRIX_ROWS][4] = {{{0}}};
-    for (size_t record = 0; record < count; record += CD_LANES) {
+CD_INLINE void cd_matrix_dots_tile(size_t rows, size_t wide, cd_matrix a, cd_matrix b, size_t end,
+                                   size_t pitch, double *out, size_t stride) {
+    cd_vector sum[CD_MATRIX_ROWS][4];
+    CD_UNROLL
+    for (size_t i = 0; i < rows * wide; i++) sum[i / wide][i % wide] = (cd_vector){0};
+    for (size_t at = 0; at < end; at += pitch) {
         CD_UNROLL
         for (size_t i = 0; i < rows; i++) {
-            cd_vector left = cd_vector_load(a.values + i * a.stride + record);
+            cd_vector left = cd_vector_load(a.values + i * a.stride + at);
             CD_UNROLL
             for (size_t j = 0; j < wide; j++)
-                sum[i][j] += left * cd_vector_load(b.values + j * b.stride + record);
+                sum[i][j] += left * cd_vector_load(b.values + j * b.stride + at);
         }
     }
     CD_UNROLL
@@ -93,25 +95,32 @@ CD_INLINE void cd_matrix_dots_tile(size_t rows, size_t wide, cd_matrix a, cd_mat
     }
 }
 
-CD_INLINE void cd_matrix_dots_rows(size_t rows, cd_matrix a, cd_matrix b, size_t count, double *out,
-                                   size_t stride) {
+CD_INLINE void cd_matrix_dots_rows(size_t rows, cd_matrix a, cd_matrix b, size_t end, size_t pitch,
+                                   double *out, size_t stride) {
     for (size_t j = 0; j < b.rows; j += CD_MATRIX_WIDE) {
         cd_matrix part = {b.values + j * b.stride, 0, b.stride};
-#define CD_TILE(wide) cd_matrix_dots_tile(rows, wide, a, part, count, out + j, stride)
+#define CD_TILE(wide) cd_matrix_dots_tile(rows, wide, a, part, end, pitch, out + j, stride)
         CD_MATRIX_CASES(b.rows - j < CD_MATRIX_WIDE ? b.rows - j : CD_MATRIX_WIDE, CD_TILE)
 #undef CD_TILE
+    }
+}
+
+/* cd_matrix_dots for rows that are `vectors` vectors, each `pitch` doubles after the one before. */
+CD_INLINE void cd_matrix_dots_spread(cd_matrix a, cd_matrix b, size_t vectors, size_t pitch,
+                                     double *out, size_t stride) {
+    for (size_t i = 0; i < a.rows; i += CD_MATRIX_ROWS) {
+        cd_matrix part = {a.values + i * a.stride, 0, a.stride};
+#define CD_ROWS(rows) \
+    cd_matrix_dots_rows(rows, part, b, vectors *pitch, pitch, out + i * stride, stride)
+        CD_MATRIX_CASES(a.rows - i, CD_ROWS)
+#undef CD_ROWS
     }
 }
 
 /* out[i * stride + j] += sum over records of a[i][record] * b[j][record] */
 static inline void cd_matrix_dots(cd_matrix a, cd_matrix b, size_t count, double *out,
                                   size_t stride) {
-    for (size_t i = 0; i < a.rows; i += CD_MATRIX_ROWS) {
-        cd_matrix part = {a.values + i * a.stride, 0, a.stride};
-#define CD_ROWS(rows) cd_matrix_dots_rows(rows, part, b, count, out + i * stride, stride)
-        CD_MATRIX_CASES(a.rows - i, CD_ROWS)
-#undef CD_ROWS
-    }
+    cd_matrix_dots_spread(a, b, count / CD_LANES, CD_LANES, out, stride);
 }
 
 #endif

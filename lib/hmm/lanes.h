@@ -7,7 +7,7 @@
  *   emitted[t]   each state's density at step t, then the link: the weight w of P in the transition
  *                into that record, or -1 where a sequence starts
  *   forward[t]   the message just before step t, then 1 / its sum (scaled recursion only)
- *   backward[t]  likewise, from the records at and after step t */
+ *   backward[t]  likewise, from the records at and after step t (logarithms only) */
 #ifndef CD_HMM_LANES_H
 #define CD_HMM_LANES_H
 
@@ -28,7 +28,9 @@ typedef struct {
     cd_vector record; /* of each lane, at step 0 */
     bool logarithms;  /* densities and messages are logarithms, not scaled probabilities */
     cd_vector *emitted, *forward, *backward;
-    cd_vector *spare; /* room for two tiles of [state][CD_PLUGIN_STRIDE] */
+    cd_vector *spare; /* CD_TILE_STEPS + 3 slots; the first is for use within one call */
+    size_t joined;    /* steps that were run again to join the lanes */
+    bool has_starts;  /* of sequences, in the tiles emitted so far */
     cd_vector shift;  /* what was taken out of the span's log-densities, summed */
     size_t first_page, page_count;
     const cd_page **pages;
@@ -40,6 +42,15 @@ typedef struct {
 
 CD_INLINE cd_vector *cd_lanes_slot(const cd_lanes *lanes, cd_vector *array, size_t step) {
     return array + step * (lanes->states + 1);
+}
+
+/* The lane and step of the boundary just before a record. */
+CD_INLINE size_t cd_lanes_lane(const cd_lanes *lanes, size_t record) {
+    return MIN((record - lanes->from) / lanes->steps, CD_LANES - 1);
+}
+
+CD_INLINE size_t cd_lanes_step(const cd_lanes *lanes, size_t record) {
+    return record - lanes->from - cd_lanes_lane(lanes, record) * lanes->steps;
 }
 
 /* Set where a step's record belongs to the span, and not to its halo or padding. */
@@ -78,6 +89,9 @@ typedef void cd_recursion(cd_lanes *lanes, size_t first, size_t count);
 #define cd_tiles_end_sums CD_SIMD_NAME(cd_tiles_end_sums)
 #define cd_lanes_forward CD_SIMD_NAME(cd_lanes_forward)
 #define cd_lanes_backward CD_SIMD_NAME(cd_lanes_backward)
+#define cd_lanes_enter CD_SIMD_NAME(cd_lanes_enter)
+#define cd_lanes_hand_on CD_SIMD_NAME(cd_lanes_hand_on)
+#define cd_lanes_report CD_SIMD_NAME(cd_lanes_report)
 #define cd_scaled_run CD_SIMD_NAME(cd_scaled_run)
 #define cd_careful_run CD_SIMD_NAME(cd_careful_run)
 #define cd_viterbi_run CD_SIMD_NAME(cd_viterbi_run)
@@ -94,6 +108,15 @@ void cd_tiles_end_sums(cd_lanes *lanes);
  * messages, and the forward one also fills `emitted`. */
 bool cd_lanes_forward(cd_lanes *lanes, cd_recursion *recursion);
 void cd_lanes_backward(cd_lanes *lanes, cd_recursion *recursion);
+
+/* Their parts; `direction` is 1 forward and -1 backward. Entering starts every lane knowing
+ * nothing, but the outermost from the span's message if that is given. Handing on gives each lane
+ * the message that its neighbour ended with, and is false if that changes nothing. Reporting takes
+ * the span's messages from the slot of a step, if they lie there. */
+void cd_lanes_enter(const cd_lanes *lanes, cd_vector *entry, int direction);
+bool cd_lanes_hand_on(const cd_lanes *lanes, cd_vector *entry, const cd_vector *exit,
+                      int direction);
+void cd_lanes_report(const cd_lanes *lanes, const cd_vector *slot, size_t step, int direction);
 
 /* The three kinds of pass. The scaled one sets span->careful if its result cannot be trusted. */
 bool cd_scaled_run(cd_lanes *lanes);

@@ -23,8 +23,8 @@ static bool agree(const cd_lanes *lanes, const cd_vector *a, const cd_vector *b)
     return !cd_mask_any(differ);
 }
 
-/* Hands each lane's last message to the next lane; false if that changes nothing. */
-static bool hand_on(const cd_lanes *lanes, cd_vector *entry, const cd_vector *exit, int direction) {
+bool cd_lanes_hand_on(const cd_lanes *lanes, cd_vector *entry, const cd_vector *exit,
+                      int direction) {
     cd_vector *handed = lanes->spare;
     for (size_t k = 0; k <= lanes->states; k++) {
         handed[k] = entry[k];
@@ -39,10 +39,10 @@ static bool hand_on(const cd_lanes *lanes, cd_vector *entry, const cd_vector *ex
 
 static void join(cd_lanes *lanes, cd_vector *messages, cd_recursion *recursion, int direction) {
     size_t steps = lanes->steps, entry = direction > 0 ? 0 : steps;
-    cd_vector *earlier = cd_lanes_row(lanes->spare, lanes->states); /* clear of the recursions */
+    cd_vector *earlier = cd_lanes_slot(lanes, lanes->spare, 1);
     for (int round = 0; round < CD_LANES; round++) {
-        if (!hand_on(lanes, cd_lanes_slot(lanes, messages, entry),
-                     cd_lanes_slot(lanes, messages, steps - entry), direction))
+        if (!cd_lanes_hand_on(lanes, cd_lanes_slot(lanes, messages, entry),
+                              cd_lanes_slot(lanes, messages, steps - entry), direction))
             return;
         for (size_t done = 0; done < steps; done += STEPS_BETWEEN_CHECKS) {
             size_t first = direction > 0 ? done : steps - done - STEPS_BETWEEN_CHECKS;
@@ -50,13 +50,15 @@ static void join(cd_lanes *lanes, cd_vector *messages, cd_recursion *recursion, 
                 lanes, messages, direction > 0 ? first + STEPS_BETWEEN_CHECKS : first);
             memcpy(earlier, reached, (lanes->states + 1) * sizeof *earlier);
             recursion(lanes, first, STEPS_BETWEEN_CHECKS);
+            lanes->joined += STEPS_BETWEEN_CHECKS;
             if (agree(lanes, reached, earlier)) break;
         }
     }
 }
 
-/* Starts every lane knowing nothing, and one of them from the span's message if that is given. */
-static void enter(const cd_lanes *lanes, cd_vector *entry, int lane, const double *message) {
+void cd_lanes_enter(const cd_lanes *lanes, cd_vector *entry, int direction) {
+    const double *message = lanes->span->message[direction > 0 ? CD_FORWARD_IN : CD_BACKWARD_IN];
+    int lane = direction > 0 ? 0 : CD_LANES - 1;
     cd_vector sum = {0};
     for (size_t k = 0; k < lanes->states; k++) {
         entry[k] = cd_vector_of(lanes->logarithms ? 0 : 1);
@@ -67,11 +69,8 @@ static void enter(const cd_lanes *lanes, cd_vector *entry, int lane, const doubl
     entry[lanes->states] = lanes->logarithms ? sum : 1 / sum;
 }
 
-/* Reports the message that lies just before a record. */
-static void report(const cd_lanes *lanes, cd_vector *messages, size_t record, double *message) {
-    size_t lane = MIN((record - lanes->from) / lanes->steps, CD_LANES - 1);
-    const cd_vector *slot =
-        cd_lanes_slot(lanes, messages, record - lanes->from - lane * lanes->steps);
+static void take_message(const cd_lanes *lanes, const cd_vector *slot, size_t lane,
+                         double *message) {
     double top = CD_IMPOSSIBLE;
     for (size_t k = 0; k < lanes->states; k++) {
         message[k] = lanes->logarithms ? slot[k][lane] : log(slot[k][lane]);
@@ -80,28 +79,42 @@ static void report(const cd_lanes *lanes, cd_vector *messages, size_t record, do
     for (size_t k = 0; k < lanes->states; k++) message[k] -= top;
 }
 
+void cd_lanes_report(const cd_lanes *lanes, const cd_vector *slot, size_t step, int direction) {
+    const cd_span *span = lanes->span;
+    size_t in = direction > 0 ? span->first : span->end,
+           out = direction > 0 ? span->end : span->first;
+    if (!span->given && step == cd_lanes_step(lanes, in))
+        take_message(lanes, slot, cd_lanes_lane(lanes, in),
+                     span->message[direction > 0 ? CD_FORWARD_IN : CD_BACKWARD_IN]);
+    if (step == cd_lanes_step(lanes, out))
+        take_message(lanes, slot, cd_lanes_lane(lanes, out),
+                     span->message[direction > 0 ? CD_FORWARD_OUT : CD_BACKWARD_OUT]);
+}
+
+static void join_and_report(cd_lanes *lanes, cd_vector *messages, cd_recursion *recursion,
+                            int direction) {
+    join(lanes, messages, recursion, direction);
+    size_t steps[] = {cd_lanes_step(lanes, lanes->span->first),
+                      cd_lanes_step(lanes, lanes->span->end)};
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        cd_lanes_report(lanes, cd_lanes_slot(lanes, messages, steps[i]), steps[i], direction);
+}
+
 bool cd_lanes_forward(cd_lanes *lanes, cd_recursion *recursion) {
-    cd_span *span = lanes->span;
     if (!cd_tiles_prepare(lanes)) return false;
-    enter(lanes, lanes->forward, 0, span->message[CD_FORWARD_IN]);
+    cd_lanes_enter(lanes, lanes->forward, 1);
     for (size_t first = 0; first < lanes->steps; first += CD_TILE_STEPS) {
         if (!cd_tiles_emit(lanes, first)) return false;
         recursion(lanes, first, CD_TILE_STEPS);
     }
-    join(lanes, lanes->forward, recursion, 1);
-    if (!span->given) report(lanes, lanes->forward, span->first, span->message[CD_FORWARD_IN]);
-    report(lanes, lanes->forward, span->end, span->message[CD_FORWARD_OUT]);
+    join_and_report(lanes, lanes->forward, recursion, 1);
     return true;
 }
 
 void cd_lanes_backward(cd_lanes *lanes, cd_recursion *recursion) {
-    cd_span *span = lanes->span;
-    enter(lanes, cd_lanes_slot(lanes, lanes->backward, lanes->steps), CD_LANES - 1,
-          span->message[CD_BACKWARD_IN]);
+    cd_lanes_enter(lanes, cd_lanes_slot(lanes, lanes->backward, lanes->steps), -1);
     recursion(lanes, 0, lanes->steps);
-    join(lanes, lanes->backward, recursion, -1);
-    if (!span->given) report(lanes, lanes->backward, span->end, span->message[CD_BACKWARD_IN]);
-    report(lanes, lanes->backward, span->first, span->message[CD_BACKWARD_OUT]);
+    join_and_report(lanes, lanes->backward, recursion, -1);
 }
 
 static void lay_out(cd_lanes *lanes) {
@@ -118,11 +131,11 @@ static void lay_out(cd_lanes *lanes) {
 
     /* Each array ends with room for whole transposed squares. */
     size_t array = (lanes->steps + 1) * (lanes->states + 1) + CD_LANES;
-    size_t spare = (2 * lanes->states + CD_LANES) * (CD_PLUGIN_STRIDE / CD_LANES);
-    lanes->emitted = cd_scratch(CD_SCRATCH_LANES, (3 * array + spare) * sizeof(cd_vector));
+    size_t spare = (CD_TILE_STEPS + 3) * (lanes->states + 1);
+    lanes->spare = cd_scratch(CD_SCRATCH_LANES, (spare + 3 * array) * sizeof(cd_vector));
+    lanes->emitted = lanes->spare + spare;
     lanes->forward = lanes->emitted + array;
     lanes->backward = lanes->forward + array;
-    lanes->spare = lanes->backward + array;
 }
 
 static bool fetch_pages(cd_lanes *lanes, GPtrArray *rooms, size_t *first_row) {

@@ -15,6 +15,7 @@
 #include "hmm/lanes.h"
 
 #define LEAST_OVERLAP 1e-80
+#define CD_UNROLL_SOME _Pragma("GCC unroll 4")
 
 /* out[j] = stay * in[j] + move * (in matrix)[j] + the rest. */
 typedef struct {
@@ -85,103 +86,140 @@ CD_INLINE void forward_with(cd_lanes *lanes, size_t first, size_t count, size_t 
     }
 }
 
-CD_INLINE void backward_with(cd_lanes *lanes, size_t first, size_t count, size_t states) {
-    const double *initial = lanes->pass->model->initial;
-    cd_vector few[8], *weighted = states <= 8 ? few : lanes->spare;
-    transit step = {.matrix = lanes->pass->transposed,
-                    .in = weighted,
-                    .out = cd_lanes_slot(lanes, lanes->backward, first + count)};
-    const cd_vector *densities = cd_lanes_slot(lanes, lanes->emitted, first + count);
-    cd_vector scale = step.out[states];
-    for (size_t i = 0; i < count; i++) {
-        densities -= states + 1;
-        step.start = (cd_vector){0};
-        _Pragma("GCC unroll 8") for (size_t k = 0; k < states; k++) {
-            weighted[k] = densities[k] * step.out[k];
-            step.start += weighted[k] * initial[k];
-        }
-        step.start *= scale;
-        step.out -= states + 1;
-        scale = transit_all(&step, false, states, densities[states], scale);
+/* The backward recursion keeps no history: it makes the posteriors as it goes. */
+typedef struct {
+    cd_vector *message;
+    cd_vector *after;             /* a tile of slots; see combine() */
+    cd_vector mantissa, exponent; /* 1 / the likelihood so far is mantissa * 2^exponent */
+    cd_mask unsafe;
+} sweep;
+
+/* Puts a step's posteriors in the batch. The expected moves i -> j are P[i][j] times the sum over
+ * the steps of forward[i] * after[j]. */
+CD_INLINE void combine(cd_lanes *lanes, sweep *self, size_t step, size_t states) {
+    const cd_vector *before = lanes->forward + step * (states + 1), *a = before + states + 1;
+    const cd_vector *densities = lanes->emitted + step * (states + 1), *b = self->message;
+    cd_vector *after = self->after + step % CD_TILE_STEPS * (states + 1);
+    cd_vector *posteriors = (cd_vector *)lanes->batch->by_state + step % CD_TILE_STEPS;
+    cd_mask inside = cd_lanes_inside(lanes, step);
+    cd_vector overlap = {0}, exponent;
+    CD_UNROLL_SOME
+    for (size_t k = 0; k < states; k++) overlap += a[k] * b[k];
+    self->unsafe |=
+        inside & ((overlap * b[states] < LEAST_OVERLAP) | (before[states] > 1 / CD_TINY));
+    self->mantissa = cd_vector_split(
+        self->mantissa * cd_vector_select(inside, a[states], cd_vector_of(1)), &exponent);
+    self->exponent += exponent;
+
+    cd_vector share = cd_vector_keep(inside, 1 / overlap);
+    cd_vector link = cd_vector_max(densities[states], (cd_vector){0}) * before[states];
+    CD_UNROLL_SOME
+    for (size_t k = 0; k < states; k++) {
+        cd_vector later = b[k] * share;
+        *cd_lanes_row(posteriors, k) = a[k] * later;
+        after[k] = densities[k] * link * later;
     }
 }
 
+CD_INLINE void backward_with(cd_lanes *lanes, sweep *self, size_t first, size_t count,
+                             bool combining, size_t states) {
+    const double *initial = lanes->pass->model->initial;
+    cd_vector few[4], *weighted = states <= 4 ? few : lanes->spare;
+    transit step = {.matrix = lanes->pass->transposed, .in = weighted, .out = self->message};
+    sweep own = *self;
+    cd_vector scale = step.out[states];
+    for (size_t i = first + count; i-- > first;) {
+        const cd_vector *densities = lanes->emitted + i * (states + 1);
+        step.start = (cd_vector){0};
+        CD_UNROLL_SOME
+        for (size_t k = 0; k < states; k++) weighted[k] = densities[k] * step.out[k];
+        if (lanes->has_starts)
+            for (size_t k = 0; k < states; k++) step.start += weighted[k] * initial[k] * scale;
+        if (combining) combine(lanes, &own, i, states);
+        scale = transit_all(&step, false, states, densities[states], scale);
+    }
+    *self = own;
+}
+
 /* With few states the loops around the arithmetic would cost as much as it does. */
-#define WITH_STATES(function)                              \
-    switch (lanes->states) {                               \
-    case 2: function(lanes, first, count, 2); break;       \
-    case 3: function(lanes, first, count, 3); break;       \
-    case 4: function(lanes, first, count, 4); break;       \
-    default: function(lanes, first, count, lanes->states); \
+#define WITH_STATES(function, ...)                 \
+    switch (lanes->states) {                       \
+    case 2: function(__VA_ARGS__, 2); break;       \
+    case 3: function(__VA_ARGS__, 3); break;       \
+    case 4: function(__VA_ARGS__, 4); break;       \
+    default: function(__VA_ARGS__, lanes->states); \
     }
 
-static void forward(cd_lanes *lanes, size_t first, size_t count) { WITH_STATES(forward_with) }
+static void forward(cd_lanes *lanes, size_t first, size_t count) {
+    WITH_STATES(forward_with, lanes, first, count)
+}
 
-static void backward(cd_lanes *lanes, size_t first, size_t count) { WITH_STATES(backward_with) }
+static void backward(cd_lanes *lanes, sweep *self, size_t first, size_t count, bool combining) {
+    WITH_STATES(backward_with, lanes, self, first, count, combining)
+}
 
-/* The likelihood so far, as mantissa * 2^exponent in each lane. */
-typedef struct {
-    cd_vector mantissa, exponent;
-    cd_mask unsafe;
-} tally;
+/* Estimates the message that enters each lane from the right, from the start of the next lane. The
+ * forward joins showed how many of those records it takes to forget. */
+static void warm_up(cd_lanes *lanes, sweep *self, cd_vector *entry) {
+    size_t steps = MIN(lanes->joined + lanes->joined / 4 + 16, lanes->steps);
+    cd_lanes_enter(lanes, entry, -1);
+    for (int round = 0; round < CD_LANES; round++) {
+        memcpy(self->message, entry, (lanes->states + 1) * sizeof *entry);
+        backward(lanes, self, 0, steps, false);
+        if (!cd_lanes_hand_on(lanes, entry, self->message, -1) || steps < lanes->steps) return;
+    }
+}
 
-/* Puts a tile's posteriors in the batch. The expected moves i -> j are P[i][j] times the sum over
- * records of before[i] * after[j], two tiles that are left in `spare`. */
-static void combine(cd_lanes *lanes, size_t first, tally *total) {
+/* Runs back through a tile, and stops on the way wherever a message of the span lies. */
+static void run_tile(cd_lanes *lanes, sweep *self, size_t first) {
+    size_t stops[] = {cd_lanes_step(lanes, lanes->span->first),
+                      cd_lanes_step(lanes, lanes->span->end)};
+    for (size_t step = first + CD_TILE_STEPS, next;; step = next) {
+        cd_lanes_report(lanes, self->message, step, -1);
+        if (step == first) return;
+        next = first;
+        for (size_t i = 0; i < G_N_ELEMENTS(stops); i++)
+            if (stops[i] > next && stops[i] < step) next = stops[i];
+        backward(lanes, self, next, step - next, true);
+    }
+}
+
+static void run_sweep(cd_lanes *lanes, sweep *self, const cd_vector *entry) {
     size_t states = lanes->states;
-    cd_vector *before = lanes->spare, *after = cd_lanes_row(before, states);
-    cd_vector *posteriors = (cd_vector *)lanes->batch->by_state;
-    const cd_vector *previous = cd_lanes_slot(lanes, lanes->forward, first);
-    const cd_vector *b = cd_lanes_slot(lanes, lanes->backward, first + 1);
-    const cd_vector *densities = cd_lanes_slot(lanes, lanes->emitted, first);
-    tally sum = *total;
-    for (size_t i = 0; i < CD_TILE_STEPS; i++) {
-        const cd_vector *a = previous + states + 1;
-        cd_mask inside = cd_lanes_inside(lanes, first + i);
-        cd_vector overlap = {0}, exponent;
-        for (size_t k = 0; k < states; k++) overlap += a[k] * b[k];
-        sum.unsafe |= inside & (overlap * b[states] < LEAST_OVERLAP);
-        sum.mantissa = cd_vector_split(
-            sum.mantissa * cd_vector_select(inside, a[states], cd_vector_of(1)), &exponent);
-        sum.exponent += exponent;
-
-        cd_vector share = cd_vector_keep(inside, 1 / overlap);
-        cd_vector link = cd_vector_max(densities[states], (cd_vector){0}) * previous[states];
-        for (size_t k = 0; k < states; k++) {
-            cd_vector later = b[k] * share;
-            cd_lanes_row(posteriors, k)[i] = a[k] * later;
-            cd_lanes_row(after, k)[i] = densities[k] * later;
-            cd_lanes_row(before, k)[i] = previous[k] * link;
-        }
-        previous = a;
-        b += states + 1;
-        densities += states + 1;
+    cd_expectation *sums = lanes->span->sums;
+    *self = (sweep){self->message, self->after, .mantissa = cd_vector_of(1)};
+    memcpy(self->message, entry, (states + 1) * sizeof *entry);
+    cd_tiles_begin_sums(lanes);
+    for (size_t first = lanes->steps; first && !cd_mask_any(self->unsafe);) {
+        run_tile(lanes, self, first -= CD_TILE_STEPS);
+        cd_matrix before = {(double *)cd_lanes_slot(lanes, lanes->forward, first), states,
+                            CD_LANES};
+        cd_matrix after = {(double *)self->after, states, CD_LANES};
+        if (sums)
+            cd_matrix_dots_spread(before, after, CD_TILE_STEPS, (states + 1) * CD_LANES,
+                                  sums->transition, states);
+        cd_tiles_absorb(lanes, first);
     }
-    *total = sum;
 }
 
 bool cd_scaled_run(cd_lanes *lanes) {
     cd_span *span = lanes->span;
-    size_t states = lanes->states;
     lanes->logarithms = false;
     if (!cd_lanes_forward(lanes, forward)) return false;
-    cd_lanes_backward(lanes, backward);
 
-    cd_matrix before = {(double *)lanes->spare, states, CD_PLUGIN_STRIDE};
-    cd_matrix after = {(double *)cd_lanes_row(lanes->spare, states), states, CD_PLUGIN_STRIDE};
-    tally total = {.mantissa = cd_vector_of(1)};
-    cd_tiles_begin_sums(lanes);
-    for (size_t first = 0; first < lanes->steps; first += CD_TILE_STEPS) {
-        combine(lanes, first, &total);
-        if ((span->careful = cd_mask_any(total.unsafe))) return true;
-        if (span->sums)
-            cd_matrix_dots(before, after, CD_PLUGIN_BLOCK, span->sums->transition, states);
-        cd_tiles_absorb(lanes, first);
-    }
+    cd_vector *entry = cd_lanes_slot(lanes, lanes->spare, 1);
+    sweep self = {cd_lanes_slot(lanes, lanes->spare, 2),
+                  .after = cd_lanes_slot(lanes, lanes->spare, 3)};
+    warm_up(lanes, &self, entry);
+    do {
+        run_sweep(lanes, &self, entry);
+        if ((span->careful = cd_mask_any(self.unsafe))) return true;
+    } while (cd_lanes_hand_on(lanes, entry, self.message, -1));
+
     cd_tiles_end_sums(lanes);
-    for (size_t i = 0; span->sums && i < states * states; i++)
+    for (size_t i = 0; span->sums && i < lanes->states * lanes->states; i++)
         span->sums->transition[i] *= lanes->pass->model->transition[i];
     span->log_likelihood =
-        cd_vector_sum(lanes->shift - cd_vector_log(total.mantissa) - total.exponent * M_LN2);
+        cd_vector_sum(lanes->shift - cd_vector_log(self.mantissa) - self.exponent * M_LN2);
     return true;
 }

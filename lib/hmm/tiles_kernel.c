@@ -45,7 +45,7 @@ CD_INLINE void take_square(void *tile, size_t first, size_t rows, size_t step, c
     cd_vector_transpose(square);
 }
 
-static void load_column(cd_lanes *lanes, const places *where, size_t column) {
+static void load_column(cd_lanes *lanes, const places *where, size_t column, int direction) {
     _Alignas(64) double unpacked[CD_LANES][CD_TILE_STEPS];
     const double *rows[CD_LANES];
     bool has_missing = false;
@@ -55,6 +55,9 @@ static void load_column(cd_lanes *lanes, const places *where, size_t column) {
         has_missing |= page->columns[column].has_missing;
         if (packed.packing == CD_PACK_DOUBLE) {
             rows[lane] = (const double *)packed.bytes + where->offset[lane];
+            /* So many short strides defeat the processor's own prefetching. */
+            for (int i = 0; i < CD_TILE_STEPS; i += 8)
+                __builtin_prefetch(rows[lane] + direction * CD_TILE_STEPS + i, 0, 2);
             continue;
         }
         CD_SIMD_NAME(cd_packing_unpack)
@@ -65,11 +68,11 @@ static void load_column(cd_lanes *lanes, const places *where, size_t column) {
     lanes->batch->has_missing[column] = has_missing;
 }
 
-static void load_inputs(cd_lanes *lanes, size_t step) {
+static void load_inputs(cd_lanes *lanes, size_t step, int direction) {
     places where = find_places(lanes, step);
     bool samples = lanes->pass->model->emissions[0]->setup.samples > 1;
     for (size_t c = samples ? CD_PAGE_SAMPLE : CD_PAGE_FIRST_INPUT; c < lanes->batch->columns; c++)
-        load_column(lanes, &where, c);
+        load_column(lanes, &where, c, direction);
     lanes->batch->count = CD_PLUGIN_BLOCK;
 }
 
@@ -194,28 +197,31 @@ static void put_links(cd_lanes *lanes, size_t first) {
     bool has_gaps = model->distance > 0;
     for (size_t lane = 0; lane < CD_LANES; lane++)
         has_gaps |= lanes->pages[where.page[lane]]->columns[CD_PAGE_GAP].has_missing;
-    if (has_gaps) load_column(lanes, &where, CD_PAGE_GAP);
+    if (has_gaps) load_column(lanes, &where, CD_PAGE_GAP, 1);
     const cd_vector *gaps = (const cd_vector *)cd_batch_column(lanes->batch, CD_PAGE_GAP);
     double end = model->mixture ? 0 : (double)cd_data_count(lanes->pass->data);
     double rate = model->distance > 0 ? -1 / model->distance : 0;
+    cd_mask starts = {0};
     cd_vector shift = lanes->shift, record = lanes->record + (double)first;
     for (size_t i = 0; i < CD_TILE_STEPS; i++, record += 1) {
         cd_vector *link = cd_lanes_slot(lanes, lanes->emitted, first + i) + lanes->states;
         shift += cd_vector_keep(cd_lanes_inside(lanes, first + i), *link);
         cd_mask continues = record < end;
         if (has_gaps) continues &= cd_vector_observed(gaps[i]);
+        starts |= ~continues;
         cd_vector weight = cd_vector_of(1);
         if (rate < 0) weight -= cd_vector_exp(cd_vector_max(gaps[i] * rate, cd_vector_of(-700)));
         *link = cd_vector_select(continues, weight, cd_vector_of(-1));
     }
     lanes->shift = shift;
+    lanes->has_starts |= cd_mask_any(starts);
 }
 
 bool cd_tiles_emit(cd_lanes *lanes, size_t first) {
     if (lanes->first_row || lanes->pass->shuffle) {
         look_up(lanes, first);
     } else {
-        load_inputs(lanes, first);
+        load_inputs(lanes, first, 1);
         if (!evaluate(lanes, cd_lanes_slot(lanes, lanes->emitted, first), lanes->states + 1, 1))
             return false;
     }
@@ -300,11 +306,11 @@ static void add_to_rows(cd_lanes *lanes, size_t first) {
 void cd_tiles_absorb(cd_lanes *lanes, size_t first) {
     if (lanes->pass->states || lanes->pass->posteriors) put_outputs(lanes, first);
     if (!lanes->span->sums) return;
-    add_starts(lanes, first);
+    if (lanes->has_starts) add_starts(lanes, first);
     if (lanes->first_row) {
         add_to_rows(lanes, first);
     } else {
-        load_inputs(lanes, first);
+        load_inputs(lanes, first, -1);
         add_batch(lanes);
     }
 }
