@@ -36,7 +36,7 @@ static void count_pass(cd_climb *climb, double log_likelihood) {
 }
 
 static bool expect(cd_climb *climb) {
-    if (!cd_engine_expect(climb->model, climb->problem->data, climb->sums, NULL)) return false;
+    if (!cd_problem_expect(climb->problem, climb->model, false, climb->sums)) return false;
     count_pass(climb, climb->sums->log_likelihood);
     return true;
 }
@@ -52,7 +52,7 @@ static bool try_leap(cd_climb *climb, cd_model *const earlier[2], cd_model *tria
         if (length > 1) climb->longest_step = fmax(2, length / 2);
         return true;
     }
-    if (!cd_engine_try(trial, climb->problem->data, climb->sums)) return false;
+    if (!cd_problem_expect(climb->problem, trial, true, climb->sums)) return false;
     count_pass(climb, fmax(before, climb->sums->log_likelihood));
     if (!(climb->sums->log_likelihood >= before)) {
         climb->longest_step = fmax(2, length / STEP_GROWTH);
@@ -68,11 +68,18 @@ static bool run_cycle(cd_climb *climb, cd_model *const spare[3]) {
            try_leap(climb, spare, spare[2]) && expect(climb);
 }
 
+/* On a genome the last units of log-likelihood take most of the passes, and change no state. */
+static double default_tolerance(const cd_climb *climb) {
+    double records = 0;
+    for (size_t k = 0; k < climb->model->states; k++) records += climb->sums->occupancy[k];
+    return records > 100000.5 ? 1e-6 * records : 1e-4;
+}
+
 /* Over two cycles, since one whose leap failed gains little however far the top is. */
 static bool has_converged(const cd_climb *climb, double tolerance) {
     const double *trace = (const double *)climb->trace->data;
     size_t now = climb->iterations, back = 2 * PASSES_PER_CYCLE;
-    if (tolerance < 0) tolerance = fmax(1e-4, 1e-8 * (double)cd_data_count(climb->problem->data));
+    if (tolerance < 0) tolerance = default_tolerance(climb);
     return tolerance > 0 && (trace[now] == trace[now - 1] ||
                              (now >= back && trace[now] - trace[now - back] < tolerance));
 }

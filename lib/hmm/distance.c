@@ -70,7 +70,7 @@ cd_climb *cd_distance_estimate(const cd_problem *problem, const cd_fit_settings 
                                json_t *outcomes) {
     cd_fit_settings fixed = *settings;
     double typical = 0;
-    if (!find_typical_gap(problem->data, &typical)) return NULL;
+    if (!find_typical_gap(problem->parts[0], &typical)) return NULL;
     fixed.distance = 0;
     g_autoptr(cd_climb) ordinary = cd_race_run(problem, &fixed, outcomes);
     if (!ordinary || typical == 0 || settings->states == 1) return g_steal_pointer(&ordinary);

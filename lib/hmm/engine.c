@@ -129,12 +129,6 @@ static bool run_wave(schedule *self, size_t first, size_t end, bool settled) {
     return run_together(&self->pass, chosen, count);
 }
 
-static void add_sums(cd_expectation *total, const cd_expectation *part) {
-    double *restrict to = total->values;
-#pragma omp simd
-    for (size_t i = 0; i < total->size; i++) to[i] += part->values[i];
-}
-
 /* A wave runs one span more than it keeps, so that its last kept span has a neighbour. */
 static bool run_waves(schedule *self, cd_expectation *total, bool settled) {
     if (!total) return run_wave(self, 0, self->count, settled);
@@ -142,14 +136,14 @@ static bool run_waves(schedule *self, cd_expectation *total, bool settled) {
     g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func((GDestroyNotify)cd_expectation_free);
     while (sums->len < MIN(wave, self->count))
         g_ptr_array_add(sums, cd_expectation_new(self->pass.model));
-    memset(total->values, 0, total->size * sizeof(double));
+    cd_expectation_clear(total);
     for (size_t first = 0, kept; first < self->count; first = kept) {
         size_t end = MIN(first + wave, self->count);
         kept = end < self->count ? end - 1 : end;
         for (size_t s = first; s < end; s++) self->spans[s].sums = sums->pdata[s - first];
         if (!run_wave(self, first, end, settled)) return false;
         for (size_t s = first; s < kept; s++)
-            add_sums(total, g_steal_pointer(&self->spans[s].sums));
+            cd_expectation_add(total, g_steal_pointer(&self->spans[s].sums), 1);
     }
     return true;
 }

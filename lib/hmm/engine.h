@@ -22,6 +22,9 @@ cd_expectation *cd_expectation_new(const cd_model *model);
 void cd_expectation_free(cd_expectation *expectation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_expectation, cd_expectation_free)
 
+void cd_expectation_clear(cd_expectation *expectation);
+void cd_expectation_add(cd_expectation *total, const cd_expectation *part, double weight);
+
 /* Either output may be NULL. Posteriors are [state][record]. */
 bool cd_engine_expect(const cd_model *model, const cd_data *data, cd_expectation *expectation,
                       double *posteriors);

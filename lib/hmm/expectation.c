@@ -30,3 +30,15 @@ void cd_expectation_free(cd_expectation *expectation) {
     g_free(expectation->statistics);
     g_free(expectation);
 }
+
+void cd_expectation_clear(cd_expectation *expectation) {
+    expectation->log_likelihood = 0;
+    memset(expectation->values, 0, expectation->size * sizeof(double));
+}
+
+void cd_expectation_add(cd_expectation *total, const cd_expectation *part, double weight) {
+    double *restrict to = total->values;
+#pragma omp simd
+    for (size_t i = 0; i < total->size; i++) to[i] += weight * part->values[i];
+    total->log_likelihood += weight * part->log_likelihood;
+}

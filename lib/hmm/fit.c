@@ -67,7 +67,7 @@ static json_t *means_by_column(const cd_model *model) {
 
 static void write_notes(const cd_climb *climb, const size_t *order, bool distance_is_free) {
     cd_model *model = climb->model;
-    size_t records = cd_data_count(climb->problem->data);
+    size_t records = climb->problem->records;
     size_t parameters = cd_model_free_parameters(model) + (distance_is_free && model->states > 1);
     double log_likelihood = climb->sums->log_likelihood;
     g_autofree double *shares = g_new(double, model->states);

@@ -106,7 +106,7 @@ static bool move(const probe *self, size_t direction) {
 static bool find_change(const probe *self, double *change) {
     for (size_t i = 0; i < self->count; i++) change[i] = *self->freedoms[i].value;
     bool on_floor;
-    if (!cd_engine_expect(self->model, self->problem->data, self->sums, NULL) ||
+    if (!cd_problem_expect(self->problem, self->model, false, self->sums) ||
         !cd_problem_maximize(self->problem, self->sums, self->model, &on_floor))
         return false;
     for (size_t i = 0; i < self->count; i++)

@@ -11,7 +11,8 @@
 
 static bool add_totals(cd_batch *batch, size_t first G_GNUC_UNUSED, size_t real, void *context) {
     const cd_problem *problem = context;
-    for (size_t i = 0; i < batch->count; i++) batch->by_state[i] = i < real;
+    double weight = problem->weights[problem->part_count - 1];
+    for (size_t i = 0; i < batch->count; i++) batch->by_state[i] = i < real ? weight : 0;
     for (size_t e = 0; e < problem->spec_count; e++) {
         const cd_emission *emission = batch->model->emissions[e];
         if (emission->spec->plugin->add_totals)
@@ -21,18 +22,42 @@ static bool add_totals(cd_batch *batch, size_t first G_GNUC_UNUSED, size_t real,
     return true;
 }
 
-cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count) {
-    g_autoptr(cd_model) model = cd_model_new(specs, spec_count, 1);
-    if (!model) return NULL;
-    g_autoptr(cd_problem) problem = g_new(cd_problem, 1);
-    *problem = (cd_problem){data, specs, spec_count, g_new(double *, spec_count)};
+bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight) {
+    g_autoptr(cd_model) model = cd_model_new(problem->specs, problem->spec_count, 1);
+    if (!model) return false;
+    problem->parts[problem->part_count] = data;
+    problem->weights[problem->part_count++] = weight;
+    problem->records += cd_data_count(data);
     bool wanted = false;
-    for (size_t e = 0; e < spec_count; e++) {
-        problem->totals[e] = cd_doubles_new(model->emissions[e]->layout.totals);
-        wanted |= specs[e]->plugin->add_totals != NULL;
+    for (size_t e = 0; e < problem->spec_count; e++) {
+        if (!problem->totals[e])
+            problem->totals[e] = cd_doubles_new(model->emissions[e]->layout.totals);
+        wanted |= problem->specs[e]->plugin->add_totals != NULL;
     }
-    if (wanted && !cd_batch_each(model, data, add_totals, problem)) return NULL;
-    return g_steal_pointer(&problem);
+    return !wanted || cd_batch_each(model, data, add_totals, problem);
+}
+
+cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count) {
+    g_autoptr(cd_problem) problem = g_new(cd_problem, 1);
+    *problem = (cd_problem){specs, spec_count, .totals = g_new0(double *, spec_count)};
+    return !data || cd_problem_add(problem, data, 1) ? g_steal_pointer(&problem) : NULL;
+}
+
+static bool expect(const cd_model *model, const cd_data *data, bool trial, cd_expectation *sums) {
+    return trial ? cd_engine_try(model, data, sums) : cd_engine_expect(model, data, sums, NULL);
+}
+
+bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool trial,
+                       cd_expectation *sums) {
+    if (problem->part_count == 1 && problem->weights[0] == 1)
+        return expect(model, problem->parts[0], trial, sums);
+    g_autoptr(cd_expectation) part = cd_expectation_new(model);
+    cd_expectation_clear(sums);
+    for (size_t p = 0; p < problem->part_count; p++) {
+        if (!expect(model, problem->parts[p], trial, part)) return false;
+        cd_expectation_add(sums, part, problem->weights[p]);
+    }
+    return true;
 }
 
 void cd_problem_free(cd_problem *problem) {

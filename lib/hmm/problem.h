@@ -4,16 +4,28 @@
 
 #include "hmm/engine.h"
 
+#define CD_PROBLEM_PARTS 4
+
+/* The records are one part of weight 1, or the strata of a sample. */
 typedef struct {
-    const cd_data *data;
     cd_spec *const *specs;
     size_t spec_count;
+    size_t part_count;
+    const cd_data *parts[CD_PROBLEM_PARTS];
+    double weights[CD_PROBLEM_PARTS];
+    size_t records;  /* unweighted */
     double **totals; /* [spec]: from the plugin's add_totals */
 } cd_problem;
 
+/* With NULL for `data` it has no parts yet. It borrows the specs and the parts. */
 cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count);
+bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight);
 void cd_problem_free(cd_problem *problem);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_problem, cd_problem_free)
+
+/* The E step. Unless it is a `trial`, a likelihood of zero is a failure. */
+bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool trial,
+                       cd_expectation *sums);
 
 /* Sets the model's parameters from expectations. A state with no weight keeps its own, and a
  * probability of exactly 0 in the chain stays 0. */

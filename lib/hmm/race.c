@@ -1,49 +1,65 @@
 /* By default many starts run briefly, and the worse half drops out after each round. On large data
- * the race is held on a sample, and only its winner meets all the records. */
+ * the heats are held on a small sample and the final on a larger one, and only its winner meets all
+ * the records. */
 #include "hmm/race.h"
 
-#include "base/random.h"
+#include <math.h>
+
+#include "hmm/sample.h"
 #include "hmm/starts.h"
 
-#define SAMPLE_RECORDS 65536
-#define STRETCH 512 /* records that a sample keeps together */
-#define FINALISTS 2
-#define FIRST_ROUND 9 /* iterations */
+#define HEAT_RECORDS_PER_STATE 3072
+#define FEWEST_HEAT_RECORDS 32768
+#define FINAL_GROWTH 6 /* of the sample */
+#define FIRST_ROUND 9  /* iterations */
+#define STUCK 1.25     /* k-means that end this far above most others' sum of squares are not run */
+#define SAME_OPTIMUM 1e-5 /* log-likelihood for each record */
 
-static cd_data *draw_sample(const cd_data *data, size_t records, uint64_t seed) {
-    size_t stretches = (cd_data_count(data) + STRETCH - 1) / STRETCH, wanted = records / STRETCH;
-    g_autofree bool *keep = g_new0(bool, stretches);
-    cd_random random = cd_random_stream(seed, UINT64_MAX);
-    for (size_t i = 0; i < wanted; i++) { /* one from each part, so that no sample is passed over */
-        size_t first = i * stretches / wanted, end = (i + 1) * stretches / wanted;
-        keep[first + cd_random_below(&random, end - first)] = true;
-    }
-    return cd_data_subset(data, STRETCH, keep, SIZE_MAX);
+static cd_climb **climbs_of(const GPtrArray *field) { return (cd_climb **)field->pdata; }
+
+static GPtrArray *field_new(size_t count) {
+    GPtrArray *field = g_ptr_array_new_with_free_func((GDestroyNotify)cd_climb_free);
+    g_ptr_array_set_size(field, (gint)count);
+    return field;
 }
 
 /* Fewer starts where each costs more. */
 static size_t default_starts(const cd_problem *problem, const cd_fit_settings *settings) {
     size_t states = settings->states;
     if (states == 1 || settings->tolerance == 0) return 1;
-    size_t work = cd_data_count(problem->data) * states * (states + cd_data_columns(problem->data));
+    size_t work = problem->records * states * (states + cd_data_columns(problem->parts[0]));
     bool has_predictors = false;
     for (size_t e = 0; e < problem->spec_count; e++)
         has_predictors |= problem->specs[e]->setup.predictors > 0;
-    return work > 100000000 ? 4 : work > 10000000 ? 8 : has_predictors || work < 100000 ? 32 : 16;
+    if (work > 40000000) return work > 400000000 ? 6 : 12;
+    return has_predictors || work < 100000 ? 32 : 24;
 }
 
-static bool make_climbs(const cd_problem *from, const cd_problem *problem,
-                        const cd_fit_settings *settings, cd_climb **climbs, size_t count) {
+static void drop_stuck(GPtrArray *field, const double *squares) {
+    for (guint i = field->len, count = field->len; i-- > 0;) {
+        size_t far_better = 0;
+        for (guint j = 0; j < count; j++) far_better += squares[i] > STUCK * squares[j];
+        if (2 * far_better > count) g_ptr_array_remove_index(field, i);
+    }
+}
+
+/* Starts are made from the records of `from`, and will climb on `problem`. */
+static GPtrArray *make_field(const cd_problem *from, const cd_problem *problem,
+                             const cd_fit_settings *settings) {
+    size_t count = settings->restarts ? settings->restarts : default_starts(from, settings);
     g_autoptr(cd_starts) starts = cd_starts_new(from, settings);
-    if (!starts) return false;
+    g_autoptr(GPtrArray) field = field_new(count);
+    g_autofree double *squares = g_new(double, count);
     bool done = true;
+    if (!starts) return NULL;
 #pragma omp parallel for schedule(dynamic) if (count > 1) reduction(&& : done)
     for (size_t i = 0; i < count; i++) {
-        cd_model *model = done ? cd_starts_make(starts, i) : NULL;
-        if (model) climbs[i] = cd_climb_new(problem, model);
+        cd_model *model = done ? cd_starts_make(starts, i, &squares[i]) : NULL;
+        if (model) field->pdata[i] = cd_climb_new(problem, model);
         done = model != NULL;
     }
-    return done;
+    if (done && !settings->restarts) drop_stuck(field, squares);
+    return done ? g_steal_pointer(&field) : NULL;
 }
 
 static bool run_climbs(cd_climb **climbs, size_t count, size_t iterations,
@@ -65,56 +81,71 @@ static void rank(cd_climb **climbs, size_t count) {
     g_qsort_with_data(climbs, (gint)count, sizeof *climbs, better_first, NULL); /* stable */
 }
 
-/* Leaves the winner first. A state collapsing onto a few equal records leads until it meets its
- * floor, so while the winner rests on one, those who dropped out get their turn. */
-static bool hold_race(cd_climb **climbs, size_t count, size_t last_round,
-                      const cd_fit_settings *settings) {
-    size_t left = count;
-    for (size_t iterations = FIRST_ROUND; left > FINALISTS; left /= 2, iterations *= 2) {
-        if (!run_climbs(climbs, left, iterations, settings)) return false;
-        rank(climbs, left);
-    }
-    for (size_t finished = 0; finished < count && (!finished || climbs[0]->on_floor);) {
-        size_t more = MIN(FINALISTS, count - finished);
-        if (!run_climbs(climbs + finished, more, last_round, settings)) return false;
-        rank(climbs, finished += more);
+/* Halves the field round by round, until at most `wanted` lead it. */
+static bool run_rounds(GPtrArray *field, size_t wanted, const cd_fit_settings *settings) {
+    size_t iterations = FIRST_ROUND;
+    for (size_t left = field->len; left > wanted; left = (left + 1) / 2, iterations *= 2) {
+        if (!run_climbs(climbs_of(field), left, iterations, settings)) return false;
+        rank(climbs_of(field), left);
     }
     return true;
 }
 
-static GPtrArray *climbs_new(size_t count) {
-    GPtrArray *climbs = g_ptr_array_new_with_free_func((GDestroyNotify)cd_climb_free);
-    g_ptr_array_set_size(climbs, (gint)count);
-    return climbs;
-}
-
-static cd_climb *run_restarts(const cd_problem *problem, const cd_problem *sample,
-                              const cd_fit_settings *settings, json_t *outcomes) {
-    size_t count = MAX(settings->restarts, 1);
-    g_autoptr(GPtrArray) owner = climbs_new(count);
-    cd_climb **climbs = (cd_climb **)owner->pdata;
-    if (!make_climbs(sample, problem, settings, climbs, count) ||
-        !run_climbs(climbs, count, SIZE_MAX, settings))
-        return NULL;
-    for (size_t i = 0; outcomes && i < settings->restarts; i++)
-        json_array_append_new(outcomes, json_real(climbs[i]->sums->log_likelihood));
-    rank(climbs, count);
+/* Runs the leaders to their end. A state that is collapsing onto a few equal records leads until it
+ * meets its floor, so while the winner rests on one, those who dropped out get their turn. */
+static cd_climb *finish(GPtrArray *field, size_t leaders, const cd_fit_settings *settings) {
+    cd_climb **climbs = climbs_of(field);
+    for (size_t finished = 0; finished < field->len && (!finished || climbs[0]->on_floor);) {
+        size_t more = MIN(leaders, field->len - finished);
+        if (!run_climbs(climbs + finished, more, SIZE_MAX, settings)) return NULL;
+        rank(climbs, finished += more);
+    }
     return g_steal_pointer(&climbs[0]);
 }
 
-static cd_climb *run_race(const cd_problem *problem, const cd_problem *sample, size_t count,
-                          const cd_fit_settings *settings) {
-    g_autoptr(GPtrArray) owner = climbs_new(count);
-    cd_climb **climbs = (cd_climb **)owner->pdata;
-    cd_fit_settings heats = *settings;
-    if (sample != problem) heats.checkpoint = NULL;
-    if (!make_climbs(sample, sample, &heats, climbs, count) ||
-        !hold_race(climbs, count, sample == problem ? SIZE_MAX : FIRST_ROUND * count, &heats))
+/* Moves the leaders to other records, but not two that are on their way to one optimum. */
+static GPtrArray *promote(GPtrArray *field, size_t wanted, const cd_problem *to, double alike) {
+    GPtrArray *promoted = field_new(0);
+    cd_climb **climbs = climbs_of(field);
+    for (guint i = 0; i < field->len && promoted->len < wanted; i++)
+        if (i == 0 ||
+            fabs(climbs[i]->sums->log_likelihood - climbs[i - 1]->sums->log_likelihood) > alike)
+            g_ptr_array_add(promoted, cd_climb_new(to, g_steal_pointer(&climbs[i]->model)));
+    return promoted;
+}
+
+static cd_climb *run_every_start(const cd_problem *from, const cd_problem *problem,
+                                 const cd_fit_settings *settings, json_t *outcomes) {
+    g_autoptr(GPtrArray) field = make_field(from, problem, settings);
+    if (!field || !run_climbs(climbs_of(field), field->len, SIZE_MAX, settings)) return NULL;
+    for (size_t i = 0; outcomes && i < settings->restarts; i++)
+        json_array_append_new(outcomes, json_real(climbs_of(field)[i]->sums->log_likelihood));
+    return finish(field, field->len, settings);
+}
+
+static cd_climb *race_on_all(const cd_problem *problem, const cd_fit_settings *settings) {
+    g_autoptr(GPtrArray) field = make_field(problem, problem, settings);
+    return field && run_rounds(field, 2, settings) ? finish(field, 2, settings) : NULL;
+}
+
+static cd_climb *race_on_samples(const cd_problem *problem, const cd_sample *small,
+                                 const cd_fit_settings *settings) {
+    cd_fit_settings unsaved = *settings;
+    unsaved.checkpoint = NULL;
+    g_autoptr(GPtrArray) heats = make_field(small->plain, small->weighted, settings);
+    size_t finalists = heats ? MAX((heats->len + 3) / 4, 2) : 0;
+    if (!heats || !run_rounds(heats, finalists, &unsaved)) return NULL;
+
+    size_t records = FINAL_GROWTH * small->plain->records;
+    g_autoptr(cd_sample) large = NULL;
+    if (problem->records > 2 * records &&
+        !(large = cd_sample_draw(problem, records, settings->seed)))
         return NULL;
-    if (sample == problem) return g_steal_pointer(&climbs[0]);
-    g_autoptr(cd_climb) winner = cd_climb_new(problem, g_steal_pointer(&climbs[0]->model));
-    return cd_climb_run(winner, settings->most_iterations, settings) ? g_steal_pointer(&winner)
-                                                                     : NULL;
+    g_autoptr(GPtrArray) final = promote(heats, finalists, large ? large->weighted : problem,
+                                         SAME_OPTIMUM * (double)problem->records);
+    if (!run_rounds(final, 1, &unsaved)) return NULL;
+    g_autoptr(GPtrArray) last = promote(final, final->len, problem, -1);
+    return finish(last, 1, settings);
 }
 
 /* The given model was made without the columns' figures, so its parameters go into a new one. */
@@ -133,16 +164,12 @@ static cd_climb *run_given(const cd_problem *problem, const cd_fit_settings *set
 cd_climb *cd_race_run(const cd_problem *problem, const cd_fit_settings *settings,
                       json_t *outcomes) {
     if (settings->initial) return run_given(problem, settings);
-    size_t records = MAX(SAMPLE_RECORDS, 4 * STRETCH * settings->states);
-    g_autoptr(cd_data) data = NULL;
-    g_autoptr(cd_problem) drawn = NULL;
-    if (cd_data_count(problem->data) > 2 * records) {
-        data = draw_sample(problem->data, records, settings->seed);
-        if (!data || !(drawn = cd_problem_new(data, problem->specs, problem->spec_count)))
-            return NULL;
-    }
-    const cd_problem *sample = drawn ? drawn : problem;
-    size_t count = settings->restarts ? 1 : default_starts(sample, settings);
-    return count > 1 ? run_race(problem, sample, count, settings)
-                     : run_restarts(problem, sample, settings, outcomes);
+    size_t records = MAX(FEWEST_HEAT_RECORDS, HEAT_RECORDS_PER_STATE * settings->states);
+    g_autoptr(cd_sample) sample = NULL;
+    if (problem->records > 3 * records &&
+        !(sample = cd_sample_draw(problem, records, settings->seed)))
+        return NULL;
+    if (settings->restarts || default_starts(problem, settings) == 1)
+        return run_every_start(sample ? sample->plain : problem, problem, settings, outcomes);
+    return sample ? race_on_samples(problem, sample, settings) : race_on_all(problem, settings);
 }

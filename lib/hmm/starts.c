@@ -36,8 +36,8 @@ static void standardize(double *values, size_t count, const cd_plugin_column *co
 }
 
 cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *settings) {
-    size_t count = cd_data_count(problem->data);
-    size_t dimensions = cd_data_columns(problem->data) - CD_PAGE_FIRST_INPUT;
+    size_t count = cd_data_count(problem->parts[0]);
+    size_t dimensions = cd_data_columns(problem->parts[0]) - CD_PAGE_FIRST_INPUT;
     g_autoptr(cd_starts) starts = g_new(cd_starts, 1);
     double *values = g_new0(double, count *dimensions);
     *starts = (cd_starts){
@@ -46,10 +46,10 @@ cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *setti
         const cd_plugin_setup *setup = &problem->specs[e]->setup;
         starts->has_predictors |= setup->predictors > 0;
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
-            size_t column = cd_data_column(problem->data, setup->columns[c].name);
+            size_t column = cd_data_column(problem->parts[0], setup->columns[c].name);
             size_t dimension = column - CD_PAGE_FIRST_INPUT;
             if (column == CD_NONE ||
-                !cd_data_read(problem->data, column, values + dimension * count))
+                !cd_data_read(problem->parts[0], column, values + dimension * count))
                 return NULL;
             standardize(values + dimension * count, count, &setup->columns[c]);
             starts->is_response[dimension] |= c < setup->responses;
@@ -65,8 +65,9 @@ void cd_starts_free(cd_starts *starts) {
     g_free(starts);
 }
 
-static void label_by_kmeans(const cd_starts *starts, size_t index, cd_random *random,
-                            uint16_t *labels) {
+/* Returns how well the clusters fit; 0 when that cannot be compared between starts. */
+static double label_by_kmeans(const cd_starts *starts, size_t index, cd_random *random,
+                              uint16_t *labels) {
     cd_points points = starts->points;
     g_autofree double *weighted = NULL;
     if (index > 0 && starts->has_predictors) {
@@ -79,7 +80,9 @@ static void label_by_kmeans(const cd_starts *starts, size_t index, cd_random *ra
                 weighted[i] = weight * starts->values[i];
         }
     }
-    cd_kmeans(&points, starts->settings->states, KMEANS_ITERATIONS, random, labels);
+    double squares =
+        cd_kmeans(&points, starts->settings->states, KMEANS_ITERATIONS, random, labels);
+    return starts->has_predictors ? 0 : squares;
 }
 
 /* Each state takes one stretch of records in turn; short ones would all look like the whole. */
@@ -116,7 +119,7 @@ static bool add_labelled(cd_batch *batch, size_t first, size_t real, void *conte
 /* Counts the labels' moves, with a tenth as many again spread evenly. */
 static void count_chain(const labelling *self, size_t count, size_t states) {
     cd_expectation *sums = self->sums;
-    memset(sums->values, 0, sums->size * sizeof(double));
+    cd_expectation_clear(sums);
     for (size_t i = 0; i < count; i++) sums->initial[self->labels[i]]++;
     for (size_t i = 1; i < count; i++)
         sums->transition[self->labels[i - 1] * states + self->labels[i]]++;
@@ -136,8 +139,8 @@ static bool fit_labels(const cd_problem *problem, const uint16_t *labels, cd_mod
     for (size_t e = 0; e < model->emission_count; e++)
         if (model->emissions[e]->layout.iterative) rounds = ITERATIVE_ROUNDS;
     for (bool on_floor; rounds--;) {
-        count_chain(&self, cd_data_count(problem->data), model->states);
-        if (!cd_batch_each(model, problem->data, add_labelled, &self) ||
+        count_chain(&self, cd_data_count(problem->parts[0]), model->states);
+        if (!cd_batch_each(model, problem->parts[0], add_labelled, &self) ||
             !cd_problem_maximize(problem, sums, model, &on_floor))
             return false;
     }
@@ -162,7 +165,7 @@ static bool draw_from_priors(cd_model *model, cd_random *random) {
     return true;
 }
 
-cd_model *cd_starts_make(const cd_starts *starts, size_t index) {
+cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares) {
     const cd_fit_settings *settings = starts->settings;
     const cd_problem *problem = starts->problem;
     g_autoptr(cd_model) model = cd_model_new(problem->specs, problem->spec_count, settings->states);
@@ -173,10 +176,11 @@ cd_model *cd_starts_make(const cd_starts *starts, size_t index) {
     cd_random random = cd_random_stream(settings->seed, index);
     bool at_random = settings->start == CD_START_RANDOM || (starts->has_predictors && index % 2);
     g_autofree uint16_t *labels = g_new(uint16_t, starts->points.count);
+    *squares = 0;
     if (at_random)
         label_at_random(starts->points.count, model->states, &random, labels);
     else
-        label_by_kmeans(starts, index, &random, labels);
+        *squares = label_by_kmeans(starts, index, &random, labels);
     if (!fit_labels(problem, labels, model) || (at_random && !draw_from_priors(model, &random)))
         return NULL;
     return g_steal_pointer(&model);

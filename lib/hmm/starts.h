@@ -7,12 +7,13 @@
 
 typedef struct cd_starts cd_starts;
 
-/* Holds the problem's data unpacked, so that should be a sample of anything large. */
+/* The problem has one part. That is held unpacked, so it should be a sample of anything large. */
 cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *settings);
 void cd_starts_free(cd_starts *starts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_starts, cd_starts_free)
 
-/* Start number `index`, which depends on nothing else but the seed. May run on many threads. */
-cd_model *cd_starts_make(const cd_starts *starts, size_t index);
+/* Start number `index`, which depends on nothing else but the seed. May run on many threads.
+ * `squares` is its k-means' sum of squares, or 0. */
+cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares);
 
 #endif

@@ -232,7 +232,7 @@ bool cd_tiles_emit(cd_lanes *lanes, size_t first) {
 void cd_tiles_begin_sums(cd_lanes *lanes) {
     cd_expectation *sums = lanes->span->sums;
     if (!sums) return;
-    memset(sums->values, 0, sums->size * sizeof(double));
+    cd_expectation_clear(sums);
     if (lanes->first_row)
         memset(lanes->rows, 0,
                lanes->first_row[lanes->page_count] * lanes->row_size * sizeof(double));

@@ -45,6 +45,42 @@ static bool check_sequence(cd_rules *rules, const cd_block *block) {
     return true;
 }
 
+/* A series is linear up to its last record, so a rule that holds at these records holds throughout:
+ * the first two and the last three. That spares regular bins all unpacking. */
+#define TELLING_RECORDS 5
+
+/* Returns a column's values, or only its telling ones. */
+static const double *values_of(cd_block *block, size_t column, bool telling, double *room) {
+    if (!telling) return cd_block_numbers(block, column);
+    const cd_packed *packed = cd_block_packed(block, column);
+    CD_SIMD_PICK(cd_packing_unpack)(packed, 0, 2, room);
+    CD_SIMD_PICK(cd_packing_unpack)(packed, block->count - 3, 3, room + 2);
+    return room;
+}
+
+static bool is_long_series(cd_block *block, size_t column) {
+    return block->count > TELLING_RECORDS &&
+           cd_block_packed(block, column)->packing == CD_PACK_SERIES;
+}
+
+static cd_extent extent_of(cd_block *block, size_t column) {
+    const cd_packed *packed = cd_block_packed(block, column);
+    if (packed->packing == CD_PACK_UINT8) { /* states; a missing one counts as 255 */
+        uint8_t least = UINT8_MAX, most = 0;
+        const uint8_t *bytes = packed->bytes;
+#pragma omp simd reduction(min : least) reduction(max : most)
+        for (size_t i = 0; i < packed->count; i++) {
+            least = MIN(least, bytes[i]);
+            most = MAX(most, bytes[i]);
+        }
+        return (cd_extent){least, most, .whole = true, .missing = most == UINT8_MAX};
+    }
+    double room[TELLING_RECORDS];
+    bool telling = is_long_series(block, column);
+    return CD_SIMD_PICK(cd_packing_survey)(values_of(block, column, telling, room),
+                                           telling ? TELLING_RECORDS : block->count);
+}
+
 static bool check_column(const cd_column *column, cd_block *block, size_t index) {
     cd_packing packing = cd_block_packed(block, index)->packing;
     if ((column->type == CD_TEXT) != (packing >= CD_PACK_STRINGS))
@@ -54,8 +90,7 @@ static bool check_column(const cd_column *column, cd_block *block, size_t index)
     bool surely_whole = packing >= CD_PACK_UINT8 && packing <= CD_PACK_INT32;
     if (column->type != CD_INTEGER || (surely_whole && !is_coordinate && !is_state)) return true;
 
-    cd_extent extent =
-        CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, index), block->count);
+    cd_extent extent = extent_of(block, index);
     if (!extent.whole) return cd_fail("column '%s' should hold whole numbers", column->name);
     if (is_coordinate &&
         (extent.missing || extent.minimum < 0 || extent.maximum > CD_MAX_COORDINATE))
@@ -67,16 +102,19 @@ static bool check_column(const cd_column *column, cd_block *block, size_t index)
 }
 
 static bool check_intervals(cd_rules *rules, cd_block *block) {
-    const double *starts = cd_block_numbers(block, rules->start);
-    const double *ends = cd_block_numbers(block, rules->end);
+    double room[2][TELLING_RECORDS];
+    bool telling = is_long_series(block, rules->start) && is_long_series(block, rules->end);
+    size_t count = telling ? TELLING_RECORDS : block->count;
+    const double *starts = values_of(block, rules->start, telling, room[0]);
+    const double *ends = values_of(block, rules->end, telling, room[1]);
     bool bins = rules->header->kind == CD_KIND_BINS;
     double shortest = ends[0] - starts[0], closest = starts[0] - rules->reached;
 #pragma omp simd reduction(min : shortest, closest)
-    for (size_t i = 1; i < block->count; i++) {
+    for (size_t i = 1; i < count; i++) {
         shortest = MIN(shortest, ends[i] - starts[i]);
         closest = MIN(closest, starts[i] - ends[i - 1]);
     }
-    rules->reached = ends[block->count - 1];
+    rules->reached = ends[count - 1];
     if (shortest < 0) return cd_fail("a record ends before it starts");
     return !bins || (shortest > 0 && closest >= 0) ||
            cd_fail("bins are empty, overlap or are out of order");

@@ -20,7 +20,8 @@ sizes() { chromdom segment -q --significant | chromdom view | column_of size; }
     chromdom view -c symbol,domain,size,q --no-header tested.crs | awk '{ print $(NF - 3), $(NF - 2), $(NF - 1), $NF }' >genes
     same "$(awk 'END { print $2 }' genes)" 7083
     between "$(sizes <tested.crs | wc -l)" 130 150
-    same "$(sizes <tested.crs | sort -n | sed -n '1p;$p' | xargs)" "6 207"
+    between "$(sizes <tested.crs | sort -n | sed -n 1p)" 6 7 # 6 lies right at the threshold
+    same "$(sizes <tested.crs | sort -n | tail -1)" 207
     between "$(awk '$4 <= 0.05 { print $2 }' genes | uniq | wc -l)" 205 235
     for gene in Hoxa5 Hoxb5 Hoxc5; do between "$(awk -v gene=$gene '$1 == gene { print $4 }' genes)" 0 0.01; done
     near "$(awk '$1 == "Hoxd9" { print $4 }' genes)" 0.02 0.01

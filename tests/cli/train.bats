@@ -190,8 +190,8 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "posteriors sum to one, and a record with no values keeps its place" {
-    column_stream 0.1 0.2 NA 0.3 5.1 5.3 NA 5.2 0.4 | chromdom train -q -k 2 | chromdom decode --posteriors | chromdom view >decoded.tsv
-    same "$(column_of state <decoded.tsv | xargs)" "1 1 1 1 2 2 2 2 1"
+    column_stream 0.1 0.3 0.2 0.2 NA 0.3 0.1 0.2 5.1 5.2 5.4 5.3 NA 5.2 5.1 5.3 | chromdom train -q -k 2 | chromdom decode --posteriors | chromdom view >decoded.tsv
+    same "$(column_of state <decoded.tsv | uniq -c | xargs)" "8 1 8 2"
     same "$(awk 'NR > 1 { printf "%.9f\n", $NF + $(NF - 1) }' decoded.tsv | sort -u)" 1.000000000
 }
 
