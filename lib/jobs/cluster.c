@@ -191,8 +191,8 @@ static bool write_labels(const cd_call *call, cd_header *header, cd_spool *spool
 
 static bool report_sample(const reservoir *sample, cd_header *header, size_t clusters) {
     if (sample->rows->len < clusters)
-        return cd_fail("%zu clusters need as many records with no value missing, and there are %u",
-                       clusters, sample->rows->len);
+        return cd_fail("too few records with no value missing for k = %zu: there are %u", clusters,
+                       sample->rows->len);
     const char *reasons[] = {"clustered", "beyond --sample", "with a missing value"};
     uint64_t counts[] = {sample->rows->len, sample->complete - sample->rows->len,
                          sample->incomplete};

@@ -149,6 +149,7 @@ static bool test_samples(const cd_call *call, const enrichment *job) {
     g_autoptr(cd_results) results = cd_results_open(call->output, TITLES);
     if (!results) return false;
     report_fates(job);
+    if (job->table->count == 0) cd_warn("the stream has no records");
     const cd_sequence *sequences = job->table->sequences;
     for (size_t first = 0, end = 1; end <= job->table->sequence_count; end++) {
         if (end < job->table->sequence_count && sequences[end].sample == sequences[first].sample)

@@ -50,13 +50,15 @@ size_t CD_SIMD_NAME(cd_nearest_assign)(const cd_nearest_input *input, uint16_t *
         CD_UNROLL
         for (size_t v = 0; v < WIDE; v++) {
             size_t point = first + v * CD_LANES;
-            label_vector found = __builtin_convertvector(best.label[v], label_vector);
-            if (memcmp(&found, labels + point, sizeof found) == 0) continue;
+            label_vector narrow = __builtin_convertvector(best.label[v], label_vector);
+            uint16_t found[CD_LANES];
+            memcpy(found, &narrow, sizeof found);
+            if (memcmp(found, labels + point, sizeof found) == 0) continue;
             for (size_t lane = 0; lane < CD_LANES; lane++) {
                 moves[moved] = (cd_move){point + lane, labels[point + lane]};
                 moved += found[lane] != labels[point + lane];
             }
-            memcpy(labels + point, &found, sizeof found);
+            memcpy(labels + point, found, sizeof found);
         }
     }
     return moved;

@@ -68,7 +68,8 @@ cd_rotation *cd_rotation_new(const GArray *circles, const uint16_t *groups, uint
     for (size_t circle = 0, first = 0; circle < circles->len; circle++) {
         size_t end = g_array_index(circles, size_t, circle);
         for (size_t i = first; i < end; i++)
-            rotation->in_group[first + i] = rotation->in_group[end + i] = groups[i] == group;
+            rotation->in_group[first + i] = rotation->in_group[end + i] =
+                (int16_t)(groups[i] == group);
         first = end;
     }
     return rotation;

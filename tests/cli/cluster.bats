@@ -59,7 +59,7 @@ END
     printf 'x\ty\n0\t0\n1\t1\n9\t9\n8\t8\nNA\t7\n2\tNA\nNA\tNA\n' | chromdom import -q >gaps.crs
     same "$(chromdom cluster -k 2 gaps.crs | chromdom view | column_of cluster | xargs)" "2 2 1 1 1 2 NA"
     fails 0 "4 clustered, 3 with a missing value" chromdom cluster -k 2 gaps.crs
-    fails 1 "5 clusters need as many records" chromdom cluster -k 5 gaps.crs
+    fails 1 "no value missing for k = 5: there are 4" chromdom cluster -k 5 gaps.crs
 }
 
 @test "cluster says when the values cannot be clustered" {

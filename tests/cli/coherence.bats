@@ -2,7 +2,7 @@ load helpers
 
 # Eight genes, of which the first three are a significant domain, and the last is one too.
 small() {
-    tr ' ' '\t' <<END | chromdom import -q "$@"
+    tr ' ' '\t' <<END | chromdom import -q
 chrom start end name x y state domain significant
 chr1 10 15 a 1 5 1 1 1
 chr1 20 25 b 2 NA 1 1 1
