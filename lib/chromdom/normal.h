@@ -15,11 +15,15 @@
 /* Aliased below this share of the column's own sum of squares. */
 #define CD_NORMAL_TOLERANCE 1e-11
 
+/* By its Fortran name, since in a host that links GSL the C name finds GSL's slow stand-in. */
+void dtrsv_(const char *triangle, const char *transposed, const char *diagonal, const int *count,
+            const double *matrix, const int *stride, double *values, const int *step);
+
 /* Solves L x = b, or L' x = b, in place, with the first `count` rows of the factor. */
 static inline void cd_normal_half_solve(const double *factor, size_t size, size_t count,
                                         bool transposed, double *values) {
-    cblas_dtrsv(CblasRowMajor, CblasLower, transposed ? CblasTrans : CblasNoTrans, CblasNonUnit,
-                (int)count, factor, (int)size, values, 1);
+    dtrsv_("U", transposed ? "N" : "T", "N", &(int){(int)count}, factor, &(int){(int)size}, values,
+           &(int){1});
 }
 
 static inline bool cd_normal_aliased(const double *factor, size_t size, size_t column) {
