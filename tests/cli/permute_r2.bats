@@ -1,0 +1,88 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016
+# R squared is lm's, by tests/studies/regression-reference.R.
+load helpers
+load helpers_regression
+
+permute() {
+    chromdom permute -q -e 'regression:y~a,b' "$@" in.crs
+}
+
+# The genes of each true state, all genes, and three that are too few.
+terms() {
+    genes | awk -v OFS='\t' 'NR > 1 { print $4, "state" $11; print $4, "every" } NR > 1 && NR < 5 { print $4, "few" }' >terms.tsv
+    true_states >in.crs
+}
+
+@test "sets that are explained well and badly are both found" {
+    terms
+    chromdom permute -e 'regression:y~a,b' --stat r2 --terms terms.tsv in.crs >out.tsv 2>said
+    grep -q '3 tested, 1 with no more genes' said
+    agrees out.tsv name 0 state2 state1 every
+    agrees out.tsv observed 1e-8 0.313711686 0.781480527 0.588426271
+    agrees out.tsv expected 1e-2 0.589 0.589 0.588426
+    agrees out.tsv p 1e-6 0.001998002 0.001998002 1
+    agrees out.tsv q 1e-6 0.002997003 0.002997003 1
+    agrees out.tsv p_smaller 1e-6 0.000999001 1 1
+    agrees out.tsv genes 0 314 286 600
+}
+
+@test "a set's draws depend neither on the other sets, nor on threads or instructions" {
+    terms
+    awk '$2 == "state2" { print $1 }' terms.tsv >state2.txt
+    permute --stat r2 --set state2.txt -n 21 --table null -t 1 >alone.tsv
+    permute --stat r2 --set state2.txt -n 21 --table null -t 3 | cmp - alone.tsv
+    same "$(column_of value <alone.tsv | sort -u | wc -l)" 21
+    CHROMDOM_SIMD=baseline permute --stat r2 --terms terms.tsv -n 21 --table null | grep -E '^(name|state2)' >out.tsv
+    # shellcheck disable=SC2046
+    agrees out.tsv value 1e-9 $(column_of value <alone.tsv)
+}
+
+@test "without any effect the expected R squared is predictors / (genes - 1)" {
+    edited 'NR > 1 { $8 = sin(NR * NR); $7 = 1 }' >in.crs
+    seq -f 'g%g' 11 >eleven.txt
+    # The constant predictor adds nothing.
+    near "$(chromdom permute -q --stat r2 -e 'regression:y~a,cpg,b' --set eleven.txt -n 20000 in.crs | column_of expected)" 0.2 0.01
+}
+
+@test "the states' difference is tested against random splits" {
+    terms
+    permute --stat r2-difference >out.tsv
+    agrees out.tsv name 0 all:1-2
+    agrees out.tsv r2 1e-8 0.781480527
+    agrees out.tsv other_r2 1e-8 0.313711686
+    agrees out.tsv observed 1e-8 0.467768841
+    agrees out.tsv p 1e-6 0.001998002
+    near "$(column_of expected <out.tsv)" 0 0.01
+    agrees <(permute --stat r2-difference --terms terms.tsv) name 0 every:1-2
+    # The smaller group has the larger R squared by chance, on whichever side it stands.
+    edited 'NR == 1 { $11 = "state" } NR > 1 { $8 = sin(NR * NR); $11 = NR > 12 ? 1 : 2 }' >in.crs
+    near "$(permute --stat r2-difference -n 4000 | column_of expected)" -0.1966 0.015 # 2 / 588 - 2 / 10
+}
+
+@test "the regression is the model's, with rows for each response" {
+    terms
+    fitted -e 'regression:y,z~a,b' | chromdom permute -q --stat r2 --terms terms.tsv -n 50 | grep -E '^(name|every)' >out.tsv
+    same "$(cut -f 1,8 out.tsv | sort | xargs)" 'every:y 600 every:z 480 name genes'
+}
+
+@test "permute says what R squared needs" {
+    terms
+    printf 'g1\ng2\n' >two.txt
+    fails 2 'needs --set' permute --stat r2
+    fails 2 'takes no --columns' permute --stat r2 --set two.txt -c a
+    fails 2 'belong to --stat r2' permute --stat variance
+    fails 1 "the regression's 3 coefficients" permute --stat r2 --set two.txt
+    fails 1 'no model' chromdom permute --stat r2 --set two.txt in.crs
+    chromdom select -q --where 'state==1' in.crs -o in.crs
+    fails 1 'two states' permute --stat r2-difference
+}
+
+@test "mouse housekeeping genes are explained worse than random ones, as in the paper" {
+    need_data
+    chromdom import -q "$DATA/mesc_7marks/genes.mm9.tsv.gz" | chromdom select -q --where 'ESC_RPKM>0' |
+        chromdom scale -q --log -c ESC_RPKM | chromdom quantile-normalize -q -c 'H3*,H4*' |
+        chromdom permute -q --stat r2 -e 'regression:ESC_RPKM~H3*,H4*' --set "$DATA/mouse_annotation/housekeeping.mouse.txt" >out.tsv
+    near "$(column_of expected <out.tsv)" 0.562 0.005
+    agrees out.tsv p_smaller 1e-6 0.000999001
+}
