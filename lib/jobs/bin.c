@@ -1,5 +1,6 @@
 #include "jobs/bin.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -97,6 +98,7 @@ static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
     if (!table) return false;
     for (guint i = 0; i < sheet->len; i++) {
         const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        if (settings->sample && strcmp(entry->sample, settings->sample) != 0) continue;
         cd_results_text(table, entry->sample);
         cd_results_text(table, entry->mark);
         cd_results_text(table, entry->path);

@@ -89,23 +89,10 @@ static bool add_controls(const GPtrArray *controls, GArray *sheet) {
     return true;
 }
 
-static bool keep_sample(GArray *sheet, const cd_bin_settings *settings) {
-    g_autoptr(GArray) all = cd_sheet_new();
-    gsize count;
-    g_autofree cd_sheet_entry *entries = g_array_steal(sheet, &count);
-    g_array_append_vals(all, entries, (guint)count);
-    for (gsize i = 0; i < count; i++)
-        if (strcmp(entries[i].sample, settings->sample) == 0) cd_sheet_add(sheet, entries[i]);
-    return sheet->len > 0 || cd_fail("%s has no sample '%s'; --list shows those that it has",
-                                     settings->sheet, settings->sample);
-}
-
 static bool add_signals(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
     if (settings->sheet && call->operand_count > 0)
         return cd_fail_usage("--sheet names the files and samples; give no others beside it");
-    if (settings->sheet)
-        return cd_sheet_read(settings->sheet, sheet) &&
-               (!settings->sample || keep_sample(sheet, settings));
+    if (settings->sheet) return cd_sheet_read(settings->sheet, sheet);
     const char *sample = settings->sample ? settings->sample : "";
     if (call->operand_count > 0)
         return add_operands(call->operands, call->operand_count, sample, sheet);

@@ -170,6 +170,29 @@ static void add_columns(builder *build, const GArray *sheet, const cd_names *mar
     add_controls(plan, controls);
 }
 
+/* The columns stay those of the whole sheet, so that samples binned apart fit one model. */
+static bool keep_sample(cd_bin_plan *plan, const cd_bin_settings *settings) {
+    size_t sample = cd_names_find(plan->samples, settings->sample);
+    if (sample == CD_NONE)
+        return cd_fail("%s has no sample '%s'; --list shows those that it has", settings->sheet,
+                       settings->sample);
+    cd_names_free(plan->samples);
+    plan->samples = cd_names_new();
+    cd_names_add(plan->samples, settings->sample);
+
+    g_autoptr(GHashTable) needed = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < plan->columns->len; i++) {
+        cd_bin_column *column = plan->columns->pdata[i];
+        const cd_bin_group *group = column->groups[0] = column->groups[sample];
+        for (guint k = 0; group && k < group->inputs->len; k++)
+            g_hash_table_add(needed, group->inputs->pdata[k]);
+    }
+    for (guint i = plan->inputs->len; i-- > 0;)
+        if (!g_hash_table_contains(needed, plan->inputs->pdata[i]))
+            g_ptr_array_remove_index(plan->inputs, i);
+    return true;
+}
+
 static bool check_columns(const cd_bin_plan *plan) {
     g_autoptr(cd_names) taken = cd_names_new();
     const char *const reserved[] = {"sample", "chrom", "start", "end"};
@@ -208,5 +231,6 @@ cd_bin_plan *cd_bin_plan_new(const cd_call *call, const cd_bin_settings *setting
     g_autoptr(cd_names) input_keys = cd_names_new(), group_keys = cd_names_new();
     builder build = {plan, input_keys, group_keys, (cd_bed_layout)settings->layout};
     add_columns(&build, sheet, marks);
+    if (settings->sheet && settings->sample && !keep_sample(plan, settings)) return NULL;
     return check_columns(plan) ? g_steal_pointer(&plan) : NULL;
 }

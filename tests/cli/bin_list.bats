@@ -22,3 +22,13 @@ three|K4|reads/b.bed|signal"
     same "$(chromdom bin --sheet reads/sheet.csv --sample three | chromdom view | column_of K4 | xargs)" '0 2'
     fails 1 "has no sample 'four'" chromdom bin --sheet reads/sheet.csv --sample four
 }
+
+@test "samples binned apart and put together equal the sheet binned whole" {
+    make_sheet
+    echo 'a.bed,K27,three,' >>reads/sheet.csv
+    printf 'chr1\t600\n' >sizes
+    chromdom bin --sizes sizes --sheet reads/sheet.csv --sample 'one, two' -o 1.crs
+    chromdom bin --sizes sizes --sheet reads/sheet.csv --sample three -o 2.crs
+    same "$(chromdom cat 1.crs 2.crs | chromdom view)" \
+        "$(chromdom bin --sizes sizes --sheet reads/sheet.csv | chromdom view)"
+}
