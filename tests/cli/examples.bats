@@ -43,16 +43,16 @@ has_listed_files() {
     grep -q $'\tsmell\t' $at/enrichment.tsv
 
     same "$(paper domains STATES=3 OTHER_SAMPLE=later | grep -c chromdom)" 0
+    run -0 paper domains STATES=3 FDR=0.5 $at/domains.bed
+    [[ $output = *'chromdom lrt'* && $output != *'chromdom train'* ]]
     touch "$COHORT/later/H3K27me3.bed"
     run -0 paper domains STATES=3 OTHER_SAMPLE=later results/other-scores.crs
     [[ $output = *'chromdom bin'*other-bins.crs* ]]
-    run -0 paper domains STATES=3 FDR=0.5 $at/domains.bed
-    [[ $output = *'chromdom lrt'* && $output != *'chromdom train'* ]]
 }
 
 @test "regression: every table is made, and the planted truth is in them" {
     awk 'NR % 3 == 0 { print $4 }' "$COHORT/genes.bed" >"$ODD.txt"
-    paper regression STATES=2 STEP=1000 ISLANDS="$COHORT/islands.bed" DROP='H3K27*' SET_third="$ODD.txt"
+    paper regression STATES=2 STEP=1000 ISLANDS="$COHORT/islands.bed" DROP='H3K4*' SET_third="$ODD.txt"
     [ ! -e expanded ]
     has_listed_files regression results
     grep -q '<svg' results/report.html

@@ -1,11 +1,7 @@
 # Shared by the tests of examples/: simulated reads under names that a shell would misread.
 
 # shellcheck disable=SC2016 # these are names, and must never be expanded
-{
-    ODD='it'\''s a $(touch expanded) `touch expanded` {x}; #1%'
-    FIRST='day 0/$HOME {x}'
-}
-export ODD FIRST
+export ODD='it'\''s a $(touch expanded) `touch expanded` {x}; #1%' FIRST='day 0/$HOME {x}'
 
 # simulate_cohort FOLDER: two samples in FOLDER/samples.csv. The second, `later`, has three times the
 # reads, and a tenth of its domains in another state.
