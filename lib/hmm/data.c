@@ -110,8 +110,7 @@ static bool advance(cd_data *data, size_t count) {
     return data->count % CD_PAGE_RECORDS || store_page(data, CD_PAGE_RECORDS);
 }
 
-static bool is_supported(const double *values, size_t count, cd_plugin_support support) {
-    cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, count);
+static bool is_supported(cd_extent extent, cd_plugin_support support) {
     if (support == CD_SUPPORT_REAL)
         return extent.minimum >= -LARGEST_VALUE && extent.maximum <= LARGEST_VALUE;
     return extent.whole && extent.minimum >= 0 &&
@@ -119,10 +118,12 @@ static bool is_supported(const double *values, size_t count, cd_plugin_support s
 }
 
 static bool check_values(const cd_data *data, const input *column, cd_block *block, size_t first,
-                         const double *values, size_t count) {
-    if (is_supported(values, count, column->support)) return true;
+                         const double *values, size_t count, bool *has_missing) {
+    cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, count);
+    *has_missing = extent.missing;
+    if (is_supported(extent, column->support)) return true;
     size_t bad = 0;
-    while (is_supported(values + bad, 1, column->support)) bad++;
+    while (is_supported(CD_SIMD_PICK(cd_packing_survey)(values + bad, 1), column->support)) bad++;
     size_t start = cd_header_role(data->header, CD_ROLE_START);
     g_autofree char *place =
         start == CD_NONE
@@ -158,17 +159,22 @@ static void find_gaps(cd_data *data, cd_block *block, double *gaps) {
     if (backwards) data->has_positions = false;
 }
 
-static bool stage(cd_data *data, cd_block *block, const double *gaps, size_t first, size_t count) {
-    memcpy(staging(data, CD_PAGE_GAP), gaps + first, count * sizeof *gaps);
+static void stage_places(cd_data *data, const cd_block *block, const double *gaps, size_t count) {
+    memcpy(staging(data, CD_PAGE_GAP), gaps, count * sizeof *gaps);
     double *samples = staging(data, CD_PAGE_SAMPLE), sample = (double)block->sample;
 #pragma omp simd
     for (size_t i = 0; i < count; i++) samples[i] = sample;
+}
+
+static bool stage(cd_data *data, cd_block *block, const double *gaps, size_t first, size_t count) {
+    stage_places(data, block, gaps + first, count);
     for (guint c = 0; c < data->inputs->len; c++) {
         const input *column = &g_array_index(data->inputs, input, c);
         const cd_packed *packed = cd_block_packed(block, column->source);
         double *values = staging(data, CD_PAGE_FIRST_INPUT + c);
         CD_SIMD_PICK(cd_packing_unpack)(packed, first, count, values);
-        if (!check_values(data, column, block, first, values, count)) return false;
+        bool has_missing;
+        if (!check_values(data, column, block, first, values, count, &has_missing)) return false;
     }
     return advance(data, count);
 }
@@ -181,6 +187,27 @@ bool cd_data_append(cd_data *data, cd_block *block) {
         if (!stage(data, block, gaps, first, count)) return false;
     }
     return true;
+}
+
+bool cd_data_lend(cd_data *data, cd_block *block) {
+    if (block->count != CD_PAGE_RECORDS || data->count % CD_PAGE_RECORDS)
+        return cd_data_append(data, block);
+    double gaps[CD_BLOCK_RECORDS], room[CD_BLOCK_RECORDS];
+    find_gaps(data, block, gaps);
+    stage_places(data, block, gaps, block->count);
+    size_t size;
+    g_autofree cd_page *page = cd_page_new_empty(data->staged, cd_data_columns(data), &size);
+    for (guint c = 0; c < data->inputs->len; c++) {
+        const input *column = &g_array_index(data->inputs, input, c);
+        const cd_packed *packed = cd_block_packed(block, column->source);
+        const double *values = packed->packing == CD_PACK_DOUBLE ? packed->bytes : room;
+        if (values == room) CD_SIMD_PICK(cd_packing_unpack)(packed, 0, block->count, room);
+        bool has_missing;
+        if (!check_values(data, column, block, 0, values, block->count, &has_missing)) return false;
+        cd_page_lend(page, CD_PAGE_FIRST_INPUT + c, packed, has_missing);
+    }
+    data->count += block->count;
+    return cd_store_add(data->pages, g_steal_pointer(&page), size);
 }
 
 bool cd_data_append_table(cd_data *data, cd_table *table) {

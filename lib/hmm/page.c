@@ -57,18 +57,21 @@ static bool codes_are_exact(double *values, size_t columns, size_t count, const 
     return !differs;
 }
 
-static void append_page(GByteArray *bytes, double *values, size_t columns, size_t count) {
+/* Packs the first `filled` of the columns. */
+static void append_page(GByteArray *bytes, double *values, size_t columns, size_t filled,
+                        size_t count) {
     size_t start = bytes->len;
     g_byte_array_set_size(
         bytes, (guint)(start + sizeof(cd_page) + columns * sizeof(((cd_page *)NULL)->columns[0])));
     *(cd_page *)(bytes->data + start) = (cd_page){.count = (uint32_t)count};
-    for (size_t c = 0; c < columns; c++) {
+    for (size_t c = 0; c < filled; c++) {
         cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(column_at(values, c), count);
         size_t at = bytes->len;
         g_byte_array_set_size(bytes, (guint)(at + cd_packing_size(extent.packing, count)));
         CD_SIMD_PICK(cd_packing_pack)
         (extent.packing, column_at(values, c), count, bytes->data + at);
         cd_page *page = (cd_page *)(bytes->data + start);
+        page->columns[c].lent = NULL;
         page->columns[c].offset = (uint32_t)(at - start);
         page->columns[c].packing = (uint16_t)extent.packing;
         page->columns[c].has_missing = extent.missing;
@@ -95,11 +98,26 @@ cd_page *cd_page_new(double *values, size_t columns, size_t count, bool seek_rep
     for (size_t i = 0; i < count; i++) column_at(values, CD_PAGE_CODE)[i] = distinct ? codes[i] : 0;
 
     g_autoptr(GByteArray) bytes = g_byte_array_sized_new((guint)(columns * count * sizeof(double)));
-    append_page(bytes, values, columns, count);
+    append_page(bytes, values, columns, columns, count);
     if (distinct) {
         ((cd_page *)bytes->data)->distinct = bytes->len;
-        append_page(bytes, values, columns, keep_distinct(values, columns, firsts, distinct));
+        append_page(bytes, values, columns, columns,
+                    keep_distinct(values, columns, firsts, distinct));
     }
     *size = bytes->len;
     return g_memdup2(bytes->data, bytes->len);
+}
+
+cd_page *cd_page_new_empty(double *values, size_t columns, size_t *size) {
+    GByteArray *bytes = g_byte_array_new();
+    memset(column_at(values, CD_PAGE_CODE), 0, CD_PAGE_RECORDS * sizeof(double));
+    append_page(bytes, values, columns, CD_PAGE_FIRST_INPUT, CD_PAGE_RECORDS);
+    *size = bytes->len;
+    return (cd_page *)g_byte_array_free(bytes, false);
+}
+
+void cd_page_lend(cd_page *page, size_t column, const cd_packed *packed, bool has_missing) {
+    page->columns[column].lent = packed->bytes;
+    page->columns[column].packing = (uint16_t)packed->packing;
+    page->columns[column].has_missing = has_missing;
 }

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t count;    /* records, with the padding */
     uint32_t distinct; /* offset of the page of distinct rows; 0 when there is none */
     struct {
+        const void *lent; /* the column's bytes, if they lie outside the page */
         uint32_t offset;
         uint16_t packing, has_missing;
     } columns[];
@@ -28,10 +29,17 @@ typedef struct {
  * column is scratch. Free the result with g_free. */
 cd_page *cd_page_new(double *values, size_t columns, size_t count, bool seek_repeats, size_t *size);
 
+/* A full page with the engine's own columns from `values`, to which the inputs must then be lent.
+ */
+cd_page *cd_page_new_empty(double *values, size_t columns, size_t *size);
+void cd_page_lend(cd_page *page, size_t column, const cd_packed *packed, bool has_missing);
+
 static inline cd_packed cd_page_column(const cd_page *page, size_t column) {
     return (cd_packed){.packing = (cd_packing)page->columns[column].packing,
                        .count = page->count,
-                       .bytes = (const char *)page + page->columns[column].offset};
+                       .bytes = page->columns[column].lent
+                                    ? page->columns[column].lent
+                                    : (const char *)page + page->columns[column].offset};
 }
 
 static inline const cd_page *cd_page_distinct(const cd_page *page) {
