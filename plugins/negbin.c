@@ -167,6 +167,26 @@ static void fill_lines(const negbin *self, size_t m, size_t depth) {
     }
 }
 
+CD_INLINE const double *line_of(const negbin *self, size_t m, size_t depth, double x) {
+    return self->marks[m].lines + (depth * 2 + (x > 0)) * LINE_ROWS * self->width;
+}
+
+CD_INLINE cd_vector along_line(const double *line, size_t width, double x) {
+    return x * cd_vector_load(line + SLOPE * width) + cd_vector_load(line + INTERCEPT * width);
+}
+
+/* With one exposure, the small counts' rows of the table take in the line too. */
+static void fold_lines(const negbin *self, size_t m) {
+    size_t width = self->width;
+    for (size_t x = 0; x < CD_SMALL_COUNTS; x++) {
+        double *row = self->marks[m].rising + x * width;
+        const double *line = line_of(self, m, 0, (double)x);
+        for (size_t state = 0; state < width; state += CD_LANES)
+            cd_vector_store(row + state, cd_vector_load(row + state) +
+                                             along_line(line + state, width, (double)x));
+    }
+}
+
 static double size_of(const negbin *self, size_t cell) {
     return 1 / cd_family_clamp(self->dispersion[cell], 1e-100, 1e100);
 }
@@ -193,24 +213,43 @@ static bool refresh(void *instance, char *message) {
         cd_rising_fill(mark->rising, width);
         for (size_t depth = 0; !self->by_record && depth < self->exposures.depths; depth++)
             fill_lines(self, m, depth);
+        if (has_one_exposure(self)) fold_lines(self, m);
     }
     return true;
 }
 
-CD_INLINE void density_by_sample(cd_lookup lookup, size_t record, cd_vector *sum) {
+CD_INLINE void add_lines(cd_lookup lookup, size_t record, bool folded, cd_vector *sum) {
     const negbin *self = lookup.self;
-    size_t width = self->width, depth = depth_in(&self->exposures, lookup.records, record);
+    const double *const *column = lookup.records->column;
+    size_t width = self->width,
+           depth = folded ? 0 : depth_in(&self->exposures, lookup.records, record);
     for (size_t m = 0; m < self->mark_count; m++) {
-        double x = lookup.records->column[m][record];
+        double x = column[m][record];
         const double *rising = self->marks[m].rising + lookup.state;
-        if (isnan(x)) continue;
-        const double *line =
-            self->marks[m].lines + (depth * 2 + (x > 0)) * LINE_ROWS * width + lookup.state;
-        CD_UNROLL
-        for (size_t v = 0; v < lookup.vectors; v++, line += CD_LANES, rising += CD_LANES)
-            sum[v] += cd_rising_at(rising, width, x) + x * cd_vector_load(line + SLOPE * width) +
-                      cd_vector_load(line + INTERCEPT * width);
+        const double *line = line_of(self, m, depth, x) + lookup.state;
+        if (__builtin_expect(x < CD_SMALL_COUNTS, true)) {
+            rising += (size_t)(int64_t)x * width;
+            CD_UNROLL
+            for (size_t v = 0; v < lookup.vectors; v++) {
+                cd_vector looked_up = cd_vector_load(rising + v * CD_LANES);
+                sum[v] +=
+                    folded ? looked_up : looked_up + along_line(line + v * CD_LANES, width, x);
+            }
+        } else if (!isnan(x)) {
+            CD_UNROLL
+            for (size_t v = 0; v < lookup.vectors; v++)
+                sum[v] += cd_rising_at(rising + v * CD_LANES, width, x) +
+                          along_line(line + v * CD_LANES, width, x);
+        }
     }
+}
+
+CD_INLINE void density_by_count(cd_lookup lookup, size_t record, cd_vector *sum) {
+    add_lines(lookup, record, true, sum);
+}
+
+CD_INLINE void density_by_sample(cd_lookup lookup, size_t record, cd_vector *sum) {
+    add_lines(lookup, record, false, sum);
 }
 
 CD_INLINE void density_by_record(cd_lookup lookup, size_t record, cd_vector *sum) {
@@ -235,48 +274,61 @@ static void log_density(const void *instance, const cd_plugin_records *records, 
     const negbin *self = instance;
     if (self->by_record)
         cd_lookup_density(density_by_record, self, self->states, records, out);
+    else if (has_one_exposure(self))
+        cd_lookup_density(density_by_count, self, self->states, records, out);
     else
         cd_lookup_density(density_by_sample, self, self->states, records, out);
 }
 
-CD_INLINE void add_counts(cd_lookup lookup, size_t record, cd_vector *weight) {
+/* Adds a record to the histogram of each mark's counts, and maybe to the sums at its exposure. */
+CD_INLINE void add_record(cd_lookup lookup, size_t record, bool by_sample, bool by_record,
+                          const cd_vector *weight) {
     const negbin *self = lookup.self;
-    const negbin_mark *marks = self->marks;
     const double *const *column = lookup.records->column;
-    for (size_t m = 0, count = self->mark_count, width = self->width; m < count; m++) {
+    double *statistics = lookup.statistics + lookup.state;
+    size_t width = self->width, stride = EXPOSURE_SUMS * width, vectors = lookup.vectors;
+    for (size_t m = 0; m < self->mark_count; m++) {
         double x = column[m][record];
-        double *rows = lookup.statistics + marks[m].counts_at + lookup.state;
-        if (!isnan(x)) cd_histogram_add(&marks[m].counts, x, rows, width, lookup.vectors, weight);
+        if (isnan(x)) continue;
+        const negbin_mark *mark = &self->marks[m];
+        cd_histogram_add(&mark->counts, x, statistics + mark->counts_at, width, vectors, weight);
+        double *sums = statistics + mark->levels_at;
+        size_t kind = x > 0 ? OTHERS : ZEROS;
+        if (by_sample) {
+            sums += lookup.records->sample[record] * stride;
+            cd_row_add(sums + kind * width, 1, vectors, weight);
+            cd_row_add(sums + READS * width, x, vectors, weight);
+        } else if (by_record) {
+            cd_shares shares;
+            cd_histogram_share(&mark->levels, level_in(&self->exposures, lookup.records, record, m),
+                               &shares);
+            cd_shares_add(&shares, sums + kind * width, stride, 1, vectors, weight);
+            cd_shares_add(&shares, sums + READS * width, stride, x, vectors, weight);
+        }
     }
 }
 
-CD_INLINE void add_exposures(cd_lookup lookup, size_t record, cd_vector *weight) {
-    const negbin *self = lookup.self;
-    size_t width = self->width, stride = EXPOSURE_SUMS * width;
-    cd_shares shares;
-    shares.first = depth_in(&self->exposures, lookup.records, record);
-    shares.count = 1;
-    shares.share[0] = 1;
-    for (size_t m = 0; m < self->mark_count; m++) {
-        double x = lookup.records->column[m][record];
-        if (isnan(x)) continue;
-        const negbin_mark *mark = &self->marks[m];
-        if (self->by_record)
-            cd_histogram_share(&mark->levels, level_in(&self->exposures, lookup.records, record, m),
-                               &shares);
-        double *rows = lookup.statistics + mark->levels_at + lookup.state;
-        cd_shares_add(&shares, rows + (x > 0 ? OTHERS : ZEROS) * width, stride, 1, lookup.vectors,
-                      weight);
-        cd_shares_add(&shares, rows + READS * width, stride, x, lookup.vectors, weight);
-    }
+CD_INLINE void add_by_count(cd_lookup lookup, size_t record, cd_vector *weight) {
+    add_record(lookup, record, false, false, weight);
+}
+
+CD_INLINE void add_by_sample(cd_lookup lookup, size_t record, cd_vector *weight) {
+    add_record(lookup, record, true, false, weight);
+}
+
+CD_INLINE void add_by_record(cd_lookup lookup, size_t record, cd_vector *weight) {
+    add_record(lookup, record, false, true, weight);
 }
 
 static void accumulate(const void *instance, const cd_plugin_records *records, const double *weight,
                        double *statistics) {
     const negbin *self = instance;
-    cd_lookup_accumulate(add_counts, self, self->states, records, weight, statistics);
-    if (!has_one_exposure(self))
-        cd_lookup_accumulate(add_exposures, self, self->states, records, weight, statistics);
+    if (self->by_record)
+        cd_lookup_accumulate(add_by_record, self, self->states, records, weight, statistics);
+    else if (has_one_exposure(self))
+        cd_lookup_accumulate(add_by_count, self, self->states, records, weight, statistics);
+    else
+        cd_lookup_accumulate(add_by_sample, self, self->states, records, weight, statistics);
 }
 
 /* `statistics` points at the state's lane. */

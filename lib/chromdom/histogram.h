@@ -52,8 +52,7 @@ typedef struct {
     double share[CD_OCTAVE_NODES];
 } cd_shares;
 
-static inline void cd_histogram_share(const cd_histogram *histogram, double value,
-                                      cd_shares *shares) {
+CD_INLINE void cd_histogram_share(const cd_histogram *histogram, double value, cd_shares *shares) {
     if (value > histogram->largest) value = histogram->largest;
     shares->first = (size_t)(int64_t)value;
     shares->count = 1;
