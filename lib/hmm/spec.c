@@ -109,6 +109,13 @@ static char **choose_names(const cd_header *header, const char *list, char *cons
     return g_strv_builder_end(names);
 }
 
+/* What is a faulty file in a model is wrong usage on the command line. */
+static void blame_usage(void) {
+    g_autofree char *message = g_strdup(cd_error_message());
+    cd_error_clear();
+    cd_fail_usage("%s", message);
+}
+
 static cd_spec *parse_formula(const cd_plugin *plugin, char *formula, char *const *options,
                               const cd_header *header) {
     char *tilde = cd_header_find(header, formula) == CD_NONE ? strchr(formula, '~') : NULL;
@@ -127,7 +134,9 @@ static cd_spec *parse_formula(const cd_plugin *plugin, char *formula, char *cons
     if (!responses || !predictors) return NULL;
     if (right && !*predictors)
         return cd_fail_null("plugin %s: '%s' matches only responses", plugin->name, right);
-    return cd_spec_new(plugin, responses, predictors, options, header);
+    cd_spec *spec = cd_spec_new(plugin, responses, predictors, options, header);
+    if (!spec) blame_usage();
+    return spec;
 }
 
 /* Moves the KEY=VALUE parts off the end of `parts`. What stays between the plugin and them is the

@@ -122,6 +122,7 @@ END
     same "$(chosen 'negbin:b,a ~ in:put:depth=no')" '[["b","a"],["in:put"],{"depth":"no"}]'
     same "$(chosen 'negbin:~in*')" '[["a","b","k=v"],["in:put"],null]'
     same "$(chosen 'regression:a~*')" '[["a"],["b","in:put","k=v"],null]'
+    fails 2 "has no option" chromdom train -k 1 -e poisson:colour=red counts.crs
     while read -r spec text; do
         run ! chromdom train -k 1 -e "$spec" counts.crs -o out.crs
         [[ $output = *"$text"* ]] || { echo "$spec: $output"; false; }

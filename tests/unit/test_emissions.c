@@ -89,7 +89,8 @@ static double log_normal(double x, double mean, double variance) {
     return isnan(x) ? 0 : -(log(2 * M_PI * variance) + pow(x - mean, 2) / variance) / 2;
 }
 
-static double mixture_formula(const bench *self, size_t state, size_t sample, const double *x) {
+static double mixture_formula(const bench *self, size_t state, G_GNUC_UNUSED size_t sample,
+                              const double *x) {
     size_t n = self->trial->columns;
     const double *weight = values_of(self, "weight");
     size_t parts = weight ? cd_emission_parameter(self->emission, "weight")->shape[0] : 1;
@@ -104,7 +105,8 @@ static double mixture_formula(const bench *self, size_t state, size_t sample, co
     return (double)logl(total);
 }
 
-static double full_formula(const bench *self, size_t state, size_t sample, const double *x) {
+static double full_formula(const bench *self, size_t state, G_GNUC_UNUSED size_t sample,
+                           const double *x) {
     size_t n = self->trial->columns, seen[6], count = 0;
     for (size_t c = 0; c < n; c++)
         if (!isnan(x[c])) seen[count++] = c;
@@ -126,7 +128,8 @@ static double full_formula(const bench *self, size_t state, size_t sample, const
     return result;
 }
 
-static double average_formula(const bench *self, size_t state, size_t sample, const double *x) {
+static double average_formula(const bench *self, size_t state, G_GNUC_UNUSED size_t sample,
+                              const double *x) {
     const double *rate = values_of(self, "rate"), *chance = values_of(self, "probability");
     double sum = 0;
     for (size_t c = 0, at = state * self->trial->columns; c < self->trial->columns; c++, at++) {
@@ -160,7 +163,8 @@ static double negbin_formula(const bench *self, size_t state, size_t sample, con
     return sum;
 }
 
-static double beta_formula(const bench *self, size_t state, size_t sample, const double *x) {
+static double beta_formula(const bench *self, size_t state, G_GNUC_UNUSED size_t sample,
+                           const double *x) {
     size_t sites = self->emission->setup.responses;
     double sum = 0;
     for (size_t c = 0, at = state * sites; c < sites; c++, at++) {
