@@ -95,7 +95,7 @@ END
     make -s -C "$BUILD" install DESTDIR="$PWD/stage" >make.log
     mv stage moved
     PKG_CONFIG_PATH=$(dirname "$(find "$PWD/moved" -name chromdom.pc)")
-    PATH=$(dirname "$(find "$PWD/moved" -type f -name chromdom)"):$PATH
+    PATH=$(dirname "$(find "$PWD/moved" -path '*/bin/chromdom')"):$PATH
     export PKG_CONFIG_PATH
     # shellcheck disable=SC2046 # the flags are words
     cc -O2 -shared -fPIC $(pkg-config --cflags chromdom) "$SOURCE/examples/plugin/student-t.c" -o student-t.so -lm
