@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
             "and writes a stream of bins with a column for each NAME. Reads give the number of "
             "fragments whose middle lies in a bin, a track its mean, and peaks the share that they "
             "cover. Files with one NAME are replicates.",
-        .example = "chromdom bin H3K4me3=k4.bam H3K27me3=k27.bam -o bins.crs",
+        .example = "chromdom bin K4=H3K4me3.bam K27=H3K27me3.bam -o counts.crs",
         .options = options,
         .most_operands = SIZE_MAX,
         .run = run,

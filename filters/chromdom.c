@@ -41,8 +41,9 @@ static const char help[] =
     "  enrich              terms and annotations by state\n"
     "  compare             two labellings of the same records\n"
     "\nExample:\n"
-    "  chromdom import genes.tsv | chromdom train -k 3 | chromdom decode |\n"
-    "    chromdom lrt | chromdom segment --significant | chromdom view\n"
+    "  chromdom import --signal 'H3*' genes.tsv | chromdom train -k 3 |\n"
+    "    chromdom decode | chromdom lrt | chromdom segment --significant |\n"
+    "    chromdom view\n"
     "\nSee chromdom FILTER --help, and chromdom(1).\n";
 
 static int print(const char *text) {

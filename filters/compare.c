@@ -27,7 +27,7 @@ static const cd_command command = {
     .description = "Reads two decoded streams, or two columns or samples of one, and prints how "
                    "well their states agree, which states turn into which, or what became of each "
                    "domain of the first.",
-    .example = "chromdom compare --significant --table domains stem.crs progenitor.crs",
+    .example = "chromdom cluster -k 3 -c 'H3*' decoded.crs | chromdom compare --by state,cluster",
     .options = options,
     .most_operands = 2,
     .run = run,

@@ -34,7 +34,7 @@ static const cd_command command = {
     .description = "Reads a stream and adds the columns of FILE, a table or another stream, to the "
                    "records with the same id. A list of genes or a BED file adds one column of 0 "
                    "and 1. The new columns are not signal, so they enter a model only when named.",
-    .example = "chromdom join expression.csv genes.crs -o joined.crs",
+    .example = "chromdom join housekeeping.txt genes.crs -o joined.crs",
     .options = options,
     .fewest_operands = 1,
     .most_operands = 2,

@@ -24,7 +24,7 @@ static const cd_command command = {
     .description = "Reads genes or bins, finds each mark's depth against the reference by "
                    "negative-binomial regression on the records that did not change, and writes "
                    "the stream with each mark divided by its depth. Counts stay whole.",
-    .example = "chromdom nb-normalize --reference stem.crs progenitor.crs | "
+    .example = "chromdom nb-normalize --reference genes.crs -c 'H3*' other.crs | "
                "chromdom decode --model model.json",
     .options = options,
     .most_operands = 1,

@@ -20,7 +20,7 @@ static const cd_command command = {
         "With --check it tests that their densities are normalised, their updates never "
         "lower the likelihood, sampled parameters are recovered, models round-trip and "
         "missing values drop out. Options may follow a plugin, as in gaussian:covariance=full.",
-    .example = "chromdom plugins --check ./student-t.so",
+    .example = "chromdom plugins --check poisson",
     .options = options,
     .most_operands = SIZE_MAX,
     .run = run,

@@ -29,7 +29,7 @@ static const cd_command command = {
         "Reads a decoded stream, and any tables that describe, regress, predict, cluster, "
         "permute, enrich, compare or segment printed, and writes one HTML page that needs "
         "no network: the states, the genome, loci, domains, and a figure for each table.",
-    .example = "chromdom report decoded.crs enrichment.tsv --gene Hoxa9 -o report.html",
+    .example = "chromdom report decoded.crs --region chr1:1-500,000 -o report.html",
     .options = options,
     .most_operands = SIZE_MAX,
     .run = run,
