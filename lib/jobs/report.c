@@ -77,7 +77,7 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
         read_listings(call->operands + streams, call->operand_count - streams);
     if (!listings) return false;
 
-    g_autoptr(cd_page) page = cd_page_new();
+    g_autoptr(cd_page) page = cd_page_begin();
     cd_figures_summary(page, survey);
     cd_figures_model(page, survey);
     if (!add_loci(page, survey, settings) || !cd_figures_genome(page, survey)) return false;

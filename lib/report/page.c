@@ -43,7 +43,7 @@ struct cd_page {
     size_t table_start, table_rows, table_bytes;
 };
 
-cd_page *cd_page_new(void) {
+cd_page *cd_page_begin(void) {
     cd_page *page = g_new0(cd_page, 1);
     page->facts = g_string_new("");
     page->notices = g_string_new("");

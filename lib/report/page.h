@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct cd_page cd_page;
 
-cd_page *cd_page_new(void);
+cd_page *cd_page_begin(void);
 void cd_page_free(cd_page *page);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_page, cd_page_free)
 
