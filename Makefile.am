@@ -34,7 +34,7 @@ BUILD_KERNEL = $(MKDIR_P) $(@D) && $(COMPILE) -ffp-contract=fast -MMD -MP -MF $@
 
 # The report's style and script are compiled in, as lists of bytes.
 page_assets = lib/report/page.css.bytes lib/report/page.js.bytes
-lib/report/page.$(OBJEXT): $(page_assets)
+lib/report/page.$(OBJEXT) lint: $(page_assets)
 lib/report/%.bytes: lib/report/%
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 

@@ -6,13 +6,15 @@
 #include "formats/lines.h"
 #include "hmm/colors.h"
 
-#define GAP "[\\s,;\"]"
-#define LABEL_AND_COLOR \
-    "(?<label>[^\\t\"<>]*?[^\\s,;\"<>])(?:" GAP "+(?<color>#\\w*|\\d+, ?\\d+, ?\\d+))?"
-#define CONDITION "([^\\s,;\"<>]+) *([<>]=?) *(\\d*\\.?\\d+)"
+/* Patterns work on bytes, where \s would also match part of a letter in UTF-8. */
+#define GAP "[ \\t,;\"]"
+#define LABEL_AND_COLOR                                       \
+    "(?<label>(?![#,; \\t])[^\\t\"<>]*?[^ \\t,;\"<>])(?:" GAP \
+    "+(?<color>#\\w*|\\d+, ?\\d+, ?\\d+))?"
+#define CONDITION "([^ \\t,;\"<>]+) *([<>]=?) *(\\d*\\.?\\d+)"
 #define STATE_LINE "^" GAP "*(?i:E|U|state[- ]?)?(?<state>\\d+)" GAP "+" LABEL_AND_COLOR GAP "*$"
 #define RULE_LINE "^" GAP "*" LABEL_AND_COLOR "(?<conditions>(?:" GAP "+" CONDITION ")+)" GAP "*$"
-#define IGNORED_LINE "^" GAP "*(#.*|(?i:state" GAP "+(label|name).*))?$"
+#define IGNORED_LINE "^" GAP "*(#(?!N/A|[A-Z/0]+[!?]).*|(?i:state" GAP "+(label|name).*))?$"
 
 typedef struct {
     cd_lines *lines;
@@ -130,5 +132,5 @@ bool cd_label_choices_read(const char *value, const cd_levels *levels, cd_label_
     cd_read status;
     while ((status = cd_lines_next(lines, &line, &length)) == CD_READ_OK)
         if (!read_line(&file, line, length)) return false;
-    return status == CD_READ_END;
+    return status == CD_READ_END && (cd_lines_number(lines) || cd_fail("%s is empty", value));
 }

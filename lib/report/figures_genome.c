@@ -10,6 +10,7 @@
 #define SLICE_WIDTH 2
 #define LEFT 92
 #define MOST_CHROMOSOMES 40
+#define SPILL 1e-12F /* weight of a gene in the next slice, which counts only if that is empty */
 #define MOST_BYTES 2500000 /* of all samples' drawings */
 #define MOST_SAMPLES 100
 
@@ -88,6 +89,8 @@ static void paint_block(const layout *map, size_t row, cd_block *block, const cd
         for (size_t slice = (size_t)from; slice <= last && (double)slice < to; slice++)
             weights[slice * states + (size_t)found[i] - 1] +=
                 (float)(MIN(to, (double)slice + 1) - MAX(from, (double)slice));
+        if (!map->survey->covers_bases && from < (double)last)
+            weights[((size_t)from + 1) * states + (size_t)found[i] - 1] += SPILL;
     }
 }
 
@@ -112,12 +115,24 @@ static bool paint_sample(const layout *map, size_t sample, size_t *index) {
     return true;
 }
 
-/* Ground for a row: its height, the gap, and a ruler of its own when it is a fold. */
+/* Under each row is a gap, which holds a ruler when the row is a fold. */
 static int top_of(const layout *map, size_t row) {
     return (int)row * (map->height + (map->folds > 1 ? 30 : map->survey->tested ? 10 : 6));
 }
 
-static void stack_slice(const layout *map, const float *weights, int x, int top, GString **paths) {
+/* One state's path, in slices across and half pixels down. Small relative moves keep it short. */
+typedef struct {
+    GString *path;
+    int x, y;
+} pen;
+
+static void stroke_down(pen *one, int x, int y, int length) {
+    g_string_append_printf(one->path, "m%d% dv%d", x - one->x, y - one->y, length);
+    one->x = x;
+    one->y = y + length;
+}
+
+static void stack_slice(const layout *map, const float *weights, int x, int top, pen *pens) {
     size_t states = map->survey->state_count;
     double total = 0, below = 0;
     for (size_t state = 0; state < states; state++) total += weights[state];
@@ -125,24 +140,24 @@ static void stack_slice(const layout *map, const float *weights, int x, int top,
     for (size_t state = 0; total > 0 && state < states; state++) {
         below += weights[state];
         int reached = (int)lround(below / total * 2 * map->height);
-        if (reached > drawn)
-            g_string_append_printf(paths[state], "M%d %gv%g", x, top + drawn / 2.0,
-                                   (reached - drawn) / 2.0);
+        if (reached > drawn) stroke_down(&pens[state], x, 2 * top + drawn, reached - drawn);
         drawn = reached;
     }
 }
 
 static void draw_states(cd_svg *svg, const layout *map) {
     size_t states = map->survey->state_count;
-    GString *paths[CD_MAX_STATES];
-    for (size_t state = 0; state < states; state++) paths[state] = g_string_new("");
+    pen pens[CD_MAX_STATES];
+    for (size_t state = 0; state < states; state++) pens[state] = (pen){.path = g_string_new("")};
     for (size_t i = 0; i < map->count * slices_of(map); i++)
-        stack_slice(map, map->weights + i * states, LEFT + 1 + (int)(i % SLICES) * SLICE_WIDTH,
-                    top_of(map, i / SLICES), paths);
-    g_string_append(svg->body, "<g shape-rendering='crispEdges'>");
+        stack_slice(map, map->weights + i * states, (int)(i % SLICES), top_of(map, i / SLICES),
+                    pens);
+    g_string_append_printf(
+        svg->body, "<g shape-rendering='crispEdges' transform='translate(%d) scale(%d .5)'>",
+        LEFT + SLICE_WIDTH / 2, SLICE_WIDTH);
     for (size_t state = 0; state < states; state++) {
-        cd_svg_stroke(svg, paths[state]->str, map->survey->states[state].color, SLICE_WIDTH, false);
-        g_string_free(paths[state], true);
+        cd_svg_stroke(svg, pens[state].path->str, map->survey->states[state].color, 1, false);
+        g_string_free(pens[state].path, true);
     }
     g_string_append(svg->body, "</g>");
 }
@@ -206,7 +221,7 @@ static void close_figure(cd_page *page, const layout *map, size_t samples_left_o
     if (survey->has_coordinates)
         g_string_append_printf(caption, " of %s", cd_phrase_bases(ceil(map->span / SLICES)).text);
     g_string_append_printf(
-        caption, " is divided among the states of its %s, and is white where it has none.",
+        caption, " is divided among the states of its %s, and is white where there are none near.",
         survey->unit);
     if (underlines(survey)) g_string_append(caption, " Significant domains are underlined.");
     if (map->left_out)

@@ -36,9 +36,30 @@ static cd_phrase short_number(double value) {
     return fabs(value) < 1 ? cd_phrase_of("%.2f", value) : cd_phrase_compact(value);
 }
 
+/* A model that train did not make has no "means", but the common families' parameters are means. */
+static json_t *means_from_parameters(const json_t *model) {
+    json_t *means = json_object();
+    const json_t *emissions = json_object_get(model, "emissions");
+    for (size_t i = 0; i < json_array_size(emissions); i++) {
+        const json_t *columns = json_object_get(json_array_get(emissions, i), "columns");
+        const json_t *parameters = json_object_get(json_array_get(emissions, i), "parameters");
+        const json_t *rows = json_object_get(parameters, "mean") ?: json_object_get(parameters, "rate") ?: json_object_get(parameters, "probability");
+        for (size_t j = 0; j < json_array_size(columns); j++) {
+            if (!json_is_number(json_array_get(json_array_get(rows, 0), j))) continue;
+            json_t *values = json_array();
+            for (size_t state = 0; state < json_array_size(rows); state++)
+                json_array_append(values, json_array_get(json_array_get(rows, state), j));
+            json_object_set_new(means, json_string_value(json_array_get(columns, j)), values);
+        }
+    }
+    return means;
+}
+
 static void add_means(cd_page *page, const cd_survey *survey) {
     const json_t *model = survey->header->model;
-    json_t *means = json_object_get(model, "means"), *values;
+    g_autoptr(json_t) means =
+        json_incref(json_object_get(model, "means")) ?: means_from_parameters(model);
+    json_t *values;
     cd_heatmap *map = heatmap_of_states(survey);
     const char *column;
     json_object_foreach(means, column, values) {
@@ -96,7 +117,7 @@ static void add_transitions(cd_page *page, const cd_survey *survey) {
                                    "likelier to keep its neighbour's state.",
                                    cd_phrase_bases(distance).text);
     cd_heatmap_style style = {
-        .low = "0", .high = "1", .width = states <= 15 ? CD_SVG_HALF + 16 : 0};
+        .low = "0", .high = "1", .width = states <= 11 ? CD_SVG_HALF + 16 : 0};
     cd_page_figure(
         page, cd_heatmap_draw(map, style), "Transitions",
         CD_TEXT_OF("Probabilities of going from the row's state to the column's, shaded by "

@@ -45,10 +45,16 @@ void cd_listing_free(cd_listing *listing) {
     g_free(listing);
 }
 
+static size_t find_title(const cd_listing *listing, const char *title) {
+    for (size_t i = 0; i < cd_names_count(listing->titles); i++)
+        if (g_ascii_strcasecmp(cd_names_at(listing->titles, i), title) == 0) return i;
+    return CD_NONE;
+}
+
 bool cd_listing_has(const cd_listing *listing, const char *titles) {
     g_auto(GStrv) wanted = g_strsplit(titles, " ", -1);
     for (char **title = wanted; *title; title++)
-        if (cd_names_find(listing->titles, *title) == CD_NONE) return false;
+        if (find_title(listing, *title) == CD_NONE) return false;
     return true;
 }
 
@@ -59,9 +65,9 @@ cd_listing_cell cd_listing_at(const cd_listing *listing, size_t row, size_t colu
 }
 
 const char *cd_listing_text(const cd_listing *listing, size_t row, const char *title) {
-    return cd_listing_at(listing, row, cd_names_find(listing->titles, title)).text;
+    return cd_listing_at(listing, row, find_title(listing, title)).text;
 }
 
 double cd_listing_number(const cd_listing *listing, size_t row, const char *title) {
-    return cd_listing_at(listing, row, cd_names_find(listing->titles, title)).number;
+    return cd_listing_at(listing, row, find_title(listing, title)).number;
 }

@@ -116,7 +116,7 @@ static bool in_focus(const view *on, size_t gene) {
 static void draw_names(const view *on) {
     const GPtrArray *names = on->cells->names;
     double gene_width = on->cell_width * (double)on->cells->count / names->len, longest = 0;
-    size_t step = (size_t)ceil(11.5 / gene_width), first = 0;
+    size_t step = (size_t)ceil(13 / gene_width), first = 0;
     while (first < names->len && !in_focus(on, first)) first++;
     for (size_t gene = first % step; gene < names->len; gene += step) {
         cd_phrase name = cd_phrase_cut(names->pdata[gene], 18);

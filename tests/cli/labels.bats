@@ -90,6 +90,12 @@ transcribed weak-transcribed bivalent bivalent-enhancer polycomb heterochromatin
     done
 }
 
+@test "labels: a label may be in any script" {
+    three_genes
+    echo '1 Å' >labels.txt
+    same "$(noted labels --labels labels.txt)" 'Å non-active active'
+}
+
 @test "labels: the first rule that holds wins, and a state's own line beats it" {
     three_genes
     printf '%s\n' 'poised #332288 H3K27me3>=1 H3K4me3 < 0.9' 'marked H3K27me3|H3K4me3>0.5' 'rest H3K4me3<=1' '1 mine' >rules.txt
@@ -109,7 +115,11 @@ transcribed weak-transcribed bivalent bivalent-enhancer polycomb heterochromatin
 1 red #f00:'#f00' is no colour
 high H3K4me3>5:levels run from 0 to 1
 nonsense:expected
+1 #ff0000:expected
+#N/A lost:expected
 END
+    : >empty.txt
+    fails 1 'is empty' chromdom decode --model model.json --labels empty.txt in.crs
     echo 'high H3K4m3>0.5' >typo.txt
     fails 0 'no column of the model starts with H3K4m3' chromdom decode --model model.json --labels typo.txt in.crs
 }

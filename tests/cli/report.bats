@@ -61,6 +61,13 @@ Locus view|Domain sizes|Number of states, by BIC|Convergence|Starts"
         "$(awk '{ print $1 ":" $2 + 1 "-" $3 }' runs.tsv | sort)"
 }
 
+@test "report: a model written by hand has its means drawn too" {
+    echo '{"format": 1, "states": 2, "initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.2, 0.8]], "emissions":
+           [{"plugin": "bernoulli", "columns": ["a", "b"], "parameters": {"probability": [[0.1, 0.25], [0.7, 0.4]]}}]}' >model.json
+    chromdom simulate -q --model model.json -n 100 | chromdom decode -q --model model.json | chromdom report -o page.html
+    shows page.html '<title>state 1, b: 0.25<' '<title>state 2, a: 0.70<' '<title>state 2, 1: 0.20<'
+}
+
 @test "report: standard input gives the same page, with or without tables" {
     staircase
     chromdom describe stairs.crs >summary.tsv

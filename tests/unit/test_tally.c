@@ -17,13 +17,17 @@ Test(tally, agrees_with_a_sorted_copy) {
         size_t count = 2 + trial / 3;
         double values[256];
         cd_tally tally = {.limit = 50};
-        for (size_t i = 0; i < count; i++) cd_tally_add(&tally, values[i] = draw(&random, trial % 3));
+        for (size_t i = 0; i < count; i++)
+            cd_tally_add(&tally, values[i] = draw(&random, trial % 3));
         gsl_sort(values, 1, count);
 
         cd_tally_summary found = cd_tally_summarize(&tally);
-        double quartiles[] = {found.minimum, found.lower_quartile, found.median, found.upper_quartile, found.maximum};
+        double quartiles[] = {found.minimum, found.lower_quartile, found.median,
+                              found.upper_quartile, found.maximum};
         for (int i = 0; i < 5; i++)
-            cr_assert_float_eq(quartiles[i], gsl_stats_quantile_from_sorted_data(values, 1, count, i / 4.0), 1e-12);
+            cr_assert_float_eq(quartiles[i],
+                               gsl_stats_quantile_from_sorted_data(values, 1, count, i / 4.0),
+                               1e-12);
         cr_assert_float_eq(found.mean, gsl_stats_mean(values, 1, count), 1e-12);
         cr_assert_float_eq(found.variance, gsl_stats_variance(values, 1, count), 1e-10);
         cd_tally_clear(&tally);
