@@ -6,7 +6,7 @@
 #include "formats/lines.h"
 #include "hmm/colors.h"
 
-/* Patterns work on bytes, where \s would also match part of a letter in UTF-8. */
+/* Patterns work on bytes, where \s or a line break could match part of a letter in UTF-8. */
 #define GAP "[ \\t,;\"]"
 #define LABEL_AND_COLOR                                       \
     "(?<label>(?![#,; \\t])[^\\t\"<>]*?[^ \\t,;\"<>])(?:" GAP \
@@ -32,7 +32,8 @@ bool cd_label_is_valid(const char *label) {
 
 /* NULL when the line does not match. */
 static GMatchInfo *match(const char *pattern, const char *line) {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) regex =
+        g_regex_new(pattern, G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
     g_autoptr(GMatchInfo) found = NULL;
     return g_regex_match(regex, line, 0, &found) ? g_steal_pointer(&found) : NULL;
 }
