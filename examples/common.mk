@@ -27,6 +27,8 @@ setting = $(addprefix $(OUT)/.settings/,$(1))
 
 # $(call option,--mask,MASK) is --mask="$MASK", or nothing if MASK is empty.
 option = $(if $($(2)),$(1)="$$$(2)")
+genes = --genes "$$GENES" $(call option,--id,GENE_ID)
+terms = --terms "$$TERMS" $(call option,--names,TERM_NAMES)
 
 sheet_files = chromdom bin --list --sheet "$$$(1)" | sed 1d | cut -f3
 named_files = $(if $(and $(filter %SHEET,$(1)),$($(1))),$(call sheet_files,$(1));) printf '%s\n' "$$$(1)"

@@ -3,12 +3,14 @@
 
 SHEET =
 GENES =
+GENE_ID =
 EXPRESSION =
 EXPRESSION_COLUMN = rpkm
 SAMPLE =
 SIZES =
 REPEATS =
 TERMS =
+TERM_NAMES =
 OTHER_SHEET =
 OTHER_SAMPLE =
 FLANK = 2000
@@ -20,8 +22,8 @@ DRAWS = 1000
 STARTS = 100
 
 REQUIRED = SHEET GENES
-SETTINGS = $(REQUIRED) EXPRESSION EXPRESSION_COLUMN SAMPLE SIZES REPEATS TERMS OTHER_SHEET \
-	OTHER_SAMPLE FLANK BODY_MARKS STATES TEST FDR DRAWS STARTS
+SETTINGS = $(REQUIRED) GENE_ID EXPRESSION EXPRESSION_COLUMN SAMPLE SIZES REPEATS TERMS \
+	TERM_NAMES OTHER_SHEET OTHER_SAMPLE FLANK BODY_MARKS STATES TEST FDR DRAWS STARTS
 include $(subst $() ,\ ,$(strip $(MAKEFILE_LIST:Makefile=../common.mk)))
 
 other = $(or $(OTHER_SHEET),$(OTHER_SAMPLE))
@@ -49,8 +51,8 @@ $(OUT)/other-bins.crs: $(call setting,$(other_sheet) OTHER_SAMPLE SIZES)
 	$(call bin,$(other_sheet),OTHER_SAMPLE)
 
 $(OUT)/scores.crs $(OUT)/other-scores.crs: %scores.crs: %bins.crs \
-		$(call setting,GENES FLANK BODY_MARKS REPEATS)
-	chromdom tss-window --genes "$$GENES" --flank "$$FLANK" $(call option,--mask,REPEATS) \
+		$(call setting,GENES GENE_ID FLANK BODY_MARKS REPEATS)
+	chromdom tss-window $(genes) --flank "$$FLANK" $(call option,--mask,REPEATS) \
 		$(if $(BODY_MARKS),--region "$$BODY_MARKS=body") $< -o $@
 
 $(OUT)/gap.tsv: $(OUT)/scores.crs $(call setting,DRAWS)
@@ -112,8 +114,8 @@ $(at)/kappa.tsv: $(at)/decoded.crs $(call setting,TERMS)
 $(at)/kappa-null.tsv: $(at)/decoded.crs $(call setting,TERMS)
 	$(permute) --stat kappa --terms "$$TERMS"
 
-$(at)/enrichment.tsv: $(at)/decoded.crs $(call setting,TERMS)
-	chromdom enrich --significant --terms "$$TERMS" $< -o $@
+$(at)/enrichment.tsv: $(at)/decoded.crs $(call setting,TERMS TERM_NAMES)
+	chromdom enrich --significant $(terms) $< -o $@
 
 # Do the choices of method matter, and would true states be found?
 
@@ -165,9 +167,9 @@ $(at)/changes.tsv: $(at)/decoded.crs $(at)/other.crs
 $(at)/changed-domains.tsv: $(at)/decoded.crs $(at)/other.crs
 	chromdom compare --significant --table domains $^ -o $@
 
-$(at)/change-enrichment.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,TERMS)
+$(at)/change-enrichment.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,TERMS TERM_NAMES)
 	chromdom compare --significant --stream $< $(@D)/other.crs | \
-		chromdom enrich --by change --terms "$$TERMS" -o $@
+		chromdom enrich --by change $(terms) -o $@
 
 $(at)/report.html: $(at)/decoded.crs $(OUT)/gap.tsv $(addprefix $(at)/,$(drawn:=.tsv)) \
 		$(call setting,TERMS OTHER_SHEET OTHER_SAMPLE)

@@ -3,12 +3,14 @@
 
 SHEET =
 GENES =
+GENE_ID =
 EXPRESSION =
 EXPRESSION_COLUMN = rpkm
 SAMPLE =
 SIZES =
 REPEATS =
 TERMS =
+TERM_NAMES =
 ISLANDS =
 DROP =
 WIDTH = 25
@@ -23,8 +25,8 @@ DRAWS = 1000
 sets := $(sort $(patsubst SET_%,%,$(filter SET_%,$(.VARIABLES))))
 
 REQUIRED = SHEET GENES EXPRESSION
-SETTINGS = $(REQUIRED) EXPRESSION_COLUMN SAMPLE SIZES REPEATS TERMS ISLANDS DROP WIDTH FLANK STEP \
-	STATES DISTANCE STARTS DRAWS $(sets:%=SET_%)
+SETTINGS = $(REQUIRED) GENE_ID EXPRESSION_COLUMN SAMPLE SIZES REPEATS TERMS TERM_NAMES ISLANDS \
+	DROP WIDTH FLANK STEP STATES DISTANCE STARTS DRAWS $(sets:%=SET_%)
 include $(subst $() ,\ ,$(strip $(MAKEFILE_LIST:Makefile=../common.mk)))
 
 regressions = summary coefficients differences marginal
@@ -49,8 +51,8 @@ $(OUT)/bins.crs: $(call setting,SHEET SAMPLE SIZES WIDTH)
 	$(call bin,SHEET,SAMPLE,--width "$$WIDTH")
 
 $(OUT)/windows.crs: $(OUT)/bins.crs \
-		$(call setting,GENES FLANK STEP REPEATS EXPRESSION EXPRESSION_COLUMN)
-	chromdom tss-window --genes "$$GENES" --flank "$$FLANK" --step "$$STEP" \
+		$(call setting,GENES GENE_ID FLANK STEP REPEATS EXPRESSION EXPRESSION_COLUMN)
+	chromdom tss-window $(genes) --flank "$$FLANK" --step "$$STEP" \
 			$(call option,--mask,REPEATS) $< | \
 		chromdom join -c "$$EXPRESSION_COLUMN" --prefix log_ "$$EXPRESSION" | \
 		chromdom select --where "\`log_$$EXPRESSION_COLUMN\` > 0" | \
@@ -102,8 +104,8 @@ $(OUT)/expression-%.tsv: $(OUT)/decoded.crs
 $(correlations:%=$(OUT)/%.tsv): $(OUT)/%.tsv: $(OUT)/decoded.crs
 	$(unless_single)chromdom describe --table $* $< -o $@
 
-$(OUT)/enrichment.tsv: $(OUT)/decoded.crs $(call setting,TERMS)
-	chromdom enrich --terms "$$TERMS" --test chisq --correction bonferroni --min-size 10 $< -o $@
+$(OUT)/enrichment.tsv: $(OUT)/decoded.crs $(call setting,TERMS TERM_NAMES)
+	chromdom enrich $(terms) --test chisq --correction bonferroni --min-size 10 $< -o $@
 
 $(OUT)/term-r2.tsv: $(OUT)/decoded.crs $(call setting,TERMS DRAWS)
 	chromdom permute --stat r2 --terms "$$TERMS" -n "$$DRAWS" $< -o $@
@@ -141,8 +143,8 @@ $(at)/r2.tsv: $(at)/members.crs $(call setting,DRAWS)
 $(at)/r2-difference.tsv: $(at)/members.crs $(call setting,DRAWS)
 	$(unless_single)chromdom permute --stat r2-difference --set "$$SET_$*" -n "$$DRAWS" $< -o $@
 
-$(at)/terms.tsv: $(at)/members.crs $(call setting,TERMS)
-	chromdom enrich --by $* --terms "$$TERMS" $< -o $@
+$(at)/terms.tsv: $(at)/members.crs $(call setting,TERMS TERM_NAMES)
+	chromdom enrich --by $* $(terms) $< -o $@
 
 $(OUT)/report.html: $(OUT)/decoded.crs $(drawn:%=$(OUT)/%.tsv) $(call setting,TERMS)
 	chromdom report $< $$(find $(filter %.tsv,$^) ! -empty) -o $@

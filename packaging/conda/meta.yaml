@@ -1,11 +1,10 @@
 # From the top of a clean checkout or an unpacked tarball:
 #     conda build -c conda-forge -c bioconda packaging/conda
 # htslib and libBigWig are Bioconda's. conda-forge has no libcsv, so its one file is built here.
-{% set init = load_file_regex(load_file="../../configure.ac", regex_pattern="AC_INIT\\(\\[chromdom\\], \\[(.*?)\\]", from_recipe_dir=True) %}
 
 package:
   name: chromdom
-  version: "{{ init.group(1) }}"
+  version: 0.1.0
 
 source:
   - path: ../..
@@ -32,6 +31,7 @@ requirements:
     - isa-l
     - jansson
     - libbigwig
+    - libcurl  # libBigWig's header includes it
     - libdeflate
     - libgomp
     - libopenblas * *pthreads*

@@ -42,3 +42,7 @@ states() {
     [ -f "$MOVED/share/bash-completion/completions/chromdom" ]
     [ -x "$MOVED/share/doc/chromdom/examples/demo/run" ]
 }
+
+@test "the conda recipe has this version" {
+    same "chromdom $(sed -n 's/^  version: //p' "$SOURCE/packaging/conda/meta.yaml")" "$(chromdom --version)"
+}
