@@ -12,7 +12,7 @@ AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_CANONICAL_HOST
-AC_C_BIGENDIAN([AC_MSG_ERROR([chromdom needs a little-endian processor])], [:])
+AC_C_BIGENDIAN([AC_MSG_ERROR([chromdom needs a little-endian processor])], [:], [], [:])
 AM_CONDITIONAL([X86], [test "$host_cpu" = x86_64])
 
 AC_OPENMP

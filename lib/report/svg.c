@@ -64,11 +64,11 @@ void cd_svg_text(cd_svg *svg, double x, double y, const char *text, cd_font font
     if (font.anchor)
         g_string_append_printf(out, " text-anchor='%s'",
                                font.anchor == CD_RIGHT ? "end" : "middle");
-    if (font.size) g_string_append_printf(out, " font-size='%.3g'", font.size);
+    if (font.size != 0) g_string_append_printf(out, " font-size='%.3g'", font.size);
     if (font.color) g_string_append_printf(out, " fill='#%06x'", font.color);
     if (font.bold) g_string_append(out, " font-weight='bold'");
     if (font.italic) g_string_append(out, " font-style='italic'");
-    if (font.angle)
+    if (font.angle != 0)
         g_string_append_printf(out, " transform='rotate(%g %.1f %.1f)'", font.angle, x, y);
     cd_markup(out, ">%s</text>", text);
 }
