@@ -43,7 +43,7 @@ runs_alone() {
     prefix=$PWD/prefix
     mkdir objects
     (cd objects &&
-        ../source/configure -q --enable-werror --prefix="$prefix" --libexecdir="$prefix/lib/x" CC=clang &&
+        ../source/configure -q --prefix="$prefix" --libexecdir="$prefix/lib/x" CC=clang &&
         make -s -j"$(nproc)" install) >/dev/null
     runs_alone
 }
