@@ -12,10 +12,6 @@ typedef struct cd_output cd_output;
 cd_output *cd_output_open(const char *path);
 FILE *cd_output_file(const cd_output *output);
 
-/* A path to the unfinished file, for a library that must open it by name. NULL when the output is
- * no named regular file. */
-const char *cd_output_working_path(const cd_output *output);
-
 /* False, with a message, once any write to the file has failed. */
 bool cd_output_check(const cd_output *output);
 
@@ -24,6 +20,16 @@ bool cd_output_check(const cd_output *output);
 bool cd_output_commit(cd_output *output);
 void cd_output_free(cd_output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_output, cd_output_free)
+
+/* Files in one folder, none of which gets its name until all are whole. The folder is made if need
+ * be. It owns its outputs, each of which may be written until the next is added. */
+typedef struct cd_folder cd_folder;
+
+cd_folder *cd_folder_open(const char *path);
+cd_output *cd_folder_add(cd_folder *folder, const char *name);
+bool cd_folder_commit(cd_folder *folder);
+void cd_folder_free(cd_folder *folder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_folder, cd_folder_free)
 
 /* Removes unfinished outputs; safe in a signal handler. */
 void cd_output_discard_all(void);

@@ -147,7 +147,7 @@ static char *file_name(const track_job *job, const track *part) {
     return g_strdelimit(name, "/ \t\r\n", '_');
 }
 
-static bool write_folder(track_job *job, const char *folder) {
+static bool write_folder(track_job *job, const char *path) {
     if (!cd_source_hold(job->source, CD_SPOOL_MEMORY)) return false;
     if (job->source->count == 0) return cd_fail("the stream has no records to make files of");
     if (job->format == CD_VIEW_CHROMHMM &&
@@ -159,21 +159,13 @@ static bool write_folder(track_job *job, const char *folder) {
         g_autofree char *name = file_name(job, &g_array_index(tracks, track, i));
         if (cd_names_add(names, name) != i) return cd_fail("two files would be named %s", name);
     }
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return cd_fail_errno("cannot make the folder %s", folder);
-    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
-    bool written = true;
-    for (size_t i = 0; written && i < tracks->len; i++) {
-        g_autofree char *path = g_build_filename(folder, cd_names_at(names, i), NULL);
-        bool is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
-        g_autoptr(cd_output) output = cd_output_open(path);
-        written = output && write_track(job, &g_array_index(tracks, track, i), output) &&
-                  cd_output_commit(output);
-        if (written && is_new) g_ptr_array_add(made, g_steal_pointer(&path));
+    g_autoptr(cd_folder) folder = cd_folder_open(path);
+    if (!folder) return false;
+    for (size_t i = 0; i < tracks->len; i++) {
+        cd_output *output = cd_folder_add(folder, cd_names_at(names, i));
+        if (!output || !write_track(job, &g_array_index(tracks, track, i), output)) return false;
     }
-    /* Some of the chromosomes must not pass for all of them. */
-    for (size_t i = 0; !written && i < made->len; i++) unlink(made->pdata[i]);
-    return written;
+    return cd_folder_commit(folder);
 }
 
 static bool write_held_tracks(track_job *job, cd_output *output) {
