@@ -20,12 +20,19 @@ typedef struct {
     cd_source *source;   /* NULL for a file that is closed, since there may be thousands */
 } cd_cat_input;
 
+#define CD_EACH_CAT_INPUT(input, inputs)               \
+    for (cd_cat_input *input = (void *)(inputs)->data; \
+         input < (cd_cat_input *)(void *)(inputs)->data + (inputs)->len; input++)
+
 /* Opens the input again, or goes back to the start of a held one. */
 bool cd_cat_input_start(cd_cat_input *input);
 
 /* `header` has the chromosomes, and no samples or columns yet. */
 bool cd_cat_append(const cd_call *call, GArray *inputs, cd_header *header, bool fill);
 bool cd_cat_stack(const cd_call *call, GArray *inputs, cd_header *header);
+
+/* Gives the columns of `header`, which has all the samples by now, their library sizes. */
+bool cd_cat_merge_depths(cd_header *header, GArray *inputs);
 
 void cd_cat_put_missing(cd_block *block, const cd_header *header, size_t column);
 

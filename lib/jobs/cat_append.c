@@ -1,13 +1,7 @@
 /* Samples one after another, under one set of columns. */
-#include <math.h>
-
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/cat.h"
-
-#define EACH_INPUT(input, inputs)                      \
-    for (cd_cat_input *input = (void *)(inputs)->data; \
-         input < (cd_cat_input *)(void *)(inputs)->data + (inputs)->len; input++)
 
 static bool add_samples(cd_header *header, const cd_cat_input *input) {
     for (size_t i = 0; i < input->samples->len; i++) {
@@ -67,7 +61,7 @@ static bool check_complete(const cd_header *header, const cd_cat_input *input) {
 static void merge_models(cd_header *header, const GArray *inputs) {
     json_t *model = g_array_index(inputs, cd_cat_input, 0).header->model;
     bool same = true;
-    EACH_INPUT(input, inputs) {
+    CD_EACH_CAT_INPUT(input, inputs) {
         same = same && (model ? json_equal(model, input->header->model) : !input->header->model);
     }
     if (same)
@@ -76,106 +70,6 @@ static void merge_models(cd_header *header, const GArray *inputs) {
         cd_say("the streams do not share a model, so none is passed on");
     else
         cd_warn("the streams do not share a model, so their states may not mean the same");
-}
-
-/* What is known of a column's depth in each sample of the result. */
-typedef struct {
-    double *sizes;
-    bool given;   /* by some stream */
-    bool lacking; /* in some stream, and not to be had from its totals */
-    double largest;
-} depth;
-
-typedef struct {
-    const size_t
-        *columns; /* the input's, of those of the result; CD_NONE where no total is needed */
-    depth *depths;
-    size_t column_count, first_sample;
-} totalling;
-
-static bool add_totals(cd_block *block, void *context) {
-    const totalling *self = context;
-    for (size_t k = 0; k < self->column_count; k++) {
-        if (self->columns[k] == CD_NONE) continue;
-        depth *each = &self->depths[k];
-        const double *values = cd_block_numbers(block, self->columns[k]);
-        cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, block->count);
-        each->lacking |= extent.minimum < 0;
-        each->largest = MAX(each->largest, extent.maximum);
-        double total = 0;
-#pragma omp simd reduction(+ : total)
-        for (size_t i = 0; i < block->count; i++) total += values[i] > 0 ? values[i] : 0;
-        each->sizes[self->first_sample + block->sample] += total;
-    }
-    return true;
-}
-
-static bool may_be_counts(const cd_column *column) {
-    return column->type == CD_INTEGER &&
-           (column->role == CD_ROLE_SIGNAL || column->role == CD_ROLE_CONTROL);
-}
-
-/* A file is read twice, and a pipe is held. */
-static bool total_input(cd_cat_input *input, totalling *work, size_t memory) {
-    bool file = !input->source;
-    if (!(file ? cd_cat_input_start(input) : cd_source_hold(input->source, memory))) return false;
-    bool read = cd_source_each(input->source, add_totals, work);
-    if (file) g_clear_pointer(&input->source, cd_source_free);
-    return read;
-}
-
-static bool learn_depths(const cd_header *header, cd_cat_input *input, depth *depths,
-                         size_t memory) {
-    if (input->samples->len == 0) return true;
-    size_t first = cd_names_find(header->samples, input->samples->pdata[0]);
-    g_autofree size_t *columns = g_new(size_t, header->column_count);
-    bool needs_totals = false;
-    for (size_t k = 0; k < header->column_count; k++) {
-        size_t own = cd_header_find(input->header, header->columns[k].name);
-        columns[k] = CD_NONE;
-        if (own == CD_NONE) continue;
-        const json_t *sizes =
-            json_object_get(input->header->columns[own].attributes, "library_size");
-        for (size_t i = 0; i < json_array_size(sizes); i++)
-            depths[k].sizes[first + i] = json_number_value(json_array_get(sizes, i));
-        depths[k].given |= sizes != NULL;
-        if (sizes) continue;
-        if (may_be_counts(&header->columns[k]))
-            columns[k] = own;
-        else
-            depths[k].lacking = true;
-        needs_totals |= columns[k] != CD_NONE;
-    }
-    return !needs_totals ||
-           total_input(input, &(totalling){columns, depths, header->column_count, first}, memory);
-}
-
-/* Columns of 0/1 calls have no depth. */
-static void set_depth(cd_column *column, const depth *found, size_t samples) {
-    json_object_del(column->attributes, "library_size");
-    if (found->given && found->lacking)
-        cd_warn("only some streams know the library size of %s, so it is dropped", column->name);
-    if (found->lacking || (!found->given && found->largest <= 1)) return;
-    json_t *sizes = json_array();
-    for (size_t i = 0; i < samples; i++) {
-        double size = found->sizes[i];
-        bool whole = size == floor(size) && size < 0x1p53;
-        json_array_append_new(sizes, whole ? json_integer((json_int_t)size) : json_real(size));
-    }
-    json_object_set_new(column->attributes, "library_size", sizes);
-}
-
-static bool merge_depths(cd_header *header, GArray *inputs) {
-    size_t samples = cd_names_count(header->samples);
-    g_autofree depth *depths = g_new0(depth, header->column_count);
-    g_autofree double *sizes = g_new0(double, header->column_count *samples + 1);
-    for (size_t k = 0; k < header->column_count; k++) depths[k].sizes = sizes + k * samples;
-    EACH_INPUT(input, inputs) {
-        if (!learn_depths(header, input, depths, CD_SPOOL_MEMORY / inputs->len)) return false;
-    }
-    for (size_t k = 0; k < header->column_count; k++)
-        set_depth(&header->columns[k], &depths[k], samples);
-    return true;
 }
 
 typedef struct {
@@ -212,19 +106,19 @@ static bool write_input(cd_writer *writer, const cd_header *header, cd_cat_input
 }
 
 bool cd_cat_append(const cd_call *call, GArray *inputs, cd_header *header, bool fill) {
-    EACH_INPUT(input, inputs) {
+    CD_EACH_CAT_INPUT(input, inputs) {
         if (!add_samples(header, input)) return false;
         for (size_t k = 0; k < input->header->column_count; k++)
             if (!add_column(header, &input->header->columns[k], input->path)) return false;
     }
-    EACH_INPUT(input, inputs) {
+    CD_EACH_CAT_INPUT(input, inputs) {
         if (!fill && !check_complete(header, input)) return false;
     }
     merge_models(header, inputs);
     g_autoptr(cd_writer) writer =
-        merge_depths(header, inputs) ? cd_writer_open(call, header) : NULL;
+        cd_cat_merge_depths(header, inputs) ? cd_writer_open(call, header) : NULL;
     if (!writer) return false;
-    EACH_INPUT(input, inputs) {
+    CD_EACH_CAT_INPUT(input, inputs) {
         if (!write_input(writer, header, input)) return false;
     }
     return cd_writer_finish(writer);

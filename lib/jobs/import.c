@@ -1,6 +1,5 @@
 #include "jobs/import.h"
 
-#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "formats/chromosomes.h"
 #include "jobs/chromhmm_import.h"
 #include "jobs/import_plan.h"
+#include "jobs/library_sizes.h"
 #include "jobs/sorter.h"
 
 enum { KEPT, UNPLACED, REPEATED, COMMENTS, REASONS };
@@ -24,7 +24,7 @@ typedef struct {
     cd_names *chromosomes; /* in order of arrival */
     cd_block *records, *part;
     const bool *repeated; /* for the rows still to come; or NULL */
-    GArray *totals;       /* for each sample, of each column; NaN once a value is negative */
+    GArray *totals;       /* cd_count_total, by sample and then by column */
     bool states;          /* the state column holds only states so far */
     uint64_t counts[REASONS];
 } importer;
@@ -42,16 +42,10 @@ static void add_totals(importer *self, cd_block *block) {
     size_t columns = block->column_count;
     if (self->totals->len < (block->sample + 1) * columns)
         g_array_set_size(self->totals, (guint)((block->sample + 1) * columns));
-    double *totals = &g_array_index(self->totals, double, block->sample *columns);
-    for (size_t column = 0; column < columns; column++) {
-        if (cd_block_packed(block, column)->packing >= CD_PACK_STRINGS) continue;
-        const double *values = cd_block_numbers(block, column);
-        double total = 0;
-#pragma omp simd reduction(+ : total) /* only integers' totals are used, and those are exact */
-        for (size_t i = 0; i < block->count; i++)
-            total += values[i] > 0 ? values[i] : values[i] < 0 ? NAN : 0;
-        totals[column] += total;
-    }
+    cd_count_total *totals = (cd_count_total *)self->totals->data + block->sample * columns;
+    for (size_t column = 0; column < columns; column++)
+        if (cd_block_packed(block, column)->packing < CD_PACK_STRINGS)
+            cd_count_total_add(&totals[column], cd_block_numbers(block, column), block->count);
 }
 
 /* Passes on the rows of one sequence. */
@@ -190,15 +184,10 @@ static void set_library_sizes(const importer *self) {
     size_t samples = cd_names_count(header->samples), columns = header->column_count;
     for (size_t i = 0; samples > 1 && i < columns; i++) {
         const cd_column *column = &header->columns[i];
-        if (column->role != CD_ROLE_SIGNAL || column->type != CD_INTEGER) continue;
-        g_autoptr(json_t) sizes = json_array();
-        for (size_t sample = 0; sample < samples; sample++) {
-            double total = g_array_index(self->totals, double, sample *columns + i);
-            if (total <= CD_MAX_INTEGER)
-                json_array_append_new(sizes, json_integer((json_int_t)total));
-        }
-        if (json_array_size(sizes) == samples)
-            json_object_set(column->attributes, "library_size", sizes);
+        if (!cd_column_may_be_counts(column)) continue;
+        json_t *sizes =
+            cd_library_sizes_new((cd_count_total *)self->totals->data + i, samples, columns);
+        if (sizes) json_object_set_new(column->attributes, "library_size", sizes);
     }
 }
 
@@ -234,7 +223,7 @@ static bool import_table(const cd_call *call, const cd_import_settings *settings
                              .chromosomes = cd_names_new(),
                              .records = cd_block_new(),
                              .part = cd_block_new(),
-                             .totals = g_array_new(false, true, sizeof(double)),
+                             .totals = g_array_new(false, true, sizeof(cd_count_total)),
                              .states = true};
     bool read = settings->repeated == CD_REPEAT_ALL
                     ? cd_typed_read(typed, take_rows, &self)

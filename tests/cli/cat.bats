@@ -17,8 +17,8 @@ pair() {
 @test "counts get library sizes from their totals, and keep those they have" {
     pair
     chromdom cat a.crs - <b.crs >both.crs
-    same "$(attribute x library_size <both.crs) $(attribute y library_size <both.crs)" '[12,30] null'
-    same "$(chromdom select --where 'x>4' both.crs | chromdom cat - c=a.crs | attribute x library_size)" '[12,30,12]'
+    same "$(attribute x library_size <both.crs) $(attribute y library_size <both.crs)" '[12,45] null'
+    same "$(chromdom select --where 'x>4' both.crs | chromdom cat - c=a.crs | attribute x library_size)" '[12,45,12]'
     chromdom scale --sqrt -c x a.crs -o root.crs
     fails 0 'only some streams know the library size of x' chromdom cat both.crs root.crs -o mixed.crs
     same "$(attribute x library_size <mixed.crs)" null
@@ -73,7 +73,7 @@ pair() {
     expected='chrom start end a_x a_y b_y b_x|chr1 0 200 3 1 0 10|chr1 200 400 4 0 1 20|chr2 0 200 5 1 NA NA'
     same "$(chromdom cat --stack a.crs b.crs | chromdom view | flat)" "$expected"
     chromdom cat a.crs b.crs | chromdom cat --stack - -o stacked.crs
-    same "$(cells b_x <stacked.crs) $(attribute b_x library_size <stacked.crs)" '10|20|NA [30]'
+    same "$(cells b_x <stacked.crs) $(attribute b_x library_size <stacked.crs)" '10|20|NA [45]'
     same "$(chromdom cat --stack <(chromdom select -c x a.crs) <(chromdom select -c y b.crs) | cells x,y)" '3 0|4 1|5 NA'
 }
 
@@ -95,4 +95,22 @@ pair() {
     fails 1 'strand or id columns' chromdom cat --stack a.crs nameless.crs
     fails 1 'two columns would be named a_x' chromdom cat --stack a.crs a.crs
     fails 2 'does not go with' chromdom cat --stack --fill a.crs
+}
+
+# counts NAME BINS TIMES: simulated counts of two states that take turns, at TIMES the depth.
+counts() {
+    awk -v OFS='\t' -v bins="$2" -v times="$3" 'BEGIN {
+        srand(1); print "chrom", "start", "end", "a", "b"
+        for (i = 0; i < bins; i++) {
+            high = int(i / 50) % 2
+            print "chr1", i * 200, i * 200 + 200, times * int(rand() * (high ? 24 : 8)), times * int(rand() * (high ? 6 : 12))
+        }
+    }' | chromdom import -q -o "$1.crs"
+}
+
+@test "tables imported apart get the same states, whatever their depth and length" {
+    counts whole 3000 1 && counts deep 3000 2 && counts short 600 1
+    chromdom cat whole.crs deep.crs short.crs | chromdom train -q -k 2 | chromdom decode -q -o all.crs
+    between "$(chromdom compare -q --samples whole,deep all.crs | column_of agreement)" 0.99 1
+    between "$(chromdom compare -q --samples whole,short all.crs | column_of agreement)" 0.99 1
 }

@@ -79,7 +79,7 @@ shape() {
     table 'sample chrom start end n x d' 'k c 0 5 3 0.5 -1' 'g c 0 5 10 1 2' 'k c 5 10 4 2 5' >in.tsv
     same "$(imported <in.tsv | column_of sample | xargs)" 'k k g'
     same "$(chromdom import -q in.tsv | in_header '[.samples, .columns[2:][].attributes.library_size]')" \
-        '[["k","g"],[7,10],null,null]'
+        '[["k","g"],[7,20],null,null]'
     table 'sample x' 'a 1' 'NA 2' >bad.tsv
     fails 1 'line 3: the row has no sample' chromdom import bad.tsv
 }
@@ -153,4 +153,9 @@ shape() {
     need_data
     genes=$DATA/mesc_7marks/genes.mm9.tsv.gz
     cmp <(imported "$genes" | sort) <(gzip -dc "$genes" | sort)
+}
+
+@test "0/1 calls of several samples get no library sizes" {
+    table 'sample call n' 'a 1 2' 'a 0 NA' 'b 1 1' 'b 1 3' >in.tsv
+    same "$(chromdom import -q in.tsv | in_header '[.columns[].attributes.library_size]')" '[null,[4,4]]'
 }
