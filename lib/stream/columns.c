@@ -1,10 +1,9 @@
 #include "stream/columns.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 #include "base/error.h"
-
-#define ROLE(role) (1U << (role))
 
 typedef struct {
     const cd_header *header;
@@ -18,13 +17,21 @@ static void take(choice *self, size_t column) {
     self->taken[column] = true;
 }
 
-static bool take_matches(choice *self, const char *glob, unsigned roles) {
+/* How far a glob reaches. Each takes in those before it. */
+typedef enum { SIGNALS, MEASUREMENTS, NUMBERS, EVERYTHING } reach;
+
+static reach reach_of(const cd_column *column) {
+    if (column->type == CD_TEXT || column->role >= CD_ROLE_START) return EVERYTHING;
+    if (column->role == CD_ROLE_SIGNAL) return SIGNALS;
+    bool derived = json_object_get(column->attributes, "derived") != NULL;
+    return derived || column->role == CD_ROLE_CONTROL ? NUMBERS : MEASUREMENTS;
+}
+
+static bool take_matches(choice *self, const char *glob, reach furthest) {
     bool any = false;
     for (size_t i = 0; i < self->header->column_count; i++) {
         const cd_column *column = &self->header->columns[i];
-        if (!(roles & ROLE(column->role)) || (self->numbers && column->type == CD_TEXT) ||
-            fnmatch(glob, column->name, 0) != 0)
-            continue;
+        if (reach_of(column) > furthest || fnmatch(glob, column->name, 0) != 0) continue;
         take(self, i);
         any = true;
     }
@@ -37,16 +44,15 @@ static bool take_item(choice *self, const char *item) {
         take(self, exact);
         return !self->numbers || cd_header_require_number(self->header, item) != CD_NONE;
     }
-    bool any = self->numbers
-                   ? take_matches(self, item, ROLE(CD_ROLE_SIGNAL)) ||
-                         take_matches(self, item, ROLE(CD_ROLE_OTHER) | ROLE(CD_ROLE_CONTROL))
-                   : take_matches(self, item, ~0U);
+    reach first = strcmp(item, "*") == 0 ? SIGNALS : MEASUREMENTS;
+    bool any = self->numbers ? take_matches(self, item, first) || take_matches(self, item, NUMBERS)
+                             : take_matches(self, item, EVERYTHING);
     return any || cd_header_require(self->header, item) != CD_NONE;
 }
 
 static bool take_list(choice *self, const char *list) {
     if (!list)
-        return take_matches(self, "*", ROLE(CD_ROLE_SIGNAL)) ||
+        return take_matches(self, "*", SIGNALS) ||
                cd_fail("the stream has no signal columns; name the columns to use");
     if (cd_header_find(self->header, list) != CD_NONE) return take_item(self, list);
     g_auto(GStrv) items = g_strsplit(list, ",", 0);

@@ -14,7 +14,8 @@ typedef struct {
 cd_columns *cd_columns_choose(const cd_header *header, const char *list);
 
 /* The same for arithmetic: naming a text column is an error, and globs pass over text, coordinates,
- * ids, states and, unless they match nothing else, all that is not signal. */
+ * ids, states and, unless they match nothing else, controls and what decode and lrt add. A lone *
+ * is the signal columns. */
 cd_columns *cd_columns_choose_numbers(const cd_header *header, const char *list);
 
 #endif

@@ -163,3 +163,10 @@ refuses() {
     same "$(wc -l <ours)" 17484
     cmp ours prepared
 }
+
+@test "a glob takes joined marks along with the stream's own" {
+    table 'gene H3K4me3' 'Sox2 4' | chromdom import -q -o in.crs
+    table 'gene H3K4me1 rpkm' 'Sox2 9 16' >more.tsv
+    same "$(chromdom join -q more.tsv in.crs | chromdom scale --sqrt -c 'H3*' | chromdom view --no-header)" \
+        "$(table 'Sox2 2 3 16')"
+}

@@ -233,6 +233,8 @@ Test(columns, are_chosen_by_name_and_glob) {
     check_choice(header, "rpkm, K*,K4", "rpkm;K4;K[9],x;");
     check_choice(header, "K[9],x", "K[9],x;");
     check_choice(header, "*input,start", "K4_input;start;");
+    check_choice(header, "*", "K4;K[9],x;");
+    check_choice(header, "[Kr]*", "K4;K[9],x;rpkm;");
     check_choice(header, "label", "error");
     check_choice(header, "K4,K27", "error");
     check_choice(header, " ", "error");
