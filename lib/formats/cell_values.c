@@ -63,9 +63,9 @@ bool cd_cell_is_grouped(const char *cell) {
 
 static bool read_with_comma(const char *cell, size_t length, cd_decimal decimal, double *value) {
     char copy[128];
+    if (decimal == CD_DECIMAL_UNKNOWN && cd_cell_is_grouped(cell)) return false;
     if (memchr(cell, '.', length))
-        return decimal == CD_DECIMAL_UNKNOWN && !cd_cell_is_grouped(cell) &&
-               cd_number_parse(cell, length, value);
+        return decimal == CD_DECIMAL_UNKNOWN && cd_number_parse(cell, length, value);
     if (length > sizeof copy) return false;
     for (size_t i = 0; i < length; i++) copy[i] = (char)(cell[i] == ',' ? '.' : cell[i]);
     return cd_number_parse(copy, length, value);

@@ -38,7 +38,7 @@ cd_split cd_splitter_next(cd_splitter *splitter, cd_cursor *cursor, cd_row *row)
 const char *cd_split_fault(cd_split split); /* for a message */
 
 typedef enum {
-    CD_DECIMAL_UNKNOWN, /* either mark, but not 1.234, where the point may group thousands */
+    CD_DECIMAL_UNKNOWN, /* either mark, but not 1.234 or 1,234, where it may group thousands */
     CD_DECIMAL_POINT,
     CD_DECIMAL_COMMA
 } cd_decimal;

@@ -75,6 +75,25 @@ static bool reads_as(const char *cell, cd_decimal decimal, double *value) {
     return cd_cell_number(cell, strlen(cell), decimal, value);
 }
 
+/* Semicolons come with decimal commas, so cells such as 1,234 are fractions, unless plain whole
+ * numbers stand in their column, as 987 would among counts with marks between the thousands. */
+static bool has_fixed_decimals(const cd_glance *glance) {
+    bool any = false;
+    for (size_t column = 0; column < glance->width; column++) {
+        bool grouped = false, whole = false;
+        for (const cd_glance_row *row = glance->rows; row < glance->rows + glance->count; row++) {
+            double value;
+            const char *cell = column < row->count ? row->cells[column] : "";
+            if (!reads_as(cell, CD_DECIMAL_COMMA, &value) || isnan(value)) continue;
+            grouped |= cd_cell_is_grouped(cell);
+            whole |= !cd_cell_is_grouped(cell);
+        }
+        if (grouped && whole) return false;
+        any |= grouped;
+    }
+    return any;
+}
+
 static cd_decimal find_decimal(const cd_glance *glance) {
     bool comma = false;
     for (size_t i = 0; i < glance->count; i++) {
@@ -87,7 +106,8 @@ static cd_decimal find_decimal(const cd_glance *glance) {
         }
     }
     if (comma) return CD_DECIMAL_COMMA;
-    return glance->separator == ';' ? CD_DECIMAL_UNKNOWN : CD_DECIMAL_POINT;
+    if (glance->separator != ';') return CD_DECIMAL_POINT;
+    return has_fixed_decimals(glance) ? CD_DECIMAL_COMMA : CD_DECIMAL_UNKNOWN;
 }
 
 cd_glance *cd_glance_new(const char *text, size_t size) {

@@ -156,10 +156,14 @@ static bool put_row(cd_piece_of_table *piece, size_t row, const cd_row *cells) {
     return true;
 }
 
+/* As people label the sums under a spreadsheet. */
 static bool is_total(const cd_row *row) {
+    static const char *const labels[] = {"total", "totals", "grand total",
+                                         "sum",   "mean",   "average"};
     const char *cell = row->cells[!*row->cells[0] && row->count > 1];
-    return (*cell | 0x20) == 't' &&
-           (g_ascii_strcasecmp(cell, "total") == 0 || g_ascii_strcasecmp(cell, "totals") == 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
+        if ((*cell | 0x20) == *labels[i] && g_ascii_strcasecmp(cell, labels[i]) == 0) return true;
+    return false;
 }
 
 static size_t put_rows(cd_piece_of_table *piece) {

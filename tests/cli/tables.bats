@@ -86,6 +86,10 @@ refuses() {
     refuses 'between thousands' 'gene;a\nA;1.234\nB;12\n'
     same "$(imported --decimal point <in.txt | column_of a | xargs)" '1.234 12'
     refuses 'between thousands' 'gene;a\nA;1 234,5\nB;2 000\n'
+    refuses "found '1,234'; remove marks between thousands" 'gene;a\nA;1,234\nB;987\n'
+    printf 'gene;a;n\nA;1,234;5\nB;2,500;6\n' >fixed.csv
+    fails 0 'reading commas as decimal marks' chromdom import fixed.csv
+    same "$(imported <fixed.csv | column_of a | xargs)" '1.234 2.5'
     refuses 'one decimal mark' 'gene;a\nA;1,5\nB;2.5\n'
     refuses 'decimal commas' 'a\n1,5\n2,5\n'
     refuses 'decimal commas' 'gene,a\nA,1,5\nB,2,5\n'
@@ -121,6 +125,8 @@ refuses() {
     refuses "found '12%'" 'g,a\nA,12%\nB,5%\n'
     refuses "line 2: column 'a'" 'g,a\n,reads\nA,1\nB,2\n'
     refuses 'line 4: this looks like a row of totals' 'g,a\nA,1\nB,2\nTotal,3\n'
+    refuses 'line 4: this looks like a row of totals' 'g,a\nA,1\nB,2\nGrand Total,3\n'
+    refuses 'line 4: this looks like a row of totals' 'g,a\nA,1\nB,2\nSUM,3\n'
     refuses 'too many digits' 'g,a\nA,9007199254740993\n'
 }
 
