@@ -114,6 +114,19 @@ bool cd_chromosome_matcher_finish(const cd_chromosome_matcher *matcher) {
     return true;
 }
 
+void cd_chromosomes_warn_of_twins(const cd_names *names, const char *source) {
+    g_autoptr(cd_names) keys = cd_names_new();
+    for (size_t i = 0; i < cd_names_count(names); i++) {
+        g_autofree char *key = key_of(cd_names_at(names, i));
+        size_t first = cd_names_add(keys, key);
+        if (first == i) continue;
+        cd_warn("%s has both '%s' and '%s', which stay two chromosomes; if they are one, give it "
+                "one name",
+                source, cd_names_at(names, first), cd_names_at(names, i));
+        return;
+    }
+}
+
 size_t *cd_chromosomes_match(const cd_names *names, const char *source, const cd_names *known,
                              const char *known_source) {
     g_autoptr(cd_chromosome_matcher) matcher =

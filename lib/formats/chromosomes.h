@@ -46,4 +46,8 @@ int cd_chromosomes_compare(const char *first, const char *second);
  * an array of int64_t, such as a header's. */
 bool cd_chromosomes_read_sizes(const char *path, cd_names *names, GArray *lengths);
 
+/* Of two names in one file that are spellings of each other. They need not be one chromosome: a
+ * spike-in genome's 1 may stand beside chr1. */
+void cd_chromosomes_warn_of_twins(const cd_names *names, const char *source);
+
 #endif

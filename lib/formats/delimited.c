@@ -1,5 +1,6 @@
 #include "formats/delimited.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -191,4 +192,15 @@ const cd_glance *cd_delimited_glance(const cd_delimited *table) { return table->
 
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column) {
     return cd_glance_column(table->glance, table->first, column);
+}
+
+size_t cd_delimited_first_rows(const cd_delimited *table) {
+    return table->glance->count - table->first;
+}
+
+double cd_delimited_first_number(const cd_delimited *table, size_t row, size_t column) {
+    const cd_glance_row *cells = &table->glance->rows[table->first + row];
+    double value;
+    return column < cells->count && cd_delimited_number(table, cells->cells[column], &value) ? value
+                                                                                             : NAN;
 }

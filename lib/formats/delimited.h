@@ -40,6 +40,10 @@ bool cd_delimited_number(const cd_delimited *table, const char *cell, double *va
 const cd_glance *cd_delimited_glance(const cd_delimited *table);
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column); /* in the first rows */
 
+/* How many rows of data were glanced at, and a number in one of them; NaN for anything else. */
+size_t cd_delimited_first_rows(const cd_delimited *table);
+double cd_delimited_first_number(const cd_delimited *table, size_t row, size_t column);
+
 /* What is wrong with a row's length, for a message, or NULL; g_free it. Empty cells at its end do
  * no harm. */
 char *cd_delimited_misfit(const cd_delimited *table, const cd_row *row);

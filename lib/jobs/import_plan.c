@@ -1,5 +1,6 @@
 #include "jobs/import_plan.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -61,6 +62,21 @@ static void find_coordinates(cd_import_plan *plan, const cd_names *titles) {
         cd_say("%s has no end column, so each record covers one base", plan->typed->name);
 }
 
+/* Bins such as 1-200, 201-400 and 401-600, which BED would have as 0-200 and so on. */
+static bool has_one_based_bins(const cd_import_plan *plan) {
+    const cd_delimited *file = plan->typed->file;
+    size_t rows = plan->end == CD_NONE ? 0 : cd_delimited_first_rows(file), whole = 0;
+    double width = 0;
+    for (size_t i = 0; i < rows; i++) {
+        double before = cd_delimited_first_number(file, i, plan->start) - 1;
+        double length = cd_delimited_first_number(file, i, plan->end) - before;
+        if (i == 0) width = length;
+        if (!(width > 2) || fmod(before, width) != 0 || length > width) return false;
+        whole += length == width;
+    }
+    return whole > 1;
+}
+
 /* The program that wrote the table, if its titles show one that counts bases from 1. */
 static const char *one_based_writer(const cd_import_plan *plan) {
     if (plan->exons) return "featureCounts";
@@ -69,6 +85,7 @@ static const char *one_based_writer(const cd_import_plan *plan) {
     if (is_titled(plan, plan->start, "start_position") ||
         is_titled(plan, plan->start, "Gene start (bp)"))
         return "BioMart";
+    if (find_title(plan, "abs_summit") != CD_NONE) return "MACS";
     return NULL;
 }
 
@@ -80,6 +97,28 @@ static void find_origin(cd_import_plan *plan, int origin) {
     if (writer)
         cd_say("%s: reading coordinates as one-based, as %s writes them", plan->typed->name,
                writer);
+    if (origin != CD_ORIGIN_AUTO || !plan->placed || writer || !has_one_based_bins(plan)) return;
+    plan->one_based = true;
+    cd_say("%s: reading coordinates as one-based, since its bins are", plan->typed->name);
+}
+
+/* Measurements titled "sample", as beside "control", would scatter the rows over as many samples as
+ * they have values. Numbered samples stand together, or take turns for each gene or place. */
+static bool check_samples(const cd_import_plan *plan) {
+    const cd_delimited *file = plan->typed->file;
+    if (plan->sample == CD_NONE || cd_delimited_holds(file, plan->sample) != CD_HOLDS_NUMBERS)
+        return true;
+    size_t rows = cd_delimited_first_rows(file), changes = 0, steps = 0;
+    for (size_t i = 1; i < rows; i++) {
+        double step = cd_delimited_first_number(file, i, plan->sample) -
+                      cd_delimited_first_number(file, i - 1, plan->sample);
+        changes += step != 0;
+        steps += step == 1;
+    }
+    if (5 * changes <= rows + 5 || 2 * steps + 1 >= changes) return true;
+    return cd_fail("%s: column '%s' should name samples, but its numbers look like measurements; "
+                   "rename it, or give the samples names",
+                   plan->typed->name, title_of(plan, plan->sample));
 }
 
 static void find_id(cd_import_plan *plan, const cd_names *titles) {
@@ -164,7 +203,7 @@ cd_import_plan *cd_import_plan_new(cd_typed *typed, const cd_import_settings *se
     find_origin(plan, settings->origin);
     find_id(plan, titles);
     settle_holds(plan);
-    return lay_out_header(plan) ? g_steal_pointer(&plan) : NULL;
+    return check_samples(plan) && lay_out_header(plan) ? g_steal_pointer(&plan) : NULL;
 }
 
 void cd_import_plan_free(cd_import_plan *plan) {
@@ -179,6 +218,9 @@ static cd_role role_of(const cd_import_plan *plan, size_t source, cd_type type, 
     if (source == plan->state && states && type == CD_INTEGER) return CD_ROLE_STATE;
     if (type == CD_TEXT) return source == plan->label ? CD_ROLE_LABEL : CD_ROLE_OTHER;
     if (plan->signal) return plan->signal[source] ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
+    if (is_titled(plan, source, "score") && source + 1 == plan->strand && source > 0 &&
+        source - 1 == plan->id)
+        return CD_ROLE_OTHER; /* BED's fifth column */
     cd_title meaning = cd_title_meaning(title_of(plan, source));
     bool measured = meaning == CD_TITLE_UNKNOWN || (meaning == CD_TITLE_EXTENT && !plan->placed) ||
                     (meaning == CD_TITLE_DECODED && plan->state == CD_NONE);

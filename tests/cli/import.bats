@@ -159,3 +159,28 @@ shape() {
     table 'sample call n' 'a 1 2' 'a 0 NA' 'b 1 1' 'b 1 3' >in.tsv
     same "$(chromdom import -q in.tsv | in_header '[.columns[].attributes.library_size]')" '[null,[4,4]]'
 }
+
+@test "one-based bins are known by their grid, and MACS's table by its header" {
+    table 'chr start end n' 'c 1 200 4' 'c 201 400 5' 'c 401 450 6' >one.tsv
+    same "$(imported <one.tsv)" "$(table 'chrom start end n' 'c 0 200 4' 'c 200 400 5' 'c 400 450 6')"
+    same "$(chromdom import -q one.tsv | in_header .bin_width)" 200
+    same "$(imported --coordinates zero-based <one.tsv | column_of start | xargs)" '1 201 401'
+    same "$(table 'chr start end n' 'c 1 201 4' 'c 201 401 5' | imported | column_of start | xargs)" '1 201'
+    same "$(table 'chr start end abs_summit' 'c 201 400 300' | imported | column_of start)" 200
+}
+
+@test "measurements titled sample are refused, and numbered samples are not" {
+    table 'gene control sample' 'a 3 15' 'b 2 11' 'c 2 12' 'd 0 7' 'e 1 30' >in.tsv
+    fails 1 "column 'sample' should name samples" chromdom import in.tsv
+    same "$(table 'sample x' '1 5' '2 5' '1 6' '2 6' '1 7' '2 7' | chromdom import -q | in_header .samples)" '["1","2"]'
+    same "$(table 'sample x' '7 5' '7 6' '3 5' '3 6' | chromdom import -q | in_header .samples)" '["7","3"]'
+}
+
+@test "BED's score is not signal" {
+    same "$(table 'chrom start end name score strand k4' 'c 0 9 a 0 + 2' | chromdom import -q | with_role signal)" k4
+}
+
+@test "two spellings of a chromosome in one table are named" {
+    table 'chrom start end x' 'chr1 0 9 1' 'chr2 0 9 1' 'Chr1 20 25 2' >in.tsv
+    fails 0 "has both 'chr1' and 'Chr1'" chromdom import -q in.tsv
+}
