@@ -34,23 +34,21 @@ static const cd_option options[] = {
     {0},
 };
 
-static bool run(const cd_call *call) { return cd_bin_run(call, &settings); }
+static bool run(const cd_call *call) { return cd_bin(call, &settings); }
 
-int main(int argc, char **argv) {
-    static const cd_command command = {
-        .name = "bin",
-        .summary = "reads, peaks or tracks to fixed bins",
-        .operands = "[[NAME=]FILE...]",
-        .description =
-            "Reads BAM, CRAM, SAM, BED, tagAlign, BEDPE, fragments, peaks, bedGraph, wig or "
-            "bigWig, "
-            "and writes a stream of bins with a column for each NAME. Reads give the number of "
-            "fragments whose middle lies in a bin, a track its mean, and peaks the share that they "
-            "cover. Files with one NAME are replicates.",
-        .example = "chromdom bin K4=H3K4me3.bam K27=H3K27me3.bam -o counts.crs",
-        .options = options,
-        .most_operands = SIZE_MAX,
-        .run = run,
-    };
-    return cd_command_main(&command, argc, argv);
-}
+static const cd_command command = {
+    .name = "bin",
+    .summary = "reads, peaks or tracks to fixed bins",
+    .operands = "[[NAME=]FILE...]",
+    .description =
+        "Reads BAM, CRAM, SAM, BED, tagAlign, BEDPE, fragments, peaks, bedGraph, wig or bigWig, "
+        "and writes a stream of bins with a column for each NAME. Reads give the number of "
+        "fragments whose middle lies in a bin, a track its mean, and peaks the share that they "
+        "cover. Files with one NAME are replicates.",
+    .example = "chromdom bin K4=H3K4me3.bam K27=H3K27me3.bam -o counts.crs",
+    .options = options,
+    .most_operands = SIZE_MAX,
+    .run = run,
+};
+
+int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }

@@ -6,7 +6,7 @@
 char *cd_file_title(const char *path) {
     g_autoptr(GRegex) endings = g_regex_new(
         "(?<=.)(\\.(bam|cram|sam|bed|bedpe|tagAlign|(narrow|broad|gapped)Peak|bedGraph|bdg|bg|wig|"
-        "bigWig|bw|tsv|csv|grp|txt|gz|bgz|zst))+$",
+        "bigWig|bw|tsv|csv|crs|grp|txt|gz|bgz|zst))+$",
         G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     g_autofree char *base = g_path_get_basename(path);
     return g_regex_replace_literal(endings, base, -1, 0, "", 0, NULL);

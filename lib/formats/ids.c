@@ -196,13 +196,3 @@ bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *kn
     warn_of_dates(known, source);
     return true;
 }
-
-cd_id_match *cd_ids_match(cd_table *table, const char *column, const cd_names *known,
-                          const char *source) {
-    g_autoptr(cd_id_match) match = cd_ids_try(table, column, known);
-    if (!match || !cd_ids_accept(match, table, known, source)) return NULL;
-    const cd_column *used = &table->header->columns[match->column];
-    if (used->role != CD_ROLE_ID)
-        cd_say("%s: matched with the stream's column '%s'", source, used->name);
-    return g_steal_pointer(&match);
-}

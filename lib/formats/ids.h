@@ -17,17 +17,14 @@ typedef struct {
     size_t ambiguous;           /* the stream's ids that could have meant several */
 } cd_id_match;
 
-/* Matches `known`, the ids in the file `source`, with the stream's `column`. With NULL it takes the
- * column that matches most. Says what was not plain, and fails, with an id from each side, when
- * nothing matches. The caller reports the counts. */
-cd_id_match *cd_ids_match(cd_table *table, const char *column, const cd_names *known,
-                          const char *source);
+/* Silently matches `known`, the ids in a file, with the stream's `column`. With NULL it takes the
+ * column that matches most. Fails only when the stream has no such column. */
+cd_id_match *cd_ids_try(cd_table *table, const char *column, const cd_names *known);
 void cd_id_match_free(cd_id_match *match);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_id_match, cd_id_match_free)
 
-/* The two halves of that, for trying several columns of a file: the first is silent, and fails only
- * when the stream has no such column. */
-cd_id_match *cd_ids_try(cd_table *table, const char *column, const cd_names *known);
+/* Says what was not plain about the match with the file `source`, and fails, with an id from each
+ * side, when nothing matches. The caller reports the counts. */
 bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *known,
                    const char *source);
 

@@ -107,7 +107,7 @@ static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
     return cd_results_finish(table);
 }
 
-bool cd_bin_run(const cd_call *call, const cd_bin_settings *settings) {
+bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(call, settings);
     if (!plan || !spare_inputs(plan, settings, call->output)) return false;
     if (settings->list) return list_inputs(call, settings);

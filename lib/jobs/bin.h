@@ -31,6 +31,6 @@ typedef struct {
     int layout; /* a cd_bed_layout */
 } cd_bin_settings;
 
-bool cd_bin_run(const cd_call *call, const cd_bin_settings *settings);
+bool cd_bin(const cd_call *call, const cd_bin_settings *settings);
 
 #endif

@@ -4,24 +4,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
-
-/* The FILE of [NAME=]FILE, and a new NAME or NULL. A file may have "=" in its own name. */
-static const char *split_operand(const char *operand, char **name) {
-    const char *equals = strchr(operand, '=');
-    bool named = equals && equals != operand && !g_file_test(operand, G_FILE_TEST_EXISTS) &&
-                 !g_strstr_len(operand, equals - operand, "/");
-    *name = named ? g_strndup(operand, (size_t)(equals - operand)) : NULL;
-    return named ? equals + 1 : operand;
-}
+#include "formats/file_names.h"
 
 static char *name_from_path(const char *path) {
-    if (g_str_equal(path, "-") || g_str_has_prefix(path, "/dev/")) return g_strdup("signal");
-    g_autoptr(GRegex) endings = g_regex_new(
-        "(?<=.)(\\.(bam|cram|sam|bed|bedpe|tagAlign|(narrow|broad|gapped)Peak|bedGraph|bdg|bg|wig|"
-        "bigWig|bw|tsv|txt|gz|bgz|zst))+$",
-        G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-    g_autofree char *base = g_path_get_basename(path);
-    return g_regex_replace_literal(endings, base, -1, 0, "", 0, NULL);
+    bool piped = g_str_equal(path, "-") || g_str_has_prefix(path, "/dev/");
+    return piped ? g_strdup("signal") : cd_file_title(path);
 }
 
 /* Files are pooled only on request: rep1/k4.bam and rep2/k4.bam may be meant either way. */
@@ -30,7 +17,7 @@ static bool add_operands(const char *const *operands, size_t count, const char *
     g_autoptr(cd_names) derived = cd_names_new(), all = cd_names_new();
     for (size_t i = 0; i < count; i++) {
         g_autofree char *name = NULL;
-        const char *path = split_operand(operands[i], &name);
+        const char *path = cd_file_split_name(operands[i], &name);
         bool named = name != NULL;
         if (!named) name = name_from_path(path);
         if (cd_names_find(named ? derived : all, name) != CD_NONE)
@@ -70,7 +57,7 @@ static bool add_controls(const GPtrArray *controls, GArray *sheet) {
     g_autoptr(GPtrArray) general = g_ptr_array_new();
     for (guint i = 0; i < controls->len; i++) {
         g_autofree char *mark = NULL;
-        const char *path = split_operand(controls->pdata[i], &mark);
+        const char *path = cd_file_split_name(controls->pdata[i], &mark);
         if (!mark)
             g_ptr_array_add(general, (char *)path);
         else if (add_control(sheet, mark, path, NULL) == 0)

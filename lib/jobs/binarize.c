@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "jobs/neighbourhood.h"
 #include "jobs/transform.h"
 
 enum { REMEMBERED = 32768, MISSING_CALL = 255 };

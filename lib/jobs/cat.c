@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/chromosomes.h"
+#include "formats/file_names.h"
 
 static void input_clear(cd_cat_input *input) {
     cd_header_free(input->header);
@@ -42,10 +43,7 @@ void cd_cat_put_missing(cd_block *block, const cd_header *header, size_t column)
 }
 
 static char *name_by_file(const char *path, size_t position) {
-    if (!is_file(path)) return g_strdup_printf("sample%zu", position + 1);
-    char *name = g_path_get_basename(path), *dot = strrchr(name, '.');
-    if (dot && dot > name) *dot = '\0';
-    return name;
+    return is_file(path) ? cd_file_title(path) : g_strdup_printf("sample%zu", position + 1);
 }
 
 /* NAME replaces the name of a lone sample, and goes in front of several. */
@@ -62,10 +60,9 @@ static void name_samples(cd_cat_input *input, const char *given, size_t position
 }
 
 static bool open_input(cd_cat_input *input, const char *operand, size_t position) {
-    const char *equals = g_file_test(operand, G_FILE_TEST_EXISTS) ? NULL : strchr(operand, '=');
-    if (equals == operand) return cd_fail_usage("expected NAME=STREAM, not '%s'", operand);
-    g_autofree char *name = equals ? g_strndup(operand, (size_t)(equals - operand)) : NULL;
-    input->path = equals ? equals + 1 : operand;
+    if (*operand == '=') return cd_fail_usage("expected NAME=STREAM, not '%s'", operand);
+    g_autofree char *name = NULL;
+    input->path = cd_file_split_name(operand, &name);
     input->renamed = name != NULL;
     if (!(input->source = cd_source_open(input->path))) return false;
     input->header = cd_header_copy(input->source->header);

@@ -1,28 +1,10 @@
 #include "jobs/join_file.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "formats/bed.h"
-#include "stream/codec.h"
-
-/* The file may be a pipe, so the byte that told its format is handed on with the rest. */
-typedef struct {
-    int descriptor;
-    bool started;
-} peeked;
-
-static ssize_t read_peeked(void *cookie, char *bytes, size_t size) {
-    peeked *file = cookie;
-    if (file->started) return read(file->descriptor, bytes, size);
-    file->started = true;
-    *bytes = *CD_STREAM_MAGIC;
-    return 1;
-}
-
-static int close_peeked(void *cookie) { return close(((peeked *)cookie)->descriptor); }
+#include "formats/stream_or_text.h"
 
 static void add_sample_column(cd_table *table) {
     g_autofree const char **samples = g_new(const char *, table->count + 1);
@@ -33,11 +15,7 @@ static void add_sample_column(cd_table *table) {
     cd_table_put_texts(table, "sample", CD_ROLE_OTHER, samples);
 }
 
-static cd_table *read_stream(int descriptor, const char *name) {
-    peeked file = {descriptor, false};
-    cookie_io_functions_t calls = {.read = read_peeked, .close = close_peeked};
-    g_autoptr(cd_reader) reader = cd_reader_open_file(fopencookie(&file, "rb", calls), name);
-    if (!reader) return NULL;
+static cd_table *read_stream(cd_reader *reader) {
     g_autoptr(cd_table) table = cd_table_new(cd_reader_header(reader));
     g_autoptr(cd_block) block = cd_block_new();
     cd_read status;
@@ -103,16 +81,12 @@ static bool read_text(cd_join_file *file, cd_lines *lines, const cd_join_setting
 }
 
 static bool read_rows(cd_join_file *file, const cd_join_settings *settings) {
-    int descriptor =
-        strcmp(file->path, "-") == 0 ? STDIN_FILENO : open(file->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return cd_fail_errno("cannot open %s", file->name);
-    char first = 0;
-    bool any = read(descriptor, &first, 1) == 1; /* an error recurs on the next read */
-    if (first != *CD_STREAM_MAGIC)
-        return read_text(file, cd_lines_open_descriptor(descriptor, file->name, &first, any),
-                         settings);
+    g_autoptr(cd_reader) stream = NULL;
+    cd_lines *text = NULL;
+    if (!cd_stream_or_text_open(file->path, &stream, &text)) return false;
+    if (text) return read_text(file, text, settings);
     if (file->format == CD_JOIN_AUTO) file->format = CD_JOIN_TABLE;
-    file->rows = read_stream(descriptor, file->name);
+    file->rows = read_stream(stream);
     return file->rows != NULL;
 }
 

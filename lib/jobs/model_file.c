@@ -1,42 +1,26 @@
 #include "jobs/model_file.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
 #include "base/output.h"
 #include "formats/chromhmm_model.h"
+#include "formats/stream_or_text.h"
 #include "hmm/plugins.h"
-#include "stream/codec.h"
 
-/* A descriptor whose first byte has been read, to learn the format. It may be a pipe. */
-typedef struct {
-    int descriptor;
-    char first;
-    bool replayed;
-} peeked;
-
-static ssize_t read_peeked(void *cookie, char *bytes, size_t size) {
-    peeked *input = cookie;
-    if (input->replayed) return read(input->descriptor, bytes, size);
-    input->replayed = true;
-    *bytes = input->first;
-    return 1;
-}
-
-static json_t *read_stream(peeked *input, const char *name) {
-    FILE *file = fopencookie(input, "r", (cookie_io_functions_t){.read = read_peeked});
-    g_autoptr(cd_reader) reader = cd_reader_open_file(file, name);
-    if (!reader) return NULL;
+static json_t *read_stream(cd_reader *reader, const char *path) {
     /* A pipe is read to its end, so that its writer finishes and its failure is seen. */
     g_autoptr(cd_block) block = cd_block_new();
-    cd_read status = lseek(input->descriptor, 0, SEEK_CUR) < 0 ? CD_READ_OK : CD_READ_END;
+    bool standard = strcmp(path, "-") == 0;
+    cd_read status =
+        standard || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ? CD_READ_OK : CD_READ_END;
     while (status == CD_READ_OK) status = cd_reader_next(reader, block);
     if (status == CD_READ_FAILED) return NULL;
     json_t *model = cd_reader_header(reader)->model;
-    return model ? json_incref(model) : cd_fail_null("%s: the stream holds no model", name);
+    if (model) return json_incref(model);
+    return cd_fail_null("%s: the stream holds no model", standard ? "standard input" : path);
 }
 
 static json_t *read_json(cd_lines *lines) {
@@ -59,37 +43,22 @@ static json_t *read_json(cd_lines *lines) {
 }
 
 /* ChromHMM's file starts with its number of states. */
-static json_t *read_text(const peeked *input, const char *name) {
-    g_autoptr(cd_lines) lines =
-        cd_lines_open_descriptor(dup(input->descriptor), name, &input->first, 1);
+static json_t *read_text(cd_lines *lines) {
     char *text;
     size_t size, at = 0;
-    cd_read status = lines ? cd_lines_peek(lines, 4096, &text, &size) : CD_READ_FAILED;
+    cd_read status = cd_lines_peek(lines, 4096, &text, &size);
     if (status == CD_READ_FAILED) return NULL;
-    if (status == CD_READ_END) return read_json(lines);
+    if (status == CD_READ_END)
+        return cd_fail_null("%s is empty, where a model was expected", cd_lines_name(lines));
     while (at + 1 < size && g_ascii_isspace(text[at])) at++;
     return g_ascii_isdigit(text[at]) ? cd_chromhmm_model_read_lines(lines) : read_json(lines);
 }
 
-static json_t *read_any(peeked *input, const char *name) {
-    ssize_t size = read(input->descriptor, &input->first, 1);
-    if (size > 0)
-        return input->first == CD_STREAM_MAGIC[0] ? read_stream(input, name)
-                                                  : read_text(input, name);
-    if (size < 0) cd_fail_errno("cannot read %s", name);
-    return cd_fail_null("%s is empty, where a model was expected", name);
-}
-
 json_t *cd_model_file_read(const char *path) {
-    bool standard = strcmp(path, "-") == 0;
-    peeked input = {.descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC)};
-    if (input.descriptor < 0) {
-        cd_fail_errno("cannot open %s", path);
-        return NULL;
-    }
-    json_t *json = read_any(&input, standard ? "standard input" : path);
-    close(input.descriptor);
-    return json;
+    g_autoptr(cd_reader) stream = NULL;
+    g_autoptr(cd_lines) text = NULL;
+    if (!cd_stream_or_text_open(path, &stream, &text)) return NULL;
+    return stream ? read_stream(stream, path) : read_text(text);
 }
 
 json_t *cd_model_file_choose(const char *path, const cd_header *header) {

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "jobs/neighbourhood.h"
 #include "jobs/transform.h"
 
 enum { TABULATED = 1024 }; /* whole numbers below this are looked up, for most data are counts */

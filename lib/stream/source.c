@@ -131,12 +131,6 @@ static bool write_mapped(cd_block *block, void *context) {
     return result && cd_writer_put(mapped->writer, result);
 }
 
-bool cd_source_map(const cd_call *call, const cd_header *header, cd_source *source,
-                   cd_block_map *map, void *context) {
-    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    return writer && cd_source_map_into(writer, source, map, context) && cd_writer_finish(writer);
-}
-
 bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context) {
     return cd_source_each(source, write_mapped, &(mapping){writer, map, context});
 }

@@ -53,11 +53,7 @@ bool cd_source_gather(cd_source *source, size_t first_sequence, size_t count, co
 typedef bool cd_block_visit(cd_block *block, void *context);
 bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context);
 
-/* As cd_writer_map(), over the remaining blocks. */
-bool cd_source_map(const cd_call *call, const cd_header *header, cd_source *source,
-                   cd_block_map *map, void *context);
-
-/* The same into a writer that stays open. */
+/* As cd_writer_map(), over the remaining blocks and into a writer that stays open. */
 bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context);
 
 #endif
