@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
 
@@ -59,7 +60,27 @@ bool cd_bed_split(char *line, size_t length, size_t most, cd_bed_fields *fields)
     return fields->count > 0 && !is_browser_line(fields->text[0]) && !is_titles(fields);
 }
 
+bool cd_bed_check_top(cd_lines *lines) {
+    enum { ENOUGH = 4096 };
+    char *text;
+    size_t size;
+    cd_read status = cd_lines_peek(lines, ENOUGH, &text, &size);
+    if (status != CD_READ_OK) return status == CD_READ_END;
+    g_autofree char *copy = g_strndup(text, MIN(size, ENOUGH));
+    g_auto(GStrv) top = g_strsplit(copy, "\n", 3);
+    cd_bed_fields titles, first;
+    bool numbered = g_strv_length(top) == 3 &&
+                    !cd_bed_split(top[0], strlen(top[0]), CD_BED_FIELDS, &titles) &&
+                    is_titles(&titles) && !is_browser_line(titles.text[0]) &&
+                    cd_bed_split(top[1], strlen(top[1]), CD_BED_FIELDS, &first) &&
+                    first.count == titles.count + 1 && g_ascii_isdigit(first.text[0][0]);
+    return !numbered || cd_fail("%s has a column more than its titles, as if its rows were "
+                                "numbered; in R, write it with row.names = FALSE",
+                                cd_lines_name(lines));
+}
+
 cd_read cd_bed_next(cd_lines *lines, size_t most, cd_bed_fields *fields) {
+    if (cd_lines_number(lines) == 0 && !cd_bed_check_top(lines)) return CD_READ_FAILED;
     char *line;
     size_t length;
     cd_read status;

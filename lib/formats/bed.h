@@ -18,7 +18,10 @@ typedef struct {
  * blank, "#", "track" and "browser" lines, and column titles such as "chrom start end". */
 bool cd_bed_split(char *line, size_t length, size_t most, cd_bed_fields *fields);
 
-/* Splits the next line that has data. */
+/* Before the first line is read: fails on R's row numbers, which would pass for chromosomes. */
+bool cd_bed_check_top(cd_lines *lines);
+
+/* Splits the next line that has data, checking the top of the file on the way. */
 cd_read cd_bed_next(cd_lines *lines, size_t most, cd_bed_fields *fields);
 
 /* These fail with the file, line and column. `expected` is as in "chromosome, start and end". */

@@ -30,6 +30,7 @@ static void heed_track_line(cd_signal_file *file, const char *line) {
 static bool is_wig_comment(const char *line) { return g_str_has_prefix(line, "#bedGraph section"); }
 
 static bool start_text(cd_signal_file *file) {
+    if (!cd_bed_check_top(file->lines)) return false;
     size_t length;
     cd_read status;
     while ((status = cd_lines_next(file->lines, &file->held, &length)) == CD_READ_OK) {

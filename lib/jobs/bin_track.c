@@ -23,6 +23,8 @@ typedef struct {
     cd_block *block;
     GArray *chromosomes;
     uint64_t fates[FATES];
+    uint64_t touching; /* kept intervals that start where the one before ended */
+    int64_t last_end;
 } gatherer;
 
 bool cd_bin_spool_get(cd_spool *spool, const cd_section *section, cd_block *block) {
@@ -111,6 +113,8 @@ static bool take_stretch(void *context, size_t own, const cd_stretch *stretch) {
     size_t chromosome = cd_bin_genome_place(state->genome, state->input, own);
     int fate = judge(state, chromosome, stretch);
     state->fates[fate]++;
+    state->touching += fate == KEPT && stretch->start == state->last_end;
+    state->last_end = stretch->end;
     return fate != KEPT || (cd_bin_genome_reach(state->genome, chromosome, stretch->end) &&
                             append(state, track_on(state, chromosome), stretch));
 }
@@ -170,6 +174,18 @@ static bool finish_tracks(gatherer *state) {
     return true;
 }
 
+/* A table of bins or a segmentation, read as peaks, would be 1 everywhere. */
+static bool check_gaps(const gatherer *state) {
+    enum { FEWEST = 10 };
+    const cd_signal_file *file = state->input->file;
+    if (file->kind != CD_SIGNAL_PEAKS || !file->guessed || state->touching < FEWEST ||
+        10 * state->touching < 9 * state->fates[KEPT])
+        return true;
+    return cd_fail("%s has intervals with no gaps between them, as bins and segments are; chromdom "
+                   "import reads a table of values, or give --format peaks",
+                   file->name);
+}
+
 static bool report_text(const gatherer *state) {
     const cd_signal_file *file = state->input->file;
     bool peaks = file->kind == CD_SIGNAL_PEAKS;
@@ -188,10 +204,10 @@ static bool read_text(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spoo
     g_autoptr(cd_block) block = cd_block_new();
     g_autoptr(GArray) chromosomes = g_array_new(false, true, sizeof(chromosome_track));
     g_array_set_clear_func(chromosomes, clear_track);
-    gatherer state = {input, genome, spool, block, chromosomes, {0}};
+    gatherer state = {input, genome, spool, block, chromosomes, .last_end = -1};
     cd_signal_sink sink = {.context = &state, .stretch = take_stretch};
     return cd_signal_file_read(input->file, &sink) && cd_bin_genome_settle(genome, input) &&
-           finish_tracks(&state) && report_text(&state);
+           check_gaps(&state) && finish_tracks(&state) && report_text(&state);
 }
 
 /* The intervals are not read until the header is out, so chromosomes are what can be counted. */

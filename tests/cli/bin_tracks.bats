@@ -208,3 +208,17 @@ END
         chromdom view | awk '{ n += $4 * ($3 - $2) } END { printf "%.0f", n }')
     same "$covered" "$(gzip -dc "$peaks" | awk '{ n += $3 - $2 } END { print n }')"
 }
+
+@test "a table of bins is not taken for peaks" {
+    awk -v OFS='\t' 'BEGIN { for (i = 0; i < 20; i++) print "chr1", 200 * i, 200 * i + 200, i, 7 }' >a.txt
+    fails 1 'no gaps between them' chromdom bin a.txt
+    same "$(binned --format peaks --width 2000 a.txt)" '1 1'
+}
+
+@test "R's row numbers are not taken for chromosomes" {
+    rows '"V1" "V2" "V3"' '"1" "1" 100 300' '"2" "1" 900 1000' >a.bed
+    fails 1 'row.names = FALSE' chromdom bin a.bed
+    rows 'chrom start end' '1 100 300' >b.bed
+    same "$(binned b.bed)" '0.5 0.5'
+    fails 1 'row.names = FALSE' chromdom bin --regions a.bed b.bed
+}
