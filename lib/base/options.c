@@ -86,6 +86,13 @@ static bool set_choice(const cd_option *option, const char *text) {
     return cd_fail_usage("--%s expects one of %s, not '%s'", option->name, list, text);
 }
 
+/* -c a -c b means -c a,b; keeping only the last would leave a column unchanged without a word. */
+static void set_text(const cd_option *option, const char *text) {
+    bool adds = *option->text && g_str_equal(option->value, "COLS");
+    g_autofree char *list = adds ? g_strconcat(*option->text, ",", text, NULL) : NULL;
+    *option->text = adds ? g_intern_string(list) : text;
+}
+
 bool cd_option_set(const cd_option *option, const char *text) {
     if (option->integer) return set_integer(option, text);
     if (option->real) return set_real(option, text);
@@ -93,7 +100,7 @@ bool cd_option_set(const cd_option *option, const char *text) {
     if (option->size) return set_size(option, text);
     if (option->choice) return set_choice(option, text);
     if (option->flag) *option->flag = true;
-    if (option->text) *option->text = text;
+    if (option->text) set_text(option, text);
     if (option->texts) {
         if (!*option->texts) *option->texts = g_ptr_array_new();
         g_ptr_array_add(*option->texts, (gpointer)text);

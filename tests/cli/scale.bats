@@ -75,3 +75,8 @@ load helpers_rows
     fails 1 'too large' chromdom scale --z x.crs
     fails 1 'too large' chromdom scale --row-z x.crs
 }
+
+@test "a repeated -c adds up" {
+    stream in.crs 'a b c' '4 9 16'
+    same "$(chromdom scale --sqrt -c a -c b in.crs | cells a,b,c)" '2 3 16'
+}
