@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/message.h"
 #include "formats/chromhmm_model.h"
 #include "formats/row_writer.h"
 #include "jobs/model_file.h"
@@ -90,8 +91,17 @@ static bool check_settings(const cd_view_settings *settings) {
     return true;
 }
 
+/* The name of the output never chooses the format, though users may expect it to. */
+static void warn_of_misleading_name(const char *path, const cd_view_settings *settings) {
+    if (!path || settings->format != CD_VIEW_TSV || settings->no_header) return;
+    if (g_regex_match_simple("\\.(csv|bed|bedgraph|bg|bw|bigwig|json)$", path,
+                             G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        cd_warn("%s gets TSV, whatever its name; --format chooses another", path);
+}
+
 bool cd_view(const cd_call *call, const cd_view_settings *settings) {
     if (!check_settings(settings)) return false;
+    warn_of_misleading_name(call->output, settings);
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source || (settings->sample && !choose_sample(source, settings->sample))) return false;
     if (settings->format >= CD_VIEW_BED) return cd_view_tracks(call, settings, source);

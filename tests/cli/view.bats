@@ -147,3 +147,9 @@ for name in track.chroms():
     fails 1 'no records' chromdom view --format bigwig none.crs
     fails 1 'no records' chromdom view --format bed none.crs -o tracks/
 }
+
+@test "TSV under another format's name gets a warning" {
+    stream in.crs 'chrom start end x' 'c 0 5 1'
+    fails 0 'out.bw gets TSV' chromdom view in.crs -o out.bw
+    same "$(chromdom view --format csv in.crs -o out.csv 2>&1)" ''
+}
