@@ -119,6 +119,15 @@ static bool prepare_process(const cd_command *command) {
     return !simd || !*simd || cd_simd_choose(simd) || cd_fail_context("CHROMDOM_SIMD");
 }
 
+/* -o may not name a file that an option names, such as a model or an annotation. */
+static bool spare_option_files(const cd_option *option) {
+    for (; option && option->name; option++)
+        if (option->text && (strstr(option->value, "FILE") || strstr(option->value, "BED")) &&
+            !cd_output_spare(common.output, *option->text))
+            return false;
+    return true;
+}
+
 static bool run(const cd_command *command, int argc, char **argv) {
     g_autoptr(GArray) options = g_array_new(false, false, sizeof(cd_option));
     for (const cd_option *option = command->options; option && option->name; option++)
@@ -143,7 +152,8 @@ static bool run(const cd_command *command, int argc, char **argv) {
     cd_message_setup(command->name, common.quiet);
     cd_call call = {operands,    count, operands[0], common.output, (uint64_t)common.seed,
                     history->str};
-    return prepare_process(command) && command->run(&call);
+    cd_output_set_inputs(operands);
+    return spare_option_files(command->options) && prepare_process(command) && command->run(&call);
 }
 
 int cd_command_main(const cd_command *command, int argc, char **argv) {

@@ -86,7 +86,25 @@ static int open_descriptor(cd_output *output, const char *path) {
     return descriptor;
 }
 
+static const char *const *inputs;
+
+void cd_output_set_inputs(const char *const *paths) { inputs = paths; }
+
+bool cd_output_spare(const char *output, const char *input) {
+    struct stat in, out;
+    bool same = input && !is_standard_output(output) && stat(output, &out) == 0 &&
+                S_ISREG(out.st_mode) && stat(input, &in) == 0 && in.st_dev == out.st_dev &&
+                in.st_ino == out.st_ino;
+    return !same || cd_fail_usage("%s is an input; give the output another name", output);
+}
+
 cd_output *cd_output_open(const char *path) {
+    for (const char *const *input = inputs; input && *input; input++)
+        if (!cd_output_spare(path, *input)) return NULL;
+    return cd_output_spare(path, "/dev/stdin") ? cd_output_open_in_place(path) : NULL;
+}
+
+cd_output *cd_output_open_in_place(const char *path) {
     g_autoptr(cd_output) output = g_new0(cd_output, 1);
     output->name = g_strdup(is_standard_output(path) ? "standard output" : path);
     int descriptor = open_descriptor(output, path);

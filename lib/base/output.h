@@ -8,8 +8,16 @@
 
 typedef struct cd_output cd_output;
 
+/* Names the files that cd_output_open() must not replace, beside standard input. It borrows the
+ * list, which ends with NULL. */
+void cd_output_set_inputs(const char *const *paths);
+
+/* Fails as wrong usage when the two are one file. Either may be NULL. */
+bool cd_output_spare(const char *output, const char *input);
+
 /* NULL or "-" is standard output. Devices and pipes are written directly. */
 cd_output *cd_output_open(const char *path);
+cd_output *cd_output_open_in_place(const char *path); /* may replace one of the inputs */
 FILE *cd_output_file(const cd_output *output);
 
 /* False, with a message, once any write to the file has failed. */

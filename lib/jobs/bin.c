@@ -1,10 +1,10 @@
 #include "jobs/bin.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/output.h"
 #include "jobs/bin_counts.h"
 #include "jobs/bin_operands.h"
 #include "jobs/bin_output.h"
@@ -13,20 +13,11 @@
 
 #define SPOOL_MEMORY ((size_t)64 << 20)
 
-/* A stream could not stand in for the reads that it replaced. */
-static bool spare_input(const char *input, const char *output) {
-    struct stat in, out;
-    bool same = input && output && stat(input, &in) == 0 && stat(output, &out) == 0 &&
-                S_ISREG(in.st_mode) && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-    return !same || cd_fail_usage("%s is an input; give -o another name", output);
-}
-
-static bool spare_inputs(const cd_bin_plan *plan, const cd_bin_settings *settings,
-                         const char *output) {
+/* A stream could not stand in for the reads that it replaced, which a sheet may name. */
+static bool spare_inputs(const cd_bin_plan *plan, const char *output) {
     for (guint i = 0; i < plan->inputs->len; i++)
-        if (!spare_input(((cd_bin_input *)plan->inputs->pdata[i])->path, output)) return false;
-    return spare_input(settings->sheet, output) && spare_input(settings->sizes, output) &&
-           spare_input(settings->regions, output) && spare_input(settings->blacklist, output);
+        if (!cd_output_spare(output, ((cd_bin_input *)plan->inputs->pdata[i])->path)) return false;
+    return true;
 }
 
 /* Looks at the top of every file, so that a wrong path or assembly fails before any long work. */
@@ -109,7 +100,7 @@ static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
 
 bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(call, settings);
-    if (!plan || !spare_inputs(plan, settings, call->output)) return false;
+    if (!plan || !spare_inputs(plan, call->output)) return false;
     if (settings->list) return list_inputs(call, settings);
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_spool) spool = cd_spool_new(SPOOL_MEMORY);

@@ -59,10 +59,10 @@ static bool read_distance(const char *text, cd_fit_settings *fit) {
 }
 
 /* Finds out now, and not after hours of fitting, that a file cannot be written. */
-static bool can_save(const char *path) {
+static bool can_save(const char *path, cd_output *(*open_output)(const char *)) {
     struct stat status;
     if (!path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))) return true;
-    g_autoptr(cd_output) trial = cd_output_open(path);
+    g_autoptr(cd_output) trial = open_output(path);
     return trial != NULL;
 }
 
@@ -84,7 +84,9 @@ static bool read_settings(const cd_call *call, const cd_train_settings *settings
         return cd_fail_usage("--init FILE is a single start, so it takes no --restarts");
     if (settings->save && g_strcmp0(settings->save, call->output ? call->output : "-") == 0)
         return cd_fail_usage("the model and the stream cannot both go to '%s'", settings->save);
-    return can_save(settings->save) && can_save(settings->checkpoint) && can_save(call->output);
+    return can_save(settings->save, cd_output_open) &&
+           can_save(settings->checkpoint, cd_output_open) &&
+           can_save(call->output, cd_output_open_in_place);
 }
 
 static bool same_columns(const cd_spec *a, const cd_spec *b) {
