@@ -85,8 +85,8 @@ def plugins():
         for states, marks in SHAPES:
             _, stream = simulated(family, states, marks, records)
             shell(
-                f"chromdom train -q -k {states} -e '{spec}' --tolerance 0 --max-iter 0 --save start.json "
-                f"{stream} -o /dev/null 2>&1"
+                f"chromdom train -q -k {states} -e '{spec}' --tolerance 0 --max-iter 0 "
+                f"--save start.json {stream} -o /dev/null 2>&1"
             )
             times.append(show(pass_time("start.json", stream, records, "2>/dev/null")))
         print_row(f"`{spec}`", *times)
