@@ -26,7 +26,7 @@ static const cd_option options[] = {
      .integer = &settings.most_iterations, .maximum = 1e9},
     {"tolerance", 0, "X",
      "stop when six passes gain less log-likelihood than this; 0 runs exactly --max-iter plain "
-     "ones (default: 1e-4; over 100,000 records, 1e-6 for each)",
+     "ones (default: 1e-4, and more past 100,000 records)",
      .real = &settings.tolerance, .maximum = 1e15},
     {"labels", 0, "LIST|FILE", "name the states, in place of the rules", .text = &settings.labels},
     {"plugin", 0, "PATH", "load a plugin that an --init model names", .texts = &settings.plugins},

@@ -16,6 +16,7 @@
 #define CD_LANES_ODD 1, 3, 5, 7, 9, 11, 13, 15
 #define CD_X86_MAX(a, b) _mm512_max_pd(a, b)
 #define CD_X86_MIN(a, b) _mm512_min_pd(a, b)
+#define CD_X86_ANY(a) _mm512_test_epi64_mask((__m512i)(a), (__m512i)(a))
 #define CD_X86_SQRT(a) _mm512_sqrt_pd(a)
 #include <immintrin.h>
 #elif defined(__AVX2__)
@@ -24,6 +25,7 @@
 #define CD_LANES_ODD 1, 3, 5, 7
 #define CD_X86_MAX(a, b) __builtin_ia32_maxpd256(a, b)
 #define CD_X86_MIN(a, b) __builtin_ia32_minpd256(a, b)
+#define CD_X86_ANY(a) __builtin_ia32_movmskpd256((cd_vector)(a))
 #define CD_X86_SQRT(a) __builtin_ia32_sqrtpd256(a)
 #else
 #define CD_LANES 2
@@ -36,7 +38,11 @@
 #endif
 
 #define CD_INLINE static inline __attribute__((always_inline))
+#ifdef CD_NO_UNROLL /* for sanitizer builds, which would take minutes */
+#define CD_UNROLL
+#else
 #define CD_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef double cd_vector __attribute__((vector_size(CD_LANES * 8)));
 typedef int64_t cd_mask __attribute__((vector_size(CD_LANES * 8)));
@@ -108,10 +114,14 @@ CD_INLINE double cd_vector_sum(cd_vector value) {
 }
 
 CD_INLINE bool cd_mask_any(cd_mask mask) {
+#ifdef CD_X86_ANY
+    return CD_X86_ANY(mask) != 0;
+#else
     int64_t any = 0;
     CD_UNROLL
     for (int lane = 0; lane < CD_LANES; lane++) any |= mask[lane];
     return any != 0;
+#endif
 }
 
 /* Transposes a square of CD_LANES vectors in place. */
@@ -136,11 +146,11 @@ CD_INLINE cd_vector cd_vector_exp(cd_vector x) {
     const double rounder = 0x1.8p52;
     cd_vector shifted = x * 1.4426950408889634 + rounder;
     cd_vector r = x - (shifted - rounder) * 0.6931471805599453;
-    cd_vector series = r * (1.0 / 3628800) + 1.0 / 362880;
-    const double terms[] = {1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24,
-                            1.0 / 6,     0.5,        1,         1};
-    CD_UNROLL
-    for (int i = 0; i < 9; i++) series = series * r + terms[i];
+    cd_vector square = r * r, fourth = square * square; /* Estrin's scheme: short chains */
+    cd_vector low = (r + 1) + square * (r * (1.0 / 6) + 0.5);
+    cd_vector middle = (r * (1.0 / 120) + 1.0 / 24) + square * (r * (1.0 / 5040) + 1.0 / 720);
+    cd_vector high = (r * (1.0 / 362880) + 1.0 / 40320) + square * (1.0 / 3628800);
+    cd_vector series = low + fourth * (middle + fourth * high);
     return (cd_vector)((cd_bits)series + ((cd_bits)shifted << 52));
 }
 

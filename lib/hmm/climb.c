@@ -68,11 +68,11 @@ static bool run_cycle(cd_climb *climb, cd_model *const spare[3]) {
            try_leap(climb, spare, spare[2]) && expect(climb);
 }
 
-/* On a genome the last units of log-likelihood take most of the passes, and change no state. */
+/* On a genome the last units of log-likelihood take most of the passes, and change few states. */
 static double default_tolerance(const cd_climb *climb) {
     double records = 0;
     for (size_t k = 0; k < climb->model->states; k++) records += climb->sums->occupancy[k];
-    return records > 100000.5 ? 1e-6 * records : 1e-4;
+    return records > 100000.5 ? 5e-6 * records * fmin(1, records / 1e6) : 1e-4;
 }
 
 /* Over two cycles, since one whose leap failed gains little however far the top is. */

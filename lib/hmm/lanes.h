@@ -28,10 +28,12 @@ typedef struct {
     cd_vector record; /* of each lane, at step 0 */
     bool logarithms;  /* densities and messages are logarithms, not scaled probabilities */
     cd_vector *emitted, *forward, *backward;
-    cd_vector *spare; /* CD_TILE_STEPS + 3 slots; the first is for use within one call */
-    size_t joined;    /* steps that were run again to join the lanes */
-    bool has_starts;  /* of sequences, in the tiles emitted so far */
-    cd_vector shift;  /* what was taken out of the span's log-densities, summed */
+    cd_vector *spare;   /* CD_TILE_STEPS + 3 slots; the first is for use within one call */
+    size_t joined;      /* steps that were run again to join the lanes */
+    bool has_starts;    /* of sequences, in the tiles emitted so far */
+    cd_vector shift;    /* what was taken out of the span's log-densities, summed */
+    const char **ahead; /* cache lines of the next tile's inputs */
+    size_t ahead_count;
     size_t first_page, page_count;
     const cd_page **pages;
     /* When every page has distinct rows: */
@@ -53,6 +55,14 @@ CD_INLINE size_t cd_lanes_step(const cd_lanes *lanes, size_t record) {
     return record - lanes->from - cd_lanes_lane(lanes, record) * lanes->steps;
 }
 
+/* The inputs lie in too many short strides for the processor's own prefetching. So the recursions,
+ * which mostly wait on arithmetic, each fetch a step's share of the next tile. */
+CD_INLINE void cd_lanes_prefetch(const cd_lanes *lanes, size_t step) {
+    size_t part = step % CD_TILE_STEPS, end = (part + 1) * lanes->ahead_count / CD_TILE_STEPS;
+    for (size_t i = part * lanes->ahead_count / CD_TILE_STEPS; i < end; i++)
+        __builtin_prefetch(lanes->ahead[i], 0, 3);
+}
+
 /* Set where a step's record belongs to the span, and not to its halo or padding. */
 CD_INLINE cd_mask cd_lanes_inside(const cd_lanes *lanes, size_t step) {
     cd_vector record = lanes->record + (double)(int64_t)step;
@@ -65,17 +75,27 @@ CD_INLINE cd_vector *cd_lanes_row(void *tile, size_t state) {
     return (cd_vector *)tile + state * (CD_PLUGIN_STRIDE / CD_LANES);
 }
 
-/* Runs CALL(n) with n = min(left, 8) as a constant, so that n sums stay in registers. */
-#define CD_LANES_CASES(left, CALL) \
-    switch (left) {                \
-    case 1: CALL(1); break;        \
-    case 2: CALL(2); break;        \
-    case 3: CALL(3); break;        \
-    case 4: CALL(4); break;        \
-    case 5: CALL(5); break;        \
-    case 6: CALL(6); break;        \
-    case 7: CALL(7); break;        \
-    default: CALL(8);              \
+/* Sums over the states are made this many at a time, in registers. */
+#define CD_LANES_WIDEST 10
+
+/* How many of those that are left to take next. A last few alone would wait on latency. */
+CD_INLINE size_t cd_lanes_width(size_t left) {
+    return left <= CD_LANES_WIDEST ? left : left < 2 * CD_LANES_WIDEST ? left / 2 : CD_LANES_WIDEST;
+}
+
+/* Runs CALL(n) with the width as a constant. */
+#define CD_LANES_CASES(width, CALL) \
+    switch (width) {                \
+    case 1: CALL(1); break;         \
+    case 2: CALL(2); break;         \
+    case 3: CALL(3); break;         \
+    case 4: CALL(4); break;         \
+    case 5: CALL(5); break;         \
+    case 6: CALL(6); break;         \
+    case 7: CALL(7); break;         \
+    case 8: CALL(8); break;         \
+    case 9: CALL(9); break;         \
+    default: CALL(CD_LANES_WIDEST); \
     }
 
 /* Runs a recursion over `count` steps from step `first`: upward if forward, downward if backward.

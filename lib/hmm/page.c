@@ -4,6 +4,9 @@
 
 #define MOST_DISTINCT (CD_PAGE_RECORDS / 3) /* with more, looking rows up saves little */
 #define HASH_BITS 13
+#define STAGGER                                                                       \
+    576 /* bytes; columns a power of two apart would evict each other from the caches \
+         */
 
 static double *column_at(double *values, size_t column) {
     return values + column * CD_PAGE_RECORDS;
@@ -67,6 +70,7 @@ static void append_page(GByteArray *bytes, double *values, size_t columns, size_
     for (size_t c = 0; c < filled; c++) {
         cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(column_at(values, c), count);
         size_t at = bytes->len;
+        if (extent.packing == CD_PACK_DOUBLE) at += STAGGER;
         g_byte_array_set_size(bytes, (guint)(at + cd_packing_size(extent.packing, count)));
         CD_SIMD_PICK(cd_packing_pack)
         (extent.packing, column_at(values, c), count, bytes->data + at);

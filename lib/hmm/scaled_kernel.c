@@ -23,11 +23,12 @@ typedef struct {
     const cd_vector *in, *densities;
     cd_vector *out;
     cd_vector stay, move, start;
+    bool plain; /* every lane's link is 1 */
 } transit;
 
 CD_INLINE void transit_some(const transit *step, bool forward, size_t states, size_t first,
                             size_t width, cd_vector *total) {
-    cd_vector sums[8];
+    cd_vector sums[CD_LANES_WIDEST];
     const double *row = step->matrix + first;
     CD_UNROLL
     for (size_t j = 0; j < width; j++) sums[j] = step->in[0] * row[j];
@@ -37,13 +38,18 @@ CD_INLINE void transit_some(const transit *step, bool forward, size_t states, si
         for (size_t j = 0; j < width; j++) sums[j] += step->in[i] * row[j];
     }
     CD_UNROLL
-    for (size_t j = 0; j < width; j++) {
-        cd_vector rest = (forward ? step->start * step->initial[first + j] : step->start) + CD_TINY;
-        sums[j] = step->move * sums[j] + (step->stay * step->in[first + j] + rest);
-        if (forward) sums[j] *= step->densities[first + j];
+    for (size_t j = 0; j < width; j++) sums[j] = step->move * sums[j] + CD_TINY;
+    if (!step->plain) {
+        CD_UNROLL
+        for (size_t j = 0; j < width; j++)
+            sums[j] += step->stay * step->in[first + j] +
+                       (forward ? step->start * step->initial[first + j] : step->start);
     }
     CD_UNROLL
-    for (size_t j = 0; j < width; j++) step->out[first + j] = sums[j];
+    for (size_t j = 0; j < width; j++) {
+        if (forward) sums[j] *= step->densities[first + j];
+        step->out[first + j] = sums[j];
+    }
     CD_UNROLL
     for (size_t half = 1; half < width; half *= 2) {
         CD_UNROLL
@@ -61,9 +67,7 @@ CD_INLINE cd_vector transit_all(transit *step, bool forward, size_t states, cd_v
     step->start = cd_vector_keep(~continues, step->start);
     cd_vector total = {0};
     for (size_t first = 0, width; first < states; first += width) {
-        size_t left = states - first;
-        width =
-            left > 8 && left < 16 ? left / 2 : MIN(left, 8); /* few sums would wait on latency */
+        width = cd_lanes_width(states - first);
 #define SOME(n) transit_some(step, forward, states, first, n, &total)
         CD_LANES_CASES(width, SOME)
 #undef SOME
@@ -79,9 +83,11 @@ CD_INLINE void forward_with(cd_lanes *lanes, size_t first, size_t count, size_t 
                     .densities = cd_lanes_slot(lanes, lanes->emitted, first)};
     cd_vector scale = step.out[states];
     for (size_t i = 0; i < count; i++, step.densities += states + 1) {
+        cd_lanes_prefetch(lanes, first + i);
         step.in = step.out;
         step.out += states + 1;
         step.start = cd_vector_of(1);
+        step.plain = !cd_mask_any(step.densities[states] < 1);
         scale = transit_all(&step, true, states, step.densities[states], scale);
     }
 }
@@ -130,10 +136,12 @@ CD_INLINE void backward_with(cd_lanes *lanes, sweep *self, size_t first, size_t 
     cd_vector scale = step.out[states];
     for (size_t i = first + count; i-- > first;) {
         const cd_vector *densities = lanes->emitted + i * (states + 1);
+        cd_lanes_prefetch(lanes, i);
         step.start = (cd_vector){0};
         CD_UNROLL_SOME
         for (size_t k = 0; k < states; k++) weighted[k] = densities[k] * step.out[k];
-        if (lanes->has_starts)
+        step.plain = !cd_mask_any(densities[states] < 1);
+        if (!step.plain && lanes->has_starts)
             for (size_t k = 0; k < states; k++) step.start += weighted[k] * initial[k] * scale;
         if (combining) combine(lanes, &own, i, states);
         scale = transit_all(&step, false, states, densities[states], scale);

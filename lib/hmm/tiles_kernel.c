@@ -45,53 +45,97 @@ CD_INLINE void take_square(void *tile, size_t first, size_t rows, size_t step, c
     cd_vector_transpose(square);
 }
 
-static void load_column(cd_lanes *lanes, const places *where, size_t column, int direction) {
+/* Interleaves whole words of narrow integers, then takes the words apart in all lanes at once. */
+CD_INLINE void interleave_integers(const double *const *rows, size_t width, bool has_missing,
+                                   cd_vector *out) {
+    const size_t in_word = sizeof(double) / width, missing = ((size_t)1 << 8 * width) - 1;
+    cd_vector words[CD_TILE_STEPS / 4];
+    interleave(rows, CD_TILE_STEPS / in_word, words);
+    for (size_t i = 0; i < CD_TILE_STEPS / in_word; i++) {
+        CD_UNROLL
+        for (size_t part = 0; part < in_word; part++) {
+            cd_bits code = (cd_bits)words[i] >> 8 * width * part & missing;
+            cd_vector value = (cd_vector)(code | (cd_bits)cd_vector_of(0x1p52)) - 0x1p52;
+            *out++ = has_missing
+                         ? cd_vector_select(value == (double)missing, cd_vector_of(NAN), value)
+                         : value;
+        }
+    }
+}
+
+static void interleave_mixed(const cd_lanes *lanes, const places *where, size_t column,
+                             cd_vector *out) {
     _Alignas(64) double unpacked[CD_LANES][CD_TILE_STEPS];
     const double *rows[CD_LANES];
-    bool has_missing = false;
     for (size_t lane = 0; lane < CD_LANES; lane++) {
-        const cd_page *page = lanes->pages[where->page[lane]];
-        cd_packed packed = cd_page_column(page, column);
-        has_missing |= page->columns[column].has_missing;
-        if (packed.packing == CD_PACK_DOUBLE) {
-            rows[lane] = (const double *)packed.bytes + where->offset[lane];
-            /* So many short strides defeat the processor's own prefetching. */
-            for (int i = 0; i < CD_TILE_STEPS; i += 8)
-                __builtin_prefetch(rows[lane] + direction * CD_TILE_STEPS + i, 0, 2);
-            continue;
-        }
+        cd_packed packed = cd_page_column(lanes->pages[where->page[lane]], column);
         CD_SIMD_NAME(cd_packing_unpack)
         (&packed, where->offset[lane], CD_TILE_STEPS, unpacked[lane]);
         rows[lane] = unpacked[lane];
     }
-    interleave(rows, CD_TILE_STEPS, (cd_vector *)cd_batch_column(lanes->batch, column));
+    interleave(rows, CD_TILE_STEPS, out);
+}
+
+/* Lists the cache lines of a column in the tile that comes next in `direction`. */
+static void list_ahead(cd_lanes *lanes, const double *const *rows, size_t size, int direction) {
+    const char **next = lanes->ahead + lanes->ahead_count;
+    for (size_t lane = 0; lane < CD_LANES; lane++)
+        for (size_t line = 0; line < size; line += 64)
+            *next++ = (const char *)((uintptr_t)rows[lane] + (size_t)direction * size + line);
+    lanes->ahead_count = (size_t)(next - lanes->ahead);
+}
+
+static void load_column(cd_lanes *lanes, const places *where, size_t column, int direction) {
+    const double *rows[CD_LANES];
+    unsigned packings = 0;
+    bool has_missing = false;
+    size_t size = 0;
+    for (size_t lane = 0; lane < CD_LANES; lane++) {
+        const cd_page *page = lanes->pages[where->page[lane]];
+        cd_packed packed = cd_page_column(page, column);
+        size_t width = packed.packing == CD_PACK_SERIES ? 0 : cd_packing_size(packed.packing, 1);
+        rows[lane] = (const double *)((const char *)packed.bytes + where->offset[lane] * width);
+        size = width * CD_TILE_STEPS;
+        packings |= 1U << packed.packing;
+        has_missing |= page->columns[column].has_missing;
+    }
     lanes->batch->has_missing[column] = has_missing;
+    list_ahead(lanes, rows, size, direction);
+    cd_vector *out = (cd_vector *)cd_batch_column(lanes->batch, column);
+    switch (packings) {
+    case 1U << CD_PACK_DOUBLE: interleave(rows, CD_TILE_STEPS, out); break;
+    case 1U << CD_PACK_UINT8: interleave_integers(rows, 1, has_missing, out); break;
+    case 1U << CD_PACK_UINT16: interleave_integers(rows, 2, has_missing, out); break;
+    default: interleave_mixed(lanes, where, column, out);
+    }
 }
 
 static void load_inputs(cd_lanes *lanes, size_t step, int direction) {
     places where = find_places(lanes, step);
     bool samples = lanes->pass->model->emissions[0]->setup.samples > 1;
+    lanes->ahead_count = 0;
     for (size_t c = samples ? CD_PAGE_SAMPLE : CD_PAGE_FIRST_INPUT; c < lanes->batch->columns; c++)
         load_column(lanes, &where, c, direction);
     lanes->batch->count = CD_PLUGIN_BLOCK;
 }
 
+_Static_assert(sizeof(double *) == sizeof(double), "addresses are made in vectors");
+
 /* The distinct row of each record of a tile, as [step][lane]. */
 static void find_rows(cd_lanes *lanes, size_t step, double **rows) {
     places where = find_places(lanes, step);
-    for (size_t lane = 0; lane < CD_LANES; lane++) {
-        _Alignas(64) double codes[CD_TILE_STEPS];
-        cd_packed packed = cd_page_column(lanes->pages[where.page[lane]], CD_PAGE_CODE);
-        double *first = lanes->rows + lanes->first_row[where.page[lane]] * lanes->row_size;
-        if (packed.packing == CD_PACK_UINT8) {
-            const uint8_t *narrow = (const uint8_t *)packed.bytes + where.offset[lane];
-            for (size_t i = 0; i < CD_TILE_STEPS; i++)
-                rows[i * CD_LANES + lane] = first + narrow[i] * lanes->row_size;
-            continue;
-        }
-        CD_SIMD_NAME(cd_packing_unpack)(&packed, where.offset[lane], CD_TILE_STEPS, codes);
-        for (size_t i = 0; i < CD_TILE_STEPS; i++)
-            rows[i * CD_LANES + lane] = first + (size_t)(int32_t)codes[i] * lanes->row_size;
+    lanes->ahead_count = 0;
+    load_column(lanes, &where, CD_PAGE_CODE, 0);
+    const cd_vector *codes = (const cd_vector *)cd_batch_column(lanes->batch, CD_PAGE_CODE);
+    cd_vector first;
+    for (size_t lane = 0; lane < CD_LANES; lane++)
+        first[lane] = (double)lanes->first_row[where.page[lane]];
+    double size = (double)(lanes->row_size * sizeof(double));
+    for (size_t i = 0; i < CD_TILE_STEPS; i++) {
+        cd_bits offsets =
+            (cd_bits)((first + codes[i]) * size + 0x1p52) ^ (cd_bits)cd_vector_of(0x1p52);
+        cd_bits addresses = offsets + (uintptr_t)lanes->rows;
+        memcpy(rows + i * CD_LANES, &addresses, sizeof addresses);
     }
 }
 
@@ -174,6 +218,7 @@ static void find_shuffled_rows(const cd_lanes *lanes, size_t step, const double 
 
 static void look_up(cd_lanes *lanes, size_t first) {
     double *rows[CD_PLUGIN_BLOCK];
+    lanes->ahead_count = 0;
     if (lanes->pass->shuffle)
         find_shuffled_rows(lanes, first, (const double **)rows);
     else

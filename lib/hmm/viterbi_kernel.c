@@ -4,6 +4,7 @@
  * So the best way into a state is the better of the best through w P, and staying. Ties go to the
  * lower state. Each step's choices are kept where the backward messages would be, and followed
  * back. */
+#include "base/limits.h"
 #include "hmm/lanes.h"
 
 typedef int32_t choices __attribute__((vector_size(CD_LANES * 4)));
@@ -14,28 +15,31 @@ static choices *choices_at(const cd_lanes *lanes, size_t step) {
 
 CD_INLINE choices narrow(cd_vector states) { return __builtin_convertvector(states, choices); }
 
+/* A score with its state in the lowest bits, which changes it by less than 1e-12 of itself. One
+ * maximum then finds both; and as no score is above 0, the lower state wins a tie. */
+#define STATE_BITS ((int64_t)CD_MAX_STATES - 1)
+
+CD_INLINE cd_vector tagged(cd_vector score, cd_mask state) {
+    return (cd_vector)(((cd_mask)score & ~STATE_BITS) | state);
+}
+
 /* The best way through P into `width` states. */
 CD_INLINE void choose_some(const cd_vector *in, const double *matrix, size_t states, size_t width,
                            cd_vector *out, choices *chosen) {
-    cd_vector best[8], from[8], state = {0};
+    cd_vector best[CD_LANES_WIDEST];
+    cd_mask state = {0};
     CD_UNROLL
-    for (size_t j = 0; j < width; j++) {
-        best[j] = in[0] + matrix[j];
-        from[j] = state;
-    }
+    for (size_t j = 0; j < width; j++) best[j] = tagged(in[0] + matrix[j], state);
     for (size_t i = 1; i < states; i++) {
         state += 1;
         CD_UNROLL
-        for (size_t j = 0; j < width; j++) {
-            cd_vector way = in[i] + matrix[i * states + j];
-            from[j] = cd_vector_max(cd_vector_keep(way > best[j], state), from[j]);
-            best[j] = cd_vector_max(way, best[j]);
-        }
+        for (size_t j = 0; j < width; j++)
+            best[j] = cd_vector_max(tagged(in[i] + matrix[i * states + j], state), best[j]);
     }
     CD_UNROLL
     for (size_t j = 0; j < width; j++) {
-        out[j] = best[j];
-        chosen[j] = narrow(from[j]);
+        out[j] = tagged(best[j], (cd_mask){0});
+        chosen[j] = __builtin_convertvector((cd_mask)best[j] & STATE_BITS, choices);
     }
 }
 
@@ -70,9 +74,10 @@ static void forward(cd_lanes *lanes, size_t first, size_t count) {
         cd_vector *in = cd_lanes_slot(lanes, lanes->forward, step), *out = in + states + 1;
         const cd_vector *densities = cd_lanes_slot(lanes, lanes->emitted, step);
         choices *chosen = choices_at(lanes, step);
-        for (size_t j = 0; j < states; j += 8) {
+        cd_lanes_prefetch(lanes, step);
+        for (size_t j = 0; j < states; j += cd_lanes_width(states - j)) {
 #define SOME(n) choose_some(in, matrix + j, states, n, out + j, chosen + j)
-            CD_LANES_CASES(states - j, SOME)
+            CD_LANES_CASES(cd_lanes_width(states - j), SOME)
 #undef SOME
         }
         if (cd_mask_any(densities[states] < 1))

@@ -1,6 +1,5 @@
 #include "stream/codec.h"
 
-#include <xxhash.h>
 #include <zstd.h>
 
 #include "base/limits.h"
@@ -22,7 +21,6 @@ typedef struct {
 struct cd_codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *expander;
-    XXH3_state_t *hash;
     GArray *pieces, *rest;
     GByteArray *heads, *compressed;
 };
@@ -33,7 +31,6 @@ cd_codec *cd_codec_new(void) {
     cd_codec *codec = g_new(cd_codec, 1);
     *codec = (cd_codec){.compressor = ZSTD_createCCtx(),
                         .expander = ZSTD_createDCtx(),
-                        .hash = XXH3_createState(),
                         .pieces = g_array_new(false, false, sizeof(cd_piece)),
                         .rest = g_array_new(false, true, sizeof(uint8_t)),
                         .heads = g_byte_array_new(),
@@ -45,22 +42,11 @@ void cd_codec_free(cd_codec *codec) {
     if (!codec) return;
     ZSTD_freeCCtx(codec->compressor);
     ZSTD_freeDCtx(codec->expander);
-    XXH3_freeState(codec->hash);
     g_array_unref(codec->pieces);
     g_array_unref(codec->rest);
     g_byte_array_unref(codec->heads);
     g_byte_array_unref(codec->compressed);
     g_free(codec);
-}
-
-uint64_t cd_codec_checksum(cd_codec *codec, uint64_t previous, const cd_frame *frame,
-                           const cd_piece *pieces, size_t count) {
-    XXH3_64bits_reset(codec->hash);
-    XXH3_64bits_update(codec->hash, &previous, sizeof previous);
-    XXH3_64bits_update(codec->hash, frame, sizeof *frame);
-    for (size_t i = 0; i < count; i++)
-        XXH3_64bits_update(codec->hash, pieces[i].bytes, pieces[i].size);
-    return XXH3_64bits_digest(codec->hash);
 }
 
 static size_t add_piece(cd_codec *codec, cd_piece piece) {

@@ -34,8 +34,8 @@ cd_codec *cd_codec_new(void);
 void cd_codec_free(cd_codec *codec);
 
 /* Checksums are chained: each covers one frame, and starts from the one before. */
-uint64_t cd_codec_checksum(cd_codec *codec, uint64_t previous, const cd_frame *frame,
-                           const cd_piece *pieces, size_t count);
+CD_SIMD_DECLARE(uint64_t, cd_codec_checksum,
+                (uint64_t previous, const cd_frame *frame, const cd_piece *pieces, size_t count));
 
 /* The block's bytes, as pieces to write in order. They last until the codec or the block changes.
  */

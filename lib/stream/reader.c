@@ -46,8 +46,8 @@ static const void *read_frame(cd_reader *reader, cd_frame *frame, cd_block *bloc
     }
     uint64_t stored;
     if (!read_exactly(reader, &stored, sizeof stored)) return NULL;
-    reader->checksum = cd_codec_checksum(reader->codec, reader->checksum, frame,
-                                         &(cd_piece){bytes, frame->size}, 1);
+    reader->checksum = CD_SIMD_PICK(cd_codec_checksum)(reader->checksum, frame,
+                                                       &(cd_piece){bytes, frame->size}, 1);
     return stored == reader->checksum || damaged("a checksum does not match") ? bytes : NULL;
 }
 

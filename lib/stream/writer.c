@@ -23,7 +23,7 @@ static bool write_frame(cd_writer *writer, uint32_t type, const cd_piece *pieces
                         size_t size) {
     FILE *file = cd_output_file(writer->output);
     cd_frame frame = {type, (uint32_t)size};
-    writer->checksum = cd_codec_checksum(writer->codec, writer->checksum, &frame, pieces, count);
+    writer->checksum = CD_SIMD_PICK(cd_codec_checksum)(writer->checksum, &frame, pieces, count);
     fwrite_unlocked(&frame, sizeof frame, 1, file);
     for (size_t i = 0; i < count; i++) fwrite_unlocked(pieces[i].bytes, 1, pieces[i].size, file);
     fwrite_unlocked(&writer->checksum, sizeof writer->checksum, 1, file);

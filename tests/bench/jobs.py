@@ -204,7 +204,7 @@ JOBS = {
     "chromhmm": chromhmm,
     "gaussian-3": partial(em_pass, "gaussian", 3, 5, 10**6, 40),
     "gaussian-15": partial(em_pass, "gaussian", 15, 10, 10**6, 50),
-    "gaussian-100": partial(em_pass, "gaussian", 100, 32, 50000, 50),
+    "gaussian-100": partial(em_pass, "gaussian", 100, 32, 200000, 50),
     "poisson": partial(em_pass, "poisson", 15, 10, 10**6, 200),
     "negbin": negbin,
     "decode": decode,

@@ -24,7 +24,7 @@ typedef struct {
 static void add_frame(sealer *seal, uint32_t type, const void *bytes, size_t size) {
     cd_frame frame = {type, (uint32_t)size};
     seal->checksum =
-        cd_codec_checksum(seal->codec, seal->checksum, &frame, &(cd_piece){bytes, size}, 1);
+        CD_SIMD_PICK(cd_codec_checksum)(seal->checksum, &frame, &(cd_piece){bytes, size}, 1);
     g_byte_array_append(seal->stream, (const uint8_t *)&frame, sizeof frame);
     g_byte_array_append(seal->stream, bytes, frame.size);
     g_byte_array_append(seal->stream, (const uint8_t *)&seal->checksum, sizeof seal->checksum);
