@@ -7,16 +7,24 @@
  *     depth of the mark * (c + 1) / (depth of the control * control_mean + 1).
  *
  * It is kept as unit[mark] * level, where the lowest level is 1. Then a histogram of levels has the
- * same slots under any reference, and in a single sample the levels are whole numbers. */
+ * same slots under any reference, and in a single sample the levels are whole numbers.
+ *
+ * Most records share a few exposures. So each pair of a depth and a small whole control is a class,
+ * whose work is done once. */
 #ifndef PLUGINS_NEGBIN_EXPOSURE_H
 #define PLUGINS_NEGBIN_EXPOSURE_H
 
 #include "chromdom/family.h"
 
+#define MOST_CLASSES 512
+#define MOST_CONTROLS 64
+#define NO_CLASS SIZE_MAX
+
 typedef struct {
     const cd_plugin_setup *setup;
     bool by_depth;
     size_t depths;        /* the samples, or 1 when their depths cannot differ */
+    size_t controls;      /* the classes of each depth; 0 when there are too many depths */
     double *reference;    /* parameter [column] */
     double *control_mean; /* parameter [control] */
     double *unit;         /* [mark] */
@@ -30,9 +38,24 @@ static size_t count_depths(const cd_plugin_setup *setup, bool by_depth) {
     return 1;
 }
 
+static size_t count_controls(const cd_plugin_setup *setup, size_t depths) {
+    double largest = 0;
+    for (size_t c = 0; c < setup->predictors; c++)
+        largest = fmax(largest, setup->columns[setup->responses + c].maximum);
+    size_t wanted = (size_t)fmin(largest + 1, MOST_CONTROLS), room = MOST_CLASSES / depths;
+    return wanted < room ? wanted : room;
+}
+
+static size_t count_classes(const exposures *self) { return self->depths * self->controls; }
+
 /* The column of a mark's control: one serves all marks, or each has its own. */
 static size_t control_of(const cd_plugin_setup *setup, size_t mark) {
     return setup->responses + (setup->predictors > 1 ? mark : 0);
+}
+
+/* False where the mark before has the same control, and so the same class. */
+static inline bool has_own_control(const exposures *self, size_t mark) {
+    return mark == 0 || self->setup->predictors > 1;
 }
 
 /* Of the samples that have reads in a column. */
@@ -105,11 +128,28 @@ static inline size_t depth_in(const exposures *self, const cd_plugin_records *re
     return self->depths > 1 ? records->sample[record] : 0;
 }
 
+static inline double control_in(const exposures *self, const cd_plugin_records *records,
+                                size_t record, size_t mark) {
+    return self->setup->predictors ? records->column[control_of(self->setup, mark)][record] : 0;
+}
+
 static inline double level_in(const exposures *self, const cd_plugin_records *records,
                               size_t record, size_t mark) {
-    const cd_plugin_setup *setup = self->setup;
-    double control = setup->predictors ? records->column[control_of(setup, mark)][record] : 0;
-    return level_at(self, depth_in(self, records, record), mark, control);
+    return level_at(self, depth_in(self, records, record), mark,
+                    control_in(self, records, record, mark));
+}
+
+static inline size_t class_in(const exposures *self, const cd_plugin_records *records,
+                              size_t record, size_t mark) {
+    double control = control_in(self, records, record, mark);
+    if (!(control >= 0 && control < MOST_CONTROLS)) return NO_CLASS;
+    int whole = (int)control;
+    if (whole != control || (size_t)whole >= self->controls) return NO_CLASS;
+    return depth_in(self, records, record) * self->controls + (size_t)whole;
+}
+
+static double level_of_class(const exposures *self, size_t class, size_t mark) {
+    return level_at(self, class / self->controls, mark, (double)(class % self->controls));
 }
 
 #endif

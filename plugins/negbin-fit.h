@@ -12,8 +12,9 @@
 
 #include "chromdom/climb.h"
 #include "chromdom/histogram.h"
+#include "negbin-exposure.h"
 
-#define MOST_EXPOSURES 1024 /* a histogram has fewer slots than this */
+#define MOST_EXPOSURES (MOST_CLASSES + 896) /* a histogram has fewer slots than the latter */
 
 /* At an exposure: the weight of zeros, that of other counts, and the weighted sum of the counts. */
 enum { ZEROS, OTHERS, READS, EXPOSURE_SUMS };

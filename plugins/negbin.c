@@ -4,9 +4,9 @@
  *
  *     log f(x) = [R(x; r) - ln x!] + x [ln m - ln(1 + m / r)] - r ln(1 + m / r).
  *
- * The first part is looked up by count. The rest is a line in x, which is looked up by sample, or
- * worked out for each record when there is a control. With zero inflation z, a count is 0 with
- * probability z and otherwise as above. The statistics are histograms (negbin-fit.h). */
+ * The first part is looked up by count. The rest is a line in x, which is looked up by the class
+ * of the exposure, or worked out for a record that has none. With zero inflation z, a count is 0
+ * with probability z and otherwise as above. The statistics are histograms (negbin-fit.h). */
 #include "chromdom/lookup.h"
 #include "negbin-exposure.h"
 #include "negbin-fit.h"
@@ -18,16 +18,16 @@ enum { LOG_MEAN, MEAN_OVER_SIZE, INFLATION, LOG_KEPT, SHAPE_ROWS };
 typedef struct {
     double *rising; /* a table of chromdom/lookup.h */
     double *shape;  /* [SHAPE_ROWS][state] */
-    double *lines;  /* [depth][x > 0][LINE_ROWS][state] */
+    double *lines;  /* [class][x > 0][LINE_ROWS][state] */
     cd_histogram counts, levels;
-    size_t counts_at,
-        levels_at; /* in the statistics: [slot][state] and [slot][EXPOSURE_SUMS][state] */
+    size_t counts_at;             /* in the statistics: [slot][state] */
+    size_t classes_at, levels_at; /* [class or slot][EXPOSURE_SUMS][state] */
 } negbin_mark;
 
 typedef struct {
     size_t states, width, mark_count;
     bool inflated;
-    bool by_record; /* too many exposures to have a line and a slot for each */
+    bool by_record; /* a record's class depends on more than its sample, or it may have none */
     double *mean, *dispersion, *inflation; /* [state][mark] */
     exposures exposures;
     negbin_mark *marks;
@@ -38,23 +38,23 @@ static bool has_one_exposure(const negbin *self) {
     return !self->by_record && self->exposures.depths == 1;
 }
 
-static size_t table_rows(bool by_record, size_t depths) {
-    return CD_RISING_ROWS + SHAPE_ROWS + (by_record ? 0 : depths * 2 * LINE_ROWS);
+static size_t table_rows(size_t classes) {
+    return CD_RISING_ROWS + SHAPE_ROWS + classes * 2 * LINE_ROWS;
 }
 
 static size_t plan_marks(negbin *self) {
-    size_t statistics = 0, rows = table_rows(self->by_record, self->exposures.depths);
+    size_t statistics = 0, classes = count_classes(&self->exposures), rows = table_rows(classes);
     for (size_t m = 0; m < self->mark_count; m++) {
         negbin_mark *mark = &self->marks[m];
         mark->rising = self->tables + m * rows * self->width;
         mark->shape = mark->rising + CD_RISING_ROWS * self->width;
         mark->lines = mark->shape + SHAPE_ROWS * self->width;
         mark->counts = cd_histogram_plan(self->exposures.setup->columns[m].maximum, true);
-        mark->levels.slots = has_one_exposure(self) ? 0 : self->exposures.depths;
         if (self->by_record)
             mark->levels = cd_histogram_plan(highest_level(&self->exposures, m), false);
         mark->counts_at = statistics;
-        mark->levels_at = statistics + mark->counts.slots * self->width;
+        mark->classes_at = statistics + mark->counts.slots * self->width;
+        mark->levels_at = mark->classes_at + classes * EXPOSURE_SUMS * self->width;
         statistics = mark->levels_at + mark->levels.slots * EXPOSURE_SUMS * self->width;
     }
     return statistics;
@@ -86,7 +86,7 @@ static void describe(negbin *self, cd_plugin_layout *layout) {
 static negbin *allocate(const cd_plugin_setup *setup, bool by_depth, char *message) {
     size_t marks = setup->responses, cells = setup->states * marks;
     size_t width = cd_lookup_width(setup->states), depths = count_depths(setup, by_depth);
-    bool by_record = setup->predictors || depths > MOST_EXPOSURES;
+    size_t controls = count_controls(setup, depths);
     negbin *self = CD_FAMILY_NEW(
         negbin, message, CD_FAMILY_ARRAY(negbin, mean, cells),
         CD_FAMILY_ARRAY(negbin, dispersion, cells), CD_FAMILY_ARRAY(negbin, inflation, cells),
@@ -96,15 +96,16 @@ static negbin *allocate(const cd_plugin_setup *setup, bool by_depth, char *messa
         CD_FAMILY_ARRAY(negbin, exposures.level, depths * marks),
         CD_FAMILY_ARRAY(negbin, exposures.usual, depths * marks),
         CD_FAMILY_ARRAY(negbin, marks, marks * CD_DOUBLES(negbin_mark)),
-        CD_FAMILY_ARRAY(negbin, tables, marks * table_rows(by_record, depths) * width));
+        CD_FAMILY_ARRAY(negbin, tables, marks * table_rows(depths * controls) * width));
     if (!self) return NULL;
     self->states = setup->states;
     self->width = width;
     self->mark_count = marks;
-    self->by_record = by_record;
+    self->by_record = setup->predictors || !controls;
     self->exposures.setup = setup;
     self->exposures.by_depth = by_depth;
     self->exposures.depths = depths;
+    self->exposures.controls = controls;
     return self;
 }
 
@@ -153,11 +154,11 @@ CD_INLINE void find_line(const negbin *self, const negbin_mark *mark, size_t sta
     }
 }
 
-static void fill_lines(const negbin *self, size_t m, size_t depth) {
+static void fill_lines(const negbin *self, size_t m, size_t class) {
     const negbin_mark *mark = &self->marks[m];
-    double exposure = self->exposures.unit[m] * level_at(&self->exposures, depth, m, 0);
+    double exposure = self->exposures.unit[m] * level_of_class(&self->exposures, class, m);
     for (size_t positive = 0; positive < 2; positive++) {
-        double *rows = mark->lines + (depth * 2 + positive) * LINE_ROWS * self->width;
+        double *rows = mark->lines + (class * 2 + positive) * LINE_ROWS * self->width;
         for (size_t state = 0; state < self->width; state += CD_LANES) {
             cd_vector line[LINE_ROWS];
             find_line(self, mark, state, exposure, log(exposure), !positive, line);
@@ -167,8 +168,8 @@ static void fill_lines(const negbin *self, size_t m, size_t depth) {
     }
 }
 
-CD_INLINE const double *line_of(const negbin *self, size_t m, size_t depth, double x) {
-    return self->marks[m].lines + (depth * 2 + (x > 0)) * LINE_ROWS * self->width;
+CD_INLINE const double *line_of(const negbin *self, size_t m, size_t class, double x) {
+    return self->marks[m].lines + (class * 2 + (x > 0)) * LINE_ROWS * self->width;
 }
 
 CD_INLINE cd_vector along_line(const double *line, size_t width, double x) {
@@ -211,62 +212,73 @@ static bool refresh(void *instance, char *message) {
             mark->shape[LOG_KEPT * width + lane] = log1p(-self->inflation[cell]);
         }
         cd_rising_fill(mark->rising, width);
-        for (size_t depth = 0; !self->by_record && depth < self->exposures.depths; depth++)
-            fill_lines(self, m, depth);
+        for (size_t class = 0; class < count_classes(&self->exposures); class ++)
+            fill_lines(self, m, class);
         if (has_one_exposure(self)) fold_lines(self, m);
     }
     return true;
 }
 
-CD_INLINE void add_lines(cd_lookup lookup, size_t record, bool folded, cd_vector *sum) {
+CD_INLINE void add_class_line(cd_lookup lookup, size_t m, size_t class, double x, bool folded,
+                              cd_vector *sum) {
     const negbin *self = lookup.self;
-    const double *const *column = lookup.records->column;
-    size_t width = self->width,
-           depth = folded ? 0 : depth_in(&self->exposures, lookup.records, record);
-    for (size_t m = 0; m < self->mark_count; m++) {
-        double x = column[m][record];
-        const double *rising = self->marks[m].rising + lookup.state;
-        const double *line = line_of(self, m, depth, x) + lookup.state;
-        if (__builtin_expect(x < CD_SMALL_COUNTS, true)) {
-            rising += (size_t)(int64_t)x * width;
-            CD_UNROLL
-            for (size_t v = 0; v < lookup.vectors; v++) {
-                cd_vector looked_up = cd_vector_load(rising + v * CD_LANES);
-                sum[v] +=
-                    folded ? looked_up : looked_up + along_line(line + v * CD_LANES, width, x);
-            }
-        } else if (!isnan(x)) {
-            CD_UNROLL
-            for (size_t v = 0; v < lookup.vectors; v++)
-                sum[v] += cd_rising_at(rising + v * CD_LANES, width, x) +
-                          along_line(line + v * CD_LANES, width, x);
+    size_t width = self->width;
+    const double *rising = self->marks[m].rising + lookup.state;
+    const double *line = line_of(self, m, class, x) + lookup.state;
+    if (__builtin_expect(x < CD_SMALL_COUNTS, true)) {
+        rising += (size_t)(int64_t)x * width;
+        CD_UNROLL
+        for (size_t v = 0; v < lookup.vectors; v++) {
+            cd_vector looked_up = cd_vector_load(rising + v * CD_LANES);
+            sum[v] += folded ? looked_up : looked_up + along_line(line + v * CD_LANES, width, x);
         }
+    } else if (!isnan(x)) {
+        CD_UNROLL
+        for (size_t v = 0; v < lookup.vectors; v++)
+            sum[v] += cd_rising_at(rising + v * CD_LANES, width, x) +
+                      along_line(line + v * CD_LANES, width, x);
+    }
+}
+
+CD_INLINE void add_own_line(cd_lookup lookup, size_t m, size_t record, double x, cd_vector *sum) {
+    const negbin *self = lookup.self;
+    const negbin_mark *mark = &self->marks[m];
+    double exposure =
+        self->exposures.unit[m] * level_in(&self->exposures, lookup.records, record, m);
+    double log_exposure = x > 0 ? log(exposure) : 0;
+    CD_UNROLL
+    for (size_t v = 0; v < lookup.vectors; v++) {
+        size_t state = lookup.state + v * CD_LANES;
+        cd_vector line[LINE_ROWS];
+        find_line(self, mark, state, exposure, log_exposure, x == 0, line);
+        sum[v] +=
+            cd_rising_at(mark->rising + state, self->width, x) + x * line[SLOPE] + line[INTERCEPT];
     }
 }
 
 CD_INLINE void density_by_count(cd_lookup lookup, size_t record, cd_vector *sum) {
-    add_lines(lookup, record, true, sum);
+    const negbin *self = lookup.self;
+    for (size_t m = 0; m < self->mark_count; m++)
+        add_class_line(lookup, m, 0, lookup.records->column[m][record], true, sum);
 }
 
 CD_INLINE void density_by_sample(cd_lookup lookup, size_t record, cd_vector *sum) {
-    add_lines(lookup, record, false, sum);
+    const negbin *self = lookup.self;
+    size_t class = lookup.records->sample[record];
+    for (size_t m = 0; m < self->mark_count; m++)
+        add_class_line(lookup, m, class, lookup.records->column[m][record], false, sum);
 }
 
 CD_INLINE void density_by_record(cd_lookup lookup, size_t record, cd_vector *sum) {
     const negbin *self = lookup.self;
-    for (size_t m = 0; m < self->mark_count; m++) {
+    for (size_t m = 0, class = 0; m < self->mark_count; m++) {
+        if (has_own_control(&self->exposures, m))
+            class = class_in(&self->exposures, lookup.records, record, m);
         double x = lookup.records->column[m][record];
-        if (isnan(x)) continue;
-        const negbin_mark *mark = &self->marks[m];
-        double exposure =
-            self->exposures.unit[m] * level_in(&self->exposures, lookup.records, record, m);
-        double log_exposure = x > 0 ? log(exposure) : 0;
-        for (size_t v = 0, state = lookup.state; v < lookup.vectors; v++, state += CD_LANES) {
-            cd_vector line[LINE_ROWS];
-            find_line(self, mark, state, exposure, log_exposure, x == 0, line);
-            sum[v] += cd_rising_at(mark->rising + state, self->width, x) + x * line[SLOPE] +
-                      line[INTERCEPT];
-        }
+        if (__builtin_expect(class != NO_CLASS, true))
+            add_class_line(lookup, m, class, x, false, sum);
+        else if (!isnan(x))
+            add_own_line(lookup, m, record, x, sum);
     }
 }
 
@@ -287,18 +299,21 @@ CD_INLINE void add_record(cd_lookup lookup, size_t record, bool by_sample, bool 
     const double *const *column = lookup.records->column;
     double *statistics = lookup.statistics + lookup.state;
     size_t width = self->width, stride = EXPOSURE_SUMS * width, vectors = lookup.vectors;
+    size_t class = by_sample ? lookup.records->sample[record] : 0;
     for (size_t m = 0; m < self->mark_count; m++) {
+        if (by_record && has_own_control(&self->exposures, m))
+            class = class_in(&self->exposures, lookup.records, record, m);
         double x = column[m][record];
         if (isnan(x)) continue;
         const negbin_mark *mark = &self->marks[m];
         cd_histogram_add(&mark->counts, x, statistics + mark->counts_at, width, vectors, weight);
-        double *sums = statistics + mark->levels_at;
         size_t kind = x > 0 ? OTHERS : ZEROS;
-        if (by_sample) {
-            sums += lookup.records->sample[record] * stride;
+        if (by_sample || (by_record && class != NO_CLASS)) {
+            double *sums = statistics + mark->classes_at + class * stride;
             cd_row_add(sums + kind * width, 1, vectors, weight);
             cd_row_add(sums + READS * width, x, vectors, weight);
         } else if (by_record) {
+            double *sums = statistics + mark->levels_at;
             cd_shares shares;
             cd_histogram_share(&mark->levels, level_in(&self->exposures, lookup.records, record, m),
                                &shares);
@@ -338,13 +353,13 @@ static void read_fit(const negbin *self, size_t m, const double *statistics, neg
     cd_tally_read(&fit->counts, &mark->counts, statistics + mark->counts_at, self->width);
     if (has_one_exposure(self))
         add_exposure(fit, unit, (double[]){zeros, fit->counts.weight - zeros, fit->counts.sum}, 1);
-    for (size_t slot = 0; slot < mark->levels.slots; slot++) {
-        double level = self->by_record ? cd_histogram_value(&mark->levels, slot)
-                                       : level_at(&self->exposures, slot, m, 0);
-        add_exposure(fit, unit * level,
-                     statistics + mark->levels_at + slot * EXPOSURE_SUMS * self->width,
-                     self->width);
-    }
+    size_t stride = EXPOSURE_SUMS * self->width;
+    for (size_t class = 0; class < count_classes(&self->exposures); class ++)
+        add_exposure(fit, unit * level_of_class(&self->exposures, class, m),
+                     statistics + mark->classes_at + class * stride, self->width);
+    for (size_t slot = 0; slot < mark->levels.slots; slot++)
+        add_exposure(fit, unit * cd_histogram_value(&mark->levels, slot),
+                     statistics + mark->levels_at + slot * stride, self->width);
 }
 
 static cd_plugin_outcome update(void *instance, const double *statistics,
