@@ -41,5 +41,6 @@ bool cd_data_read(const cd_data *data, size_t column, double *values); /* a whol
 
 /* Fills in the figures of the spec's columns, which plugins need for training. */
 bool cd_data_describe(const cd_data *data, cd_spec *spec);
+void cd_column_see(cd_plugin_column *column, const double *values, size_t count); /* adds to them */
 
 #endif

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "base/simd.h"
 
 static const char *const endings[CD_SIMD_LEVELS] = {".so", ".avx2.so", ".avx512.so"};
@@ -43,10 +44,6 @@ char *cd_plugins_locate(const char *name) {
     return NULL;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 char **cd_plugins_names(void) {
     GPtrArray *names = g_ptr_array_new();
     g_auto(GStrv) folders = search_folders();
@@ -59,7 +56,7 @@ char **cd_plugins_names(void) {
                 g_ptr_array_add(names, g_steal_pointer(&name));
         }
     }
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, cd_order_texts);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, false);
 }

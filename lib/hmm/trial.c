@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "hmm/data.h"
 
 cd_aligned *cd_aligned_new(size_t count) { return g_aligned_alloc0(count / 8 + 1, 64, 64); }
 
@@ -44,20 +45,8 @@ void cd_trial_free(cd_trial *trial) {
 void cd_trial_describe(const cd_trial *trial, cd_spec *spec) {
     for (size_t c = 0; c < trial->columns; c++) {
         cd_plugin_column *column = &spec->columns[c];
-        double squares = 0;
-        *column = (cd_plugin_column){.name = column->name,
-                                     .library_size = column->library_size,
-                                     .minimum = INFINITY,
-                                     .maximum = -INFINITY};
-        for (size_t i = 0; i < trial->count; i++) {
-            double x = trial->column[c][i], before = x - column->mean;
-            if (isnan(x)) continue;
-            column->mean += before / ++column->observed;
-            squares += before * (x - column->mean);
-            column->minimum = fmin(column->minimum, x);
-            column->maximum = fmax(column->maximum, x);
-        }
-        column->variance = squares / fmax(column->observed, 1);
+        *column = (cd_plugin_column){.name = column->name, .library_size = column->library_size};
+        cd_column_see(column, trial->column[c], trial->count);
     }
 }
 

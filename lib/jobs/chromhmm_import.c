@@ -4,11 +4,8 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/order.h"
 #include "formats/bed.h"
-
-static int compare_paths(const void *first, const void *second) {
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
 
 /* Of the kinds that ChromHMM may have left side by side, the first one present is read. */
 static const char *const kinds[][2] = {{"*_binary*", NULL},
@@ -39,7 +36,7 @@ static bool add_folder(const char *folder, GPtrArray *paths) {
         return cd_fail("%s has none of ChromHMM's files: *_binary.txt, *_signal.txt, "
                        "*_segments.bed or *_dense.bed",
                        folder);
-    g_ptr_array_sort(names, compare_paths);
+    g_ptr_array_sort(names, cd_order_texts);
     for (size_t i = 0; i < names->len; i++)
         if (kind_of(names->pdata[i]) == best)
             g_ptr_array_add(paths, g_build_filename(folder, names->pdata[i], NULL));

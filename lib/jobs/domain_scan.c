@@ -17,29 +17,6 @@ typedef struct {
     size_t stateless;
 } scanner;
 
-/* Chan, Golub and LeVeque's update, which loses no digits to a large mean. */
-void cd_moments_merge(cd_moments *total, cd_moments part) {
-    if (part.count == 0) return;
-    double step = part.mean - total->mean, share = part.count / (total->count + part.count);
-    total->squares += part.squares + step * step * total->count * share;
-    total->mean += step * share;
-    total->count += part.count;
-}
-
-static cd_moments moments_of(const double *values, size_t count) {
-    cd_moments moments = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (isnan(values[i])) continue;
-        moments.count++;
-        moments.mean += values[i];
-    }
-    moments.mean /= moments.count;
-    for (size_t i = 0; i < count; i++)
-        if (!isnan(values[i]))
-            moments.squares += (values[i] - moments.mean) * (values[i] - moments.mean);
-    return moments;
-}
-
 bool cd_domain_columns_find(cd_domain_columns *columns, const cd_header *header, const char *by,
                             const char *id) {
     static const char *const tests[CD_TESTS] = {"domain", "lambda", "p_chisq",    "q_chisq",
@@ -136,7 +113,7 @@ static void extend_run(scanner *scan, cd_block *block, size_t first, size_t end)
     }
     for (size_t i = 0; columns->values && i < columns->values->count; i++) {
         const double *values = cd_block_numbers(block, columns->values->index[i]);
-        cd_moments_merge(&run->moments[i], moments_of(values + first, end - first));
+        cd_moments_merge(&run->moments[i], cd_moments_of(values + first, end - first));
     }
     run->size += end - first;
 }

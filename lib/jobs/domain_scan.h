@@ -2,14 +2,9 @@
 #ifndef CD_JOBS_DOMAIN_SCAN_H
 #define CD_JOBS_DOMAIN_SCAN_H
 
+#include "stats/moments.h"
 #include "stream/columns.h"
 #include "stream/reader.h"
-
-typedef struct {
-    double count, mean, squares; /* of the observed values; squares are about the mean */
-} cd_moments;
-
-void cd_moments_merge(cd_moments *total, cd_moments part);
 
 /* What lrt repeats on every record of a run. */
 enum { CD_TEST_DOMAIN = 0, CD_TEST_SIGNIFICANT = 6, CD_TESTS };

@@ -1,5 +1,6 @@
 /* Fold enrichment in the bases that BED files cover. */
 #include "base/error.h"
+#include "base/order.h"
 #include "formats/file_names.h"
 #include "formats/intervals.h"
 #include "jobs/fold.h"
@@ -19,10 +20,6 @@ static bool add_file(annotations *all, const char *path, char *name) {
     return set != NULL;
 }
 
-static int compare_paths(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static bool add_folder(annotations *all, const char *path) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     if (!folder) return cd_fail_errno("cannot read %s", path);
@@ -31,7 +28,7 @@ static bool add_folder(annotations *all, const char *path) {
         if (*name != '.' && !g_str_has_suffix(name, ".tbi") && !g_str_has_suffix(name, ".csi"))
             g_ptr_array_add(files, g_build_filename(path, name, NULL));
     if (files->len == 0) return cd_fail("the folder %s holds no files", path);
-    g_ptr_array_sort(files, compare_paths);
+    g_ptr_array_sort(files, cd_order_texts);
     for (size_t i = 0; i < files->len; i++)
         if (!add_file(all, files->pdata[i], cd_file_title(files->pdata[i]))) return false;
     return true;

@@ -13,6 +13,7 @@
 #include "jobs/derived.h"
 #include "jobs/lrt_shuffle.h"
 #include "jobs/model_file.h"
+#include "jobs/model_table.h"
 #include "stats/fdr.h"
 
 enum { DOMAIN, SIZE, LAMBDA, P_CHISQ, Q_CHISQ, SCORE, Q, SIGNIFICANT, RESULTS };
@@ -27,7 +28,7 @@ static const struct {
 typedef struct {
     cd_table *table;
     const cd_model *model;
-    const cd_data *data;
+    const cd_model_table *records;
     const GArray *runs;
     double *results[RESULTS]; /* [run] */
 } tests;
@@ -46,20 +47,13 @@ static void sum_over_runs(const tests *self, const double *values, size_t states
     }
 }
 
-static cd_model *fit_one_state(const tests *self) {
-    g_autoptr(cd_model) twin = cd_model_file_open(NULL, self->table->header, NULL);
-    if (!twin) return NULL;
-    g_autofree cd_spec **specs = g_new(cd_spec *, twin->emission_count);
-    for (size_t e = 0; e < twin->emission_count; e++)
-        if (!cd_data_describe(self->data, specs[e] = twin->emissions[e]->spec)) return NULL;
-    cd_fit_settings settings = cd_fit_defaults(1);
-    return cd_fit(self->data, specs, twin->emission_count, &settings);
-}
-
 static bool test_chi_square(const tests *self, const double *densities) {
-    g_autoptr(cd_model) single = fit_one_state(self);
+    const cd_model_table *records = self->records;
+    cd_fit_settings one_state = cd_fit_defaults(1);
+    g_autoptr(cd_model) single =
+        cd_fit(records->data, records->specs, records->spec_count, &one_state);
     g_autofree double *null_densities = g_new(double, self->table->count);
-    if (!single || !cd_engine_densities(single, self->data, null_densities)) return false;
+    if (!single || !cd_engine_densities(single, records->data, null_densities)) return false;
     double *lambda = self->results[LAMBDA], *p = self->results[P_CHISQ];
     sum_over_runs(self, densities, self->model->states, lambda);
     sum_over_runs(self, null_densities, 1, p);
@@ -78,7 +72,7 @@ static bool test_chi_square(const tests *self, const double *densities) {
 static bool run_tests(const tests *self, const cd_call *call, const cd_lrt_settings *settings) {
     size_t states = self->model->states, count = self->runs->len;
     g_autofree double *densities = g_new0(double, self->table->count *states + 8);
-    if (!cd_engine_densities(self->model, self->data, densities) ||
+    if (!cd_engine_densities(self->model, self->records->data, densities) ||
         !test_chi_square(self, densities))
         return false;
     cd_lrt_against_mixture(densities, states, self->runs);
@@ -92,7 +86,7 @@ static bool run_tests(const tests *self, const cd_call *call, const cd_lrt_setti
         header->columns[cd_header_role(header, CD_ROLE_STATE)].attributes, "method");
     cd_lrt_null null = {self->table,
                         self->model,
-                        self->data,
+                        self->records->data,
                         densities,
                         g_strcmp0(json_string_value(method), "posterior") != 0,
                         (size_t)settings->shuffles,
@@ -162,11 +156,11 @@ bool cd_lrt(const cd_call *call, const cd_lrt_settings *settings) {
     g_autoptr(cd_model) model = cd_model_file_open(NULL, table->header, settings->plugins);
     if (!model) return false;
     g_autoptr(GArray) runs = find_runs(table, column, model->states);
-    g_autoptr(cd_data) data = runs ? cd_data_for_model(table->header, model) : NULL;
-    if (!data || !cd_data_append_table(data, table)) return false;
+    g_autoptr(cd_model_table) records = runs ? cd_model_table_new(model, table) : NULL;
+    if (!records) return false;
 
     g_autofree double *results = g_new(double, RESULTS *(size_t)runs->len + 1);
-    tests self = {table, model, data, .runs = runs};
+    tests self = {table, model, records, .runs = runs};
     for (size_t c = 0; c < RESULTS; c++) self.results[c] = results + c * runs->len;
     if (table->count && !run_tests(&self, call, settings)) return false;
     call_domains(&self, settings);

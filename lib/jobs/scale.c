@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "jobs/neighbourhood.h"
 #include "jobs/transform.h"
+#include "stats/moments.h"
 
 enum { TABULATED = 1024 }; /* whole numbers below this are looked up, for most data are counts */
 
@@ -21,43 +22,14 @@ static const struct {
                  {"--log1p", log1p}, {"--sqrt", sqrt},
                  {"--asinh", asinh}, [CD_SCALE_FUNCTIONS] = {"scaling", identity}};
 
-typedef struct {
-    double count, mean, squares; /* of the deviations */
-} moments;
-
-/* Deviations are taken from the first value, so that equal values have exactly no spread. */
-static moments moments_of(const double *values, size_t count) {
-    size_t first = 0;
-    while (first < count && isnan(values[first])) first++;
-    if (first == count) return (moments){0};
-    double origin = values[first], observed = 0, sum = 0, squares = 0;
-    for (size_t i = first; i < count; i++) {
-        observed += !isnan(values[i]);
-        sum += isnan(values[i]) ? 0 : values[i] - origin;
-    }
-    double mean = origin + sum / observed;
-    for (size_t i = first; i < count; i++)
-        squares += isnan(values[i]) ? 0 : (values[i] - mean) * (values[i] - mean);
-    return (moments){observed, mean, squares};
-}
-
-/* Chan, Golub and LeVeque's update. */
-static void merge_moments(moments *whole, moments part) {
-    if (part.count == 0) return;
-    double count = whole->count + part.count, shift = part.mean - whole->mean;
-    whole->squares += part.squares + whole->count / count * part.count * shift * shift;
-    whole->mean += shift * (part.count / count);
-    whole->count = count;
-}
-
-static void standardize(double *values, size_t count, moments of) {
+static void standardize(double *values, size_t count, cd_moments of) {
     double spread = of.squares > 0 ? sqrt(of.squares / (of.count - 1)) : 1;
     for (size_t i = 0; i < count; i++) values[i] = (values[i] - of.mean) / spread;
 }
 
 typedef struct {
     double *values; /* in the current block */
-    moments moments;
+    cd_moments moments;
     uint64_t undefined;
     double first_undefined;
 } column_work;
@@ -101,7 +73,7 @@ static void change_column(const scaling *self, cd_block *block, size_t index) {
     if (self->around) smooth(self, index, work->values, block->count);
     apply_function(self, work, block->count);
     if (self->measuring) {
-        merge_moments(&work->moments, moments_of(work->values, block->count));
+        cd_moments_merge(&work->moments, cd_moments_of(work->values, block->count));
     } else if (self->settings->z) {
         work->undefined = counted;
         standardize(work->values, block->count, work->moments);
@@ -117,7 +89,7 @@ static bool standardize_rows(scaling *self, size_t count) {
     g_autofree double *row = g_new(double, width);
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < width; k++) row[k] = self->work[k].values[i];
-        moments of = moments_of(row, width);
+        cd_moments of = cd_moments_of(row, width);
         if (!isfinite(of.squares)) return cd_fail("a record's values are too large for --row-z");
         self->flat_rows += of.count > 0 && of.squares == 0;
         standardize(row, width, of);
@@ -147,7 +119,7 @@ static cd_block *map_block(cd_block *block, void *context) {
 }
 
 static bool measure(scaling *self, cd_source *source, size_t first, size_t count) {
-    for (size_t k = 0; k < self->columns->count; k++) self->work[k].moments = (moments){0};
+    for (size_t k = 0; k < self->columns->count; k++) self->work[k].moments = (cd_moments){0};
     cd_source_seek(source, first, count);
     self->measuring = true;
     if (!cd_source_each(source, change_block, self)) return false;
@@ -156,7 +128,7 @@ static bool measure(scaling *self, cd_source *source, size_t first, size_t count
                              ? ""
                              : cd_names_at(self->header->samples, source->sequences[first].sample);
     for (size_t k = 0; k < self->columns->count; k++) {
-        moments of = self->work[k].moments;
+        cd_moments of = self->work[k].moments;
         if (!isfinite(of.squares)) return cd_fail("%s is too large for --z", name_of(self, k));
         if (of.count > 0 && of.squares == 0)
             cd_warn("%s is constant%s%s, so its z-scores are 0", name_of(self, k),

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
+
 #define TOGETHER 8 /* searches, so that their loads overlap */
 
 struct cd_pooled_fdr {
@@ -15,17 +17,12 @@ struct cd_pooled_fdr {
     uint64_t *tally; /* [r]: null scores that reach exactly r of the observed ones */
 };
 
-static int ascending(const void *a, const void *b) {
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 cd_pooled_fdr *cd_pooled_fdr_new(const double *observed, size_t count) {
     cd_pooled_fdr *pool = g_new0(cd_pooled_fdr, 1);
     pool->sorted = g_new(double, count + 1);
     for (size_t i = 0; i < count; i++)
         if (!isnan(observed[i])) pool->sorted[pool->count++] = observed[i];
-    qsort(pool->sorted, pool->count, sizeof(double), ascending);
+    qsort(pool->sorted, pool->count, sizeof(double), cd_order_numbers);
     pool->sorted[pool->count] = INFINITY;
     pool->tally = cd_pooled_fdr_tally(pool);
     return pool;

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
+
 static void list_counted_values(cd_tally *tally) {
     tally->capacity = tally->count + 16;
     tally->values = g_new(double, tally->capacity);
@@ -87,11 +89,6 @@ cd_tally_summary cd_tally_summarize(cd_tally *tally) {
     return summary;
 }
 
-static int compare_values(const void *first, const void *second) {
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 cd_tally_entry *cd_tally_entries(cd_tally *tally, size_t *count) {
     cd_tally_entry *entries =
         g_new(cd_tally_entry, tally->values ? tally->count : tally->time_count);
@@ -100,7 +97,7 @@ cd_tally_entry *cd_tally_entries(cd_tally *tally, size_t *count) {
         if (tally->times[value])
             entries[(*count)++] = (cd_tally_entry){(double)value, (double)tally->times[value]};
     if (!tally->values) return entries;
-    qsort(tally->values, tally->count, sizeof *tally->values, compare_values);
+    qsort(tally->values, tally->count, sizeof *tally->values, cd_order_numbers);
     for (size_t i = 0; i < tally->count; i++) {
         if (!i || tally->values[i] != tally->values[i - 1])
             entries[(*count)++] = (cd_tally_entry){tally->values[i], 0};
