@@ -11,6 +11,7 @@ static const cd_option options[] = {
     {"set", 0, "FILE", "a list of genes; may be repeated", .texts = &settings.sets},
     {"emission", 'e', "SPEC", "the regression, if not the model's, such as 'regression:rpkm~H3*'",
      .text = &settings.emission},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
     {"ontology", 0, "FILE", "an OBO file; each term's genes also count for its ancestors",
      .text = &settings.ontology},
     {"id", 0, "COL", "the column that names the genes (default: the one that matches best)",

@@ -19,7 +19,7 @@ static const cd_option options[] = {
      .flag = &settings.redraw_states},
     {"variance-scale", 0, "X", "multiply the variances of real values by X",
      .real = &settings.variance_scale, .minimum = 0.01, .maximum = 1e6},
-    {"plugin", 0, "PATH", "load this emission plugin; may be repeated", .texts = &settings.plugins},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
     {0},
 };
 

@@ -17,7 +17,7 @@ typedef struct {
     int statistic; /* cd_permute_statistic */
     int table;     /* cd_permute_table */
     const char *columns, *terms, *ontology, *id, *emission;
-    GPtrArray *sets;
+    GPtrArray *sets, *plugins;
     int64_t draws;
 } cd_permute_settings;
 

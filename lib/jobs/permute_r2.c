@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "formats/terms.h"
+#include "jobs/model_file.h"
 #include "jobs/outcomes.h"
 #include "stats/fdr.h"
 #include "stats/r2_draws.h"
@@ -220,7 +221,7 @@ static bool read_sets(cd_terms *terms, const cd_permute_settings *settings) {
 
 static cd_model *open_model(const cd_permute_settings *settings, const cd_header *header) {
     if (settings->emission) return cd_outcomes_model(settings->emission, header);
-    if (header->model) return cd_model_from_json(header->model, header);
+    if (header->model) return cd_model_file_open(NULL, header, settings->plugins);
     return cd_fail_null("the stream has no model; run train, or name the regression with "
                         "-e 'regression:RESPONSE~PREDICTORS'");
 }

@@ -75,6 +75,29 @@ END
     same "$(chromdom decode --plugin "$OLD" trained.crs | chromdom view | column_of state | uniq -c | awk '{ print $1 }' | xargs)" "20 20"
 }
 
+@test "every filter that opens a model takes --plugin" {
+    awk 'BEGIN { srand(1); print "id\tx\ty\tz"
+        for (i = 0; i < 200; i++) { z = rand(); print "g" i "\t" (i >= 100) * 10 + rand() "\t" z + rand() "\t" z } }' |
+        chromdom import -q | chromdom train -q -k 2 -e "$OLD:x" -e 'regression:y~z' |
+        chromdom decode --plugin "$OLD" -o decoded.crs
+    seq -f 'g%g' 80 120 >set.txt
+    while read -r -a words; do
+        fails 1 "--plugin PATH" chromdom "${words[@]}" decoded.crs
+        chromdom "${words[@]}" -q --plugin "$OLD" decoded.crs >result
+        [ -s result ]
+    done <<'END'
+train --init decoded.crs
+decode
+lrt --test chisq
+simulate
+regress
+predict
+predict --folds 2
+permute --stat r2 --set set.txt -n 10
+permute --stat r2-difference -n 10
+END
+}
+
 @test "a model runs no code from the working directory or from a path" {
     two_levels
     cp "$OLD" .
