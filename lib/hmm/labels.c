@@ -105,3 +105,17 @@ bool cd_labels_assign(cd_model *model, const cd_header *header, const char *over
     for (size_t state = 0; state < model->states; state++) g_free(choices[state].label);
     return ok;
 }
+
+bool cd_labels_inherit(cd_model *model, const cd_model *initial, const cd_header *header) {
+    static const char *const keys[] = {"labels", "colors"};
+    g_autoptr(cd_model) by_rule = cd_model_copy(initial);
+    if (!by_rule) return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) json_object_del(by_rule->notes, keys[i]);
+    if (!cd_labels_assign(by_rule, header, NULL)) return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        json_t *stored = json_object_get(initial->notes, keys[i]);
+        if (stored && !json_equal(stored, json_object_get(by_rule->notes, keys[i])))
+            json_object_set(model->notes, keys[i], stored);
+    }
+    return true;
+}

@@ -10,4 +10,8 @@
  * from bins and gives the columns' "mark" attributes. */
 bool cd_labels_assign(cd_model *model, const cd_header *header, const char *override);
 
+/* Passes on the labels and colours of the model that a fit started from, if someone chose them.
+ * Those that only followed from the rules are left to be found again. */
+bool cd_labels_inherit(cd_model *model, const cd_model *initial, const cd_header *header);
+
 #endif

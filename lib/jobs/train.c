@@ -11,6 +11,7 @@
 #include "hmm/labels.h"
 #include "hmm/plugins.h"
 #include "jobs/derived.h"
+#include "jobs/model_depth.h"
 #include "jobs/model_file.h"
 #include "jobs/train_specs.h"
 #include "jobs/train_summary.h"
@@ -203,7 +204,10 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     g_autoptr(cd_model) model = fit_model(spool, specs, &fit, settings);
     if (!model) return false;
     cd_train_summary(model, &fit);
-    bool labelled = cd_labels_assign(model, header, settings->labels);
+    cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
+    cd_model_depth_check(model, header);
+    bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
+                    cd_labels_assign(model, header, settings->labels);
     g_autoptr(json_t) json = model_for_stream(model, header);
     /* A mistake in --labels must not cost the fit. */
     return json && (!settings->save || cd_model_file_save(json, settings->save)) &&
