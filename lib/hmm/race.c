@@ -1,10 +1,11 @@
 /* By default many starts run briefly, and the worse half drops out after each round. On large data
  * the heats are held on a small sample and the final on a larger one, and only its winner meets all
- * the records. */
+ * the records. The leader is also challenged by regroupings of its own states (hmm/regroup.h). */
 #include "hmm/race.h"
 
 #include <math.h>
 
+#include "hmm/regroup.h"
 #include "hmm/sample.h"
 #include "hmm/starts.h"
 
@@ -91,6 +92,27 @@ static bool run_rounds(GPtrArray *field, size_t wanted, const cd_fit_settings *s
     return true;
 }
 
+/* Challenges the leader with regroupings of its states, for as long as one takes the lead. */
+static bool challenge(GPtrArray *field, const cd_problem *from, const cd_fit_settings *settings) {
+    if (settings->states < CD_REGROUP_FEWEST_STATES || settings->mixture || field->len < 2)
+        return true;
+    g_autoptr(cd_starts) starts = cd_starts_new(from, settings);
+    for (size_t round = 0; starts && round < settings->states; round++) {
+        const cd_climb *leader = climbs_of(field)[0];
+        cd_model *models[CD_REGROUP_STARTS] = {0};
+        bool made = cd_regroup(starts, leader->model, models);
+        g_autoptr(GPtrArray) rivals = field_new(0);
+        for (size_t i = 0; i < CD_REGROUP_STARTS; i++)
+            if (models[i]) g_ptr_array_add(rivals, cd_climb_new(leader->problem, models[i]));
+        if (!made || !run_climbs(climbs_of(rivals), rivals->len, FIRST_ROUND, settings))
+            return false;
+        rank(climbs_of(rivals), rivals->len);
+        if (!cd_climb_is_better(climbs_of(rivals)[0], leader)) break;
+        g_ptr_array_insert(field, 0, g_ptr_array_steal_index(rivals, 0));
+    }
+    return starts != NULL;
+}
+
 /* Runs the leaders to their end. A state that is collapsing onto a few equal records leads until it
  * meets its floor, so while the winner rests on one, those who dropped out get their turn. */
 static cd_climb *finish(GPtrArray *field, size_t leaders, const cd_fit_settings *settings) {
@@ -125,7 +147,9 @@ static cd_climb *run_every_start(const cd_problem *from, const cd_problem *probl
 
 static cd_climb *race_on_all(const cd_problem *problem, const cd_fit_settings *settings) {
     g_autoptr(GPtrArray) field = make_field(problem, problem, settings);
-    return field && run_rounds(field, 2, settings) ? finish(field, 2, settings) : NULL;
+    if (!field || !run_rounds(field, 2, settings) || !challenge(field, problem, settings))
+        return NULL;
+    return finish(field, 2, settings);
 }
 
 static cd_climb *race_on_samples(const cd_problem *problem, const cd_sample *small,
@@ -134,7 +158,9 @@ static cd_climb *race_on_samples(const cd_problem *problem, const cd_sample *sma
     unsaved.checkpoint = NULL;
     g_autoptr(GPtrArray) heats = make_field(small->plain, small->weighted, settings);
     size_t finalists = heats ? MAX((heats->len + 3) / 4, 2) : 0;
-    if (!heats || !run_rounds(heats, finalists, &unsaved)) return NULL;
+    if (!heats || !run_rounds(heats, finalists, &unsaved) ||
+        !challenge(heats, small->plain, &unsaved))
+        return NULL;
 
     size_t records = FINAL_GROWTH * small->plain->records;
     g_autoptr(cd_sample) large = NULL;

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/variates.h"
 #include "hmm/batch.h"
-#include "stats/kmeans.h"
 
 #define FARTHEST 16.0 /* standard deviations */
 #define KMEANS_ITERATIONS 10
@@ -165,23 +164,35 @@ static bool draw_from_priors(cd_model *model, cd_random *random) {
     return true;
 }
 
-cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares) {
+const cd_points *cd_starts_points(const cd_starts *starts) { return &starts->points; }
+
+uint16_t *cd_starts_decode(const cd_starts *starts, const cd_model *model) {
+    g_autofree uint16_t *labels = g_new(uint16_t, starts->points.count);
+    bool done = cd_engine_posteriors(model, starts->problem->parts[0], labels, NULL);
+    return done ? g_steal_pointer(&labels) : NULL;
+}
+
+cd_model *cd_starts_from_labels(const cd_starts *starts, const uint16_t *labels) {
     const cd_fit_settings *settings = starts->settings;
     const cd_problem *problem = starts->problem;
     g_autoptr(cd_model) model = cd_model_new(problem->specs, problem->spec_count, settings->states);
     if (!model) return NULL;
     model->distance = settings->distance;
     model->mixture = settings->mixture;
+    return fit_labels(problem, labels, model) ? g_steal_pointer(&model) : NULL;
+}
 
+cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares) {
+    const cd_fit_settings *settings = starts->settings;
     cd_random random = cd_random_stream(settings->seed, index);
     bool at_random = settings->start == CD_START_RANDOM || (starts->has_predictors && index % 2);
     g_autofree uint16_t *labels = g_new(uint16_t, starts->points.count);
     *squares = 0;
     if (at_random)
-        label_at_random(starts->points.count, model->states, &random, labels);
+        label_at_random(starts->points.count, settings->states, &random, labels);
     else
         *squares = label_by_kmeans(starts, index, &random, labels);
-    if (!fit_labels(problem, labels, model) || (at_random && !draw_from_priors(model, &random)))
-        return NULL;
+    g_autoptr(cd_model) model = cd_starts_from_labels(starts, labels);
+    if (!model || (at_random && !draw_from_priors(model, &random))) return NULL;
     return g_steal_pointer(&model);
 }

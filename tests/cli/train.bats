@@ -211,3 +211,50 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     same "$(chromdom train -q -k 3 -e gaussian:real tested.crs | titles)" "input_state input_score"
     same "$(chromdom lrt -q --test chisq tested.crs | titles)" "$(titles <tested.crs)"
 }
+
+@test "labels and colours that were chosen for an --init model stay, and those of the rules follow the fit" {
+    printf 'id\tH3K4me3\n' >genes.tsv
+    for i in $(seq 60); do printf 'g%d\t%d.5\n' "$i" $((i % 3 + (i > 30) * 20)); done >>genes.tsv
+    chromdom import -q genes.tsv -o genes.crs
+    chromdom train -q -k 2 --save rules.json genes.crs -o trained.crs
+    jq '.labels = ["off", "on"] | .colors[1] = "#123456"' rules.json >chosen.json
+    same "$(chromdom train -q --init chosen.json genes.crs | model '[.labels, .colors[1]]')" '[["off","on"],"#123456"]'
+    same "$(chromdom train -q --init chosen.json --labels a,b genes.crs | model .labels)" '["a","b"]'
+
+    # The two states trade places, for the wide one is nearer to the high values.
+    jq '.emissions[0].parameters = {mean: [[1], [1.5]], variance: [[400], [1]]}' rules.json >traded.json
+    same "$(chromdom train -q --init traded.json genes.crs | model .labels)" "$(jq -c '.labels | reverse' rules.json)"
+}
+
+@test "a family that takes depth for signal warns of unlike library sizes" {
+    for depth in 1 3; do
+        awk -v depth=$depth 'BEGIN { srand(1); OFS = "\t"
+            for (i = 0; i < 2000 * depth; i++) { at = int(rand() * (i % 2 ? 20000 : 4000)); print "chr1", at, at + 50, ".", 0, "+" } }' >reads.bed
+        chromdom bin -q mark=reads.bed -o "depth$depth.crs"
+    done
+    chromdom train -q -k 2 -e poisson --save poisson.json depth1.crs 2>said | chromdom decode 2>>said >/dev/null
+    chromdom train -q -k 2 -e negbin --save negbin.json depth1.crs 2>>said >/dev/null
+    chromdom decode --model negbin.json depth3.crs 2>>said >/dev/null
+    chromdom nb-normalize -q --reference depth1.crs depth3.crs | chromdom decode --model poisson.json 2>>said >/dev/null
+    chromdom cat -q a=depth1.crs b=depth3.crs -o both.crs
+    chromdom binarize -q both.crs | chromdom train -q -k 2 2>>said >/dev/null
+    same "$(cat said)" ""
+
+    fails 0 "mark has 3 times the model's library size" chromdom decode --model poisson.json depth3.crs
+    fails 0 "mark has 3 times the model's library size" chromdom train --init poisson.json --max-iter 0 depth3.crs
+    fails 0 "mark of a has 0.5 times the model's library size" chromdom train -k 2 -e gaussian both.crs
+}
+
+@test "the default fit finds all of 15 simulated states, on samples and on all records" {
+    # State s has the marks of its binary digits. Without regrouping, two states share a pattern.
+    jq -n '[range(15)] as $all | {format: 1, states: 15, initial: [$all[] | 1 / 15],
+        transition: [$all[] as $from | [$all[] | if . == $from then 0.86 elif . == 0 then 0.101 else 0.003 end] |
+            add as $sum | map(. / $sum)],
+        emissions: [{plugin: "bernoulli", columns: [range(8) | "m\(.)"], parameters: {probability:
+            [$all[] as $s | [range(8) | if ($s / pow(2; . % 4) | floor) % 2 == 1 then 0.7 else 0.03 end]]}}]}' >truth.json
+    for records in 30000 150000; do
+        chromdom simulate --model truth.json -n $records -o data.crs
+        near "$(chromdom train -q -k 15 data.crs | model .log_likelihood)" \
+            "$(chromdom train -q --init truth.json data.crs | model .log_likelihood)" 5
+    done
+}
