@@ -91,7 +91,7 @@ static bool print_text(const char *text) {
 }
 
 static void die_of_signal(int number) {
-    cd_output_discard_all();
+    cd_output_discard_all(); // NOLINT(bugprone-signal-handler): it only unlinks
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -121,7 +121,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     for _ in $(seq 200); do [ -e saved.json ] || sleep 0.05; done
     kill -KILL $!
     wait $! || true
-    same "$(ls -A | xargs)" "data.crs saved.json"
+    same "$(ls -Am)" "data.crs, saved.json"
     near "$(chromdom train -q --init saved.json data.crs | model .log_likelihood)" \
         "$(chromdom train -q -k 2 -e gaussian:real data.crs | model .log_likelihood)" 0.001
 }

@@ -67,7 +67,8 @@ Test(coherence, variance_of_every_run_is_exact_beside_an_outlier_and_gaps) {
     }
 }
 
-static double first_record(const void *context, cd_span run, void *scratch) {
+static double first_record(const void *context G_GNUC_UNUSED, cd_span run,
+                           void *scratch G_GNUC_UNUSED) {
     return (double)run.first;
 }
 

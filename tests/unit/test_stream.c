@@ -11,7 +11,7 @@
 
 #define KINDS 12
 
-static double draw_value(int kind, size_t i, cd_random *random) {
+static double draw_value(size_t kind, size_t i, cd_random *random) {
     double u = cd_random_uniform(random);
     switch (kind) {
     case 0: return floor(u * 255);
