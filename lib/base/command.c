@@ -5,6 +5,7 @@
 #include <omp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -15,6 +16,7 @@
 #include "base/simd.h"
 
 #define FIRST_LONG_CODE 256
+#define SPACE_OF_A_THREAD ((rlim_t)300 << 20)
 
 static struct {
     const char *output;
@@ -104,6 +106,15 @@ static void die_of_memory(const char *domain G_GNUC_UNUSED, GLogLevelFlags level
     _exit(EXIT_FAILURE);
 }
 
+/* Under ulimit -v, which some schedulers set, each thread needs room for its stack, its heap and a
+ * buffer of OpenBLAS, which would wait for that room for ever. */
+static int thread_count(void) {
+    rlim_t wanted = (rlim_t)(common.threads ? common.threads : omp_get_max_threads());
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    return (int)CLAMP(space.rlim_cur / SPACE_OF_A_THREAD, 1, wanted);
+}
+
 static bool prepare_process(const cd_command *command) {
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION,
                       die_of_memory, (gpointer)command->name);
@@ -113,7 +124,7 @@ static bool prepare_process(const cd_command *command) {
         if (signal(fatal[i], die_of_signal) == SIG_IGN) signal(fatal[i], SIG_IGN); /* nohup */
     signal(SIGPIPE, die_of_signal); /* `| head` ends a pipe quietly, whatever the parent set */
     signal(SIGXFSZ, SIG_IGN);       /* a file size limit is reported like a full disk */
-    if (common.threads) omp_set_num_threads((int)common.threads);
+    omp_set_num_threads(thread_count());
     omp_set_max_active_levels(1);
     const char *simd = getenv("CHROMDOM_SIMD");
     return !simd || !*simd || cd_simd_choose(simd) || cd_fail_context("CHROMDOM_SIMD");

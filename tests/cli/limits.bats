@@ -35,7 +35,7 @@ overwrite() {
 @test "every filter runs in 1 GB of address space, on many threads too" {
     check() {
         [ "$input" = none ] || call+=("$input")
-        within 1000 "${call[@]}" -t 2 -o few && within 1000 "${call[@]}" -t 16 -o many && cmp few many
+        within 1000 "${call[@]}" -t 2 -o few && within 1000 "${call[@]}" -t 200 -o many && cmp few many
     }
     for_each_filter check
 }
