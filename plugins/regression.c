@@ -7,6 +7,9 @@
  * Responses are standardised here, like the predictors in chromdom/linear.h. */
 #include "chromdom/linear.h"
 
+#define FEW_RECORDS 10 /* in a state, for each coefficient */
+#define TOO_FEW_RECORDS 2
+#define FAR_TIGHTER 20      /* a ratio of residual variances */
 #define VARIANCE_FLOOR 1e-6 /* of a response given the earlier ones, relative to its column's */
 #define LOG_TWO_PI 1.8378770664093453
 
@@ -290,19 +293,41 @@ static bool fit_covariance(cd_linear *model, size_t state, const double *sums) {
     return raised;
 }
 
+/* The likelihood has spurious peaks where a state picks a few records that happen to lie near one
+ * plane. Such a state is small for its coefficients, and far tighter than the states as a whole. */
+static bool is_spurious(cd_linear *model, const double *weights, size_t state) {
+    double for_each_term = weights[state] / (double)model->terms;
+    if (model->states == 1 || weights[state] == 0 || for_each_term >= FEW_RECORDS) return false;
+    if (for_each_term < TOO_FEW_RECORDS) return true;
+    for (size_t i = 0; i < model->responses; i++) {
+        size_t diagonal = i * (model->responses + 1);
+        double excess = 0;
+        for (size_t other = 0; other < model->states; other++)
+            excess += weights[other] * (covariance_of(model, other)[diagonal] -
+                                        FAR_TIGHTER * covariance_of(model, state)[diagonal]);
+        if (excess > 0) return true;
+    }
+    return false;
+}
+
 static cd_plugin_outcome update(void *self, const double *statistics, const double *totals,
                                 char *message) {
     cd_linear *model = self;
     size_t terms = model->terms;
     bool degenerate = false, full_rank = false;
+    double weights[model->states];
     for (size_t state = 0; state < model->states; state++) {
+        weights[state] = 0;
         if (!cd_linear_open_state(model, state, statistics, totals)) continue;
+        weights[state] = model->gram[0];
         memcpy(model->factor, model->gram, terms * terms * sizeof(double));
         full_rank |= cd_normal_factor(model->factor, terms, CD_LINEAR_NOISE * totals[0]) == terms;
         fit_coefficients(model, state, statistics + sums_offset(model, state));
         degenerate |= fit_covariance(model, state, statistics + sums_offset(model, state));
         degenerate |= model->gram[0] < (double)(terms + model->responses) - 0.5;
     }
+    for (size_t state = 0; state < model->states; state++)
+        degenerate |= is_spurious(model, weights, state);
     if (!full_rank && !cd_linear_identified(model, totals, message)) return CD_UPDATE_FAILED;
     return degenerate ? CD_UPDATE_ON_FLOOR : CD_UPDATE_DONE;
 }

@@ -45,8 +45,8 @@ void cd_train_summary(const cd_model *model, const cd_fit_settings *settings) {
     if (!is_set(notes, "converged") && settings->tolerance != 0 && settings->most_iterations)
         cd_warn("the fit stopped at --max-iter before it converged");
     if (is_set(notes, "on_floor"))
-        cd_warn("a state has next to no variance and rests on the floor; the data may have fewer "
-                "states, or many equal values");
+        cd_warn("a state rests on the floor: it has next to no variance, or too few records; the "
+                "data may have fewer states, or many equal values");
     const json_t *shares = json_object_get(notes, "occupancy");
     for (size_t k = 0; k < model->states; k++)
         if (json_number_value(json_array_get(shares, k)) * number(notes, "records") < 0.5)

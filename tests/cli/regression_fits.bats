@@ -125,3 +125,13 @@ reaches() {
     between "$(column_of genes <out.tsv | tail -1)" 1150 1193
     between "$(column_of r2_conditional <out.tsv | tail -1)" 0.5 0.9
 }
+
+@test "BIC is not won by a state of a few records that lie near one plane" {
+    # Simulated: a response that is pure noise, and 30 predictors.
+    awk 'function normal() { return sqrt(-2 * log(1 - rand())) * cos(6.283185 * rand()) }
+        BEGIN { srand(4); for (i = -1; i < 330; i++) for (m = 0; m <= 30; m++)
+            printf "%s%s", i < 0 ? (m ? "x" m : "y") : normal(), m < 30 ? "\t" : "\n" }' | chromdom import -q -o noise.crs
+    for chain in --mixture --distance=0; do
+        same "$(chromdom train -q -k 1-4 -e 'regression:y~x*' $chain noise.crs | chromdom view --format model | jq .states)" 1
+    done
+}
