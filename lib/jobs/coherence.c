@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "formats/terms.h"
 #include "jobs/groups.h"
 #include "jobs/permute.h"
 #include "stats/kappa.h"
@@ -119,11 +118,11 @@ static double variance_of_run(const void *index, cd_span run, void *scratch) {
 
 bool cd_permute_variance(cd_permutation *job) {
     cd_table *table = job->table;
-    if (job->settings->terms) return cd_fail_usage("--stat variance takes no --terms");
+    if (job->settings->from.terms) return cd_fail_usage("--stat variance takes no --terms");
     g_autoptr(GArray) layouts = find_layouts(table);
     if (!layouts) return false;
     g_autofree cd_columns *columns =
-        cd_columns_choose_numbers(table->header, job->settings->columns);
+        cd_columns_choose_numbers(table->header, job->settings->from.columns);
     if (!columns) return false;
     for (size_t i = 0; i < columns->count; i++) {
         size_t column = columns->index[i];
@@ -143,12 +142,11 @@ static double kappa_of_run(const void *terms_of_records, cd_span run, void *tall
 
 bool cd_permute_kappa(cd_permutation *job) {
     const cd_permute_settings *settings = job->settings;
-    if (!settings->terms) return cd_fail_usage("--stat kappa needs --terms FILE");
-    if (settings->columns) return cd_fail_usage("--stat kappa takes no --columns");
+    if (!settings->from.terms) return cd_fail_usage("--stat kappa needs --terms FILE");
+    if (settings->from.columns) return cd_fail_usage("--stat kappa takes no --columns");
     g_autoptr(GArray) layouts = find_layouts(job->table);
-    g_autoptr(cd_terms) terms = cd_terms_new(job->table, settings->id);
-    if (!layouts || !cd_terms_add_annotation(terms, settings->terms)) return false;
-    if (settings->ontology && !cd_terms_add_ontology(terms, settings->ontology)) return false;
+    g_autoptr(cd_terms) terms = layouts ? cd_term_sources_read(&settings->from, job->table) : NULL;
+    if (!terms) return false;
     g_autoptr(cd_sets) records = cd_terms_records(terms);
     g_autoptr(cd_sets) terms_of_records = cd_sets_transpose(records);
     cd_run_statistic statistic = {kappa_of_run, terms_of_records,

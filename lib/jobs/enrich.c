@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 bool cd_enrich(const cd_call *call, const cd_enrich_settings *settings) {
-    bool terms = settings->terms || settings->sets || settings->columns;
+    bool terms = cd_term_sources_given(&settings->from);
     if (terms + (settings->beds != NULL) + (settings->anchors != NULL) != 1)
         return cd_fail_usage("give one kind of annotation: gene sets (--terms, --set, --columns), "
                              "intervals (--bed) or --anchors");

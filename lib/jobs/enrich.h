@@ -3,6 +3,7 @@
 #define CD_JOBS_ENRICH_H
 
 #include "base/command.h"
+#include "jobs/term_sources.h"
 
 typedef enum { CD_ENRICH_FISHER, CD_ENRICH_CHI_SQUARE } cd_enrich_test;
 typedef enum { CD_ENRICH_BENJAMINI_HOCHBERG, CD_ENRICH_BONFERRONI } cd_enrich_correction;
@@ -12,8 +13,7 @@ typedef struct {
     const char *by;
     bool significant;
 
-    GPtrArray *terms, *sets; /* of paths; or NULL */
-    const char *columns, *names, *ontology, *id;
+    cd_term_sources from;
     int test;                        /* cd_enrich_test */
     int alternative;                 /* cd_tail */
     int correction;                  /* cd_enrich_correction */

@@ -3,11 +3,9 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "formats/terms.h"
 #include "jobs/enrich.h"
 #include "jobs/groups.h"
 #include "jobs/term_tests.h"
-#include "stream/columns.h"
 #include "stream/results.h"
 
 #define TITLES                                                                                \
@@ -22,29 +20,6 @@ typedef struct {
     const cd_terms *terms;
     const cd_sets *terms_of_record;
 } enrichment;
-
-static bool add_files(cd_terms *terms, const GPtrArray *paths,
-                      bool (*add)(cd_terms *, const char *)) {
-    for (size_t i = 0; paths && i < paths->len; i++)
-        if (!add(terms, paths->pdata[i])) return false;
-    return true;
-}
-
-static bool add_columns(cd_terms *terms, const cd_header *header, const char *list) {
-    g_autofree cd_columns *columns = cd_columns_choose_numbers(header, list);
-    for (size_t i = 0; columns && i < columns->count; i++)
-        if (!cd_terms_add_column(terms, columns->index[i])) return false;
-    return columns != NULL;
-}
-
-static bool read_terms(cd_terms *terms, const cd_header *header,
-                       const cd_enrich_settings *settings) {
-    return add_files(terms, settings->terms, cd_terms_add_annotation) &&
-           (!settings->ontology || cd_terms_add_ontology(terms, settings->ontology)) &&
-           add_files(terms, settings->sets, cd_terms_add_list) &&
-           (!settings->columns || add_columns(terms, header, settings->columns)) &&
-           (!settings->names || cd_terms_add_names(terms, settings->names));
-}
 
 static uint16_t *groups_of_table(cd_groups *groups, cd_table *table) {
     g_autofree uint16_t *codes = g_new(uint16_t, table->count + 1);
@@ -168,8 +143,8 @@ bool cd_enrich_terms(const cd_call *call, const cd_enrich_settings *settings) {
                        "--significant to test the significant domains");
     g_autoptr(cd_groups) groups = cd_groups_new(table->header, settings->by, settings->significant);
     g_autofree uint16_t *codes = groups ? groups_of_table(groups, table) : NULL;
-    g_autoptr(cd_terms) terms = cd_terms_new(table, settings->id);
-    if (!codes || !read_terms(terms, table->header, settings)) return false;
+    g_autoptr(cd_terms) terms = codes ? cd_term_sources_read(&settings->from, table) : NULL;
+    if (!terms) return false;
     g_autoptr(cd_sets) records = cd_terms_records(terms);
     g_autoptr(cd_sets) terms_of_record = cd_sets_transpose(records);
     return test_samples(call,

@@ -75,7 +75,7 @@ bool cd_permute_print(cd_permutation *job, const char *name, double observed, cd
 }
 
 bool cd_permute(const cd_call *call, const cd_permute_settings *settings) {
-    if ((settings->sets || settings->emission) && settings->statistic < CD_PERMUTE_R2)
+    if ((settings->from.sets || settings->emission) && settings->statistic < CD_PERMUTE_R2)
         return cd_fail_usage("--set and --emission belong to --stat r2 and r2-difference");
     g_autoptr(cd_table) table = cd_table_read(call->input);
     if (!table) return false;

@@ -2,6 +2,7 @@
 #ifndef CD_JOBS_PERMUTE_H
 #define CD_JOBS_PERMUTE_H
 
+#include "jobs/term_sources.h"
 #include "stats/contingency.h"
 #include "stream/table.h"
 
@@ -14,10 +15,11 @@ typedef enum {
 typedef enum { CD_PERMUTE_TESTS, CD_PERMUTE_NULL } cd_permute_table;
 
 typedef struct {
-    int statistic; /* cd_permute_statistic */
-    int table;     /* cd_permute_table */
-    const char *columns, *terms, *ontology, *id, *emission;
-    GPtrArray *sets, *plugins;
+    int statistic;        /* cd_permute_statistic */
+    int table;            /* cd_permute_table */
+    cd_term_sources from; /* for the variance, its columns are those to test */
+    const char *emission;
+    GPtrArray *plugins;
     int64_t draws;
 } cd_permute_settings;
 

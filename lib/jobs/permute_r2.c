@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "formats/terms.h"
 #include "jobs/model_file.h"
 #include "jobs/outcomes.h"
 #include "stats/fdr.h"
@@ -212,13 +211,6 @@ static bool print_tests(const tester *self) {
     return true;
 }
 
-static bool read_sets(cd_terms *terms, const cd_permute_settings *settings) {
-    if (settings->terms && !cd_terms_add_annotation(terms, settings->terms)) return false;
-    for (size_t i = 0; settings->sets && i < settings->sets->len; i++)
-        if (!cd_terms_add_list(terms, settings->sets->pdata[i])) return false;
-    return !settings->ontology || cd_terms_add_ontology(terms, settings->ontology);
-}
-
 static cd_model *open_model(const cd_permute_settings *settings, const cd_header *header) {
     if (settings->emission) return cd_outcomes_model(settings->emission, header);
     if (header->model) return cd_model_file_open(NULL, header, settings->plugins);
@@ -228,15 +220,13 @@ static cd_model *open_model(const cd_permute_settings *settings, const cd_header
 
 static bool run(cd_permutation *job, const double *states) {
     const cd_permute_settings *settings = job->settings;
-    if (settings->columns)
-        return cd_fail_usage("R squared takes no --columns; name a regression other than the "
-                             "model's with -e 'regression:RESPONSE~PREDICTORS'");
     g_autoptr(cd_model) model = open_model(settings, job->table->header);
     g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_bind(model, job->table) : NULL;
     if (!outcomes) return false;
-    g_autoptr(cd_terms) terms =
-        settings->terms || settings->sets ? cd_terms_new(job->table, settings->id) : NULL;
-    if (terms && !read_sets(terms, settings)) return false;
+    g_autoptr(cd_terms) terms = NULL;
+    if (cd_term_sources_given(&settings->from) &&
+        !(terms = cd_term_sources_read(&settings->from, job->table)))
+        return false;
     g_autoptr(GArray) tests = g_array_new(false, false, sizeof(test));
     g_array_set_clear_func(tests, clear_test);
     tester self = {job, terms, states, .tests = tests};
@@ -245,8 +235,8 @@ static bool run(cd_permutation *job, const double *states) {
 }
 
 bool cd_permute_r2(cd_permutation *job) {
-    if (!job->settings->terms && !job->settings->sets)
-        return cd_fail_usage("--stat r2 needs --set FILE or --terms FILE");
+    if (!cd_term_sources_given(&job->settings->from))
+        return cd_fail_usage("--stat r2 needs --set FILE, --terms FILE or -c COLS");
     return run(job, NULL);
 }
 

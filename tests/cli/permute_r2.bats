@@ -27,6 +27,20 @@ terms() {
     agrees out.tsv genes 0 314 286 600
 }
 
+@test "a column of 0 and 1 is a set, and annotation files add up and take names" {
+    terms
+    awk '$2 == "state2" { print $1 }' terms.tsv >listed.txt
+    permute --stat r2 --set listed.txt -n 20 >wanted.tsv
+    chromdom join -q listed.txt in.crs -o joined.crs
+    chromdom permute -q -e 'regression:y~a,b' --stat r2 -c listed -n 20 joined.crs | cmp - wanted.tsv
+
+    grep state1 terms.tsv >first.tsv
+    grep state2 terms.tsv >second.tsv
+    printf 'state1\tthe first kind\nstate2\tthe second kind\n' >names.tsv
+    permute --stat r2 --terms first.tsv --terms second.tsv --names names.tsv -n 20 >out.tsv
+    same "$(column_of description <out.tsv | sort | xargs)" "the first kind the second kind"
+}
+
 @test "a set's draws depend neither on the other sets, nor on threads or instructions" {
     terms
     awk '$2 == "state2" { print $1 }' terms.tsv >state2.txt
@@ -70,7 +84,7 @@ terms() {
     terms
     printf 'g1\ng2\n' >two.txt
     fails 2 'needs --set' permute --stat r2
-    fails 2 'takes no --columns' permute --stat r2 --set two.txt -c a
+    fails 1 '0 and 1' permute --stat r2 --set two.txt -c a
     fails 2 'belong to --stat r2' permute --stat variance
     fails 1 "the regression's 3 coefficients" permute --stat r2 --set two.txt
     fails 1 'no model' chromdom permute --stat r2 --set two.txt in.crs
