@@ -69,12 +69,19 @@ static bool check_predictors(const cd_header *header, const cd_model *model) {
     return true;
 }
 
+/* Beside redrawn states the old ones are plain columns, which no filter takes for a decoding. */
+static void demote_states(cd_header *header) {
+    for (size_t i = 0; i < header->column_count; i++)
+        if (header->columns[i].role == CD_ROLE_STATE || header->columns[i].role == CD_ROLE_LABEL)
+            header->columns[i].role = CD_ROLE_OTHER;
+}
+
 static bool write_draws(const cd_call *call, const cd_simulate_settings *settings,
                         cd_header *header, cd_simulation simulation) {
     simulation.header = header;
     simulation.true_state = cd_header_put(header, "true_state", CD_INTEGER, CD_ROLE_OTHER);
-    simulation.kept_state =
-        settings->redraw_states ? CD_NONE : cd_header_role(header, CD_ROLE_STATE);
+    if (settings->redraw_states) demote_states(header);
+    simulation.kept_state = cd_header_role(header, CD_ROLE_STATE);
     simulation.variance_scale = settings->variance_scale;
     if (simulation.kept_state == CD_NONE && simulation.model->distance > 0 &&
         cd_header_role(header, CD_ROLE_START) == CD_NONE &&

@@ -81,6 +81,8 @@ accuracy() {
     same "$(average 'v["true_state"] == v["state"]' <again.crs)" 1
     [ "$(chromdom view again.crs | column_of x)" != "$(chromdom view decoded.crs | column_of x)" ]
     between "$(chromdom simulate --seed 5 --redraw-states decoded.crs | average 'v["true_state"] == v["state"]')" 0.4 0.7
+    chromdom simulate --redraw-states decoded.crs -o redrawn.crs
+    fails 1 "decode" chromdom lrt redrawn.crs
     model '. + {states: 1, initial: [1], transition: [[1]]} | .emissions[0].parameters = {mean: [[0]], variance: [[1]]}'
     fails 1 "the stream has state 2" chromdom simulate --model model.json decoded.crs
 }
