@@ -8,6 +8,7 @@
 /* Far too small to show in a likelihood, but a move that the training data never make stays
  * possible in other data. */
 #define LEAST_PROBABILITY 1e-20
+#define LONG_RUN 256 /* steps */
 
 static bool add_totals(cd_batch *batch, size_t first G_GNUC_UNUSED, size_t real, void *context) {
     const cd_problem *problem = context;
@@ -77,6 +78,19 @@ void cd_chain_normalize(double *row, size_t states) {
     double sum = sum_of(row, states);
     for (size_t k = 0; k < states; k++)
         if (row[k] > 0) row[k] = fmax(row[k] / sum, LEAST_PROBABILITY);
+}
+
+void cd_chain_average(cd_model *model) {
+    size_t states = model->states;
+    g_autofree double *now = g_new(double, states), *next = g_new(double, states);
+    for (size_t k = 0; k < states; k++) now[k] = 1 / (double)states;
+    memset(model->initial, 0, states * sizeof(double));
+    for (size_t step = 0; step < LONG_RUN; step++) {
+        memset(next, 0, states * sizeof(double));
+        for (size_t i = 0; i < states * states; i++)
+            next[i % states] += now[i / states] * model->transition[i];
+        for (size_t k = 0; k < states; k++) model->initial[k] += (now[k] = next[k]) / LONG_RUN;
+    }
 }
 
 void cd_chain_tie(cd_model *model) {

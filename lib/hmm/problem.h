@@ -35,6 +35,10 @@ bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, 
 /* Keeps a row of the chain summing to 1, and clear of underflow wherever it is not exactly 0. */
 void cd_chain_normalize(double *row, size_t states);
 
+/* Replaces the initial probabilities, which may stem from a single record, by the states' shares of
+ * a long run of the chain. */
+void cd_chain_average(cd_model *model);
+
 /* Makes each row of a mixture's transition matrix equal its initial probabilities. */
 void cd_chain_tie(cd_model *model);
 

@@ -181,6 +181,7 @@ static cd_climb *run_given(const cd_problem *problem, const cd_fit_settings *set
     g_autoptr(cd_climb) climb = cd_climb_new(problem, model);
     if (!cd_model_assign(model, settings->initial)) return NULL;
     model->distance = settings->distance;
+    if (settings->mixture && !model->mixture) cd_chain_average(model);
     model->mixture = settings->mixture;
     cd_chain_tie(model);
     return cd_climb_run(climb, settings->most_iterations, settings) ? g_steal_pointer(&climb)

@@ -135,7 +135,10 @@ static cd_spec *parse_formula(const cd_plugin *plugin, char *formula, char *cons
     if (right && !*predictors)
         return cd_fail_null("plugin %s: '%s' matches only responses", plugin->name, right);
     cd_spec *spec = cd_spec_new(plugin, responses, predictors, options, header);
-    if (!spec) blame_usage();
+    if (spec)
+        spec->defaulted = !*left;
+    else
+        blame_usage();
     return spec;
 }
 

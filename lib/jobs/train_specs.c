@@ -80,13 +80,14 @@ static const char *plugin_for(const cd_extent *extent) {
     return extent->maximum <= 1 ? "bernoulli" : "negbin";
 }
 
-static void announce(const char *plugin, const GPtrArray *names) {
+/* Any number may count as signal, a year or an expression too, so the choice is shown. */
+static void announce(const char *lacking, const char *plugin, const GPtrArray *names) {
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < MIN(names->len, NAMES_SHOWN); i++)
         g_string_append_printf(list, "%s%s", i ? "," : "", (const char *)names->pdata[i]);
     if (names->len > NAMES_SHOWN)
         g_string_append_printf(list, " and %u more", names->len - NAMES_SHOWN);
-    cd_say("no -e given; using %s:%s", plugin, list->str);
+    cd_say("no %s given; using %s:%s", lacking, plugin, list->str);
 }
 
 static bool choose_plugins(cd_train_specs *self) {
@@ -100,7 +101,7 @@ static bool choose_plugins(cd_train_specs *self) {
             if (self->watched[i] && strcmp(plugin_for(&self->extents[i]), plugins[p]) == 0)
                 g_ptr_array_add(names, header->columns[i].name);
         if (!names->len) continue;
-        announce(plugins[p], names);
+        announce("-e", plugins[p], names);
         g_ptr_array_add(names, NULL);
         const cd_plugin *plugin = cd_plugins_find(plugins[p]);
         char *none[] = {NULL};
@@ -121,6 +122,7 @@ static bool add_varying(const cd_train_specs *self, cd_spec *spec, GPtrArray *ke
             varies(self, cd_header_find(self->header, spec->columns[c].name)))
             g_ptr_array_add(names, (gpointer)spec->columns[c].name);
     if (!names->len) return true;
+    if (spec->defaulted) announce("columns", spec->plugin->name, names);
     bool whole = names->len == spec->setup.responses;
     g_ptr_array_add(names, NULL);
     cd_spec *rest = whole ? cd_spec_ref(spec)

@@ -258,3 +258,14 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
             "$(chromdom train -q --init truth.json data.crs | model .log_likelihood)" 5
     done
 }
+
+@test "an emission with no columns says which it takes" {
+    simulated >data.crs
+    fails 0 "no columns given; using gaussian:real,count,flag" chromdom train -k 1 -e gaussian data.crs
+}
+
+@test "a mixture that starts from a chain reaches the mixture's optimum" {
+    simulated | chromdom train -q -k 2 -e gaussian:real -o chain.crs
+    near "$(chromdom train -q --init chain.crs --mixture chain.crs | model .log_likelihood)" \
+        "$(chromdom train -q -k 2 -e gaussian:real --mixture chain.crs | model .log_likelihood)" 0.01
+}
