@@ -140,9 +140,18 @@ static cd_climb *run_every_start(const cd_problem *from, const cd_problem *probl
                                  const cd_fit_settings *settings, json_t *outcomes) {
     g_autoptr(GPtrArray) field = make_field(from, problem, settings);
     if (!field || !run_climbs(climbs_of(field), field->len, SIZE_MAX, settings)) return NULL;
-    for (size_t i = 0; outcomes && i < settings->restarts; i++)
-        json_array_append_new(outcomes, json_real(climbs_of(field)[i]->sums->log_likelihood));
-    return finish(field, field->len, settings);
+    cd_climb **climbs = climbs_of(field);
+    size_t winner = 0;
+    for (size_t i = 0; i < settings->restarts; i++) {
+        if (outcomes) json_array_append_new(outcomes, json_real(climbs[i]->sums->log_likelihood));
+        if (cd_climb_is_better(climbs[i], climbs[winner])) winner = i;
+    }
+    rank(climbs, field->len);
+    if (settings->tolerance != 0 && !challenge(field, from, settings)) return NULL;
+    cd_climb *best = finish(field, field->len, settings);
+    if (best && json_array_size(outcomes))
+        json_array_set_new(outcomes, winner, json_real(best->sums->log_likelihood));
+    return best;
 }
 
 static cd_climb *race_on_all(const cd_problem *problem, const cd_fit_settings *settings) {
