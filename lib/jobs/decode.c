@@ -162,7 +162,7 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     const cd_header *input = cd_reader_header(reader);
     g_autoptr(cd_model) model = cd_model_file_open(settings->model, input, settings->plugins);
     if (!model || !cd_labels_assign(model, input, settings->labels)) return false;
-    cd_model_depth_check(model, input);
+    cd_model_depth_check(model, input, !settings->model);
     g_autofree const char **labels = g_new(const char *, model->states);
     for (size_t k = 0; k < model->states; k++)
         labels[k] = json_string_value(json_array_get(json_object_get(model->notes, "labels"), k));

@@ -5,7 +5,9 @@
 #include "base/message.h"
 
 #define NOTE "library_sizes"
-#define ALIKE 1.3 /* in the ratio of two depths */
+/* Ratios of two depths. */
+#define ALIKE 1.3
+#define CREDIBLE 5.0
 
 typedef struct {
     double ratio;
@@ -34,9 +36,13 @@ void cd_model_depth_note(cd_model *model, const cd_model *unchanged) {
     if (json_object_size(means)) json_object_set(model->notes, NOTE, means);
 }
 
+static bool knows_depth(const cd_emission *emission) {
+    return cd_emission_parameter(emission, "library_size") != NULL;
+}
+
 /* Predictors, such as a coverage, may carry the depth; and depth=no is the user's own choice. */
 static bool is_blind(const cd_emission *emission) {
-    return !emission->setup.predictors && !cd_emission_parameter(emission, "library_size") &&
+    return !emission->setup.predictors && !knows_depth(emission) &&
            !cd_plugin_option(&emission->setup, "depth", NULL);
 }
 
@@ -54,15 +60,31 @@ static void find_farthest(const cd_emission *emission, const json_t *means, depa
     }
 }
 
-void cd_model_depth_check(const cd_model *model, const cd_header *header) {
-    departure farthest = {.ratio = ALIKE};
-    for (size_t e = 0; e < model->emission_count; e++)
-        if (is_blind(model->emissions[e]))
-            find_farthest(model->emissions[e], json_object_get(model->notes, NOTE), &farthest);
-    if (!farthest.column) return;
+static char *describe(departure found, const cd_header *header) {
     const char *sample =
-        cd_names_count(header->samples) > 1 ? cd_names_at(header->samples, farthest.sample) : "";
-    cd_warn("%s%s%s has %.2g times the model's library size, which %s takes for signal; put the "
-            "samples on one scale with nb-normalize, or train with negbin",
-            farthest.column, *sample ? " of " : "", sample, farthest.ratio, farthest.plugin);
+        cd_names_count(header->samples) > 1 ? cd_names_at(header->samples, found.sample) : "";
+    return g_strdup_printf("%s%s%s has %.2g times the model's library size", found.column,
+                           *sample ? " of " : "", sample, found.ratio);
+}
+
+void cd_model_depth_check(const cd_model *model, const cd_header *header, bool trained_on_it) {
+    departure blind = {.ratio = ALIKE}, aware = {.ratio = CREDIBLE};
+    const json_t *means = json_object_get(model->notes, NOTE);
+    for (size_t e = 0; e < model->emission_count; e++) {
+        const cd_emission *emission = model->emissions[e];
+        if (is_blind(emission)) find_farthest(emission, means, &blind);
+        if (knows_depth(emission) && !trained_on_it) find_farthest(emission, means, &aware);
+    }
+    if (blind.column) {
+        g_autofree char *fact = describe(blind, header);
+        cd_warn("%s, which %s takes for signal; put the samples on one scale with nb-normalize, or "
+                "train with negbin",
+                fact, blind.plugin);
+    }
+    if (aware.column) {
+        g_autofree char *fact = describe(aware, header);
+        cd_warn("%s, which %s takes for depth; that is wrong if the sizes are totals of a table of "
+                "other records, such as one chromosome: import the whole, then select",
+                fact, aware.plugin);
+    }
 }

@@ -11,6 +11,6 @@ void cd_model_depth_note(cd_model *model, const cd_model *unchanged);
 
 /* Names the sample and column that lie farthest from the noted sizes, if that is far. The model is
  * bound to `header`. */
-void cd_model_depth_check(const cd_model *model, const cd_header *header);
+void cd_model_depth_check(const cd_model *model, const cd_header *header, bool trained_on_it);
 
 #endif

@@ -56,9 +56,9 @@ void cd_predict_put(cd_results *results, const cd_header *header, cd_block *bloc
 
 /* Only the predictors need be in the stream, so the model is read without it. */
 static cd_model *open_model(const cd_predict_settings *settings, const cd_header *header) {
-    if (settings->model) return cd_model_file_open(settings->model, NULL, settings->plugins);
-    if (!header->model) return cd_fail_null("the stream has no model; run train, or give --model");
-    return cd_plugins_load_all(settings->plugins) ? cd_model_from_json(header->model, NULL) : NULL;
+    if (!cd_plugins_load_all(settings->plugins)) return NULL;
+    g_autoptr(json_t) json = cd_model_file_choose(settings->model, header);
+    return json ? cd_model_file_bind(json, settings->model, NULL) : NULL;
 }
 
 typedef struct {

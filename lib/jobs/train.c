@@ -205,7 +205,7 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     if (!model) return false;
     cd_train_summary(model, &fit);
     cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
-    cd_model_depth_check(model, header);
+    cd_model_depth_check(model, header, !initial);
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
                     cd_labels_assign(model, header, settings->labels);
     g_autoptr(json_t) json = model_for_stream(model, header);

@@ -243,6 +243,12 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     fails 0 "mark has 3 times the model's library size" chromdom decode --model poisson.json depth3.crs
     fails 0 "mark has 3 times the model's library size" chromdom train --init poisson.json --max-iter 0 depth3.crs
     fails 0 "mark of a has 0.5 times the model's library size" chromdom train -k 2 -e gaussian both.crs
+
+    # Tables have their totals for library sizes, so a part of one looks shallow.
+    chromdom view both.crs >both.tsv
+    chromdom import -q both.tsv | chromdom train -q -k 2 -e negbin --save whole.json -o trained.crs
+    awk 'NR == 1 || NR % 10 == 0' both.tsv | chromdom import -q -o part.crs
+    fails 0 "a table of other records" chromdom decode --model whole.json part.crs
 }
 
 @test "the default fit finds all of 15 simulated states, on samples and on all records" {
@@ -257,6 +263,10 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
         near "$(chromdom train -q -k 15 data.crs | model .log_likelihood)" \
             "$(chromdom train -q --init truth.json data.crs | model .log_likelihood)" 5
     done
+    chromdom simulate --model truth.json -n 30000 -o data.crs
+    chromdom train -q -k 15 --restarts 2 data.crs -o restarted.crs
+    near "$(model .log_likelihood <restarted.crs)" "$(chromdom train -q --init truth.json data.crs | model .log_likelihood)" 5
+    same "$(model '[(.starts | length), (.starts | max) == .log_likelihood]' <restarted.crs)" '[2,true]'
 }
 
 @test "an emission with no columns says which it takes" {
