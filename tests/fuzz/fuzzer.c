@@ -9,6 +9,7 @@
  * Beside the sanitizers' checks, a filter that fails must say why and leave no output, and a stream
  * that it writes must read back. */
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -149,6 +150,8 @@ int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED) {
     /* libFuzzer counts only the code that is loaded when it starts. */
     g_auto(GStrv) plugins = cd_plugins_names();
     for (char **name = plugins; *name; name++) cd_plugins_find(*name);
+    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    signal(SIGTRAP, __wrap__exit); /* how GLib dies */
     unlink("output"); /* from a run that crashed */
     return 0;
 }
