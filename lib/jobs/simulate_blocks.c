@@ -76,6 +76,18 @@ static void draw_values(const cd_simulation *simulation, const size_t *order, ui
     for (size_t column = 0; column < block->column_count; column++) cd_block_packed(block, column);
 }
 
+static bool check_counts(const cd_header *header, cd_block *block) {
+    for (size_t c = 0; c < header->column_count; c++) {
+        cd_packing packing = cd_block_packed(block, c)->packing;
+        bool narrow = packing >= CD_PACK_UINT8 && packing <= CD_PACK_INT32;
+        if (header->columns[c].type != CD_INTEGER || narrow) continue;
+        if (!CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, c), block->count).whole)
+            return cd_fail("the model draws counts of '%s' that are no whole numbers up to 2^53",
+                           header->columns[c].name);
+    }
+    return true;
+}
+
 static GPtrArray *new_batch(const cd_header *header) {
     size_t affordable =
         ((size_t)256 << 20) / (header->column_count * CD_BLOCK_RECORDS * sizeof(double));
@@ -106,7 +118,9 @@ bool cd_simulation_write(const cd_simulation *simulation, const cd_call *call) {
         for (size_t i = 0; i < count; i++)
             draw_values(simulation, order, call->seed, firsts[i], blocks->pdata[i]);
         for (size_t i = 0; i < count; i++)
-            if (!cd_writer_put(writer, blocks->pdata[i])) return false;
+            if (!check_counts(simulation->header, blocks->pdata[i]) ||
+                !cd_writer_put(writer, blocks->pdata[i]))
+                return false;
         cd_progress("%" G_GUINT64_FORMAT " records", last.records);
     }
     cd_progress_end();
