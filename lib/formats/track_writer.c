@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
-#include "hmm/colors.h"
+#include "formats/colors.h"
 
 enum { FLUSH_SIZE = 1 << 16 };
 

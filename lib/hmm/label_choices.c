@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "formats/colors.h"
 #include "formats/lines.h"
-#include "hmm/colors.h"
 
 /* Patterns work on bytes, where \s or a line break could match part of a letter in UTF-8. */
 #define GAP "[ \\t,;\"]"

@@ -2,7 +2,7 @@
 #ifndef CD_HMM_LABELS_H
 #define CD_HMM_LABELS_H
 
-#include "hmm/colors.h"
+#include "formats/colors.h"
 #include "hmm/model.h"
 
 /* Sets the notes "labels" and "colors", arrays by state, and keeps those that are there already.

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "hmm/colors.h"
+#include "formats/colors.h"
 
 #define MOST_PANES 40
 #define MOST_COLUMNS 60

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "hmm/colors.h"
+#include "formats/colors.h"
 #include "report/svg.h"
 #include "stream/runs.h"
 

@@ -1,4 +1,4 @@
-#include "hmm/colors.h"
+#include "formats/colors.h"
 
 #include <glib.h>
 #include <string.h>
