@@ -49,7 +49,7 @@ static void add_null(cd_plot *plot, const cd_listing *listing, size_t first, siz
     }
     const char *name = cd_listing_text(listing, first, "name");
     for (int i = 0; i < NULL_CLASSES; i++)
-        if (counts[i])
+        if (counts[i] > 0)
             cd_plot_add(plot, (cd_mark){CD_MARK_BAR, name, "random draws", .y = counts[i],
                                         .low = range.low + i * width,
                                         .high = range.low + (i + 1) * width, .color = CD_RULE});

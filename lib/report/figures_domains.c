@@ -16,7 +16,7 @@ static void add_sizes(cd_page *page, const cd_survey *survey) {
         size_t class = i % CD_SIZE_CLASSES;
         double least = ldexp(1, (int)class), significant = state->by_size[true][class];
         double all = significant + state->by_size[false][class];
-        if (!all) continue;
+        if (all == 0) continue;
         cd_phrase name = cd_survey_state_name(survey, i / CD_SIZE_CLASSES + 1);
         cd_phrase tip = cd_phrase_of("%s domains of %s to %s %s", CD_NUMBER(all), CD_NUMBER(least),
                                      CD_NUMBER(2 * least - 1), survey->unit);
@@ -25,7 +25,7 @@ static void add_sizes(cd_page *page, const cd_survey *survey) {
                        .low = least * unit,   .high = 2 * least * unit,
                        .color = state->color, .faint = survey->tested};
         cd_plot_add(plot, bar);
-        if (!significant) continue;
+        if (significant == 0) continue;
         tip = cd_phrase_of("%s of %s are significant", CD_NUMBER(significant), tip.text);
         bar.y = significant;
         bar.faint = false;
@@ -99,7 +99,7 @@ static void add_table(cd_page *page, const cd_survey *survey) {
 }
 
 void cd_figures_domains(cd_page *page, const cd_survey *survey) {
-    if (!survey->runs) return;
+    if (survey->runs == 0) return;
     cd_page_section(page, CD_SECTION_DOMAINS);
     add_sizes(page, survey);
     add_table(page, survey);

@@ -234,7 +234,7 @@ static void close_figure(cd_page *page, const layout *map, size_t samples_left_o
 }
 
 bool cd_figures_genome(cd_page *page, const cd_survey *survey) {
-    if (!survey->runs) return true;
+    if (survey->runs == 0) return true;
     cd_page_section(page, CD_SECTION_GENOME);
     layout map = {.survey = survey};
     lay_out(&map);

@@ -87,7 +87,7 @@ static void add_shares(cd_page *page, const cd_survey *survey) {
     cd_phrase title = cd_phrase_of("%% of %s", survey->unit);
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.y_title = title.text, .sideways = true, .wide = true});
-    for (size_t i = 0; survey->size && i < survey->state_count; i++) {
+    for (size_t i = 0; survey->size > 0 && i < survey->state_count; i++) {
         const cd_surveyed_state *state = &survey->states[i];
         double percent = 100 * state->size / survey->size;
         cd_plot_add(plot,

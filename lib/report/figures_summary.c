@@ -12,8 +12,8 @@ static void add_count(cd_page *page, double count, const char *plural) {
 
 static void add_facts(cd_page *page, const cd_survey *survey) {
     const cd_header *header = survey->header;
-    double size =
-        header->kind == CD_KIND_SEGMENTS && survey->runs ? survey->size : (double)survey->records;
+    double size = header->kind == CD_KIND_SEGMENTS && survey->runs > 0 ? survey->size
+                                                                       : (double)survey->records;
     if (header->bin_width && header->kind != CD_KIND_ROWS)
         cd_page_fact(page, CD_NUMBER(size),
                      CD_TEXT_OF("bins of %s", cd_phrase_bases((double)header->bin_width).text));
@@ -22,7 +22,7 @@ static void add_facts(cd_page *page, const cd_survey *survey) {
     if (cd_names_count(header->samples) > 1)
         add_count(page, (double)cd_names_count(header->samples), "samples");
     if (survey->state_count) add_count(page, (double)survey->state_count, "states");
-    if (survey->runs) add_count(page, survey->runs, "domains");
+    if (survey->runs > 0) add_count(page, survey->runs, "domains");
     if (survey->tested) add_count(page, survey->significant, "significant domains");
     const json_t *likelihood = json_object_get(header->model, "log_likelihood");
     if (json_is_number(likelihood))

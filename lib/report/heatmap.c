@@ -81,7 +81,8 @@ static layout lay_out(const cd_heatmap *map, cd_heatmap_style style) {
     double rows = (double)cd_names_count(map->rows.names);
     double columns = (double)cd_names_count(map->columns.names);
     double left = ceil(widest_name(&map->rows)) + 10 + (map->rows.has_chips ? CHIP : 0);
-    double widest = widest_name(&map->columns), room = (style.width ?: CD_SVG_FULL) - left;
+    double widest = widest_name(&map->columns),
+           room = (style.width > 0 ? style.width : CD_SVG_FULL) - left;
     layout at = {.slanted = widest + 6 > fmin(room / columns, 84)};
     if (at.slanted) room -= fmax(widest * M_SQRT1_2 - 14, 0);
     at.cell_width = CLAMP(floor(room / columns), 4, at.slanted ? 56 : fmax(widest + 10, 56));

@@ -55,7 +55,7 @@ static void draw_row(const view *on, const char *name, const uint32_t *colors) {
 
 static void draw_states(const view *on) {
     const cd_survey *survey = on->tracks->survey;
-    for (size_t row = 0; survey->runs && row < on->cells->sample_count; row++) {
+    for (size_t row = 0; survey->runs > 0 && row < on->cells->sample_count; row++) {
         uint32_t colors[CD_LOCUS_CELLS] = {0};
         for (size_t cell = 0; cell < on->cells->count; cell++) {
             size_t state = on->cells->states[row][cell];
@@ -161,7 +161,7 @@ static void draw_annotation(const view *on) {
         cd_svg_text(on->svg, LEFT - 8, on->svg->height + 22, CD_TEXT_OF("%zu not shown", skipped),
                     (cd_font){CD_RIGHT, 10.5, .color = CD_MUTED});
     for (size_t lane = 0; lane < GENE_LANES; lane++)
-        if (!lane || lane_ends[lane]) on->svg->height += 23;
+        if (!lane || lane_ends[lane] != 0) on->svg->height += 23;
 }
 
 static void draw_heading(const view *on) {

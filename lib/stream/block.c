@@ -224,7 +224,7 @@ void cd_block_put_texts(cd_block *block, size_t column, const char *const *texts
 }
 
 #define GATHER(type, to, from) \
-    for (size_t i = 0; i < count; i++) ((type *)(to))[i] = ((const type *)(from))[rows[i]]
+    for (size_t i = 0; i < count; i++) ((type *)(to))[i] = ((type const *)(from))[rows[i]]
 
 void cd_block_put_from(cd_block *block, size_t column, cd_block *source, size_t source_column,
                        const uint32_t *rows) {
