@@ -30,7 +30,8 @@ static const cd_command command = {
     .operands = "[STREAM]",
     .description = "Reads a stream of counts and writes it with 1 where a count is unlikely under "
                    "the sample's background, and 0 elsewhere, by ChromHMM's rule. The background "
-                   "is the column's mean, or follows its control where it has one.",
+                   "is the column's mean, or follows its control where it has one. A column of "
+                   "peaks is 1 wherever a peak overlaps the bin.",
     .example = "chromdom binarize bins.crs",
     .options = options,
     .most_operands = 1,

@@ -42,6 +42,7 @@ static void describe_column(const cd_bin_plan *plan, const cd_bin_column *column
     if (column->control != CD_NONE)
         json_object_set_new(attributes, "control",
                             json_string(column_at(plan, column->control)->name));
+    if (column->kind == CD_SIGNAL_PEAKS) json_object_set_new(attributes, "peaks", json_true());
     if (!counts) return;
     json_t *sizes = json_array();
     for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++) {

@@ -1,7 +1,8 @@
 /* A bin's count X is taken as Poisson with mean W * (total signal) / (total W). With no control
  * W = 1; with one, W is the control, plus a pseudocount, summed over the bin and its flanks. The
  * totals run over the chromosomes on which the sample has any read. A count c >= 1 is called when
- * P(X > c) < threshold, or, strictly, when P(X >= c) is. */
+ * P(X > c) < threshold, or, strictly, when P(X >= c) is. Peaks were tested by their
+ * caller, so any share of them is called. */
 #include "jobs/binarize.h"
 
 #include <gsl/gsl_cdf.h>
@@ -56,6 +57,10 @@ static const cd_column *column_of(const binarizing *self, size_t column) {
     return &self->source->header->columns[column];
 }
 
+static bool holds_peaks(const binarizing *self, const mark *each) {
+    return json_is_true(json_object_get(column_of(self, each->column)->attributes, "peaks"));
+}
+
 /* NULL for a mark with no control; NaN where the control is missing. */
 static const double *weights_of(binarizing *self, const mark *each, size_t count) {
     if (each->control == CD_NONE) return NULL;
@@ -106,6 +111,7 @@ static bool measure_block(cd_block *block, void *context) {
         if (!survey(self, block, g_array_index(self->controls, size_t, k), NULL)) return false;
     if (!cd_neighbourhood_follow(self->around)) return false;
     for (mark *each = self->marks; each < self->marks + self->mark_count; each++) {
+        if (holds_peaks(self, each)) continue;
         if (!survey(self, block, each->column, &each->largest)) return false;
         const double *counts = cd_block_numbers(block, each->column);
         add_totals(&each->sequence.plain, plain_totals(counts, block->count));
@@ -152,9 +158,12 @@ static void call_column(binarizing *self, mark *each, cd_block *block) {
     totals plain = each->sample.plain, controlled = each->sample.controlled;
     double plain_mean = plain.weight > 0 ? plain.signal / plain.weight : 0;
     double depth = controlled.weight > 0 ? controlled.signal / controlled.weight : NAN;
+    bool peaks = holds_peaks(self, each);
     for (size_t i = 0; i < count; i++) {
         double mean = weights && !isnan(weights[i] * depth) ? weights[i] * depth : plain_mean;
-        self->calls[i] = isnan(counts[i]) ? MISSING_CALL : is_called(self, counts[i], mean);
+        self->calls[i] = isnan(counts[i]) ? MISSING_CALL
+                         : peaks          ? counts[i] > 0
+                                          : is_called(self, counts[i], mean);
         calls += self->calls[i] == 1;
     }
     each->calls += calls;
@@ -206,7 +215,7 @@ static bool find_control(binarizing *self, mark *each) {
     if (!name)
         name = json_string_value(
             json_object_get(column_of(self, each->column)->attributes, "control"));
-    if (!name || self->settings->no_control) return true;
+    if (!name || self->settings->no_control || holds_peaks(self, each)) return true;
     size_t column = cd_header_require_number(self->source->header, name);
     if (column == CD_NONE) return false;
     each->control = 0;

@@ -42,6 +42,7 @@ cd_header *cd_transform_header(const cd_header *header, const cd_columns *column
         if (stay_counts) continue;
         json_object_del(column->attributes, "library_size");
         json_object_del(column->attributes, "control");
+        json_object_del(column->attributes, "peaks");
     }
     for (size_t i = 0; !stay_counts && i < result->column_count; i++) {
         json_t *attributes = result->columns[i].attributes;

@@ -31,7 +31,8 @@ typedef enum {
 } cd_role;
 
 /* Attributes in use: "library_size", an array with a number for each sample; "control", the name of
- * a column; "mark" and "offset" (of the window's middle from the TSS, 5' to 3'), on windows. */
+ * a column; "peaks", on shares that peaks cover; "mark" and "offset" (of the window's middle from
+ * the TSS, 5' to 3'), on windows. */
 typedef struct {
     char *name;
     cd_type type;

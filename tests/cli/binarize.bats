@@ -70,3 +70,34 @@ as_binarize_bam() {
     table sheet 'c H3K4me3 K562_H3K4me3.bam K562_Input.bam' 'c H3K36me3 K562_H3K36me3.bam K562_Input.bam'
     as_binarize_bam reads_normr_k562 c_chr1_binary.txt
 }
+
+@test "peaks are 1 in every bin that they touch, beside tested reads" {
+    table sizes 'chr1 1200'
+    table a_peaks.bed 'chr1 199 400' 'chr1 800 801'
+    table reads.bed 'chr1 0 36 r 0 +'
+    chromdom bin -q --sizes sizes a=a_peaks.bed r=reads.bed -o bins.crs
+    same "$(chromdom binarize -q bins.crs | cells a,r)" '1 0|1 0|0 0|0 0|1 0|0 0'
+    chromdom scale -q --log -c a bins.crs -o logs.crs
+    fails 1 'needs counts of reads' chromdom binarize logs.crs
+}
+
+@test "peaks give the files of ChromHMM's BinarizeBed -peaks" {
+    need_program ChromHMM
+    table sizes 'chr1 20150' 'chr2 3000' 'chr3 1000'
+    for seed in 1 2 3; do
+        awk -v seed=$seed -v OFS='\t' 'BEGIN {
+            srand(seed)
+            for (at = 0; at < 19000; at += 1000) {
+                start = at + 100 * int(rand() * 5) + int(rand() * 3)
+                print "chr1", start, start + 100 * int(1 + rand() * 3) - int(rand() * 3)
+            }
+            print "chr1", 20100, 20150
+            if (seed == 1) print "chr2", 200, 400
+        }' >$seed.bed
+    done
+    table sheet 'A x 1.bed' 'A x 2.bed' 'A y 3.bed'
+    ChromHMM BinarizeBed -peaks sizes . sheet theirs
+    chromdom bin --preset chromhmm --format peaks --sizes sizes --sheet sheet | chromdom binarize |
+        chromdom view --format chromhmm -o ours
+    diff -r ours theirs
+}
