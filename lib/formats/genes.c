@@ -67,7 +67,10 @@ static void merge_loci(cd_genes *genes, bool any_names) {
             longest = length_of(locus);
             continue;
         }
-        if (length_of(next) > longest) locus->name = next->name;
+        if (length_of(next) > longest) {
+            locus->name = next->name;
+            locus->other_id = next->other_id;
+        }
         if (!locus->type || g_strcmp0(next->type, CODING) == 0) locus->type = next->type;
         longest = MAX(longest, length_of(next));
         locus->body = cd_span_cover(locus->body, next->body);
@@ -200,6 +203,18 @@ static void index_chromosomes(cd_genes *genes, size_t chromosome_count) {
     genes->first = g_new0(size_t, chromosome_count + 1);
     for (size_t i = 0; i < genes->count; i++) genes->first[genes->list[i].chromosome + 1]++;
     for (size_t i = 0; i < chromosome_count; i++) genes->first[i + 1] += genes->first[i];
+}
+
+const char *cd_genes_other_title(const cd_genes *genes) {
+    enum { MOST_SHARING = 100 };
+    g_autoptr(cd_names) others = cd_names_new();
+    size_t count = 0;
+    for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
+        if (!gene->other_id || strcmp(gene->other_id, gene->name) == 0) continue;
+        cd_names_add(others, gene->other_id);
+        count++;
+    }
+    return count < cd_names_count(others) * MOST_SHARING ? genes->file->other_title : NULL;
 }
 
 cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice) {

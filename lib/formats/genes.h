@@ -44,6 +44,10 @@ bool cd_genes_match(cd_genes *genes, const cd_header *header);
 void cd_genes_free(cd_genes *genes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_genes, cd_genes_free)
 
+/* A title for the genes' second identifiers. NULL when they have none, or when so many share each
+ * that they are kinds of gene. */
+const char *cd_genes_other_title(const cd_genes *genes);
+
 static inline int64_t cd_gene_tss(const cd_gene *gene) {
     return gene->strand == '+' ? gene->body.start : gene->body.end - 1;
 }

@@ -14,7 +14,7 @@ typedef struct feature feature;
 struct feature {
     cd_transcript own;
     const char *id; /* a gene's stable identifier, or a transcript's */
-    const char *gene_id;
+    const char *gene_id, *symbol;
     feature *parent;
     bool described;  /* in GFF3, its own line has been seen; in GTF, any line */
     bool genic;      /* a gene or a transcript, and no enhancer, alignment or contig */
@@ -107,8 +107,8 @@ static void describe(const parser *file, feature *own, bool transcript) {
     own->transcript = transcript;
     own->id = KEEP_ATTRIBUTE(file, transcript ? "transcript_id" : "gene_id", "ID");
     own->gene_id = transcript ? KEEP_ATTRIBUTE(file, "gene_id") : own->id;
-    own->own.name = file->id ? KEEP_ATTRIBUTE(file, file->id)
-                             : KEEP_ATTRIBUTE(file, "gene_name", "gene_symbol", "gene", "Name");
+    own->symbol = KEEP_ATTRIBUTE(file, "gene_name", "gene_symbol", "gene", "Name");
+    own->own.name = file->id ? KEEP_ATTRIBUTE(file, file->id) : own->symbol;
     own->own.type = KEEP_ATTRIBUTE(file, "gene_type", "gene_biotype", "biotype");
 }
 
@@ -197,6 +197,12 @@ static const char *name_of(const char *id, const feature *own, const feature *ro
     return id ? own->own.name : gene_id;
 }
 
+/* The gene's id beside its symbol, and its symbol beside any other name. */
+static const char *other_id_of(const parser *file, const feature *own, const feature *root) {
+    if (!file->id) return name_of("gene_id", own, root);
+    return root->symbol ? root->symbol : own->symbol;
+}
+
 static bool list_features(const parser *file) {
     bool transcripts_only = g_strcmp0(file->id, "transcript_id") == 0;
     for (size_t i = 0; i < file->features->len; i++) {
@@ -207,6 +213,7 @@ static bool list_features(const parser *file) {
             return cd_fail("%s, line %zu: column 7: a gene needs a strand, + or -, to have a TSS",
                            file->transcripts->source, found.line);
         found.name = name_of(file->id, own, root);
+        found.other_id = other_id_of(file, own, root);
         if (root->own.type) found.type = root->own.type;
         g_array_append_val(file->transcripts->list, found);
     }
@@ -235,6 +242,7 @@ bool cd_transcripts_read_gff(cd_transcripts *transcripts, cd_lines *lines, cd_be
         .gff3 = is_gff3(fields),
         .fields = fields,
     };
+    transcripts->other_title = file.id ? "gene_name" : "gene_id";
     /* GFF3 may end with sequences in FASTA. */
     cd_read status = CD_READ_OK;
     for (; status == CD_READ_OK && fields->text[0][0] != '>';

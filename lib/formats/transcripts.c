@@ -109,16 +109,31 @@ static cd_span thick_part(const cd_bed_fields *fields, size_t column, cd_span bo
     return inside ? thick : (cd_span){0};
 }
 
+static const char *keep_text(cd_transcripts *transcripts, const cd_bed_fields *fields,
+                             size_t column) {
+    const char *text = column < fields->count ? fields->text[column] : "";
+    bool missing = text[0] == '\0' || strcmp(text, ".") == 0 || strcmp(text, "NA") == 0;
+    return missing ? NULL : g_string_chunk_insert(transcripts->texts, text);
+}
+
 static const char *keep_name(cd_transcripts *transcripts, const cd_bed_fields *fields,
                              const layout *format, size_t column, const cd_transcript *own) {
-    const char *name = column < fields->count ? fields->text[column] : "";
-    if (name[0] != '\0' && strcmp(name, ".") != 0 && strcmp(name, "NA") != 0)
-        return g_string_chunk_insert(transcripts->texts, name);
-    if (column != format->gene) return NULL;
+    const char *name = keep_text(transcripts, fields, column);
+    if (name || column != format->gene) return name;
     g_autofree char *place =
         g_strdup_printf("%s:%" PRId64 "-%" PRId64 ":%c", fields->text[format->chromosome],
                         own->body.start + 1, own->body.end, own->strand);
     return g_string_chunk_insert(transcripts->texts, place);
+}
+
+/* In BED it is the first extra column that holds words, as BED6+1 and BED12+1 have. */
+static size_t other_id_column(const cd_bed_fields *fields, const layout *format,
+                              size_t name_column) {
+    if (name_column != format->gene) return format->gene;
+    if (!format->bed) return format->transcript;
+    size_t column = format->needed;
+    while (column < fields->count && !g_ascii_isalpha(fields->text[column][0])) column++;
+    return column;
 }
 
 static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
@@ -139,6 +154,7 @@ static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
     else if (!read_span(lines, fields, format->coding, &own.coding))
         return false;
     own.name = keep_name(transcripts, fields, format, name_column, &own);
+    own.other_id = keep_text(transcripts, fields, other_id_column(fields, format, name_column));
     g_array_append_val(transcripts->list, own);
     return true;
 }
@@ -154,6 +170,9 @@ static bool read_lines(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fiel
     }
     size_t name_column = 0;
     if (!find_name_column(lines, &format, id, &name_column)) return false;
+    transcripts->other_title = format.bed                   ? "other_id"
+                               : name_column == format.gene ? "transcript_id"
+                                                            : "gene_name";
     cd_read status = CD_READ_OK;
     for (; status == CD_READ_OK; status = cd_bed_next(lines, CD_BED_FIELDS, fields))
         if (!add_line(transcripts, lines, fields, &format, name_column)) return false;

@@ -18,8 +18,9 @@ static inline cd_span cd_span_cover(cd_span first, cd_span second) {
 }
 
 typedef struct {
-    const char *name; /* NULL when the file gives it none of the kind asked for */
-    const char *type; /* such as protein_coding; or NULL */
+    const char *name;     /* NULL when the file gives it none of the kind asked for */
+    const char *other_id; /* a second identifier; or NULL */
+    const char *type;     /* such as protein_coding; or NULL */
     size_t chromosome;
     cd_span body;
     cd_span coding; /* from the start codon through the stop codon, introns included */
@@ -30,8 +31,9 @@ typedef struct {
 typedef struct {
     char *source;
     cd_names *chromosomes;
-    GHashTable *aliases; /* the plain names that a GFF3 file gives to RefSeq accessions */
-    GArray *list;        /* cd_transcript */
+    GHashTable *aliases;     /* the plain names that a GFF3 file gives to RefSeq accessions */
+    GArray *list;            /* cd_transcript */
+    const char *other_title; /* what the second identifiers are */
     GStringChunk *texts;
 } cd_transcripts;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
 #include "formats/intervals.h"
 #include "jobs/window_sums.h"
@@ -19,6 +20,7 @@ typedef struct {
     fate *fates; /* for each gene */
     cd_spool *spool;
     cd_block *output;
+    size_t other_id; /* a column; or CD_NONE */
 } gatherer;
 
 static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
@@ -71,6 +73,10 @@ static void fill_block(const gatherer *job, const cd_window_sums *sums, const cd
     cd_block_put_texts(block, CD_GENE_NAME, texts);
     for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].strand == '+' ? "+" : "-";
     cd_block_put_texts(block, CD_GENE_STRAND, texts);
+    if (job->other_id != CD_NONE) {
+        for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].other_id ?: "";
+        cd_block_put_texts(block, job->other_id, texts);
+    }
 
     double *starts = cd_block_put_numbers(block, CD_GENE_START);
     double *ends = cd_block_put_numbers(block, CD_GENE_END);
@@ -168,6 +174,15 @@ static bool write_genes(const gatherer *job, const cd_call *call) {
     return cd_writer_finish(writer);
 }
 
+/* It stands last, so that the windows' places do not depend on the annotation. */
+static size_t add_other_id(cd_header *header, const cd_genes *genes) {
+    const char *title = cd_genes_other_title(genes);
+    if (!title || cd_header_find(header, title) != CD_NONE ||
+        header->column_count == CD_MAX_COLUMNS)
+        return CD_NONE;
+    return cd_header_put(header, title, CD_TEXT, CD_ROLE_OTHER);
+}
+
 bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) {
     if (!check_settings(call, settings)) return false;
     /* The annotation is read first, while the filter before this one is still counting. */
@@ -185,7 +200,7 @@ bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) 
     g_autofree fate *fates = g_new(fate, genes->count);
     g_autoptr(cd_spool) spool = cd_spool_new(CD_SPOOL_MEMORY);
     g_autoptr(cd_block) output = cd_block_new();
-    gatherer job = {plan, genes, fates, spool, output};
+    gatherer job = {plan, genes, fates, spool, output, add_other_id(plan->header, genes)};
     return apply_mask(&job, settings) && gather(&job, reader) && report(&job, &settings->choice) &&
            write_genes(&job, call);
 }

@@ -13,7 +13,8 @@ tabs() { tr ' ~' '\t '; }
 
 # windows GENES OPTION...: the records of column x, without the header line, separated by spaces.
 windows() {
-    chromdom tss-window -q -c x --genes "$@" bins.crs | chromdom view | tail -n +2 | tr '\t' ' '
+    chromdom tss-window -q -c x --genes "$@" bins.crs | chromdom view -c 'chrom,start,end,name,strand,tss,x*' |
+        tail -n +2 | tr '\t' ' '
 }
 
 names() { windows "$@" | cut -d' ' -f4 | xargs; }
@@ -311,4 +312,25 @@ END
         chromdom view | tail -n +2 >found.tsv
     same "$(gzip -dc matrix.gz | tail -n +2 | paste found.tsv - |
         awk '{ for (i = 7; i <= 16; i++) alike += $4 == $20 && ($i - $(i + 16)) ^ 2 < 1e-11 } END { print alike }')" 200
+}
+
+@test "genes keep a second identifier, which join finds by itself" {
+    ramp chr1 10000
+    tabs >genes.gtf <<<'chr1 s exon 1001 2000 . + . gene_id~"ENSG1.4";~transcript_id~"T1";~gene_name~"Abc";
+chr1 s exon 5001 6000 . + . gene_id~"ENSG2.1";~transcript_id~"T2";'
+    tabs >refGene.txt <<<'1 NM_1 chr1 + 1000 2000 1000 2000 1 1000, 2000, 0 Abc
+1 NM_2 chr1 + 1000 3000 1000 2000 1 1000, 3000, 0 Abc'
+    tabs >genes.bed <<<'chr1 1000 2000 Abc 0 + ENSG1'
+    cut -f1-6 genes.bed >plain.bed
+    last() { chromdom tss-window -q --genes "$@" bins.crs | chromdom view | awk '{ print $NF }' | xargs; }
+    same "$(last genes.gtf)" 'gene_id ENSG1.4 ENSG2.1'
+    same "$(last genes.gtf --id gene_id)" 'gene_name Abc NA'
+    same "$(last refGene.txt)" 'transcript_id NM_2'
+    same "$(last genes.bed)" 'other_id ENSG1'
+    same "$(last genes.bed --id 7)" 'other_id Abc'
+    same "$(last plain.bed | cut -d' ' -f1)" y
+    tabs >rpkm.tsv <<<$'gene rpkm\nENSG1 7\nENSG2 9'
+    echo Abc >set.txt
+    same "$(chromdom tss-window -q --genes genes.gtf bins.crs | chromdom join -q rpkm.tsv |
+        chromdom join -q set.txt | chromdom view --no-header -c rpkm,set | xargs)" '7 1 9 0'
 }
