@@ -91,6 +91,7 @@ static bool hand_over(reading *self, cd_piece_of_table *piece) {
         typed->fractional[i] |= piece->fractional[i];
     }
     typed->comments += piece->comments;
+    typed->tallies += piece->tallies;
     if (piece->block->count == 0) return true;
     self->total_line = piece->total_line;
     cd_progress("%zu lines", piece->last_line);

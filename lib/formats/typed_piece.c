@@ -166,6 +166,22 @@ static bool is_total(const cd_row *row) {
     return false;
 }
 
+/* htseq-count and STAR list the reads that they gave to no gene as if those were genes. */
+static bool is_tally(const cd_row *row) {
+    static const char *const labels[] = {"__no_feature",
+                                         "__ambiguous",
+                                         "__too_low_aQual",
+                                         "__not_aligned",
+                                         "__alignment_not_unique",
+                                         "N_unmapped",
+                                         "N_multimapping",
+                                         "N_noFeature",
+                                         "N_ambiguous",
+                                         NULL};
+    const char *cell = row->cells[0];
+    return *cell && cell[1] == '_' && g_strv_contains(labels, cell);
+}
+
 static size_t put_rows(cd_piece_of_table *piece) {
     cd_cursor cursor = {piece->text->str, piece->text->str + piece->text->len, piece->lines_before};
     size_t rows = 0;
@@ -174,7 +190,9 @@ static size_t put_rows(cd_piece_of_table *piece) {
         cd_split split = cd_splitter_next(piece->splitter, &cursor, &row);
         piece->comments += split == CD_SPLIT_COMMENT;
         if (split > CD_SPLIT_COMMENT) piece->fault = g_strdup(cd_split_fault(split));
-        if (split != CD_SPLIT_ROW || !put_row(piece, rows, &row)) continue;
+        bool tally = split == CD_SPLIT_ROW && is_tally(&row);
+        piece->tallies += tally;
+        if (split != CD_SPLIT_ROW || tally || !put_row(piece, rows, &row)) continue;
         piece->total_line = is_total(&row) ? cursor.line : 0;
         piece->numbers[piece->typed->count][rows++] = (double)cursor.line;
     }
@@ -188,7 +206,7 @@ void cd_piece_parse(cd_piece_of_table *piece) {
     g_clear_pointer(&piece->fault, g_free);
     g_string_chunk_clear(piece->strings);
     memset(piece->fractional, 0, count * sizeof(bool));
-    piece->comments = 0;
+    piece->comments = piece->tallies = 0;
     cd_block_reset(block, 0, 0, piece->line_count);
     for (size_t i = 0; i <= count; i++) piece->numbers[i] = cd_block_put_numbers(block, i);
 

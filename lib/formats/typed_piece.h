@@ -13,7 +13,7 @@ typedef struct {
     /* From parsing: */
     cd_block *block;
     bool *fractional;
-    size_t comments;
+    size_t comments, tallies;
     size_t total_line; /* of the last row, if it is headed "Total" */
     size_t last_line;
     char *fault; /* on the last line; or NULL */

@@ -12,7 +12,7 @@
 #include "jobs/library_sizes.h"
 #include "jobs/sorter.h"
 
-enum { KEPT, UNPLACED, REPEATED, COMMENTS, REASONS };
+enum { KEPT, UNPLACED, REPEATED, COMMENTS, TALLIES, REASONS };
 
 /* A row's key is its sample, its chromosome and its place in the block, from the top bits down. */
 #define ROW_BITS 16
@@ -197,8 +197,9 @@ static bool finish_header(importer *self) {
     if (!self->counts[KEPT] && self->counts[UNPLACED])
         return cd_fail("no row of %s has all of its coordinates", plan->typed->name);
     self->counts[COMMENTS] = plan->typed->comments;
+    self->counts[TALLIES] = plan->typed->tallies;
     const char *const reasons[REASONS] = {"kept", "without coordinates", "with a repeated id",
-                                          "comment lines"};
+                                          "comment lines", CD_TALLIES_REASON};
     cd_header_report(header, plan->typed->name, reasons, self->counts, REASONS);
     cd_import_plan_finish(self->plan, self->states);
     if (!self->counts[KEPT]) cd_names_add(header->samples, "");

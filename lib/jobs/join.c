@@ -107,7 +107,7 @@ static size_t sample_column(const cd_table *stream, const cd_join_file *file, co
     return CD_NONE;
 }
 
-enum { JOINED, UNMATCHED, UNUSED, REPEATED, REASONS };
+enum { JOINED, UNMATCHED, UNUSED, REPEATED, TALLIES, REASONS };
 
 /* For each record, its row of the file or CD_NONE. */
 static size_t *find_rows(const cd_table *stream, const cd_join_file *file, const key *chosen,
@@ -154,10 +154,11 @@ static bool add_flags(cd_table *stream, const cd_join_file *file, const key *cho
 static void report(cd_table *stream, const cd_join_file *file, const key *chosen,
                    const bool *matched, bool drop, uint64_t *counts) {
     for (size_t i = 0; i < stream->count; i++) counts[matched[i] ? JOINED : UNMATCHED]++;
+    counts[TALLIES] = file->tallies;
     counts[UNUSED] = cd_names_count(chosen->ids) - chosen->match->found;
-    const char *const reasons[REASONS] = {"records joined",
-                                          drop ? "unmatched records dropped" : "records unmatched",
-                                          "ids of the file unused", "rows with a repeated id"};
+    const char *const reasons[REASONS] = {
+        "records joined", drop ? "unmatched records dropped" : "records unmatched",
+        "ids of the file unused", "rows with a repeated id", CD_TALLIES_REASON};
     const char *id = stream->header->columns[chosen->match->column].name;
     double share = 100 * (double)counts[JOINED] / (double)MAX(stream->count, 1);
     if (file->format == CD_JOIN_LIST)

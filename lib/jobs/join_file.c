@@ -77,6 +77,7 @@ static bool read_text(cd_join_file *file, cd_lines *lines, const cd_join_setting
     file->titled = !hints.names;
     g_autoptr(cd_typed) typed = cd_typed_open(g_steal_pointer(&text), &hints);
     file->rows = typed ? cd_typed_table(typed) : NULL;
+    if (typed) file->tallies = typed->tallies;
     return file->rows != NULL;
 }
 

@@ -170,3 +170,12 @@ refuses() {
     same "$(chromdom join -q more.tsv in.crs | chromdom scale --sqrt -c 'H3*' | chromdom view --no-header)" \
         "$(table 'Sox2 2 3 16')"
 }
+
+@test "htseq-count's and STAR's rows of unassigned reads are no genes" {
+    table 'N_unmapped 70' 'a 1' 'N_x 2' '__no_feature 90' '__alignment_not_unique 80' >counts.txt
+    chromdom import --names gene,reads counts.txt -o counts.crs 2>said
+    grep -F '2 kept, 3 rows of unassigned reads' said
+    same "$(chromdom view --no-header counts.crs | xargs)" 'a 1 N_x 2'
+    chromdom join --names gene,again counts.txt counts.crs -o joined.crs 2>said
+    grep -F '2 records joined, 3 rows of unassigned reads' said
+}
