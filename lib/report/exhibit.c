@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/message.h"
 #include "formats/colors.h"
 
 #define MOST_PANES 40
@@ -170,6 +171,24 @@ static size_t kind_of(const cd_listing *listing) {
     return index;
 }
 
+static void mention_misread(const cd_exhibit *exhibit) {
+    const cd_listing *listing = exhibit->listing;
+    guint count = g_hash_table_size(listing->misread);
+    for (size_t row = 0; count && row < listing->rows; row++) {
+        for (size_t column = 0; column < cd_names_count(listing->titles); column++) {
+            const char *text = cd_listing_at(listing, row, column).text;
+            if (!g_hash_table_contains(listing->misread, text)) continue;
+            g_autofree char *notice = g_strdup_printf(
+                "%s: the figure leaves out %u cell%s with no number, such as '%s' in row %zu of %s",
+                listing->name, count, count == 1 ? "" : "s", cd_phrase_cut(text, 40).text, row + 1,
+                cd_names_at(listing->titles, column));
+            cd_warn("%s", notice);
+            cd_page_notice(exhibit->page, CD_TEXT_OF("%s.", notice));
+            return;
+        }
+    }
+}
+
 static void add_exhibit(const cd_exhibit *exhibit, kind found) {
     const cd_listing *listing = exhibit->listing;
 
@@ -180,6 +199,7 @@ static void add_exhibit(const cd_exhibit *exhibit, kind found) {
     else if (found.draw)
         cd_page_notice(exhibit->page, CD_TEXT_OF("%s is too long to draw.", listing->name));
     if (found.draw && cd_page_html(exhibit->page)->len == before) found.rows = OPEN;
+    mention_misread(exhibit);
     if (found.rows != HIDDEN)
         add_rows(exhibit,
                  found.rows == FOLDED ? CD_TEXT_OF("%s, as a table (%s)", found.name, listing->name)

@@ -1,4 +1,4 @@
-/* The sizes of the domains, and the table of the best. */
+/* The sizes of the runs, and the table of the best. */
 #include <math.h>
 
 #include "report/figures.h"
@@ -7,9 +7,9 @@
 static void add_sizes(cd_page *page, const cd_survey *survey) {
     bool in_bases = survey->covers_bases && survey->header->bin_width;
     double unit = in_bases ? (double)survey->header->bin_width : 1;
-    cd_phrase title = cd_phrase_of("%s in the domain", survey->unit);
+    cd_phrase title = cd_phrase_of("%s in the run", survey->unit);
     cd_plot *plot = cd_plot_new((cd_plot_style){
-        in_bases ? "length" : title.text, "domains", in_bases ? CD_SCALE_LOG_BASES : CD_SCALE_LOG,
+        in_bases ? "length" : title.text, "runs", in_bases ? CD_SCALE_LOG_BASES : CD_SCALE_LOG,
         survey->tested ? CD_SCALE_LOG : CD_SCALE_WHOLE, .same_x = true, .same_y = survey->tested});
     for (size_t i = 0; i < survey->state_count * CD_SIZE_CLASSES; i++) {
         const cd_surveyed_state *state = &survey->states[i / CD_SIZE_CLASSES];
@@ -18,7 +18,7 @@ static void add_sizes(cd_page *page, const cd_survey *survey) {
         double all = significant + state->by_size[false][class];
         if (all == 0) continue;
         cd_phrase name = cd_survey_state_name(survey, i / CD_SIZE_CLASSES + 1);
-        cd_phrase tip = cd_phrase_of("%s domains of %s to %s %s", CD_NUMBER(all), CD_NUMBER(least),
+        cd_phrase tip = cd_phrase_of("%s runs of %s to %s %s", CD_NUMBER(all), CD_NUMBER(least),
                                      CD_NUMBER(2 * least - 1), survey->unit);
         cd_mark bar = {CD_MARK_BAR,           name.text,
                        .tip = tip.text,       .y = all,
@@ -32,11 +32,11 @@ static void add_sizes(cd_page *page, const cd_survey *survey) {
         cd_plot_add(plot, bar);
     }
     cd_page_figure(
-        page, cd_plot_draw(plot), "Domain sizes",
-        CD_TEXT_OF("A domain is an unbroken run of one state. Each bar spans a doubling of size.%s",
-                   survey->tested
-                       ? " Pale bars count all domains, and solid bars the significant ones."
-                       : ""));
+        page, cd_plot_draw(plot), "Run sizes",
+        CD_TEXT_OF(
+            "A run is an unbroken stretch of one state. Each bar spans a doubling of size.%s",
+            survey->tested ? " Pale bars count all runs, and solid bars the significant domains."
+                           : ""));
 }
 
 static void write_domain(cd_page *page, const cd_survey *survey, const cd_listed_domain *domain) {
@@ -74,7 +74,7 @@ static void start_table(cd_page *page, const cd_survey *survey) {
     const char *titles[G_N_ELEMENTS(columns) + 1] = {0};
     for (size_t i = 0, used = 0; i < G_N_ELEMENTS(columns); i++)
         if (columns[i].shown) titles[used++] = columns[i].title;
-    cd_page_table(page, "Domains", titles, false);
+    cd_page_table(page, "Runs", titles, false);
 }
 
 static void add_table(cd_page *page, const cd_survey *survey) {
@@ -93,7 +93,7 @@ static void add_table(cd_page *page, const cd_survey *survey) {
         write_domain(page, survey, &g_array_index(all, cd_listed_domain, i));
     cd_page_table_end(
         page, (size_t)survey->runs,
-        CD_TEXT_OF("The %s domains of each state; chromdom segment lists all. Places count "
+        CD_TEXT_OF("The %s runs of each state; chromdom segment lists all. Places count "
                    "from 1, as genome browsers do. Click a title to sort.",
                    survey->tested ? "highest-scoring" : "largest"));
 }

@@ -225,7 +225,7 @@ static void close_figure(cd_page *page, const cd_tracks *tracks) {
                            "between its own 2nd and 98th percentile.");
     g_string_append_printf(
         caption,
-        " The black bar marks the gene asked for, or one of the %s domains of a state."
+        " The black bar marks the gene asked for, or one of the %s runs of a state."
         " Add loci with --gene and --region.",
         tracks->survey->tested ? "highest-scoring" : "largest");
     if (tracks->left_out)

@@ -22,7 +22,7 @@ static void add_facts(cd_page *page, const cd_survey *survey) {
     if (cd_names_count(header->samples) > 1)
         add_count(page, (double)cd_names_count(header->samples), "samples");
     if (survey->state_count) add_count(page, (double)survey->state_count, "states");
-    if (survey->runs > 0) add_count(page, survey->runs, "domains");
+    if (survey->runs > 0) add_count(page, survey->runs, "runs");
     if (survey->tested) add_count(page, survey->significant, "significant domains");
     const json_t *likelihood = json_object_get(header->model, "log_likelihood");
     if (json_is_number(likelihood))

@@ -25,6 +25,7 @@ cd_listing *cd_listing_read(const char *path) {
     g_autoptr(cd_listing) listing = g_new(cd_listing, 1);
     *listing = (cd_listing){.name = g_path_get_basename(path),
                             .titles = cd_names_new(),
+                            .misread = g_hash_table_new(NULL, NULL),
                             .cells = g_array_new(false, false, sizeof(cd_listing_cell)),
                             .texts = g_string_chunk_new(1 << 16)};
     for (size_t i = 0; i < cd_names_count(titles); i++)
@@ -40,6 +41,7 @@ void cd_listing_free(cd_listing *listing) {
     if (!listing) return;
     g_free(listing->name);
     cd_names_free(listing->titles);
+    g_hash_table_unref(listing->misread);
     g_array_unref(listing->cells);
     g_string_chunk_free(listing->texts);
     g_free(listing);
@@ -69,5 +71,7 @@ const char *cd_listing_text(const cd_listing *listing, size_t row, const char *t
 }
 
 double cd_listing_number(const cd_listing *listing, size_t row, const char *title) {
-    return cd_listing_at(listing, row, find_title(listing, title)).number;
+    cd_listing_cell cell = cd_listing_at(listing, row, find_title(listing, title));
+    if (*cell.text && isnan(cell.number)) g_hash_table_add(listing->misread, (char *)cell.text);
+    return cell.number;
 }

@@ -9,8 +9,9 @@
 typedef struct {
     char *name; /* of its file, without the folder */
     cd_names *titles;
-    size_t rows;     /* that are held: the first, of a very long table */
-    size_t all_rows; /* in the file */
+    size_t rows;         /* that are held: the first, of a very long table */
+    size_t all_rows;     /* in the file */
+    GHashTable *misread; /* a set: the texts of cells that were asked for a number and had none */
     /* private: */
     GArray *cells;
     GStringChunk *texts;

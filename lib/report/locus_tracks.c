@@ -49,6 +49,8 @@ static bool choose_columns(cd_tracks *tracks, const char *list) {
     }
     for (size_t i = 0; i < header->column_count; i++)
         if (header->columns[i].role == CD_ROLE_SIGNAL) add_column(tracks, i, used);
+    size_t cluster = cd_header_find(header, "cluster");
+    if (cluster != CD_NONE) add_column(tracks, cluster, used);
     return true;
 }
 

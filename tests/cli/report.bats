@@ -53,10 +53,10 @@ figures() {
 @test "report: a stream of genes gives its figures, its domains and its commands" {
     chromdom report "$DEMO/genes.crs" -o page.html
     same "$(figures page.html)" "State means|Transitions|Size of each state|States along the chromosomes|\
-Locus view|Domain sizes|Number of states, by BIC|Convergence|Starts"
+Locus view|Run sizes|Number of states, by BIC|Convergence|Starts"
     shows page.html 'import genes.tsv' ' kept'
     chromdom segment -q "$DEMO/genes.crs" | chromdom view --no-header -c chrom,start,end,significant >runs.tsv
-    shows page.html "<b>$(wc -l <runs.tsv)</b> domains" "<b>$(grep -c '1$' runs.tsv)</b> significant domains"
+    shows page.html "<b>$(wc -l <runs.tsv)</b> runs" "<b>$(grep -c '1$' runs.tsv)</b> significant domains"
     same "$(grep -o '<td>chr[0-9:,-]*' page.html | tr -d , | cut -c 5- | sort)" \
         "$(awk '{ print $1 ":" $2 + 1 "-" $3 }' runs.tsv | sort)"
 }
@@ -91,6 +91,7 @@ Locus view|Domain sizes|Number of states, by BIC|Convergence|Starts"
     same "$(figures page.html | cut -d'|' -f 7-)" "Distributions by state|Differences in means|Correlations by state|\
 Differences in correlation|Neighbours by distance|Observed against chance|What each state is enriched in|Changes of state|\
 Number of states, by BIC|Convergence|Starts|Gaussian and Poisson fits|Number of clusters, by the gap statistic"
+    run ! grep -F 'with no number' page.html
     shows page.html 'Changes by domain' 'Domains by state'
 }
 
@@ -177,4 +178,14 @@ Coefficients|Differences in coefficients|Each predictor alone|Cross-validation"
     head -c 9000 "$genes" >cut.crs
     fails 1 cut.crs chromdom report cut.crs -o page.html
     [ ! -e page.html ]
+}
+
+@test "report: clusters are shown unasked, and text in place of a number is named" {
+    staircase
+    chromdom report -q stairs.crs -o plain.html
+    run ! grep -F '>cluster<' plain.html
+    printf 'k\tlog_w\texpected_log_w\tgap\tse\n1\t3\t4\t1\t0.1\n2\t2\t4\toops\t0.1\n' >gap.tsv
+    chromdom cluster -q -k 2 -c x stairs.crs | chromdom report - gap.tsv -o page.html 2>said
+    grep -F "1 cell with no number, such as 'oops' in row 2 of gap" said
+    shows page.html '>cluster<' '1 cell with no number'
 }
