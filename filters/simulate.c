@@ -6,8 +6,8 @@ static cd_simulate_settings settings = {.records = -1, .variance_scale = 1};
 static const cd_option options[] = {
     {"model", 0, "FILE", "the model to draw from, in place of the stream's own",
      .text = &settings.model},
-    {"records", 'n', "N", "make this many records, and read no stream",
-     .integer = &settings.records, .minimum = 0, .maximum = 1e12},
+    {"records", 'n', "N", "make this many new records", .integer = &settings.records, .minimum = 0,
+     .maximum = 1e12},
     {"sequences", 0, "N", "with -n: share the records among this many sequences",
      .integer = &settings.sequences, .minimum = 1, .maximum = CD_MAX_CHROMOSOMES},
     {"width", 0, "BASES", "with -n: make bins of this width, in place of the model's bin_width",

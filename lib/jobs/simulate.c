@@ -1,11 +1,14 @@
 #include "jobs/simulate.h"
 
+#include <unistd.h>
+
 #include "base/error.h"
 #include "base/message.h"
 #include "hmm/plugins.h"
 #include "jobs/model_file.h"
 #include "jobs/simulate_blocks.h"
 #include "jobs/simulate_places.h"
+#include "stream/source.h"
 
 static bool check_usage(const cd_call *call, const cd_simulate_settings *settings) {
     if (settings->records < 0) {
@@ -13,8 +16,10 @@ static bool check_usage(const cd_call *call, const cd_simulate_settings *setting
             return cd_fail_usage("--sequences, --width and --spacing go with -n");
         return true;
     }
-    if (call->input) return cd_fail_usage("give -n or a stream whose records to keep, not both");
-    if (!settings->model) return cd_fail_usage("-n needs --model FILE");
+    if (call->input && settings->model)
+        return cd_fail_usage("with -n, give --model or a stream, not both");
+    if (!settings->model && !call->input && isatty(STDIN_FILENO))
+        return cd_fail_usage("-n needs --model FILE, or a stream that holds a model");
     if (settings->width && settings->spacing > 0)
         return cd_fail_usage("give --width or --spacing, not both");
     if (settings->sequences > MAX(settings->records, 1))
@@ -94,8 +99,22 @@ static bool write_draws(const cd_call *call, const cd_simulate_settings *setting
 
 static cd_read next_places(void *places, cd_block *block) { return cd_places_next(places, block); }
 
+/* The stream's records are read too, so that the stage before ends well, or is known to have died.
+ */
+static cd_model *open_model(const cd_call *call, const cd_simulate_settings *settings) {
+    if (settings->model) return cd_model_file_open(settings->model, NULL, settings->plugins);
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    if (!source) {
+        cd_fail_context("-n needs --model FILE, or a stream that holds a model");
+        return NULL;
+    }
+    if (!cd_source_each(source, NULL, NULL) || !cd_plugins_load_all(settings->plugins)) return NULL;
+    g_autoptr(json_t) json = cd_model_file_choose(NULL, source->header);
+    return json ? cd_model_file_bind(json, NULL, NULL) : NULL;
+}
+
 static bool from_model(const cd_call *call, const cd_simulate_settings *settings) {
-    g_autoptr(cd_model) model = cd_model_file_open(settings->model, NULL, settings->plugins);
+    g_autoptr(cd_model) model = open_model(call, settings);
     if (!model) return false;
     cd_places places = {.records = (size_t)settings->records,
                         .sequences = (size_t)MAX(settings->sequences, 1),

@@ -105,7 +105,7 @@ accuracy() {
 
 @test "simulate refuses what it cannot do" {
     model
-    fails 2 "-n needs --model" chromdom simulate -n 5
+    fails 1 "-n needs --model" chromdom simulate -n 5 </dev/null
     fails 2 "not both" chromdom simulate --model model.json -n 5 some.crs
     fails 2 "not both" chromdom simulate --model model.json -n 5 --width 5 --spacing 5
     fails 2 "go with -n" chromdom simulate --sequences 2 some.crs
@@ -153,4 +153,14 @@ accuracy() {
 2 2 0.964
 3 2 0.970
 END
+}
+
+@test "-n takes the model of a piped stream" {
+    { echo x; seq 50000; } | chromdom import -q -o plain.crs
+    chromdom train -q -k 1 -e gaussian:x plain.crs -o trained.crs
+    chromdom simulate --model trained.crs -n 5 | chromdom view >expected
+    chromdom cat trained.crs | chromdom simulate -n 5 | chromdom view | cmp - expected
+    chromdom simulate -n 5 trained.crs | chromdom view | cmp - expected
+    same "$(wc -l <expected)" 6
+    fails 1 'holds no model' chromdom simulate -n 5 plain.crs
 }
