@@ -1,5 +1,6 @@
 #include "jobs/view.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -8,6 +9,7 @@
 #include "formats/row_writer.h"
 #include "jobs/model_file.h"
 #include "stream/columns.h"
+#include "stream/results.h"
 
 static bool has_named_samples(const cd_header *header) {
     size_t count = cd_names_count(header->samples);
@@ -53,6 +55,32 @@ static bool write_table(const cd_view_settings *settings, cd_source *source, cd_
     return cd_text_flush(titles, output) && cd_layout_write(layout, source, output);
 }
 
+/* Flags are 0 or 1, and what a fit lacks is NA. */
+static double cell_of(const json_t *value) {
+    if (json_is_boolean(value)) return json_is_true(value);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static bool write_fits(const json_t *model, const char *path) {
+    static const char keys[] =
+        "states\tlog_likelihood\tparameters\tbic\theld_out\titerations\tconverged\ton_floor";
+    const json_t *fits = json_object_get(model, "fits");
+    if (json_array_size(fits) == 0)
+        return cd_fail("the model has no table of fits; chromdom train -k 1-6 makes one");
+    g_autofree char *titles = g_strconcat(keys, "\tchosen", NULL);
+    g_auto(GStrv) names = g_strsplit(keys, "\t", -1);
+    g_autoptr(cd_results) table = cd_results_open(path, titles);
+    if (!table) return false;
+    for (size_t i = 0; i < json_array_size(fits); i++) {
+        const json_t *fit = json_array_get(fits, i);
+        for (char **name = names; *name; name++)
+            cd_results_number(table, cell_of(json_object_get(fit, *name)));
+        cd_results_count(table, cell_of(json_object_get(fit, "states")) ==
+                                    cell_of(json_object_get(model, "states")));
+    }
+    return cd_results_finish(table);
+}
+
 /* The records are read too, so that a stage that died is noticed. */
 static bool write_description(int format, cd_source *source, const char *path) {
     if (!cd_source_each(source, NULL, NULL)) return false;
@@ -62,6 +90,7 @@ static bool write_description(int format, cd_source *source, const char *path) {
     }
     const json_t *model = source->header->model;
     if (!model) return cd_fail("the stream carries no model; run chromdom train first");
+    if (format == CD_VIEW_FITS) return write_fits(model, path);
     if (format == CD_VIEW_MODEL) return cd_model_file_save(model, path);
     g_autoptr(cd_output) output = cd_output_open(path);
     return output && cd_chromhmm_model_write(model, cd_output_file(output)) &&

@@ -4,14 +4,15 @@
 
 #include "stream/source.h"
 
-#define CD_VIEW_FORMATS                                                                      \
-    "tsv|csv|model|header|chromhmm-model|bed|dense|bedgraph|bigwig|segments|chromhmm-dense|" \
+#define CD_VIEW_FORMATS                                                                           \
+    "tsv|csv|model|fits|header|chromhmm-model|bed|dense|bedgraph|bigwig|segments|chromhmm-dense|" \
     "chromhmm"
 
 typedef enum {
     CD_VIEW_TSV,
     CD_VIEW_CSV,
     CD_VIEW_MODEL,
+    CD_VIEW_FITS,
     CD_VIEW_HEADER,
     CD_VIEW_CHROMHMM_MODEL,
     /* Those that place records on a genome: */

@@ -153,3 +153,11 @@ for name in track.chroms():
     fails 0 'out.bw gets TSV' chromdom view in.crs -o out.bw
     same "$(chromdom view --format csv in.crs -o out.csv 2>&1)" ''
 }
+
+@test "fits is the model's table of BIC by states" {
+    seq 200 | awk 'BEGIN { print "x"; srand(1) } { print ($1 > 100) * 50 + rand() + rand() }' |
+        chromdom import -q | chromdom train -q -k 1-2 -e gaussian:x -o trained.crs
+    chromdom view --format fits trained.crs >fits.tsv
+    same "$(cut -f 1,5,9 fits.tsv | xargs)" 'states held_out chosen 1 NA 0 2 NA 1'
+    near "$(column_of bic <fits.tsv | tail -n 1)" "$(chromdom view --format model trained.crs | jq .bic)" 1e-5
+}
