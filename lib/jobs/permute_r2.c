@@ -28,7 +28,7 @@ typedef struct {
     const cd_terms *terms; /* NULL for the one set of all genes */
     const double *states;  /* NULL unless differences are tested */
     GArray *tests;
-    size_t too_small;
+    size_t tested, too_small;
     const cd_outcome *outcome;
     const char *response; /* NULL when there is no other */
     const cd_r2_pool *pool;
@@ -52,8 +52,20 @@ static bool finish_test(tester *self, test done) {
     done.larger = cd_permute_p(job, done.observed, CD_TAIL_GREATER);
     done.p = isnan(done.observed) ? NAN : fmin(1, 2 * fmin(done.smaller, done.larger));
     g_array_append_val(self->tests, done);
+    self->tested++;
     return job->settings->table != CD_PERMUTE_NULL ||
            cd_permute_print(job, done.name, done.observed, CD_TAIL_BOTH);
+}
+
+/* A file of terms has thousands that are too small, but a set that was asked for gets its row. */
+static void skip_test(tester *self, test skipped) {
+    self->too_small++;
+    skipped.r2 = skipped.other_r2 = skipped.observed = skipped.expected = NAN;
+    skipped.smaller = skipped.larger = skipped.p = NAN;
+    if (self->job->settings->from.terms)
+        clear_test(&skipped);
+    else
+        g_array_append_val(self->tests, skipped);
 }
 
 static int smaller_set_first(const void *a, const void *b, void *sets) {
@@ -86,9 +98,16 @@ static bool test_some_sets(tester *self, const size_t **order, const size_t *end
 static bool test_sets(tester *self) {
     g_autofree size_t *order = g_new(size_t, self->sets->count + 1);
     size_t count = 0;
-    for (size_t set = 0; set < self->sets->count; set++)
-        if (cd_sets_size(self->sets, set) > self->outcome->terms) order[count++] = set;
-    self->too_small += self->sets->count - count;
+    for (size_t set = 0; set < self->sets->count; set++) {
+        size_t genes = cd_sets_size(self->sets, set);
+        if (genes > self->outcome->terms) {
+            order[count++] = set;
+            continue;
+        }
+        test small = new_test(self, set, "");
+        small.genes = genes;
+        skip_test(self, small);
+    }
     g_qsort_with_data(order, (int)count, sizeof *order, smaller_set_first, (void *)self->sets);
     for (const size_t *next = order; next < order + count;)
         if (!test_some_sets(self, &next, order + count)) return false;
@@ -108,14 +127,14 @@ static bool test_pair(tester *self, size_t set, size_t state, size_t other) {
     g_autofree uint32_t *records = g_new(uint32_t, cd_sets_size(self->sets, set) + 1);
     size_t first = take_members(self, set, state, records);
     size_t second = take_members(self, set, other, records + first);
-    if (MIN(first, second) <= self->outcome->terms) {
-        self->too_small++;
-        return true;
-    }
     g_autofree char *suffix = g_strdup_printf(":%zu-%zu", state, other);
     test pair = new_test(self, set, suffix);
     pair.genes = first;
     pair.other_genes = second;
+    if (MIN(first, second) <= self->outcome->terms) {
+        skip_test(self, pair);
+        return true;
+    }
     pair.r2 = cd_r2_of(self->pool, records, first);
     pair.other_r2 = cd_r2_of(self->pool, records + first, second);
     cd_r2_draw_splits(self->pool, records, first + second, first, self->job->seed,
@@ -163,11 +182,11 @@ static bool test_outcomes(tester *self, const cd_outcomes *outcomes) {
         if (!(self->states ? test_differences(self) : test_sets(self))) return false;
     }
     if (self->tests->len == 0)
-        return cd_fail("no set has more genes%s than the regression's %zu coefficients",
+        return cd_fail("no term has more genes%s than the regression's %zu coefficients",
                        self->states ? " in each of two states" : "", self->outcome->terms);
     if (self->too_small)
-        cd_say("%u tested, %zu with no more genes than coefficients", self->tests->len,
-               self->too_small);
+        cd_say("%zu tested, %zu with no more genes than coefficients%s", self->tested,
+               self->too_small, self->states ? " in one of the two states" : "");
     return true;
 }
 

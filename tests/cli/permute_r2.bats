@@ -86,7 +86,8 @@ terms() {
     fails 2 'needs --set' permute --stat r2
     fails 1 '0 and 1' permute --stat r2 --set two.txt -c a
     fails 2 'belong to --stat r2' permute --stat variance
-    fails 1 "the regression's 3 coefficients" permute --stat r2 --set two.txt
+    grep few terms.tsv >few.tsv
+    fails 1 "the regression's 3 coefficients" permute --stat r2 --terms few.tsv
     fails 1 'no model' chromdom permute --stat r2 --set two.txt in.crs
     chromdom select -q --where 'state==1' in.crs -o in.crs
     fails 1 'two states' permute --stat r2-difference
@@ -99,4 +100,14 @@ terms() {
         chromdom permute -q --stat r2 -e 'regression:ESC_RPKM~H3*,H4*' --set "$DATA/mouse_annotation/housekeeping.mouse.txt" >out.tsv
     near "$(column_of expected <out.tsv)" 0.562 0.005
     agrees out.tsv p_smaller 1e-6 0.000999001
+}
+
+@test "a set that is too small gets NA and a note" {
+    terms
+    printf 'g1\ng2\n' >two.txt
+    for stat in r2 r2-difference; do
+        chromdom permute -e 'regression:y~a,b' --stat $stat --set two.txt in.crs >out.tsv 2>said
+        same "$(tail -n +2 out.tsv | cut -f 2-7 | sort -u | xargs)" 'NA NA NA NA NA NA'
+        grep '0 tested, .* no more genes than coefficients' said
+    done
 }
