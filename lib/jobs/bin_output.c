@@ -85,16 +85,24 @@ static void put_coordinates(const cd_bin_genome *genome, const cd_bin_span *span
     }
 }
 
-/* ChromHMM leaves out a chromosome on which none of a cell's marks has a read. */
+static bool has_data(const cd_bin_group *group, size_t chromosome) {
+    size_t sections;
+    if (group->counts) return cd_bin_index_from(group->counts, chromosome, 0, &sections);
+    if (group->kind != CD_SIGNAL_PEAKS) return true;
+    for (guint i = 0; i < group->inputs->len; i++) {
+        const cd_bin_input *input = group->inputs->pdata[i];
+        if (input->track && cd_bin_index_from(input->track, chromosome, 0, &sections)) return true;
+    }
+    return false;
+}
+
+/* ChromHMM leaves out a chromosome on which none of a cell's marks has a read or a peak. */
 static bool is_left_out(const output *state, size_t chromosome) {
     if (state->genome->settings->preset != CD_BIN_CHROMHMM) return false;
     for (size_t i = 0; i < state->plan->columns->len; i++) {
         const cd_bin_column *column = column_at(state->plan, i);
         const cd_bin_group *group = column->groups[state->sample];
-        if (!group || column->is_control) continue;
-        size_t sections;
-        if (!group->counts || cd_bin_index_from(group->counts, chromosome, 0, &sections))
-            return false;
+        if (group && !column->is_control && has_data(group, chromosome)) return false;
     }
     return true;
 }
