@@ -77,7 +77,7 @@ as_binarize_bam() {
     table reads.bed 'chr1 0 36 r 0 +'
     chromdom bin -q --sizes sizes a=a_peaks.bed r=reads.bed -o bins.crs
     same "$(chromdom binarize -q bins.crs | cells a,r)" '1 0|1 0|0 0|0 0|1 0|0 0'
-    chromdom scale -q --log -c a bins.crs -o logs.crs
+    chromdom scale -q --log1p -c a bins.crs -o logs.crs
     fails 1 'needs counts of reads' chromdom binarize logs.crs
 }
 

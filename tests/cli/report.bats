@@ -147,7 +147,7 @@ Coefficients|Differences in coefficients|Each predictor alone|Cross-validation"
     shows page.html 'The stream has no states' 'Locus view'
     stream one.crs 'state x y' '1 NA 3'
     chromdom report one.crs -o page.html
-    shows page.html '<b>1</b> record<' '<b>1</b> domain<'
+    shows page.html '<b>1</b> record<' '<b>1</b> run<'
     chromdom select -q --where 'rpkm<0' "$DEMO/genes.crs" | chromdom report -o page.html
     shows page.html '<b>0</b> genes' 'State means'
 }

@@ -11,10 +11,10 @@ ramp() {
 # Standard input with tabs for its spaces, and spaces for its tildes.
 tabs() { tr ' ~' '\t '; }
 
-# windows GENES OPTION...: the records of column x, without the header line, separated by spaces.
+# windows GENES OPTION...: the records of column x, without header or second id, separated by spaces.
 windows() {
-    chromdom tss-window -q -c x --genes "$@" bins.crs | chromdom view -c 'chrom,start,end,name,strand,tss,x*' |
-        tail -n +2 | tr '\t' ' '
+    chromdom tss-window -q -c x --genes "$@" bins.crs | chromdom view |
+        awk 'NR == 1 { second = $NF ~ /_(id|name)$/; next } { NF -= second; $1 = $1; print }' FS='\t'
 }
 
 names() { windows "$@" | cut -d' ' -f4 | xargs; }
