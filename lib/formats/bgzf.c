@@ -81,7 +81,7 @@ static bool read_block(relay *shared, uint8_t *block, size_t *size) {
 }
 
 static bool take_batch(relay *shared, batch *work) {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->input_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->input_lock);
     work->number = shared->batches_taken++;
     work->count = 0;
     uint8_t *block = work->bytes;
@@ -119,7 +119,7 @@ static bool inflate_batch(const relay *shared, struct libdeflate_decompressor *i
 
 /* NULL once anything has failed. */
 static slot *claim_slot(relay *shared, size_t number) {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
     while (!shared->failed && number >= shared->batches_consumed + shared->slot_count)
         g_cond_wait(&shared->slot_freed, &shared->slot_lock);
     return shared->failed ? NULL : &shared->slots[number % shared->slot_count];
@@ -127,7 +127,7 @@ static slot *claim_slot(relay *shared, size_t number) {
 
 /* Consumes all that is ready in order, unless another thread is at it and will come to this too. */
 static bool deliver(relay *shared, slot *result) {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
     result->ready = true;
     while (!shared->consuming && !shared->failed) {
         slot *next = &shared->slots[shared->batches_consumed % shared->slot_count];
@@ -159,7 +159,7 @@ static void run_thread(relay *shared) {
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     bool sound = work_through(shared, inflater);
     libdeflate_free_decompressor(inflater);
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&shared->slot_lock);
     shared->failed |= !sound;
     g_cond_broadcast(&shared->slot_freed);
 }

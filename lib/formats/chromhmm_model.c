@@ -149,7 +149,7 @@ json_t *cd_chromhmm_model_read_lines(cd_lines *lines) {
     g_autoptr(GPtrArray) split = g_ptr_array_new();
     model_text text = {.lines = lines, .split = split};
     if (!read_first_line(&text)) return NULL;
-    g_autoptr(json_t) absent = text.emission[0] = unset_row(text.states);
+    G_GNUC_UNUSED g_autoptr(json_t) absent = text.emission[0] = unset_row(text.states);
     text.emission[1] = unset_row(text.states);
     text.initial = unset_row(text.states);
     text.transition = unset_row(text.states);

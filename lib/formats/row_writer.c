@@ -176,7 +176,7 @@ typedef struct {
 
 /* Short sequences are taken several at a time, so that threads seldom wait for one another. */
 static size_t take_batch(relay *shared, GPtrArray *blocks, size_t *turn) {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shared->reading);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shared->reading);
     size_t count = 0, records = 0;
     while (shared->read == CD_READ_OK && count < BATCH_BLOCKS && records < CD_BLOCK_RECORDS / 2) {
         if (count == blocks->len) g_ptr_array_add(blocks, cd_block_new());
@@ -191,7 +191,7 @@ static size_t take_batch(relay *shared, GPtrArray *blocks, size_t *turn) {
 }
 
 static bool write_in_turn(relay *shared, size_t turn, GString *text) {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shared->writing);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shared->writing);
     while (shared->written != turn) g_cond_wait(&shared->turn_passed, &shared->writing);
     shared->unwritable = shared->unwritable || !cd_text_flush(text, shared->output);
     shared->written++;

@@ -257,7 +257,7 @@ bool cd_binarize(const cd_call *call, const cd_binarize_settings *settings) {
         marks[k] = (mark){columns->index[k], .control = CD_NONE};
         if (!find_control(&self, &marks[k])) return false;
     }
-    g_autoptr(cd_neighbourhood) around = self.around =
+    G_GNUC_UNUSED g_autoptr(cd_neighbourhood) around = self.around =
         cd_neighbourhood_new(source, (const void *)controls->data, controls->len, settings->flank);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer || !cd_source_hold(source, CD_SPOOL_MEMORY)) return false;

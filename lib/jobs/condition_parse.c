@@ -21,7 +21,7 @@ typedef struct {
     size_t depth;
 } parser;
 
-static cd_condition *condition_new(int kind) {
+static cd_condition *condition_new(unsigned kind) {
     cd_condition *condition = g_new0(cd_condition, 1);
     condition->kind = kind;
     condition->parts = g_ptr_array_new_with_free_func((GDestroyNotify)cd_condition_free);
@@ -130,7 +130,7 @@ static bool read_value(const parser *self, cd_condition *test, const char *word,
     return true;
 }
 
-static cd_condition *parse_value(parser *self, cd_term left, int kind, unsigned outcomes) {
+static cd_condition *parse_value(parser *self, cd_term left, unsigned kind, unsigned outcomes) {
     char quote;
     g_autofree char *word = take_word(self, "a value", &quote);
     if (!word) return NULL;
@@ -193,7 +193,7 @@ static cd_condition *parse_comparison(parser *self) {
     return accept(self, "in") ? negated(parse_list(self, left)) : expected(self, "'in'");
 }
 
-static cd_condition *parse_chain(parser *self, int kind);
+static cd_condition *parse_chain(parser *self, unsigned kind);
 
 static cd_condition *parse_group(parser *self) {
     g_autoptr(cd_condition) inner = parse_chain(self, CD_ANY);
@@ -211,7 +211,7 @@ static cd_condition *parse_factor(parser *self) {
     return factor;
 }
 
-static cd_condition *parse_chain(parser *self, int kind) {
+static cd_condition *parse_chain(parser *self, unsigned kind) {
     static const char *const joins[][3] = {
         [CD_ALL] = {"and", "&&", "&"}, [CD_ANY] = {"or", "||", "|"}};
     const char *const *join = joins[kind];

@@ -171,7 +171,7 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     decoder self = {settings, input, model, labels, .derived = derived};
     add_columns(&self);
     g_autoptr(cd_writer) writer = self.writer = cd_writer_open(call, derived->header);
-    g_autoptr(GAsyncQueue) written = self.written =
+    G_GNUC_UNUSED g_autoptr(GAsyncQueue) written = self.written =
         g_async_queue_new_full((GDestroyNotify)cd_block_free);
     bool decoded = writer && decode_all(&self, reader);
     return finish_writing(&self) && decoded && cd_writer_finish(writer);
