@@ -156,8 +156,9 @@ bool CD_SIMD_NAME(cd_span_run)(const cd_pass *pass, cd_span *span, cd_workspace 
     cd_lanes lanes = {
         .pass = pass, .span = span, .batch = workspace->batch, .states = pass->model->states};
     lay_out(&lanes);
-    g_autofree const cd_page **pages = lanes.pages = g_new(const cd_page *, lanes.page_count);
-    g_autofree const char **ahead = lanes.ahead =
+    G_GNUC_UNUSED g_autofree const cd_page **pages = lanes.pages =
+        g_new(const cd_page *, lanes.page_count);
+    G_GNUC_UNUSED g_autofree const char **ahead = lanes.ahead =
         g_new(const char *, lanes.batch->columns *CD_PLUGIN_BLOCK / 8);
     g_autofree size_t *first_row = g_new0(size_t, lanes.page_count + 1);
     if (!fetch_pages(&lanes, workspace->page_rooms, first_row)) return false;

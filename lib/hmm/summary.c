@@ -7,8 +7,8 @@
 void cd_column_see(cd_plugin_column *column, const double *values, size_t count) {
     cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, count);
     if (extent.minimum > extent.maximum) return;
-    column->minimum = column->observed ? fmin(column->minimum, extent.minimum) : extent.minimum;
-    column->maximum = column->observed ? fmax(column->maximum, extent.maximum) : extent.maximum;
+    column->minimum = column->observed > 0 ? fmin(column->minimum, extent.minimum) : extent.minimum;
+    column->maximum = column->observed > 0 ? fmax(column->maximum, extent.maximum) : extent.maximum;
     cd_moments all = {column->observed, column->mean, column->observed * column->variance};
     cd_moments_merge(&all, cd_moments_of(values, count));
     column->observed = all.count;
