@@ -34,7 +34,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(schedule, clear_schedule)
 /* Long spans spend less on halos and joins. Short ones stay in cache and give every thread work. */
 static size_t span_length(size_t records, size_t states) {
     size_t longest = CLAMP(SPAN_BYTES / (2 * sizeof(double) * (states + 1)), 16384, 32768);
-    size_t spans = cd_round_up(records / longest + 1, 4);
+    size_t spans = cd_round_up(records / longest + 1, records > longest ? 4 : 2);
     return cd_round_up(MAX(records / spans + 1, SHORTEST_SPAN), CD_PLUGIN_BLOCK);
 }
 

@@ -131,6 +131,18 @@ static bool from_model(const cd_call *call, const cd_simulate_settings *settings
 
 static cd_read next_read(void *reader, cd_block *block) { return cd_reader_next(reader, block); }
 
+/* Under one seed, draws over a simulated stream would repeat the ones that made it: a regression's
+ * residuals would equal its first predictor. So each earlier simulation moves the seed on. */
+static uint64_t fresh_seed(uint64_t seed, const json_t *history) {
+    for (size_t i = 0; i < json_array_size(history); i++) {
+        const char *command =
+            json_string_value(json_object_get(json_array_get(history, i), "command"));
+        if (g_str_has_prefix(command, "chromdom simulate"))
+            seed = cd_random_stream(seed, 3).counter;
+    }
+    return seed;
+}
+
 /* The model is built twice: first to learn the columns that the stream lacks, then for its samples.
  */
 static bool from_stream(const cd_call *call, const cd_simulate_settings *settings) {
@@ -141,8 +153,10 @@ static bool from_stream(const cd_call *call, const cd_simulate_settings *setting
     g_autoptr(cd_model) unbound = json ? cd_model_file_bind(json, settings->model, NULL) : NULL;
     if (!unbound || !put_responses(header, unbound)) return false;
     g_autoptr(cd_model) model = cd_model_file_bind(json, settings->model, header);
+    cd_call reseeded = *call;
+    reseeded.seed = fresh_seed(call->seed, header->history);
     return model &&
-           write_draws(call, settings, header,
+           write_draws(&reseeded, settings, header,
                        (cd_simulation){.model = model, .next = next_read, .source = reader});
 }
 

@@ -164,3 +164,12 @@ END
     same "$(wc -l <expected)" 6
     fails 1 'holds no model' chromdom simulate -n 5 plain.crs
 }
+
+@test "draws over a simulated stream are independent of the ones that made it" {
+    for column in a b; do
+        echo '{"format": 1, "states": 1, "initial": [1], "transition": [[1]], "emissions": [{"plugin": "gaussian",
+            "columns": ["'$column'"], "parameters": {"mean": [[0]], "variance": [[1]]}}]}' >$column.json
+    done
+    chromdom simulate -q --model a.json -n 4000 | chromdom simulate -q --model b.json | chromdom view -c a,b --no-header >pairs
+    near "$(awk '{ sum += $1 * $2 } END { printf "%f", sum / NR }' pairs)" 0 0.05
+}
