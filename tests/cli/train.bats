@@ -232,12 +232,14 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
             for (i = 0; i < 2000 * depth; i++) { at = int(rand() * (i % 2 ? 20000 : 4000)); print "chr1", at, at + 50, ".", 0, "+" } }' >reads.bed
         chromdom bin -q mark=reads.bed -o "depth$depth.crs"
     done
-    chromdom train -q -k 2 -e poisson --save poisson.json depth1.crs 2>said | chromdom decode 2>>said >/dev/null
-    chromdom train -q -k 2 -e negbin --save negbin.json depth1.crs 2>>said >/dev/null
-    chromdom decode --model negbin.json depth3.crs 2>>said >/dev/null
-    chromdom nb-normalize -q --reference depth1.crs depth3.crs | chromdom decode --model poisson.json 2>>said >/dev/null
-    chromdom cat -q a=depth1.crs b=depth3.crs -o both.crs
-    chromdom binarize -q both.crs | chromdom train -q -k 2 2>>said >/dev/null
+    {
+        chromdom train -q -k 2 -e poisson --save poisson.json depth1.crs | chromdom decode >/dev/null
+        chromdom train -q -k 2 -e negbin --save negbin.json depth1.crs >/dev/null
+        chromdom decode --model negbin.json depth3.crs >/dev/null
+        chromdom nb-normalize -q --reference depth1.crs depth3.crs | chromdom decode --model poisson.json >/dev/null
+        chromdom cat -q a=depth1.crs b=depth3.crs -o both.crs
+        chromdom binarize -q both.crs | chromdom train -q -k 2 >/dev/null
+    } 2>said
     same "$(cat said)" ""
 
     fails 0 "mark has 3 times the model's library size" chromdom decode --model poisson.json depth3.crs
