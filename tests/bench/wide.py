@@ -27,12 +27,17 @@ def pass_time(source, stream, records, options="", prefix="", iterations=6):
     return (long.seconds - short.seconds) / iterations / records
 
 
-def with_missing(stream):
-    program = "'NR > 1 { for (i = 4; i <= NF; i++) if (rand() < 0.1) $i = \"NA\" } 1'"
+def edited(name, stream, statement):
+    """The stream after an awk statement on each record."""
     return make(
-        f"missing-{stream}",
-        f"chromdom view {stream} | mawk -v OFS='\\t' {program} | chromdom import -q -o {{}}",
+        f"{name}-{stream}",
+        f"chromdom view {stream} | mawk -v OFS='\\t' 'NR > 1 {{ {statement} }} 1' | "
+        "chromdom import -q -o {}",
     )
+
+
+def with_missing(stream):
+    return edited("missing", stream, 'for (i = 4; i <= NF; i++) if (rand() < 0.1) $i = "NA"')
 
 
 def shapes():
@@ -79,11 +84,13 @@ def plugins():
         ("negbin", "negbin:m[1-9]*~m0"),
         ("gaussian", "regression:m0~m*"),
         ("bernoulli", "logistic:m0~m*"),
-        ("bernoulli", "beta-binomial:m0~m0"),
+        ("counts", "beta-binomial:m0~m1"),
     ]:
         times = []
         for states, marks in SHAPES:
-            _, stream = simulated(family, states, marks, records)
+            _, stream = simulated(family.replace("counts", "poisson"), states, marks, records)
+            if family == "counts":  # the second must cover the first
+                stream = edited("covered", stream, "$5 += $4")
             shell(
                 f"chromdom train -q -k {states} -e '{spec}' --tolerance 0 --max-iter 0 "
                 f"--save start.json {stream} -o /dev/null 2>&1"
