@@ -1,6 +1,6 @@
-#include "jobs/bin.h"
+#include "jobs/bin/bin.h"
 #include "base/limits.h"
-#include "formats/signal_file.h"
+#include "formats/signal/signal_file.h"
 
 static cd_bin_settings settings = {.width = 200, .shift = 100, .preset = CD_BIN_FRAGMENTS};
 

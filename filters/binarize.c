@@ -1,4 +1,4 @@
-#include "jobs/binarize.h"
+#include "jobs/transform/binarize.h"
 
 static cd_binarize_settings settings = {.threshold = 1e-4, .flank = 5, .pseudocount = 1};
 

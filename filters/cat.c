@@ -1,4 +1,4 @@
-#include "jobs/cat.h"
+#include "jobs/records/cat.h"
 
 static cd_cat_settings settings;
 

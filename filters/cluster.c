@@ -1,4 +1,4 @@
-#include "jobs/cluster.h"
+#include "jobs/model/cluster.h"
 #include "base/limits.h"
 
 static cd_cluster_settings settings = {

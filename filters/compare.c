@@ -1,4 +1,4 @@
-#include "jobs/compare.h"
+#include "jobs/domains/compare.h"
 
 static cd_compare_settings settings;
 

@@ -1,4 +1,4 @@
-#include "jobs/decode.h"
+#include "jobs/model/decode.h"
 
 static cd_decode_settings settings;
 

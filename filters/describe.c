@@ -1,4 +1,4 @@
-#include "jobs/describe.h"
+#include "jobs/summary/describe.h"
 
 static cd_describe_settings settings;
 

@@ -1,4 +1,4 @@
-#include "jobs/enrich.h"
+#include "jobs/enrichment/enrich.h"
 #include "base/limits.h"
 
 static cd_enrich_settings settings = {

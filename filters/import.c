@@ -1,4 +1,4 @@
-#include "jobs/import.h"
+#include "jobs/import/import.h"
 #include "base/limits.h"
 
 static cd_import_settings settings = {.repeated = CD_REPEAT_ALL};

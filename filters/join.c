@@ -1,4 +1,4 @@
-#include "jobs/join.h"
+#include "jobs/records/join.h"
 #include "base/limits.h"
 
 static cd_join_settings settings = {.flank = -1};

@@ -1,4 +1,4 @@
-#include "jobs/lrt.h"
+#include "jobs/domains/lrt.h"
 
 static cd_lrt_settings settings = {.fdr = 0.01, .shuffles = 1000};
 

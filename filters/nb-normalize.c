@@ -1,4 +1,4 @@
-#include "jobs/nb_normalize.h"
+#include "jobs/transform/nb_normalize.h"
 
 static cd_nb_normalize_settings settings = {.trim = 3, .table = CD_NB_NORMALIZE_STREAM};
 

@@ -1,4 +1,4 @@
-#include "jobs/permute.h"
+#include "jobs/domains/permute.h"
 
 static cd_permute_settings settings = {.draws = 1000};
 

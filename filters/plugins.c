@@ -1,4 +1,4 @@
-#include "jobs/plugin_list.h"
+#include "jobs/model/plugin_list.h"
 
 static bool check;
 

@@ -1,4 +1,4 @@
-#include "jobs/predict.h"
+#include "jobs/regression/predict.h"
 
 static cd_predict_settings settings = {.table = CD_PREDICT_DEFAULT};
 

@@ -1,4 +1,4 @@
-#include "jobs/quantile_normalize.h"
+#include "jobs/transform/quantile_normalize.h"
 
 static cd_quantile_settings settings;
 

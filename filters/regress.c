@@ -1,4 +1,4 @@
-#include "jobs/regress.h"
+#include "jobs/regression/regress.h"
 
 static cd_regress_settings settings = {.table = CD_REGRESS_DEFAULT};
 

@@ -1,4 +1,4 @@
-#include "jobs/report.h"
+#include "jobs/summary/report.h"
 
 static cd_report_settings settings;
 

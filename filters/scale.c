@@ -1,4 +1,4 @@
-#include "jobs/scale.h"
+#include "jobs/transform/scale.h"
 
 static cd_scale_settings settings = {.multiplier = 1};
 

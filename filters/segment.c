@@ -1,4 +1,4 @@
-#include "jobs/segment.h"
+#include "jobs/domains/segment.h"
 
 static cd_segment_settings settings = {.table = CD_SEGMENT_STREAM};
 

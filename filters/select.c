@@ -1,4 +1,4 @@
-#include "jobs/select.h"
+#include "jobs/records/select.h"
 
 static cd_select_settings settings;
 

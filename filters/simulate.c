@@ -1,4 +1,4 @@
-#include "jobs/simulate.h"
+#include "jobs/model/simulate.h"
 #include "base/limits.h"
 
 static cd_simulate_settings settings = {.records = -1, .variance_scale = 1};

@@ -1,4 +1,4 @@
-#include "jobs/train.h"
+#include "jobs/model/train.h"
 
 #include "base/limits.h"
 

@@ -1,5 +1,5 @@
 #include "base/limits.h"
-#include "jobs/tss_window.h"
+#include "jobs/windows/tss_window.h"
 
 static cd_tss_window_settings settings = {.flank = 2000, .max_masked = 0.5};
 

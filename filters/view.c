@@ -1,4 +1,4 @@
-#include "jobs/view.h"
+#include "jobs/records/view.h"
 
 static cd_view_settings settings;
 

@@ -1,7 +1,7 @@
 /* Figures from the tables of regress and predict. Each response has a pane. */
 #include <math.h>
 
-#include "formats/colors.h"
+#include "formats/tracks/colors.h"
 #include "report/exhibit.h"
 #include "report/plot.h"
 

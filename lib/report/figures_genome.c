@@ -2,7 +2,7 @@
  * its commonest state would be quiescent nearly everywhere. */
 #include <math.h>
 
-#include "formats/chromosomes.h"
+#include "formats/genome/chromosomes.h"
 #include "report/axis.h"
 #include "report/figures.h"
 

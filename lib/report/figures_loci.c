@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "formats/chromosomes.h"
+#include "formats/genome/chromosomes.h"
 #include "report/locus.h"
 
 #define FLANK_GENES 15

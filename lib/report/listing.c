@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "formats/delimited.h"
+#include "formats/tables/delimited.h"
 
 #define MOST_CELLS 8000000
 

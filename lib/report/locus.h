@@ -2,7 +2,7 @@
 #ifndef CD_REPORT_LOCUS_H
 #define CD_REPORT_LOCUS_H
 
-#include "formats/genes.h"
+#include "formats/genome/genes.h"
 #include "report/page.h"
 #include "report/survey.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "formats/colors.h"
+#include "formats/tracks/colors.h"
 #include "report/svg.h"
 #include "stream/runs.h"
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "hmm/plugins.h"
+#include "hmm/model/plugins.h"
 #include "stream/codec.h"
 #include "stream/source.h"
 #include "wrap.h"
@@ -152,6 +152,6 @@ int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED) {
     for (char **name = plugins; *name; name++) cd_plugins_find(*name);
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
     signal(SIGTRAP, __wrap__exit); /* how GLib dies */
-    unlink("output"); /* from a run that crashed */
+    unlink("output");              /* from a run that crashed */
     return 0;
 }

@@ -4,7 +4,7 @@
 #define TESTS_REFERENCE_H
 
 #include "base/random.h"
-#include "hmm/engine.h"
+#include "hmm/engine/engine.h"
 
 typedef enum { CHAIN_DENSE, CHAIN_ZEROS, CHAIN_STICKY, CHAIN_IDENTITY, CHAIN_CYCLE } chain_kind;
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "formats/chromosomes.h"
+#include "formats/genome/chromosomes.h"
 
 static void be_quiet(void) { cd_message_setup("test", true); }
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "formats/delimited.h"
+#include "formats/tables/delimited.h"
 
 static cd_delimited *open_text(const char *text) {
     int ends[2];

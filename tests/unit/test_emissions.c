@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/simd.h"
 #include "base/variates.h"
-#include "hmm/sampler.h"
-#include "hmm/trial.h"
+#include "hmm/model/sampler.h"
+#include "jobs/model/trial.h"
 
 #define EACH_LEVEL \
     for (cd_simd level = 0; level < CD_SIMD_LEVELS && cd_simd_choose(cd_simd_name(level)); level++)

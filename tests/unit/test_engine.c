@@ -5,7 +5,7 @@
 #include <omp.h>
 
 #include "base/error.h"
-#include "hmm/fit.h"
+#include "hmm/fit/fit.h"
 #include "reference.h"
 
 typedef struct {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/random.h"
-#include "formats/bed.h"
-#include "formats/intervals.h"
+#include "formats/genome/bed.h"
+#include "formats/genome/intervals.h"
 
 static cd_intervals *read_text(const char *text) {
     g_autofree char *path = NULL;

@@ -1,0 +1,114 @@
+#include "formats/genome/anchors.h"
+
+#include "base/error.h"
+#include "formats/genome/bed.h"
+#include "formats/genome/chromosomes.h"
+#include "formats/genome/genes.h"
+#include "formats/genome/intervals.h"
+
+enum { BED_NAME = 3, BED_STRAND = 5 };
+enum { KEPT, ELSEWHERE, PAST, FATES };
+
+static bool read_point(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor,
+                       char *strand) {
+    return cd_bed_require(lines, fields, 2, "chromosome and position") &&
+           cd_bed_coordinate(lines, fields, 1, &anchor->position) &&
+           cd_bed_strand(lines, fields, 2, strand);
+}
+
+static bool read_interval(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor,
+                          char *strand) {
+    bool strand_is_fourth =
+        fields->count == BED_NAME + 1 && cd_bed_parse_strand(fields->text[BED_NAME]);
+    int64_t start, end;
+    if (!cd_bed_interval(lines, fields, 0, &start, &end) ||
+        !cd_bed_strand(lines, fields, strand_is_fourth ? BED_NAME : BED_STRAND, strand))
+        return false;
+    anchor->position = *strand == '+'   ? start
+                       : *strand == '-' ? MAX(start, end - 1)
+                                        : (start + end) / 2;
+    return true;
+}
+
+static bool read_anchor(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor) {
+    bool is_point = fields->count < 3 || (fields->count == 3 && !g_ascii_isdigit(*fields->text[2]));
+    char strand = '.';
+    if (!(is_point ? read_point : read_interval)(lines, fields, anchor, &strand)) return false;
+    anchor->direction = strand == '-' ? -1 : 1;
+    return true;
+}
+
+static int compare_anchors(const void *left, const void *right) {
+    const cd_anchor *a = left, *b = right;
+    if (a->chromosome != b->chromosome) return a->chromosome < b->chromosome ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+static int fate_of(const cd_anchor *anchor, const cd_header *header) {
+    if (anchor->chromosome == CD_NONE) return ELSEWHERE;
+    int64_t length = g_array_index(header->lengths, int64_t, anchor->chromosome);
+    return length > 0 && anchor->position >= length ? PAST : KEPT;
+}
+
+static GArray *read_places(const char *path, cd_header *header) {
+    g_autoptr(cd_lines) lines = cd_lines_open(path);
+    if (!lines) return NULL;
+    const char *source = cd_lines_name(lines);
+    g_autoptr(cd_chromosome_matcher) matcher =
+        cd_chromosome_matcher_new(source, header->chromosomes, "the stream");
+    g_autoptr(GArray) anchors = g_array_new(FALSE, FALSE, sizeof(cd_anchor));
+    uint64_t counts[FATES] = {0};
+    cd_bed_fields fields;
+    cd_read read;
+    while ((read = cd_bed_next(lines, BED_STRAND + 1, &fields)) == CD_READ_OK) {
+        cd_anchor anchor = {.chromosome = cd_chromosome_matcher_find(matcher, fields.text[0])};
+        if (!read_anchor(lines, &fields, &anchor)) return NULL;
+        int fate = fate_of(&anchor, header);
+        counts[fate]++;
+        if (fate == KEPT) g_array_append_val(anchors, anchor);
+    }
+    if (read == CD_READ_FAILED || !cd_chromosome_matcher_finish(matcher) ||
+        !cd_intervals_check_assembly(source, "anchors", counts[PAST], counts[KEPT]))
+        return NULL;
+    if (anchors->len == 0) return cd_fail_null("%s holds no anchors", source);
+    const char *reasons[FATES] = {"anchors kept", "on other chromosomes",
+                                  "past a chromosome's end"};
+    cd_header_report(header, source, reasons, counts, FATES);
+    g_array_sort(anchors, compare_anchors);
+    return g_steal_pointer(&anchors);
+}
+
+static GArray *read_gene_starts(const char *path, cd_header *header) {
+    g_autoptr(cd_genes) genes = cd_genes_read(path, &(cd_gene_choice){0});
+    if (!genes || !cd_genes_match(genes, header)) return NULL;
+    GArray *anchors = g_array_new(FALSE, FALSE, sizeof(cd_anchor));
+    for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
+        cd_anchor anchor = {gene->chromosome, cd_gene_tss(gene), gene->strand == '+' ? 1 : -1};
+        g_array_append_val(anchors, anchor);
+    }
+    const char *reasons[1 + CD_GENES_REASONS] = {"genes kept"};
+    uint64_t counts[1 + CD_GENES_REASONS] = {genes->count};
+    memcpy(reasons + 1, cd_genes_reasons, sizeof cd_genes_reasons);
+    memcpy(counts + 1, genes->dropped, sizeof genes->dropped);
+    cd_header_report(header, path, reasons, counts, G_N_ELEMENTS(counts));
+    return anchors;
+}
+
+GArray *cd_anchors_read(const char *path, cd_header *header) {
+    bool holds_genes = g_regex_match_simple("\\.(gtf|gff3?)(\\.(gz|bgz|zst))?$", path,
+                                            G_REGEX_RAW | G_REGEX_CASELESS, 0);
+    return holds_genes ? read_gene_starts(path, header) : read_places(path, header);
+}
+
+size_t cd_anchors_before(const GArray *anchors, size_t chromosome, int64_t position) {
+    cd_anchor place = {chromosome, position, 0};
+    size_t low = 0, high = anchors->len;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (compare_anchors(&g_array_index(anchors, cd_anchor, middle), &place) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

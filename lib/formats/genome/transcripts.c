@@ -1,0 +1,199 @@
+/* Tells the formats of annotation apart, and reads those with a line for each transcript. */
+#include "formats/genome/transcripts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+/* Columns, from 0. The start of the body and of the coding region are each followed by the end. */
+typedef struct {
+    const char *expected;
+    size_t needed; /* columns */
+    size_t chromosome, strand, body, coding;
+    size_t transcript, gene;
+    bool bed;
+} layout;
+
+static const layout bed_layout = {"BED with a strand", 6, 0, 5, 1, 6, 3, 3, true};
+
+void cd_transcripts_free(cd_transcripts *transcripts) {
+    if (!transcripts) return;
+    g_free(transcripts->source);
+    cd_names_free(transcripts->chromosomes);
+    g_hash_table_unref(transcripts->aliases);
+    g_array_unref(transcripts->list);
+    g_string_chunk_free(transcripts->texts);
+    g_free(transcripts);
+}
+
+bool cd_transcripts_place(cd_transcripts *transcripts, const cd_lines *lines,
+                          const cd_bed_fields *fields, size_t chromosome_column,
+                          size_t strand_column, cd_transcript *transcript) {
+    if (fields->length[chromosome_column] == 0)
+        return cd_lines_fail(lines, "column %zu: expected a chromosome", chromosome_column + 1);
+    transcript->line = cd_lines_number(lines);
+    transcript->chromosome =
+        cd_names_add(transcripts->chromosomes, fields->text[chromosome_column]);
+    if (transcript->chromosome == CD_MAX_CHROMOSOMES)
+        return cd_lines_fail(lines, "the limit is %d chromosomes", CD_MAX_CHROMOSOMES);
+    return cd_bed_strand(lines, fields, strand_column, &transcript->strand);
+}
+
+static bool holds_coordinate(const cd_bed_fields *fields, size_t column, int64_t *value) {
+    return column < fields->count &&
+           cd_bed_parse_coordinate(fields->text[column], fields->length[column], value);
+}
+
+static bool holds_coordinates(const cd_bed_fields *fields, size_t first, size_t count) {
+    int64_t value;
+    for (size_t column = first; column < first + count; column++)
+        if (!holds_coordinate(fields, column, &value)) return false;
+    return true;
+}
+
+/* genePred starts with the transcript's name; refGene puts a number before it, and refFlat the
+ * gene's name. The extended form has a score and the gene's name after the exons. */
+static bool find_genepred(const cd_bed_fields *fields, layout *found) {
+    for (size_t shift = 0; shift < 2; shift++) {
+        if (!holds_coordinates(fields, shift + 3, 4) || fields->length[shift + 2] != 1 ||
+            !strchr("+-.", fields->text[shift + 2][0]))
+            continue;
+        size_t gene = shift;
+        if (fields->count > shift + 11 && holds_coordinates(fields, shift + 10, 1))
+            gene = shift + 11;
+        else if (shift == 1 && !holds_coordinates(fields, 0, 1))
+            gene = 0;
+        *found = (layout){"genePred", MAX(shift + 7, gene + 1),
+                          shift + 1,  shift + 2,
+                          shift + 3,  shift + 5,
+                          shift,      gene,
+                          false};
+        return true;
+    }
+    return false;
+}
+
+static bool find_name_column(const cd_lines *lines, const layout *format, const char *id,
+                             size_t *column) {
+    guint64 number;
+    if (!id || strcmp(id, "gene_name") == 0 || strcmp(id, "gene_id") == 0)
+        *column = format->gene;
+    else if (strcmp(id, "transcript_id") == 0)
+        *column = format->transcript;
+    else if (g_ascii_string_to_unsigned(id, 10, 1, CD_BED_FIELDS, &number, NULL))
+        *column = number - 1;
+    else
+        return cd_fail_usage("%s has no attribute %s; --id takes gene_name, transcript_id or a "
+                             "column's number up to %d",
+                             cd_lines_name(lines), id, CD_BED_FIELDS);
+    return true;
+}
+
+static bool read_span(const cd_lines *lines, const cd_bed_fields *fields, size_t column,
+                      cd_span *span) {
+    if (!cd_bed_coordinate(lines, fields, column, &span->start) ||
+        !cd_bed_coordinate(lines, fields, column + 1, &span->end))
+        return false;
+    return span->start <= span->end ||
+           cd_lines_fail(lines, "column %zu: the start lies after the end", column + 1);
+}
+
+/* Many BED files keep other things after the sixth column. */
+static cd_span thick_part(const cd_bed_fields *fields, size_t column, cd_span body) {
+    cd_span thick;
+    bool inside = holds_coordinate(fields, column, &thick.start) &&
+                  holds_coordinate(fields, column + 1, &thick.end) && body.start <= thick.start &&
+                  thick.start <= thick.end && thick.end <= body.end;
+    return inside ? thick : (cd_span){0};
+}
+
+static const char *keep_text(cd_transcripts *transcripts, const cd_bed_fields *fields,
+                             size_t column) {
+    const char *text = column < fields->count ? fields->text[column] : "";
+    bool missing = text[0] == '\0' || strcmp(text, ".") == 0 || strcmp(text, "NA") == 0;
+    return missing ? NULL : g_string_chunk_insert(transcripts->texts, text);
+}
+
+static const char *keep_name(cd_transcripts *transcripts, const cd_bed_fields *fields,
+                             const layout *format, size_t column, const cd_transcript *own) {
+    const char *name = keep_text(transcripts, fields, column);
+    if (name || column != format->gene) return name;
+    g_autofree char *place =
+        g_strdup_printf("%s:%" PRId64 "-%" PRId64 ":%c", fields->text[format->chromosome],
+                        own->body.start + 1, own->body.end, own->strand);
+    return g_string_chunk_insert(transcripts->texts, place);
+}
+
+/* In BED it is the first extra column that holds words, as BED6+1 and BED12+1 have. */
+static size_t other_id_column(const cd_bed_fields *fields, const layout *format,
+                              size_t name_column) {
+    if (name_column != format->gene) return format->gene;
+    if (!format->bed) return format->transcript;
+    size_t column = format->needed;
+    while (column < fields->count && !g_ascii_isalpha(fields->text[column][0])) column++;
+    return column;
+}
+
+static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
+                     const cd_bed_fields *fields, const layout *format, size_t name_column) {
+    cd_transcript own = {0};
+    if (!cd_bed_require(lines, fields, format->needed, format->expected) ||
+        !read_span(lines, fields, format->body, &own.body) ||
+        !cd_transcripts_place(transcripts, lines, fields, format->chromosome, format->strand, &own))
+        return false;
+    if (own.strand == '.')
+        return cd_lines_fail(lines, "column %zu: a gene needs a strand, + or -, to have a TSS",
+                             format->strand + 1);
+    if (cd_span_is_empty(own.body))
+        return cd_lines_fail(lines, "the start equals the end, but a gene needs a first base; "
+                                    "starts count from 0");
+    if (format->bed)
+        own.coding = thick_part(fields, format->coding, own.body);
+    else if (!read_span(lines, fields, format->coding, &own.coding))
+        return false;
+    own.name = keep_name(transcripts, fields, format, name_column, &own);
+    own.other_id = keep_text(transcripts, fields, other_id_column(fields, format, name_column));
+    g_array_append_val(transcripts->list, own);
+    return true;
+}
+
+static bool read_lines(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fields *fields,
+                       const char *id) {
+    layout format = bed_layout;
+    if (!find_genepred(fields, &format) && !holds_coordinates(fields, 1, 1)) {
+        if (holds_coordinates(fields, 3, 1))
+            return cd_transcripts_read_gff(transcripts, lines, fields, id);
+        return cd_bed_require(lines, fields, bed_layout.needed, "BED, GTF, GFF3 or genePred") &&
+               cd_lines_fail(lines, "expected genes as BED, GTF, GFF3 or genePred");
+    }
+    size_t name_column = 0;
+    if (!find_name_column(lines, &format, id, &name_column)) return false;
+    transcripts->other_title = format.bed                   ? "other_id"
+                               : name_column == format.gene ? "transcript_id"
+                                                            : "gene_name";
+    cd_read status = CD_READ_OK;
+    for (; status == CD_READ_OK; status = cd_bed_next(lines, CD_BED_FIELDS, fields))
+        if (!add_line(transcripts, lines, fields, &format, name_column)) return false;
+    return status == CD_READ_END;
+}
+
+cd_transcripts *cd_transcripts_read(const char *path, const char *id) {
+    g_autoptr(cd_lines) lines = cd_lines_open(path);
+    if (!lines) return NULL;
+    g_autoptr(cd_transcripts) transcripts = g_new(cd_transcripts, 1);
+    *transcripts = (cd_transcripts){
+        .source = g_strdup(cd_lines_name(lines)),
+        .chromosomes = cd_names_new(),
+        .aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .list = g_array_new(false, false, sizeof(cd_transcript)),
+        .texts = g_string_chunk_new(1 << 16),
+    };
+    cd_bed_fields fields;
+    cd_read status = cd_bed_next(lines, CD_BED_FIELDS, &fields);
+    if (status == CD_READ_FAILED) return NULL;
+    if (status == CD_READ_OK && !read_lines(transcripts, lines, &fields, id)) return NULL;
+    if (transcripts->list->len == 0) return cd_fail_null("%s holds no genes", transcripts->source);
+    return g_steal_pointer(&transcripts);
+}

@@ -1,0 +1,198 @@
+#include "formats/tables/ids.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/number.h"
+#include "formats/tables/titles.h"
+
+#define SEVERAL (CD_NONE - 1)
+
+/* The length of an id without its version. Nkx2.1 looks the same, which only costs it a match when
+ * it is absent and Nkx2 is there. */
+static size_t stem_length(const char *id) {
+    const char *point = strrchr(id, '.');
+    if (!point || !g_ascii_isalpha(*id) || !g_ascii_isdigit(point[-1]) || !point[1] ||
+        point[1 + strspn(point + 1, "0123456789")])
+        return strlen(id);
+    return (size_t)(point - id);
+}
+
+/* Only in Ensembl and RefSeq are two versions surely one gene: AC004556.1 and .3 are two. */
+static bool versions_agree(const char *first, const char *second) {
+    const char *version = first + stem_length(first), *other = second + stem_length(second);
+    return !*version || !*other || strcmp(version, other) == 0 ||
+           g_ascii_strncasecmp(first, "ENS", 3) == 0 || first[2] == '_';
+}
+
+static char *loose_form(const char *id, bool any_case) {
+    double value;
+    if (strpbrk(id, ".+") && cd_number_parse(id, strlen(id), &value) && value == floor(value)) {
+        char text[CD_NUMBER_TEXT];
+        return g_strndup(text, cd_number_format(value, text));
+    }
+    return any_case ? g_ascii_strdown(id, (gssize)stem_length(id)) : g_strndup(id, stem_length(id));
+}
+
+/* Numbers the loose forms of `ids` in `forms`, and returns each id's number. */
+static size_t *number_forms(const cd_names *ids, bool any_case, cd_names *forms) {
+    size_t *numbers = g_new(size_t, cd_names_count(ids));
+    for (size_t i = 0; i < cd_names_count(ids); i++) {
+        g_autofree char *form = loose_form(cd_names_at(ids, i), any_case);
+        numbers[i] = cd_names_add(forms, form);
+    }
+    return numbers;
+}
+
+/* For each form, the one id that has it, or SEVERAL, or CD_NONE. */
+static size_t *find_owners(const size_t *numbers, size_t count, const cd_names *forms) {
+    size_t *owners = g_new(size_t, cd_names_count(forms));
+    for (size_t i = 0; i < cd_names_count(forms); i++) owners[i] = CD_NONE;
+    for (size_t i = 0; i < count; i++)
+        owners[numbers[i]] = owners[numbers[i]] == CD_NONE ? i : SEVERAL;
+    return owners;
+}
+
+/* Gives a partner to those of `ids` that have none yet, and returns how many got one. */
+static size_t match_loosely(const cd_names *ids, const cd_names *known, bool any_case,
+                            size_t *partners) {
+    g_autoptr(cd_names) forms = cd_names_new();
+    g_autofree size_t *ours = number_forms(ids, any_case, forms);
+    g_autofree size_t *theirs = number_forms(known, any_case, forms);
+    g_autofree size_t *our_owners = find_owners(ours, cd_names_count(ids), forms);
+    g_autofree size_t *their_owners = find_owners(theirs, cd_names_count(known), forms);
+    size_t matched = 0;
+    for (size_t i = 0; i < cd_names_count(ids); i++) {
+        size_t partner = their_owners[ours[i]];
+        if (partners[i] != CD_NONE || partner == CD_NONE) continue;
+        if (partner == SEVERAL || our_owners[ours[i]] == SEVERAL) {
+            partners[i] = SEVERAL;
+        } else if (versions_agree(cd_names_at(ids, i), cd_names_at(known, partner))) {
+            partners[i] = partner;
+            matched++;
+        }
+    }
+    return matched;
+}
+
+static size_t *find_partners(const cd_names *ids, const cd_names *known, cd_id_match *match) {
+    size_t count = cd_names_count(ids), *partners = g_new(size_t, count);
+    for (size_t i = 0; i < count; i++) {
+        partners[i] = cd_names_find(known, cd_names_at(ids, i));
+        match->found += partners[i] != CD_NONE;
+    }
+    if (match->found == MIN(count, cd_names_count(known))) return partners;
+    match->by_version = match_loosely(ids, known, false, partners);
+    match->by_case = match_loosely(ids, known, true, partners);
+    match->found += match->by_version + match->by_case;
+    for (size_t i = 0; i < count; i++) {
+        match->ambiguous += partners[i] == SEVERAL;
+        if (partners[i] == SEVERAL) partners[i] = CD_NONE;
+    }
+    return partners;
+}
+
+char **cd_ids_of(cd_table *table, size_t column) {
+    char **ids = g_new0(char *, table->count + 1);
+    if (table->header->columns[column].type == CD_TEXT) {
+        const char *const *texts = cd_table_texts(table, column);
+        for (size_t i = 0; i < table->count; i++) ids[i] = g_strdup(texts[i]);
+        return ids;
+    }
+    const double *numbers = cd_table_numbers(table, column);
+    for (size_t i = 0; i < table->count; i++) {
+        char text[CD_NUMBER_TEXT] = "";
+        if (!isnan(numbers[i])) cd_number_format(numbers[i], text);
+        ids[i] = g_strdup(text);
+    }
+    return ids;
+}
+
+static cd_id_match *match_column(cd_table *table, size_t column, const cd_names *known) {
+    cd_id_match *match = g_new(cd_id_match, 1);
+    *match = (cd_id_match){.column = column, .index = g_new(size_t, table->count)};
+    g_auto(GStrv) texts = cd_ids_of(table, column);
+    g_autoptr(cd_names) ids = cd_names_new();
+    for (size_t i = 0; i < table->count; i++)
+        match->index[i] = *texts[i] ? cd_names_add(ids, texts[i]) : CD_NONE;
+    g_autofree size_t *partners = find_partners(ids, known, match);
+    for (size_t i = 0; i < table->count; i++) {
+        if (match->index[i] != CD_NONE) match->index[i] = partners[match->index[i]];
+        match->records += match->index[i] != CD_NONE;
+    }
+    return match;
+}
+
+static bool may_hold_ids(const cd_column *column) {
+    if (column->role != CD_ROLE_OTHER) return column->role == CD_ROLE_ID;
+    cd_title meaning = cd_title_meaning(column->name);
+    return meaning == CD_TITLE_ID || (meaning == CD_TITLE_UNKNOWN && column->type == CD_TEXT);
+}
+
+cd_id_match *cd_ids_try(cd_table *table, const char *column, const cd_names *known) {
+    const cd_header *header = table->header;
+    if (column) {
+        size_t index = cd_header_require(header, column);
+        return index == CD_NONE ? NULL : match_column(table, index, known);
+    }
+    cd_id_match *best = NULL;
+    for (size_t i = 0; i < header->column_count; i++) {
+        if (!may_hold_ids(&header->columns[i])) continue;
+        g_autoptr(cd_id_match) match = match_column(table, i, known);
+        if (best && match->found + (header->columns[i].role == CD_ROLE_ID) <= best->found) continue;
+        cd_id_match_free(best);
+        best = g_steal_pointer(&match);
+    }
+    return best ? best
+                : cd_fail_null("the records have no ids; tss-window gives genes theirs, and "
+                               "import takes them from --id COL");
+}
+
+void cd_id_match_free(cd_id_match *match) {
+    if (match) g_free(match->index);
+    g_free(match);
+}
+
+static void warn_of_dates(const cd_names *known, const char *source) {
+    g_autoptr(GRegex) date = g_regex_new(
+        "^(\\d\\d?[-. ]+(Feb|Mar|Apr|Sep|Oct|Nov|Dec)(-\\d+)?|(Feb|Mar|Apr|Sep|Oct|Nov|Dec)-\\d\\d|"
+        "\\d{4}-\\d\\d-\\d\\d.*|\\d\\d?/\\d\\d?/\\d{2,4})$",
+        G_REGEX_RAW, 0, NULL);
+    size_t count = 0;
+    const char *example = NULL;
+    for (size_t i = 0; i < cd_names_count(known); i++) {
+        const char *id = cd_names_at(known, i);
+        if (strpbrk(id, "-/ ") && g_regex_match(date, id, 0, NULL) && !count++) example = id;
+    }
+    if (count)
+        cd_warn("%s: %zu ids look like dates that a spreadsheet made of symbols, such as '%s'; "
+                "they are not guessed",
+                source, count, example);
+}
+
+static bool fail_unmatched(cd_table *table, size_t column, const cd_names *known,
+                           const char *source) {
+    g_auto(GStrv) ids = cd_ids_of(table, column);
+    size_t first = 0;
+    while (first + 1 < table->count && !*ids[first]) first++;
+    return cd_fail("no id of %s, such as '%.80s', matches the stream's '%s', such as '%.80s'",
+                   source, cd_names_at(known, 0), table->header->columns[column].name, ids[first]);
+}
+
+bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *known,
+                   const char *source) {
+    if (cd_names_count(known) == 0) return cd_fail("%s holds no ids", source);
+
+    if (match->ambiguous)
+        cd_warn("%s: %zu ids stay unmatched, being ambiguous without their version or letter case",
+                source, match->ambiguous);
+    if (!match->found && table->count) return fail_unmatched(table, match->column, known, source);
+
+    if (match->by_version)
+        cd_say("%s: %zu ids matched without their version", source, match->by_version);
+    if (match->by_case) cd_say("%s: %zu ids matched in other letter case", source, match->by_case);
+    warn_of_dates(known, source);
+    return true;
+}

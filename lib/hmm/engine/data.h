@@ -1,0 +1,46 @@
+/* The engine's copy of the columns that a model uses: all sequences end to end, packed in pages, in
+ * memory up to a budget and in a temporary file beyond it. */
+#ifndef CD_HMM_DATA_H
+#define CD_HMM_DATA_H
+
+#include "hmm/engine/page.h"
+#include "hmm/model/model.h"
+#include "stream/table.h"
+
+typedef struct cd_data cd_data;
+
+/* Takes the specs' columns from blocks that follow `header`. Append, then finish, then use.
+ * Appending refuses values that a plugin does not support, and names their place. */
+cd_data *cd_data_new(const cd_header *header, cd_spec *const *specs, size_t spec_count,
+                     size_t memory);
+cd_data *cd_data_for_model(const cd_header *header, const cd_model *model);
+bool cd_data_append(cd_data *data, cd_block *block);
+/* The same, but without a copy where that can be avoided: the block must then stay as it is. */
+bool cd_data_lend(cd_data *data, cd_block *block);
+bool cd_data_append_table(cd_data *data, cd_table *table); /* with the table's edits; finishes */
+bool cd_data_finish(cd_data *data);
+void cd_data_free(cd_data *data);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
+
+/* A copy of some of the records: stretch s, of `length` records, is kept if keep[s]. The length
+ * divides CD_PAGE_RECORDS, and a sequence starts wherever records were left out. */
+cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory);
+
+size_t cd_data_count(const cd_data *data);
+bool cd_data_has_positions(const cd_data *data); /* in order, so that gaps mean something */
+
+/* Columns of the pages, CD_PAGE_FIRST_INPUT of the engine's own included. */
+size_t cd_data_columns(const cd_data *data);
+size_t cd_data_column(const cd_data *data, const char *name); /* CD_NONE after cd_fail() */
+
+/* The last page is padded to a multiple of CD_PLUGIN_BLOCK with copies of its last record. A page
+ * on disk is read into `room`. May run on many threads at once; NULL after cd_fail(). */
+const cd_page *cd_data_page(const cd_data *data, size_t index, GByteArray *room);
+
+bool cd_data_read(const cd_data *data, size_t column, double *values); /* a whole column */
+
+/* Fills in the figures of the spec's columns, which plugins need for training. */
+bool cd_data_describe(const cd_data *data, cd_spec *spec);
+void cd_column_see(cd_plugin_column *column, const double *values, size_t count); /* adds to them */
+
+#endif

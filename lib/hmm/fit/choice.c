@@ -1,0 +1,113 @@
+/* BIC is log L - parameters * ln(records) / 2, and larger is better.
+ *
+ * For the held-out likelihood every fifth stretch of records is set aside, in ten parts. The choice
+ * is the fewest states whose held-out likelihood is within one standard error of the best, taken
+ * from the parts' paired differences. That model is then refitted on all the records.
+ *
+ * Either way, a fit that rests on a floor is chosen only if all do. */
+#include "hmm/fit/choice.h"
+
+#include <math.h>
+
+#include "base/error.h"
+
+#define PARTS 10
+#define ONE_IN 5
+#define FEWEST_RECORDS (2 * ONE_IN * PARTS)
+
+typedef struct {
+    cd_model *model;
+    double value; /* of the criterion */
+    double parts[PARTS];
+    bool on_floor;
+} candidate;
+
+static void clear_candidate(gpointer pointer) { cd_model_free(((candidate *)pointer)->model); }
+
+/* The PARTS held-out parts, then the rest. */
+static GPtrArray *split(const cd_data *data, size_t memory) {
+    size_t records = cd_data_count(data), length = CD_PAGE_RECORDS;
+    if (records < FEWEST_RECORDS)
+        return cd_fail_null("holding records out needs at least %d of them", FEWEST_RECORDS);
+    while (length * FEWEST_RECORDS > records) length /= 2;
+    size_t stretches = (records + length - 1) / length;
+    g_autofree bool *keep = g_new(bool, stretches);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)cd_data_free);
+    for (size_t part = 0; part <= PARTS; part++) {
+        for (size_t s = 0; s < stretches; s++)
+            keep[s] = (s % ONE_IN == ONE_IN / 2 ? s / ONE_IN % PARTS : PARTS) == part;
+        size_t share = part < PARTS ? memory / ONE_IN / PARTS : memory - memory / ONE_IN;
+        cd_data *subset = cd_data_subset(data, length, keep, share);
+        if (!subset) return NULL;
+        g_ptr_array_add(parts, subset);
+    }
+    return g_steal_pointer(&parts);
+}
+
+static bool judge(candidate *fit, const GPtrArray *parts) {
+    fit->on_floor = json_is_true(json_object_get(fit->model->notes, "on_floor"));
+    if (!parts) fit->value = json_number_value(json_object_get(fit->model->notes, "bic"));
+    for (size_t part = 0; parts && part < PARTS; part++) {
+        if (!cd_engine_likelihood(fit->model, parts->pdata[part], &fit->parts[part])) return false;
+        fit->value += fit->parts[part];
+    }
+    return true;
+}
+
+static json_t *describe(const candidate *fit, bool held_out) {
+    static const char *const keys[] = {"log_likelihood", "bic",      "iterations",
+                                       "converged",      "on_floor", "starts"};
+    json_t *row = json_pack("{sI sO}", "states", (json_int_t)fit->model->states, "parameters",
+                            json_object_get(fit->model->notes, "free_parameters"));
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        json_object_set(row, keys[i], json_object_get(fit->model->notes, keys[i]));
+    if (held_out)
+        json_object_set_new(row, "held_out",
+                            isfinite(fit->value) ? json_real(fit->value) : json_null());
+    return row;
+}
+
+static double standard_error(const candidate *a, const candidate *b) {
+    double mean = (a->value - b->value) / PARTS, squares = 0;
+    for (size_t part = 0; part < PARTS; part++)
+        squares += pow(a->parts[part] - b->parts[part] - mean, 2);
+    return sqrt(PARTS * squares / (PARTS - 1));
+}
+
+static candidate *pick(candidate *fits, size_t count, bool held_out) {
+    candidate *best = fits;
+    for (candidate *fit = fits; fit < fits + count; fit++)
+        if (fit->on_floor == best->on_floor ? fit->value > best->value : best->on_floor) best = fit;
+    for (candidate *fit = fits; held_out && fit < best; fit++)
+        if (fit->on_floor == best->on_floor &&
+            best->value - fit->value <= standard_error(best, fit))
+            return fit;
+    return best;
+}
+
+cd_model *cd_choice_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
+                        const cd_fit_settings *settings, const cd_choice *choice) {
+    g_autoptr(GPtrArray) parts = choice->held_out ? split(data, choice->memory) : NULL;
+    if (choice->held_out && !parts) return NULL;
+    g_autoptr(GArray) fits = g_array_new(false, false, sizeof(candidate));
+    g_array_set_clear_func(fits, clear_candidate);
+    g_autoptr(json_t) table = json_array();
+    cd_fit_settings each = *settings;
+    for (each.states = choice->fewest; each.states <= choice->most; each.states++) {
+        candidate fit = {.model =
+                             cd_fit(parts ? parts->pdata[PARTS] : data, specs, spec_count, &each)};
+        bool judged = fit.model && judge(&fit, parts);
+        g_array_append_val(fits, fit);
+        if (!judged) return NULL;
+        json_array_append_new(table, describe(&fit, choice->held_out));
+    }
+
+    candidate *best = pick((candidate *)fits->data, fits->len, choice->held_out);
+    each.initial = best->model;
+    each.states = best->model->states;
+    each.distance = best->model->distance;
+    cd_model *model =
+        parts ? cd_fit(data, specs, spec_count, &each) : g_steal_pointer(&best->model);
+    if (model) json_object_set(model->notes, "fits", table);
+    return model;
+}

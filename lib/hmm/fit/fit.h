@@ -1,0 +1,33 @@
+/* Fitting a model with a given number of states: starts, their race, and EM to convergence. */
+#ifndef CD_HMM_FIT_H
+#define CD_HMM_FIT_H
+
+#include "hmm/engine/engine.h"
+
+typedef enum { CD_START_KMEANS, CD_START_RANDOM } cd_start_kind;
+
+typedef struct {
+    size_t states;
+    double distance; /* as in cd_model */
+    bool estimate_distance;
+    bool mixture;
+    cd_start_kind start;
+    const cd_model *initial; /* the only start, in place of the above; or NULL */
+    size_t restarts;         /* each run to the end; 0 races a default number of starts */
+    size_t most_iterations;
+    double
+        tolerance; /* gain that ends a fit; 0: plain EM to the last iteration; < 0: by data size */
+    uint64_t seed;
+    /* Optional: called as fits go, maybe on several threads, with a model to resume from. */
+    bool (*checkpoint)(const cd_model *model, double log_likelihood, void *context);
+    void *context;
+} cd_fit_settings;
+
+cd_fit_settings cd_fit_defaults(size_t states);
+
+/* The specs have been through cd_data_describe(). The model's states are in canonical order, and
+ * its notes hold "log_likelihood", "bic", "iterations", "converged", "occupancy" and more. */
+cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
+                 const cd_fit_settings *settings);
+
+#endif

@@ -1,0 +1,45 @@
+/* Data and emissions to fit, with the sums that all fits of them share, and the M step. */
+#ifndef CD_HMM_PROBLEM_H
+#define CD_HMM_PROBLEM_H
+
+#include "hmm/engine/engine.h"
+
+#define CD_PROBLEM_PARTS 4
+
+/* The records are one part of weight 1, or the strata of a sample. */
+typedef struct {
+    cd_spec *const *specs;
+    size_t spec_count;
+    size_t part_count;
+    const cd_data *parts[CD_PROBLEM_PARTS];
+    double weights[CD_PROBLEM_PARTS];
+    size_t records;  /* unweighted */
+    double **totals; /* [spec]: from the plugin's add_totals */
+} cd_problem;
+
+/* With NULL for `data` it has no parts yet. It borrows the specs and the parts. */
+cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count);
+bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight);
+void cd_problem_free(cd_problem *problem);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_problem, cd_problem_free)
+
+/* The E step. Unless it is a `trial`, a likelihood of zero is a failure. */
+bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool trial,
+                       cd_expectation *sums);
+
+/* Sets the model's parameters from expectations. A state with no weight keeps its own, and a
+ * probability of exactly 0 in the chain stays 0. */
+bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, cd_model *model,
+                         bool *on_floor);
+
+/* Keeps a row of the chain summing to 1, and clear of underflow wherever it is not exactly 0. */
+void cd_chain_normalize(double *row, size_t states);
+
+/* Replaces the initial probabilities, which may stem from a single record, by the states' shares of
+ * a long run of the chain. */
+void cd_chain_average(cd_model *model);
+
+/* Makes each row of a mixture's transition matrix equal its initial probabilities. */
+void cd_chain_tie(cd_model *model);
+
+#endif

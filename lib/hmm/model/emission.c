@@ -1,0 +1,116 @@
+#include "hmm/model/emission.h"
+
+#include <math.h>
+
+#include "base/error.h"
+
+static bool check_layout(cd_emission *emission, char *message) {
+    const cd_plugin_parameter *parameters = emission->layout.parameters;
+    size_t count = 0;
+    for (; count < CD_PLUGIN_PARAMETERS && parameters[count].name; count++) {
+        if (parameters[count].values && parameters[count].domain <= CD_DOMAIN_SIMPLEX) continue;
+        g_snprintf(message, CD_PLUGIN_MESSAGE, "parameter '%s' has no values or no known domain",
+                   parameters[count].name);
+        return false;
+    }
+    emission->parameter_count = count;
+    return true;
+}
+
+cd_emission *cd_emission_new(cd_spec *spec, size_t states) {
+    g_autoptr(cd_emission) emission = g_new0(cd_emission, 1);
+    emission->spec = cd_spec_ref(spec);
+    emission->setup = spec->setup;
+    emission->setup.states = states;
+    char message[CD_PLUGIN_MESSAGE] = "cannot be created";
+    emission->self = spec->plugin->create(&emission->setup, &emission->layout, message);
+    if (!emission->self || !check_layout(emission, message) ||
+        !cd_emission_refresh(emission, message))
+        return cd_fail_null("plugin %s: %.*s", spec->plugin->name, CD_PLUGIN_MESSAGE, message);
+    return g_steal_pointer(&emission);
+}
+
+void cd_emission_free(cd_emission *emission) {
+    if (!emission) return;
+    if (emission->self) emission->spec->plugin->destroy(emission->self);
+    cd_spec_unref(emission->spec);
+    g_free(emission);
+}
+
+const cd_plugin_parameter *cd_emission_parameter(const cd_emission *emission, const char *name) {
+    for (size_t i = 0; i < emission->parameter_count; i++)
+        if (strcmp(emission->layout.parameters[i].name, name) == 0)
+            return &emission->layout.parameters[i];
+    return NULL;
+}
+
+size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter *parameter,
+                         size_t *shape) {
+    size_t axes = 0;
+    if (!parameter->shared) shape[axes++] = emission->setup.states;
+    for (size_t i = 0; i < G_N_ELEMENTS(parameter->shape) && parameter->shape[i]; i++)
+        shape[axes++] = parameter->shape[i];
+    return axes;
+}
+
+size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter *parameter) {
+    size_t shape[CD_EMISSION_AXES], length = 1;
+    for (size_t axis = cd_emission_shape(emission, parameter, shape); axis--;)
+        length *= shape[axis];
+    return length;
+}
+
+static bool in_domain(double value, cd_plugin_domain domain) {
+    if (!isfinite(value)) return false;
+    switch (domain) {
+    case CD_DOMAIN_REAL: return true;
+    case CD_DOMAIN_POSITIVE: return value > 0;
+    case CD_DOMAIN_NONNEGATIVE: return value >= 0;
+    default: return value >= 0 && value <= 1;
+    }
+}
+
+static bool check_domain(const cd_emission *emission, const cd_plugin_parameter *parameter,
+                         char *message) {
+    static const char *const wanted[] = {"finite", "positive", "0 or more", "between 0 and 1",
+                                         "between 0 and 1"};
+    size_t length = cd_emission_length(emission, parameter);
+    for (size_t i = 0; i < length; i++) {
+        if (in_domain(parameter->values[i], parameter->domain)) continue;
+        char place[40] = "";
+        if (!parameter->shared)
+            g_snprintf(place, sizeof place, " of state %zu",
+                       i * emission->setup.states / length + 1);
+        g_snprintf(message, CD_PLUGIN_MESSAGE, "\"%s\"%s must be %s, not %g", parameter->name,
+                   place, wanted[parameter->domain], parameter->values[i]);
+        return false;
+    }
+    return true;
+}
+
+static bool check_sums(const cd_emission *emission, const cd_plugin_parameter *parameter,
+                       char *message) {
+    size_t shape[CD_EMISSION_AXES], axes = cd_emission_shape(emission, parameter, shape);
+    size_t width = axes ? shape[axes - 1] : 1, length = cd_emission_length(emission, parameter);
+    for (size_t first = 0; first < length; first += width) {
+        double sum = 0;
+        for (size_t i = 0; i < width; i++) sum += parameter->values[first + i];
+        if (fabs(sum - 1) <= 1e-6) continue;
+        g_snprintf(message, CD_PLUGIN_MESSAGE, "a row of \"%s\" sums to %g, not 1", parameter->name,
+                   sum);
+        return false;
+    }
+    return true;
+}
+
+bool cd_emission_refresh(cd_emission *emission, char *message) {
+    for (size_t i = 0; i < emission->parameter_count; i++) {
+        const cd_plugin_parameter *parameter = &emission->layout.parameters[i];
+        if (!check_domain(emission, parameter, message)) return false;
+        if (parameter->domain == CD_DOMAIN_SIMPLEX && !check_sums(emission, parameter, message))
+            return false;
+    }
+    const cd_plugin *plugin = emission->spec->plugin;
+    g_strlcpy(message, "the parameters are refused", CD_PLUGIN_MESSAGE);
+    return !plugin->refresh || plugin->refresh(emission->self, message);
+}

@@ -1,0 +1,35 @@
+/* A live instance of a plugin. The engine calls spec->plugin on `self` directly. */
+#ifndef CD_HMM_EMISSION_H
+#define CD_HMM_EMISSION_H
+
+#include "hmm/model/spec.h"
+
+typedef struct {
+    cd_spec *spec;
+    cd_plugin_setup setup; /* the spec's, with the states */
+    cd_plugin_layout layout;
+    size_t parameter_count;
+    void *self;
+} cd_emission;
+
+cd_emission *cd_emission_new(cd_spec *spec, size_t states); /* refreshed and ready */
+void cd_emission_free(cd_emission *emission);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_emission, cd_emission_free)
+
+/* NULL when the plugin has none of that name. */
+const cd_plugin_parameter *cd_emission_parameter(const cd_emission *emission, const char *name);
+
+/* How many values the parameter has, over all states. */
+size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter *parameter);
+
+/* Writes the lengths of its axes, the state's included, and returns how many there are. */
+#define CD_EMISSION_AXES 4
+size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter *parameter,
+                         size_t *shape);
+
+/* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
+ * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since trial steps may fail.
+ */
+bool cd_emission_refresh(cd_emission *emission, char *message);
+
+#endif

@@ -1,0 +1,118 @@
+#include "hmm/model/model.h"
+
+#include "base/error.h"
+
+cd_model *cd_model_new(cd_spec *const *specs, size_t spec_count, size_t states) {
+    g_autoptr(cd_model) model = g_new0(cd_model, 1);
+    model->states = states;
+    model->initial = g_new(double, states);
+    model->transition = g_new(double, (states * states));
+    for (size_t i = 0; i < states; i++) model->initial[i] = 1 / (double)states;
+    for (size_t i = 0; i < states * states; i++) model->transition[i] = 1 / (double)states;
+    model->notes = json_object();
+    model->emission_count = spec_count;
+    model->emissions = g_new0(cd_emission *, spec_count);
+    for (size_t i = 0; i < spec_count; i++) {
+        model->emissions[i] = cd_emission_new(specs[i], states);
+        if (!model->emissions[i]) return NULL;
+    }
+    return g_steal_pointer(&model);
+}
+
+cd_model *cd_model_copy(const cd_model *model) {
+    g_autofree cd_spec **specs = g_new(cd_spec *, model->emission_count);
+    for (size_t i = 0; i < model->emission_count; i++) specs[i] = model->emissions[i]->spec;
+    g_autoptr(cd_model) copy = cd_model_new(specs, model->emission_count, model->states);
+    if (!copy || !cd_model_assign(copy, model)) return NULL;
+    json_decref(copy->notes);
+    copy->notes = json_deep_copy(model->notes);
+    return g_steal_pointer(&copy);
+}
+
+void cd_model_free(cd_model *model) {
+    if (!model) return;
+    for (size_t i = 0; i < model->emission_count; i++) cd_emission_free(model->emissions[i]);
+    g_free(model->emissions);
+    g_free(model->initial);
+    g_free(model->transition);
+    json_decref(model->notes);
+    g_free(model);
+}
+
+static bool refresh(cd_emission *emission) {
+    char message[CD_PLUGIN_MESSAGE];
+    return cd_emission_refresh(emission, message) ||
+           cd_fail("plugin %s: %s", emission->spec->plugin->name, message);
+}
+
+static bool same_shape(const cd_emission *a, const cd_emission *b) {
+    if (a->parameter_count != b->parameter_count) return false;
+    for (size_t i = 0; i < a->parameter_count; i++) {
+        const cd_plugin_parameter *left = &a->layout.parameters[i];
+        const cd_plugin_parameter *right = &b->layout.parameters[i];
+        if (strcmp(left->name, right->name) != 0 ||
+            cd_emission_length(a, left) != cd_emission_length(b, right))
+            return false;
+    }
+    return true;
+}
+
+static bool assign_emission(cd_emission *emission, const cd_emission *source) {
+    if (!same_shape(emission, source)) return cd_fail("the models have different emissions");
+    for (size_t i = 0; i < emission->parameter_count; i++) {
+        const cd_plugin_parameter *parameter = &emission->layout.parameters[i];
+        memmove(parameter->values, source->layout.parameters[i].values,
+                cd_emission_length(emission, parameter) * sizeof(double));
+    }
+    return refresh(emission);
+}
+
+bool cd_model_assign(cd_model *model, const cd_model *source) {
+    size_t states = model->states;
+    if (states != source->states || model->emission_count != source->emission_count)
+        return cd_fail("the models have different numbers of states or emissions");
+    memmove(model->initial, source->initial, states * sizeof(double));
+    memmove(model->transition, source->transition, states * states * sizeof(double));
+    model->distance = source->distance;
+    model->mixture = source->mixture;
+    for (size_t i = 0; i < model->emission_count; i++)
+        if (!assign_emission(model->emissions[i], source->emissions[i])) return false;
+    return true;
+}
+
+static void reorder_rows(double *values, size_t rows, size_t width, const size_t *order) {
+    g_autofree double *old = g_memdup2(values, rows * width * sizeof(double));
+    for (size_t row = 0; row < rows; row++)
+        memcpy(values + row * width, old + order[row] * width, width * sizeof(double));
+}
+
+bool cd_model_reorder(cd_model *model, const size_t *order) {
+    size_t states = model->states;
+    reorder_rows(model->initial, states, 1, order);
+    reorder_rows(model->transition, states, states, order);
+    for (size_t from = 0; from < states; from++)
+        reorder_rows(model->transition + from * states, states, 1, order);
+
+    for (size_t i = 0; i < model->emission_count; i++) {
+        cd_emission *emission = model->emissions[i];
+        for (size_t j = 0; j < emission->parameter_count; j++) {
+            const cd_plugin_parameter *parameter = &emission->layout.parameters[j];
+            size_t width = cd_emission_length(emission, parameter) / states;
+            if (!parameter->shared) reorder_rows(parameter->values, states, width, order);
+        }
+        if (!refresh(emission)) return false;
+    }
+    return true;
+}
+
+size_t cd_model_emission_parameters(const cd_model *model) {
+    size_t count = 0;
+    for (size_t i = 0; i < model->emission_count; i++)
+        count += model->emissions[i]->layout.free_parameters;
+    return count;
+}
+
+size_t cd_model_free_parameters(const cd_model *model) {
+    size_t rows = model->mixture ? 1 : model->states + 1;
+    return rows * (model->states - 1) + cd_model_emission_parameters(model);
+}

@@ -1,0 +1,112 @@
+#include "jobs/bin/bin.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/output.h"
+#include "jobs/bin/bin_counts.h"
+#include "jobs/bin/bin_operands.h"
+#include "jobs/bin/bin_output.h"
+#include "jobs/bin/bin_track.h"
+#include "stream/results.h"
+
+#define SPOOL_MEMORY ((size_t)64 << 20)
+
+/* A stream could not stand in for the reads that it replaced, which a sheet may name. */
+static bool spare_inputs(const cd_bin_plan *plan, const char *output) {
+    for (guint i = 0; i < plan->inputs->len; i++)
+        if (!cd_output_spare(output, ((cd_bin_input *)plan->inputs->pdata[i])->path)) return false;
+    return true;
+}
+
+/* Looks at the top of every file, so that a wrong path or assembly fails before any long work. */
+static bool survey_inputs(const cd_bin_plan *plan, cd_bin_genome *genome) {
+    for (guint i = 0; i < plan->inputs->len; i++) {
+        cd_bin_input *input = plan->inputs->pdata[i];
+        if (!cd_bin_input_open(input) || !cd_bin_genome_declare(genome, input)) return false;
+        cd_bin_input_close(input);
+    }
+    return true;
+}
+
+/* Counts, shares and means are on different scales, so a column holds only one of them. */
+static bool settle_kind(const cd_bin_plan *plan, cd_bin_column *column) {
+    static const char *const kinds[] = {NULL, "reads", "peaks", "a track"};
+    const cd_bin_input *first = NULL;
+    for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++) {
+        const cd_bin_group *group = column->groups[sample];
+        for (guint i = 0; group && i < group->inputs->len; i++) {
+            const cd_bin_input *input = group->inputs->pdata[i];
+            if (input->kind == CD_SIGNAL_EMPTY) continue;
+            if (!first) first = input;
+            if (input->kind != first->kind)
+                return cd_fail("%s would mix %s (%s) with %s (%s)", column->name,
+                               kinds[first->kind], first->path, kinds[input->kind], input->path);
+        }
+    }
+    column->kind = first ? first->kind : CD_SIGNAL_READS;
+    return true;
+}
+
+static bool read_group(cd_bin_group *group, cd_signal_kind kind, cd_bin_genome *genome,
+                       cd_spool *spool) {
+    if (!group || group->kind != CD_SIGNAL_EMPTY) return true; /* another column has read it */
+    group->kind = kind;
+    if (kind == CD_SIGNAL_READS) return cd_bin_counts_read(group, genome, spool);
+    for (guint i = 0; i < group->inputs->len; i++)
+        if (!cd_bin_track_read(group->inputs->pdata[i], genome, spool)) return false;
+    return true;
+}
+
+static bool read_columns(const cd_bin_plan *plan, cd_bin_genome *genome, cd_spool *spool) {
+    for (guint i = 0; i < plan->columns->len; i++)
+        if (!settle_kind(plan, plan->columns->pdata[i])) return false;
+    for (guint i = 0; i < plan->columns->len; i++) {
+        const cd_bin_column *column = plan->columns->pdata[i];
+        for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++)
+            if (!read_group(column->groups[sample], column->kind, genome, spool)) return false;
+    }
+    return true;
+}
+
+static void mention_unknown_lengths(const cd_bin_genome *genome) {
+    for (size_t i = 0; i < genome->chromosomes->len && !genome->regions; i++) {
+        const cd_bin_chromosome *chromosome = cd_bin_genome_at(genome, i);
+        if (chromosome->length > 0 || chromosome->bins == 0) continue;
+        cd_say("no file gives the length of chromosomes such as %s, so their bins end where the "
+               "data do; --sizes gives whole chromosomes",
+               chromosome->name);
+        return;
+    }
+}
+
+/* For workflows, which must know a sheet's samples and files but should not parse it again. */
+static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
+    g_autoptr(GArray) sheet = cd_sheet_new();
+    if (!cd_bin_operands_read(call, settings, sheet)) return false;
+    g_autoptr(cd_results) table = cd_results_open(call->output, "sample\tmark\tfile\trole");
+    if (!table) return false;
+    for (guint i = 0; i < sheet->len; i++) {
+        const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        if (settings->sample && strcmp(entry->sample, settings->sample) != 0) continue;
+        cd_results_text(table, entry->sample);
+        cd_results_text(table, entry->mark);
+        cd_results_text(table, entry->path);
+        cd_results_text(table, entry->is_control ? "control" : "signal");
+    }
+    return cd_results_finish(table);
+}
+
+bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
+    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(call, settings);
+    if (!plan || !spare_inputs(plan, call->output)) return false;
+    if (settings->list) return list_inputs(call, settings);
+    g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
+    g_autoptr(cd_spool) spool = cd_spool_new(SPOOL_MEMORY);
+    if (!genome || !survey_inputs(plan, genome) || !cd_bin_genome_restrict(genome) ||
+        !read_columns(plan, genome, spool) || !cd_bin_genome_check(genome))
+        return false;
+    mention_unknown_lengths(genome);
+    return cd_bin_output_write(call, plan, genome, spool);
+}

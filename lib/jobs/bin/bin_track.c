@@ -1,0 +1,256 @@
+#include "jobs/bin/bin_track.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/error.h"
+#include "base/message.h"
+
+#define SECTION_STRETCHES 4096
+
+enum { KEPT, NO_VALUE, NO_LENGTH, ELSEWHERE, PAST_END, FATES };
+
+typedef struct {
+    GArray *sections; /* in the spool */
+    GArray *pending;  /* the stretches after them */
+    bool disordered;
+} chromosome_track;
+
+typedef struct {
+    cd_bin_input *input;
+    cd_bin_genome *genome;
+    cd_spool *spool;
+    cd_block *block;
+    GArray *chromosomes;
+    uint64_t fates[FATES];
+    uint64_t touching; /* kept intervals that start where the one before ended */
+    int64_t last_end;
+} gatherer;
+
+bool cd_bin_spool_get(cd_spool *spool, const cd_section *section, cd_block *block) {
+    bool sound;
+#pragma omp critical(cd_bin_spool)
+    sound = cd_spool_get(spool, section->place, block);
+    return sound;
+}
+
+bool cd_bin_track_load(const cd_bin_input *input, cd_spool *spool, size_t chromosome,
+                       const cd_section *section, cd_block *block, GArray *stretches) {
+    if (input->bigwig_places)
+        return cd_bigwig_load(input->file->bigwig, input->bigwig_places[chromosome], section,
+                              stretches);
+    if (!cd_bin_spool_get(spool, section, block)) return false;
+    const double *starts = cd_block_numbers(block, 0), *lengths = cd_block_numbers(block, 1);
+    const double *values = cd_block_numbers(block, 2);
+    g_array_set_size(stretches, (guint)block->count);
+    for (size_t i = 0; i < block->count; i++)
+        g_array_index(stretches, cd_stretch, i) =
+            (cd_stretch){(int64_t)starts[i], (int64_t)(starts[i] + lengths[i]), values[i]};
+    return true;
+}
+
+static bool spool_pending(gatherer *state, chromosome_track *track) {
+    size_t count = track->pending->len;
+    if (count == 0) return true;
+    const cd_stretch *pending = (cd_stretch *)track->pending->data;
+    cd_block_reset(state->block, 0, 0, count);
+    double *starts = cd_block_put_numbers(state->block, 0);
+    double *lengths = cd_block_put_numbers(state->block, 1);
+    double *values = cd_block_put_numbers(state->block, 2);
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = (double)pending[i].start;
+        lengths[i] = (double)(pending[i].end - pending[i].start);
+        values[i] = pending[i].value;
+    }
+    cd_section section = {pending[0].start, pending[count - 1].end, cd_spool_count(state->spool),
+                          0};
+    g_array_append_val(track->sections, section);
+    g_array_set_size(track->pending, 0);
+    return cd_spool_put(state->spool, state->block);
+}
+
+/* Joins neighbours of one value, so that it does not matter where a file happens to split them. */
+static bool append(gatherer *state, chromosome_track *track, const cd_stretch *stretch) {
+    if (track->pending->len > 0) {
+        cd_stretch *last = &g_array_index(track->pending, cd_stretch, track->pending->len - 1);
+        if (stretch->start == last->end && stretch->value == last->value) {
+            last->end = stretch->end;
+            return true;
+        }
+        track->disordered |= stretch->start < last->end;
+    }
+    if (track->pending->len == SECTION_STRETCHES && !spool_pending(state, track)) return false;
+    g_array_append_vals(track->pending, stretch, 1);
+    return true;
+}
+
+static void clear_track(void *data) {
+    chromosome_track *track = data;
+    g_clear_pointer(&track->sections, g_array_unref);
+    g_clear_pointer(&track->pending, g_array_unref);
+}
+
+static chromosome_track *track_on(gatherer *state, size_t chromosome) {
+    if (chromosome >= state->chromosomes->len)
+        g_array_set_size(state->chromosomes, (guint)chromosome + 1);
+    chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, chromosome);
+    if (!track->sections)
+        *track = (chromosome_track){g_array_new(false, false, sizeof(cd_section)),
+                                    g_array_new(false, false, sizeof(cd_stretch)), false};
+    return track;
+}
+
+static int judge(const gatherer *state, size_t chromosome, const cd_stretch *stretch) {
+    if (chromosome == CD_NONE) return ELSEWHERE;
+    int64_t length = cd_bin_genome_at(state->genome, chromosome)->length;
+    if (length > 0 && stretch->start >= length) return PAST_END;
+    if (stretch->start == stretch->end) return NO_LENGTH;
+    return isnan(stretch->value) ? NO_VALUE : KEPT;
+}
+
+static bool take_stretch(void *context, size_t own, const cd_stretch *stretch) {
+    gatherer *state = context;
+    size_t chromosome = cd_bin_genome_place(state->genome, state->input, own);
+    int fate = judge(state, chromosome, stretch);
+    state->fates[fate]++;
+    state->touching += fate == KEPT && stretch->start == state->last_end;
+    state->last_end = stretch->end;
+    return fate != KEPT || (cd_bin_genome_reach(state->genome, chromosome, stretch->end) &&
+                            append(state, track_on(state, chromosome), stretch));
+}
+
+static int compare_starts(const void *first, const void *second) {
+    const cd_stretch *a = first, *b = second;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static bool check_overlap(const gatherer *state, size_t chromosome, int64_t position) {
+    const cd_signal_file *file = state->input->file;
+    if (file->kind == CD_SIGNAL_PEAKS && !file->guessed) return true;
+    return cd_fail("%s has intervals that overlap at %s:%" PRId64 ", %s", file->name,
+                   cd_bin_genome_at(state->genome, chromosome)->name, position,
+                   file->guessed ? "and no strands; say what they are with --format fragments or "
+                                   "--format peaks"
+                                 : "but a track has one value for each base; if it is no track, "
+                                   "give --format");
+}
+
+/* Takes one chromosome back into memory, and spools it again in order. */
+static bool put_in_order(gatherer *state, size_t chromosome, chromosome_track *track) {
+    g_autoptr(GArray) all = g_array_copy(track->pending);
+    for (guint i = 0; i < track->sections->len; i++) {
+        if (!cd_bin_track_load(state->input, state->spool, chromosome,
+                               &g_array_index(track->sections, cd_section, i), state->block,
+                               track->pending))
+            return false;
+        g_array_append_vals(all, track->pending->data, track->pending->len);
+    }
+    g_array_sort(all, compare_starts);
+    g_array_set_size(track->pending, 0);
+    g_array_set_size(track->sections, 0);
+
+    int64_t reached = 0;
+    for (guint i = 0; i < all->len; i++) {
+        cd_stretch stretch = g_array_index(all, cd_stretch, i);
+        if (stretch.start < reached && !check_overlap(state, chromosome, stretch.start))
+            return false;
+        stretch.start = MAX(stretch.start, reached);
+        if (stretch.start < stretch.end && !append(state, track, &stretch)) return false;
+        reached = MAX(reached, stretch.end);
+    }
+    return true;
+}
+
+static bool finish_tracks(gatherer *state) {
+    state->input->track = cd_bin_index_new();
+    for (guint i = 0; i < state->chromosomes->len; i++) {
+        chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, i);
+        if (!track->sections) continue;
+        if ((track->disordered && !put_in_order(state, i, track)) || !spool_pending(state, track))
+            return false;
+        cd_bin_index_set(state->input->track, i, g_steal_pointer(&track->sections));
+        clear_track(track);
+    }
+    return true;
+}
+
+/* A table of bins or a segmentation, read as peaks, would be 1 everywhere. */
+static bool check_gaps(const gatherer *state) {
+    enum { FEWEST = 10 };
+    const cd_signal_file *file = state->input->file;
+    if (file->kind != CD_SIGNAL_PEAKS || !file->guessed || state->touching < FEWEST ||
+        10 * state->touching < 9 * state->fates[KEPT])
+        return true;
+    return cd_fail("%s has intervals with no gaps between them, as bins and segments are; chromdom "
+                   "import reads a table of values, or give --format peaks",
+                   file->name);
+}
+
+static bool report_text(const gatherer *state) {
+    const cd_signal_file *file = state->input->file;
+    bool peaks = file->kind == CD_SIGNAL_PEAKS;
+    const char *const reasons[FATES] = {peaks ? "peaks kept" : "track intervals kept",
+                                        "with no value", "with no length", "on other chromosomes",
+                                        "past a chromosome's end"};
+    if (!cd_intervals_check_assembly(file->name, peaks ? "peaks" : "intervals",
+                                     state->fates[PAST_END], state->fates[KEPT]))
+        return false;
+    cd_header_report(state->genome->known, file->name, reasons, state->fates, FATES);
+    if (state->fates[KEPT] == 0) cd_warn("%s has no intervals that count", file->name);
+    return true;
+}
+
+static bool read_text(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spool) {
+    g_autoptr(cd_block) block = cd_block_new();
+    g_autoptr(GArray) chromosomes = g_array_new(false, true, sizeof(chromosome_track));
+    g_array_set_clear_func(chromosomes, clear_track);
+    gatherer state = {input, genome, spool, block, chromosomes, .last_end = -1};
+    cd_signal_sink sink = {.context = &state, .stretch = take_stretch};
+    return cd_signal_file_read(input->file, &sink) && cd_bin_genome_settle(genome, input) &&
+           check_gaps(&state) && finish_tracks(&state) && report_text(&state);
+}
+
+/* The intervals are not read until the header is out, so chromosomes are what can be counted. */
+static void report_bigwig(const cd_bin_input *input, cd_bin_genome *genome) {
+    static const char *const reasons[] = {"chromosomes of a track kept", "not among the sizes"};
+    uint64_t counts[G_N_ELEMENTS(reasons)] = {0};
+    for (guint i = 0; i < input->places->len; i++)
+        if (cd_bigwig_sections(input->file->bigwig, i)->len > 0)
+            counts[g_array_index(input->places, size_t, i) == CD_NONE]++;
+    cd_header_report(genome->known, input->file->name, reasons, counts, G_N_ELEMENTS(reasons));
+    if (counts[0] == 0) cd_warn("%s has no intervals that count", input->file->name);
+}
+
+bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spool) {
+    if (input->track || input->is_read) return true; /* for another column */
+    if (!cd_bin_input_open(input)) return false;
+    if (input->file->bigwig)
+        report_bigwig(input, genome);
+    else if (!read_text(input, genome, spool))
+        return false;
+    cd_bin_input_close(input);
+    input->is_read = true;
+    return true;
+}
+
+bool cd_bin_track_open(cd_bin_input *input, const cd_bin_genome *genome) {
+    if (input->track) return true;
+    if (!cd_bin_input_open(input)) return false;
+    input->track = cd_bin_index_new();
+    input->bigwig_places = g_new0(size_t, genome->chromosomes->len + 1);
+    for (guint own = 0; own < input->places->len; own++) {
+        size_t place = g_array_index(input->places, size_t, own);
+        if (place == CD_NONE) continue;
+        input->bigwig_places[place] = own;
+        cd_bin_index_set(input->track, place,
+                         g_array_ref((GArray *)cd_bigwig_sections(input->file->bigwig, own)));
+    }
+    return true;
+}
+
+void cd_bin_track_close(cd_bin_input *input) {
+    if (!input->bigwig_places || input->is_pipe) return;
+    g_clear_pointer(&input->bigwig_places, g_free);
+    g_clear_pointer(&input->track, g_ptr_array_unref);
+    cd_bin_input_close(input);
+}

@@ -1,0 +1,191 @@
+#include "jobs/domains/pairs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "formats/genome/chromosomes.h"
+#include "formats/tables/ids.h"
+
+typedef struct {
+    cd_pair_side first, second;
+    const size_t *partners;
+    double *first_positions, *second_positions; /* NULL when there are none */
+    GArray *runs;
+} pairing;
+
+size_t *cd_pairs_samples(cd_pair_side first, cd_pair_side second) {
+    const cd_names *own = first.table->header->samples, *other = second.table->header->samples;
+    g_autofree size_t *partners = g_new0(size_t, cd_names_count(own) + 1);
+    for (size_t i = 0; cd_names_count(other) > 1 && i < cd_names_count(own); i++) {
+        partners[i] = cd_names_find(other, cd_names_at(own, i));
+        if (partners[i] == CD_NONE)
+            return cd_fail_null("%s has several samples, and none named '%s' as in %s; "
+                                "choose one with chromdom select",
+                                second.source, cd_names_at(own, i), first.source);
+    }
+    return g_steal_pointer(&partners);
+}
+
+static void add_pair(GArray *runs, const cd_sequence *sequence, size_t first, size_t second) {
+    cd_pair_run *last = runs->len ? &g_array_index(runs, cd_pair_run, runs->len - 1) : NULL;
+    if (last && first > sequence->first && last->first + last->count == first &&
+        last->second + last->count == second) {
+        last->count++;
+        return;
+    }
+    cd_pair_run run = {first, second, 1, sequence->sample};
+    g_array_append_val(runs, run);
+}
+
+/* For each record, the first of its sample that has the same key; g_free it. */
+static size_t *find_earliest(const cd_table *table, char **keys) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t *earliest = g_new(size_t, table->count);
+    for (size_t s = 0; s < table->sequence_count; s++) {
+        const cd_sequence *sequence = &table->sequences[s];
+        if (s > 0 && sequence->sample != sequence[-1].sample) g_hash_table_remove_all(seen);
+        for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
+            size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(seen, keys[i]));
+            if (!found) g_hash_table_insert(seen, keys[i], GSIZE_TO_POINTER(i + 1));
+            earliest[i] = found ? found - 1 : i;
+        }
+    }
+    return earliest;
+}
+
+/* Adds to each key that is missing or repeated its position or, given none, its turn. */
+static void tell_apart(const cd_table *table, char **keys, const double *positions) {
+    g_autofree size_t *earliest = find_earliest(table, keys);
+    g_autofree size_t *uses = g_new0(size_t, table->count);
+    g_autofree size_t *turns = g_new0(size_t, table->count);
+    for (size_t i = 0; i < table->count; i++) uses[earliest[i]]++;
+    for (size_t i = 0; i < table->count; i++) {
+        if (uses[earliest[i]] == 1 && keys[i][0] != '\0') continue;
+        g_autofree char *id = keys[i];
+        double suffix = positions ? positions[i] : (double)turns[earliest[i]]++;
+        keys[i] = g_strdup_printf("%s\t%.0f", id, suffix);
+    }
+}
+
+/* Ids, made unique in each sample. */
+static char **keys_of(cd_table *table, const double *positions) {
+    char **keys = cd_ids_of(table, cd_header_role(table->header, CD_ROLE_ID));
+    if (positions) tell_apart(table, keys, positions);
+    tell_apart(table, keys, NULL);
+    return keys;
+}
+
+static void pair_by_id(const pairing *job) {
+    cd_table *first = job->first.table, *second = job->second.table;
+    g_auto(GStrv) first_keys = keys_of(first, job->first_positions);
+    g_auto(GStrv) second_keys = keys_of(second, job->second_positions);
+    g_autoptr(GPtrArray) records =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+    for (size_t i = 0; i < cd_names_count(second->header->samples); i++)
+        g_ptr_array_add(records, g_hash_table_new(g_str_hash, g_str_equal));
+    for (size_t s = 0; s < second->sequence_count; s++) {
+        const cd_sequence *sequence = &second->sequences[s];
+        for (size_t i = sequence->first; i < sequence->first + sequence->count; i++)
+            g_hash_table_insert(records->pdata[sequence->sample], second_keys[i],
+                                GSIZE_TO_POINTER(i + 1));
+    }
+    for (size_t s = 0; s < first->sequence_count; s++) {
+        const cd_sequence *sequence = &first->sequences[s];
+        size_t partner = job->partners[sequence->sample];
+        if (partner >= records->len) continue;
+        for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
+            void *found = g_hash_table_lookup(records->pdata[partner], first_keys[i]);
+            if (found) add_pair(job->runs, sequence, i, GPOINTER_TO_SIZE(found) - 1);
+        }
+    }
+}
+
+static bool pair_sequences(const pairing *job, const cd_sequence *own, const cd_sequence *other) {
+    const double *here = job->first_positions, *there = job->second_positions;
+    if (!here || !there) {
+        cd_pair_run run = {own->first, other->first, own->count, own->sample};
+        g_array_append_val(job->runs, run);
+        return own->count == other->count ||
+               cd_fail("%s and %s share neither ids nor coordinates, and a sequence has %zu "
+                       "records in one but %zu in the other",
+                       job->first.source, job->second.source, own->count, other->count);
+    }
+    size_t i = own->first, j = other->first;
+    while (i < own->first + own->count && j < other->first + other->count) {
+        if (here[i] < there[j])
+            i++;
+        else if (here[i] > there[j])
+            j++;
+        else
+            add_pair(job->runs, own, i++, j++);
+    }
+    return true;
+}
+
+static void *sequence_key(const cd_table *table, size_t sample, size_t chromosome) {
+    return GSIZE_TO_POINTER(sample * cd_names_count(table->header->chromosomes) + chromosome);
+}
+
+static bool pair_by_place(const pairing *job) {
+    const cd_table *first = job->first.table, *second = job->second.table;
+    g_autofree size_t *matches =
+        cd_chromosomes_match(first->header->chromosomes, job->first.source,
+                             second->header->chromosomes, job->second.source);
+    if (!matches) return false;
+    g_autoptr(GHashTable) sequences = g_hash_table_new(NULL, NULL);
+    for (size_t s = 0; s < second->sequence_count; s++) {
+        cd_sequence *other = &second->sequences[s];
+        g_hash_table_insert(sequences, sequence_key(second, other->sample, other->chromosome),
+                            other);
+    }
+    for (size_t s = 0; s < first->sequence_count; s++) {
+        const cd_sequence *own = &first->sequences[s];
+        size_t sample = job->partners[own->sample], chromosome = matches[own->chromosome];
+        if (sample == CD_NONE || chromosome == CD_NONE) continue;
+        if (!cd_chromosomes_check_length(
+                cd_names_at(first->header->chromosomes, own->chromosome),
+                g_array_index(first->header->lengths, int64_t, own->chromosome), job->first.source,
+                g_array_index(second->header->lengths, int64_t, chromosome), job->second.source))
+            return false;
+        const cd_sequence *other =
+            g_hash_table_lookup(sequences, sequence_key(second, sample, chromosome));
+        if (other && !pair_sequences(job, own, other)) return false;
+    }
+    return true;
+}
+
+static bool check_side(cd_pair_side side) {
+    if (side.table->count == 0) return cd_fail("%s holds no records", side.source);
+    return side.table->header->kind != CD_KIND_SEGMENTS ||
+           cd_fail("%s holds segments; give the genes or bins, from before chromdom segment",
+                   side.source);
+}
+
+static bool check_widths(cd_pair_side first, cd_pair_side second) {
+    int64_t own = first.table->header->bin_width, other = second.table->header->bin_width;
+    if (own > 0 && other > 0 && own != other)
+        return cd_fail("the bins are %" PRId64 " bases wide in %s but %" PRId64 " in %s", own,
+                       first.source, other, second.source);
+    const cd_header *unbinned = own == 0 ? first.table->header : second.table->header;
+    return own == other || cd_header_role(unbinned, CD_ROLE_STRAND) == CD_NONE ||
+           cd_fail("one of %s and %s holds bins, and the other genes", first.source, second.source);
+}
+
+GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners) {
+    if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
+    g_autofree double *here = cd_table_positions(first.table);
+    g_autofree double *there =
+        first.table == second.table ? NULL : cd_table_positions(second.table);
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
+    pairing job = {first, second, partners, here, first.table == second.table ? here : there, runs};
+
+    bool named = cd_header_role(first.table->header, CD_ROLE_ID) != CD_NONE &&
+                 cd_header_role(second.table->header, CD_ROLE_ID) != CD_NONE;
+    if (named) pair_by_id(&job);
+    bool placed = job.first_positions && job.second_positions;
+    if (runs->len == 0 && (placed || !named) && !pair_by_place(&job)) return NULL;
+    if (runs->len == 0)
+        return cd_fail_null("%s and %s have no record in common", first.source, second.source);
+    return g_steal_pointer(&runs);
+}

@@ -1,0 +1,36 @@
+/* What `enrich` does. */
+#ifndef CD_JOBS_ENRICH_H
+#define CD_JOBS_ENRICH_H
+
+#include "base/command.h"
+#include "jobs/enrichment/term_sources.h"
+
+typedef enum { CD_ENRICH_FISHER, CD_ENRICH_CHI_SQUARE } cd_enrich_test;
+typedef enum { CD_ENRICH_BENJAMINI_HOCHBERG, CD_ENRICH_BONFERRONI } cd_enrich_correction;
+typedef enum { CD_ENRICH_ALL, CD_ENRICH_ANNOTATED } cd_enrich_background;
+
+typedef struct {
+    const char *by;
+    bool significant;
+
+    cd_term_sources from;
+    int test;                        /* cd_enrich_test */
+    int alternative;                 /* cd_tail */
+    int correction;                  /* cd_enrich_correction */
+    int background;                  /* cd_enrich_background */
+    int64_t min_size, max_size, top; /* the last two are 0 for no limit */
+    double fdr, similarity;
+
+    GPtrArray *beds; /* of paths; or NULL */
+    const char *anchors;
+    int64_t flank, step;
+} cd_enrich_settings;
+
+/* Runs whichever of the three below the settings ask for. */
+bool cd_enrich(const cd_call *call, const cd_enrich_settings *settings);
+
+bool cd_enrich_terms(const cd_call *call, const cd_enrich_settings *settings);
+bool cd_enrich_overlap(const cd_call *call, const cd_enrich_settings *settings);
+bool cd_enrich_anchors(const cd_call *call, const cd_enrich_settings *settings);
+
+#endif

@@ -1,0 +1,51 @@
+#include "jobs/model/derived.h"
+
+#include "base/message.h"
+
+static bool is_stale(const cd_column *column, const char *filter) {
+    const char *maker = json_string_value(json_object_get(column->attributes, "derived"));
+    return maker && (strcmp(filter, "lrt") != 0 || strcmp(maker, "lrt") == 0);
+}
+
+cd_derived *cd_derived_new(const cd_header *input, const char *filter) {
+    cd_derived *derived = g_new(cd_derived, 1);
+    *derived = (cd_derived){cd_header_without_columns(input),
+                            g_array_new(false, false, sizeof(size_t)), filter, cd_block_new()};
+    for (size_t i = 0; i < input->column_count; i++) {
+        if (is_stale(&input->columns[i], filter)) continue;
+        cd_header_put_like(derived->header, &input->columns[i]);
+        g_array_append_val(derived->kept, i);
+    }
+    return derived;
+}
+
+void cd_derived_free(cd_derived *derived) {
+    if (!derived) return;
+    cd_header_free(derived->header);
+    g_array_unref(derived->kept);
+    cd_block_free(derived->block);
+    g_free(derived);
+}
+
+static void make_way(cd_header *header, size_t column) {
+    g_autoptr(GString) name = g_string_new(header->columns[column].name);
+    while (cd_header_find(header, name->str) != CD_NONE) g_string_prepend(name, "input_");
+    cd_say("the input's own column '%s' is now '%s'", header->columns[column].name, name->str);
+    cd_header_rename(header, column, name->str);
+}
+
+size_t cd_derived_add(cd_derived *derived, const char *name, cd_type type, cd_role role) {
+    size_t own = cd_header_find(derived->header, name);
+    if (own != CD_NONE) make_way(derived->header, own);
+    size_t column = cd_header_put(derived->header, name, type, role);
+    json_object_set_new(derived->header->columns[column].attributes, "derived",
+                        json_string(derived->filter));
+    return column;
+}
+
+cd_block *cd_derived_block(cd_derived *derived, cd_block *input) {
+    cd_block_reset(derived->block, input->sample, input->chromosome, input->count);
+    for (guint i = 0; i < derived->kept->len; i++)
+        cd_block_put_from(derived->block, i, input, g_array_index(derived->kept, size_t, i), NULL);
+    return derived->block;
+}

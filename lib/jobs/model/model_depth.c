@@ -1,0 +1,90 @@
+#include "jobs/model/model_depth.h"
+
+#include <math.h>
+
+#include "base/message.h"
+
+#define NOTE "library_sizes"
+/* Ratios of two depths. */
+#define ALIKE 1.3
+#define CREDIBLE 5.0
+
+typedef struct {
+    double ratio;
+    const char *plugin, *column;
+    size_t sample;
+} departure;
+
+void cd_model_depth_note(cd_model *model, const cd_model *unchanged) {
+    if (unchanged) {
+        json_object_set(model->notes, NOTE, json_object_get(unchanged->notes, NOTE));
+        return;
+    }
+    g_autoptr(json_t) means = json_object();
+    for (size_t e = 0; e < model->emission_count; e++) {
+        const cd_plugin_setup *setup = &model->emissions[e]->setup;
+        for (size_t c = 0; c < setup->responses; c++) {
+            const double *sizes = setup->columns[c].library_size;
+            double sum = 0, count = 0;
+            for (size_t sample = 0; sizes && sample < setup->samples; sample++) {
+                sum += sizes[sample];
+                count += sizes[sample] > 0;
+            }
+            if (sum > 0) json_object_set_new(means, setup->columns[c].name, json_real(sum / count));
+        }
+    }
+    if (json_object_size(means)) json_object_set(model->notes, NOTE, means);
+}
+
+static bool knows_depth(const cd_emission *emission) {
+    return cd_emission_parameter(emission, "library_size") != NULL;
+}
+
+/* Predictors, such as a coverage, may carry the depth; and depth=no is the user's own choice. */
+static bool is_blind(const cd_emission *emission) {
+    return !emission->setup.predictors && !knows_depth(emission) &&
+           !cd_plugin_option(&emission->setup, "depth", NULL);
+}
+
+static void find_farthest(const cd_emission *emission, const json_t *means, departure *farthest) {
+    const cd_plugin_setup *setup = &emission->setup;
+    for (size_t c = 0; c < setup->responses; c++) {
+        const cd_plugin_column *column = &setup->columns[c];
+        double mean = json_number_value(json_object_get(means, column->name));
+        for (size_t sample = 0; mean > 0 && column->library_size && sample < setup->samples;
+             sample++) {
+            double ratio = column->library_size[sample] / mean;
+            if (ratio > 0 && fabs(log(ratio)) > fabs(log(farthest->ratio)))
+                *farthest = (departure){ratio, emission->spec->plugin->name, column->name, sample};
+        }
+    }
+}
+
+static char *describe(departure found, const cd_header *header) {
+    const char *sample =
+        cd_names_count(header->samples) > 1 ? cd_names_at(header->samples, found.sample) : "";
+    return g_strdup_printf("%s%s%s has %.2g times the model's library size", found.column,
+                           *sample ? " of " : "", sample, found.ratio);
+}
+
+void cd_model_depth_check(const cd_model *model, const cd_header *header, bool trained_on_it) {
+    departure blind = {.ratio = ALIKE}, aware = {.ratio = CREDIBLE};
+    const json_t *means = json_object_get(model->notes, NOTE);
+    for (size_t e = 0; e < model->emission_count; e++) {
+        const cd_emission *emission = model->emissions[e];
+        if (is_blind(emission)) find_farthest(emission, means, &blind);
+        if (knows_depth(emission) && !trained_on_it) find_farthest(emission, means, &aware);
+    }
+    if (blind.column) {
+        g_autofree char *fact = describe(blind, header);
+        cd_warn("%s, which %s takes for signal; put the samples on one scale with nb-normalize, or "
+                "train with negbin",
+                fact, blind.plugin);
+    }
+    if (aware.column) {
+        g_autofree char *fact = describe(aware, header);
+        cd_warn("%s, which %s takes for depth; that is wrong if the sizes are totals of a table of "
+                "other records, such as one chromosome: import the whole, then select",
+                fact, aware.plugin);
+    }
+}

@@ -1,0 +1,142 @@
+#include "jobs/model/train_specs.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "hmm/model/plugins.h"
+#include "stream/columns.h"
+
+#define NAMES_SHOWN 12
+
+static bool add_spec(cd_train_specs *self, cd_spec *spec) {
+    if (!spec) return false;
+    g_ptr_array_add(self->specs, spec);
+    for (size_t c = 0; c < spec->setup.responses; c++) {
+        size_t column = cd_header_find(self->header, spec->columns[c].name);
+        if (self->watched[column])
+            return cd_fail_usage(
+                "column '%s' is a response of two emissions, and would count twice",
+                spec->columns[c].name);
+        self->watched[column] = true;
+    }
+    return true;
+}
+
+cd_train_specs *cd_train_specs_new(const cd_header *header, const GPtrArray *texts,
+                                   const cd_model *initial) {
+    g_autoptr(cd_train_specs) self = g_new(cd_train_specs, 1);
+    *self = (cd_train_specs){header, g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref),
+                             g_new0(bool, header->column_count),
+                             g_new(cd_extent, header->column_count)};
+    for (size_t i = 0; i < header->column_count; i++)
+        self->extents[i] = (cd_extent){INFINITY, -INFINITY, .whole = true};
+    for (size_t e = 0; initial && e < initial->emission_count; e++)
+        g_ptr_array_add(self->specs, cd_spec_ref(initial->emissions[e]->spec));
+    for (guint e = 0; !initial && texts && e < texts->len; e++)
+        if (!add_spec(self, cd_spec_parse(texts->pdata[e], header))) return NULL;
+    if (self->specs->len) return g_steal_pointer(&self);
+
+    g_autofree cd_columns *signals = cd_columns_choose_numbers(header, NULL);
+    if (!signals) return NULL;
+    for (size_t i = 0; i < signals->count; i++) self->watched[signals->index[i]] = true;
+    return g_steal_pointer(&self);
+}
+
+void cd_train_specs_free(cd_train_specs *self) {
+    if (!self) return;
+    g_ptr_array_unref(self->specs);
+    g_free(self->watched);
+    g_free(self->extents);
+    g_free(self);
+}
+
+void cd_train_specs_see(cd_train_specs *self, cd_block *block) {
+    bool choosing = self->specs->len == 0;
+    for (size_t i = 0; i < self->header->column_count; i++) {
+        cd_extent *all = &self->extents[i];
+        if (!self->watched[i] || (all->minimum < all->maximum && !(choosing && all->whole)))
+            continue;
+        cd_extent part = CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, i), block->count);
+        *all = (cd_extent){fmin(all->minimum, part.minimum), fmax(all->maximum, part.maximum),
+                           .whole = all->whole && part.whole};
+    }
+}
+
+static bool varies(const cd_train_specs *self, size_t column) {
+    const cd_extent *extent = &self->extents[column];
+    if (!self->watched[column] || extent->minimum < extent->maximum) return true;
+    const char *name = self->header->columns[column].name;
+    if (extent->minimum == extent->maximum)
+        cd_warn("column '%s' is %g in every record, and is left out of the model", name,
+                extent->minimum);
+    else
+        cd_warn("column '%s' has no values, and is left out of the model", name);
+    return false;
+}
+
+static const char *plugin_for(const cd_extent *extent) {
+    if (!extent->whole || extent->minimum < 0) return "gaussian";
+    return extent->maximum <= 1 ? "bernoulli" : "negbin";
+}
+
+/* Any number may count as signal, a year or an expression too, so the choice is shown. */
+static void announce(const char *lacking, const char *plugin, const GPtrArray *names) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < MIN(names->len, NAMES_SHOWN); i++)
+        g_string_append_printf(list, "%s%s", i ? "," : "", (const char *)names->pdata[i]);
+    if (names->len > NAMES_SHOWN)
+        g_string_append_printf(list, " and %u more", names->len - NAMES_SHOWN);
+    cd_say("no %s given; using %s:%s", lacking, plugin, list->str);
+}
+
+static bool choose_plugins(cd_train_specs *self) {
+    static const char *const plugins[] = {"bernoulli", "negbin", "gaussian"};
+    const cd_header *header = self->header;
+    for (size_t i = 0; i < header->column_count; i++)
+        self->watched[i] = self->watched[i] && varies(self, i);
+    for (size_t p = 0; p < G_N_ELEMENTS(plugins); p++) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        for (size_t i = 0; i < header->column_count; i++)
+            if (self->watched[i] && strcmp(plugin_for(&self->extents[i]), plugins[p]) == 0)
+                g_ptr_array_add(names, header->columns[i].name);
+        if (!names->len) continue;
+        announce("-e", plugins[p], names);
+        g_ptr_array_add(names, NULL);
+        const cd_plugin *plugin = cd_plugins_find(plugins[p]);
+        char *none[] = {NULL};
+        cd_spec *spec =
+            plugin ? cd_spec_new(plugin, (char **)names->pdata, none, none, header) : NULL;
+        if (!spec) return false;
+        g_ptr_array_add(self->specs, spec);
+    }
+    return true;
+}
+
+/* Adds what is left of a spec without its constant columns. With predictors the columns may go in
+ * pairs, so those stay as they are, for the plugin to judge. */
+static bool add_varying(const cd_train_specs *self, cd_spec *spec, GPtrArray *kept) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t c = 0; c < spec->setup.responses; c++)
+        if (spec->setup.predictors ||
+            varies(self, cd_header_find(self->header, spec->columns[c].name)))
+            g_ptr_array_add(names, (gpointer)spec->columns[c].name);
+    if (!names->len) return true;
+    if (spec->defaulted) announce("columns", spec->plugin->name, names);
+    bool whole = names->len == spec->setup.responses;
+    g_ptr_array_add(names, NULL);
+    cd_spec *rest = whole ? cd_spec_ref(spec)
+                          : cd_spec_new(spec->plugin, (char **)names->pdata, (char *[]){NULL},
+                                        (char *const *)spec->setup.options, self->header);
+    if (rest) g_ptr_array_add(kept, rest);
+    return rest != NULL;
+}
+
+bool cd_train_specs_settle(cd_train_specs *self) {
+    g_autoptr(GPtrArray) given = self->specs;
+    self->specs = g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref);
+    if (!given->len && !choose_plugins(self)) return false;
+    for (guint e = 0; e < given->len; e++)
+        if (!add_varying(self, given->pdata[e], self->specs)) return false;
+    return self->specs->len || cd_fail("no column varies, so there is nothing to fit");
+}

@@ -1,0 +1,110 @@
+#include "jobs/records/join_file.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "formats/genome/bed.h"
+#include "formats/text/stream_or_text.h"
+
+static void add_sample_column(cd_table *table) {
+    g_autofree const char **samples = g_new(const char *, table->count + 1);
+    for (const cd_sequence *run = table->sequences; run < table->sequences + table->sequence_count;
+         run++)
+        for (size_t i = run->first; i < run->first + run->count; i++)
+            samples[i] = cd_names_at(table->header->samples, run->sample);
+    cd_table_put_texts(table, "sample", CD_ROLE_OTHER, samples);
+}
+
+static cd_table *read_stream(cd_reader *reader) {
+    g_autoptr(cd_table) table = cd_table_new(cd_reader_header(reader));
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_read status;
+    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) cd_table_append(table, block);
+    if (status == CD_READ_FAILED) return NULL;
+    if (cd_names_count(table->header->samples) > 1) add_sample_column(table);
+    return g_steal_pointer(&table);
+}
+
+static bool is_headless(const cd_glance *glance) {
+    size_t first;
+    return glance->count > 0 && !cd_glance_header(glance, &first);
+}
+
+static bool starts_like_bed(const cd_glance *glance) {
+    if (!is_headless(glance) || glance->rows->count < 3) return false;
+    char *const *cells = glance->rows->cells;
+    int64_t start, end;
+    return cd_bed_parse_coordinate(cells[1], strlen(cells[1]), &start) &&
+           cd_bed_parse_coordinate(cells[2], strlen(cells[2]), &end) && start <= end;
+}
+
+/* One column, or only ids and no header; or what write.csv() makes of a vector. */
+static bool starts_like_list(const cd_glance *glance) {
+    if (glance->used <= 1) return true;
+    if (glance->used == 2 && !*glance->rows->cells[0])
+        return cd_glance_column(glance, 1, 0) == CD_HOLDS_NUMBERS &&
+               cd_glance_column(glance, 1, 1) == CD_HOLDS_TEXT && glance->count > 1 &&
+               g_ascii_strtod(glance->rows[1].cells[0], NULL) <= 1;
+    for (size_t i = 0; i < glance->used; i++)
+        if (cd_glance_column(glance, 0, i) != CD_HOLDS_TEXT) return false;
+    return is_headless(glance);
+}
+
+/* A list need have no header line, so its columns are numbered. If it has one, its titles are ids
+ * that match nothing. */
+static char *number_columns(const cd_glance *glance) {
+    GString *names = g_string_new(glance->used > 1 && !*glance->rows->cells[0] ? "row" : "1");
+    for (size_t i = 2; i <= glance->used; i++) g_string_append_printf(names, ",%zu", i);
+    return g_string_free(names, FALSE);
+}
+
+static bool read_text(cd_join_file *file, cd_lines *lines, const cd_join_settings *settings) {
+    g_autoptr(cd_delimited) text = cd_delimited_new(lines);
+    if (!text) return false;
+    const cd_glance *glance = cd_delimited_glance(text);
+    cd_table_hints hints = settings->hints;
+    if (file->format == CD_JOIN_AUTO)
+        file->format = hints.names                ? CD_JOIN_TABLE
+                       : starts_like_bed(glance)  ? CD_JOIN_BED
+                       : starts_like_list(glance) ? CD_JOIN_LIST
+                                                  : CD_JOIN_TABLE;
+    if (file->format == CD_JOIN_BED)
+        return g_file_test(file->path, G_FILE_TEST_IS_REGULAR) ||
+               cd_fail_usage("%s looks like BED; from a pipe, give --format bed", file->name);
+    g_autofree char *numbers = number_columns(glance);
+    if (file->format == CD_JOIN_LIST && !hints.names && !settings->key)
+        hints = (cd_table_hints){.names = numbers, .text = "*", .decimal = CD_DECIMAL_POINT};
+    file->titled = !hints.names;
+    g_autoptr(cd_typed) typed = cd_typed_open(g_steal_pointer(&text), &hints);
+    file->rows = typed ? cd_typed_table(typed) : NULL;
+    if (typed) file->tallies = typed->tallies;
+    return file->rows != NULL;
+}
+
+static bool read_rows(cd_join_file *file, const cd_join_settings *settings) {
+    g_autoptr(cd_reader) stream = NULL;
+    cd_lines *text = NULL;
+    if (!cd_stream_or_text_open(file->path, &stream, &text)) return false;
+    if (text) return read_text(file, text, settings);
+    if (file->format == CD_JOIN_AUTO) file->format = CD_JOIN_TABLE;
+    file->rows = read_stream(stream);
+    return file->rows != NULL;
+}
+
+cd_join_file *cd_join_file_read(const char *path, const cd_join_settings *settings) {
+    g_autoptr(cd_join_file) file = g_new(cd_join_file, 1);
+    *file = (cd_join_file){.path = path,
+                           .name = strcmp(path, "-") == 0 ? "standard input" : path,
+                           .format = (cd_join_format)settings->format};
+    if (file->format == CD_JOIN_AUTO &&
+        g_regex_match_simple("\\.(bed|narrowPeak|broadPeak)(\\.gz)?$", path,
+                             G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        file->format = CD_JOIN_BED;
+    return file->format == CD_JOIN_BED || read_rows(file, settings) ? g_steal_pointer(&file) : NULL;
+}
+
+void cd_join_file_free(cd_join_file *file) {
+    if (!file) return;
+    cd_table_free(file->rows);
+    g_free(file);
+}

@@ -1,0 +1,244 @@
+/* A value of mean rank r among n gets the quantile at p = (r - 1/2) / n: of the standard normal, or
+ * of a reference's m values, interpolated at rank p m + 1/2 (R's quantile type 5). So a column with
+ * no ties takes exactly the values of a reference that is as long.
+ *
+ * Columns with few distinct values are tallied in one pass. The others are sorted, as many at a
+ * time as fit in memory, and their scores wait in a store. */
+#include "jobs/transform/quantile_normalize.h"
+
+#include <gsl/gsl_cdf.h>
+#include <math.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/store.h"
+#include "base/variates.h"
+#include "jobs/transform/transform.h"
+#include "stats/ranks.h"
+
+#define SORT_MEMORY ((size_t)1 << 30)
+#define SORT_BYTES_PER_VALUE 24
+
+/* A reference's distinct values, ascending, each with the highest rank that has it. */
+typedef struct {
+    GArray *values, *last_ranks; /* double, uint32_t */
+    size_t cursor;               /* ranks are asked for in ascending order */
+} distribution;
+
+typedef struct {
+    size_t index;           /* in the stream */
+    distribution reference; /* empty for normal scores */
+    cd_tally *tally;        /* NULL when the column must be sorted */
+    size_t next_piece;      /* of its scores in the store */
+} ranked_column;
+
+static void ranked_column_clear(ranked_column *column) {
+    g_clear_pointer(&column->reference.values, g_array_unref);
+    g_clear_pointer(&column->reference.last_ranks, g_array_unref);
+    cd_tally_free(column->tally);
+}
+
+static double value_at_rank(distribution *of, double rank) {
+    const uint32_t *last_ranks = (const void *)of->last_ranks->data;
+    const double *values = (const void *)of->values->data;
+    rank = CLAMP(rank, 1, last_ranks[of->last_ranks->len - 1]);
+    if (of->cursor > 0 && last_ranks[of->cursor - 1] >= floor(rank)) of->cursor = 0;
+    while (last_ranks[of->cursor] < floor(rank)) of->cursor++;
+    double beyond = rank - last_ranks[of->cursor], low = values[of->cursor];
+    return beyond > 0 ? low + beyond * (values[of->cursor + 1] - low) : low;
+}
+
+static double score_rank(double value G_GNUC_UNUSED, double rank, size_t ties G_GNUC_UNUSED,
+                         size_t total, void *context) {
+    distribution *reference = context;
+    if (!reference->values) return gsl_cdf_ugaussian_Pinv((rank - 0.5) / (double)total);
+    double size = g_array_index(reference->last_ranks, uint32_t, reference->last_ranks->len - 1);
+    return value_at_rank(reference, (rank - 0.5) * size / (double)total + 0.5);
+}
+
+static double note_value(double value, double rank, size_t ties, size_t total G_GNUC_UNUSED,
+                         void *context) {
+    distribution *reference = context;
+    uint32_t last_rank = (uint32_t)(rank + (double)(ties - 1) / 2);
+    g_array_append_val(reference->values, value);
+    g_array_append_val(reference->last_ranks, last_rank);
+    return value;
+}
+
+static bool read_distribution(cd_source *source, size_t column, distribution *reference) {
+    g_autofree double *values = g_new(double, source->count);
+    if (!cd_source_gather(source, 0, source->sequence_count, &column, 1, &values)) return false;
+    reference->values = g_array_new(false, false, sizeof(double));
+    reference->last_ranks = g_array_new(false, false, sizeof(uint32_t));
+    cd_ranks_replace(values, source->count, note_value, reference);
+    const char *name = source->header->columns[column].name;
+    size_t count = reference->values->len;
+    if (count == 0) return cd_fail("%s has no values", name);
+    double range = g_array_index(reference->values, double, count - 1) -
+                   g_array_index(reference->values, double, 0);
+    return isfinite(range) || cd_fail("%s has infinite values", name);
+}
+
+static bool check_size(size_t records) {
+    return records <= CD_MOST_RANKED || cd_fail("more than 2^32 records cannot be ranked together");
+}
+
+static bool read_reference(const char *path, const cd_header *header, GArray *columns) {
+    g_autoptr(cd_source) source = cd_source_open(path);
+    if (!source || !cd_source_hold(source, CD_SPOOL_MEMORY) || !check_size(source->count))
+        return false;
+    for (size_t k = 0; k < columns->len; k++) {
+        ranked_column *column = &g_array_index(columns, ranked_column, k);
+        size_t own = cd_header_require_number(source->header, header->columns[column->index].name);
+        if (own == CD_NONE || !read_distribution(source, own, &column->reference))
+            return cd_fail_context("%s", path);
+    }
+    return true;
+}
+
+/* The records that are ranked together: a sample's, or all. */
+typedef struct {
+    const cd_quantile_settings *settings;
+    uint64_t seed;
+    cd_source *source;
+    size_t first_sequence, sequence_count, records;
+    ranked_column *columns;
+    size_t column_count;
+    GArray *block_sizes; /* size_t */
+    cd_store *scores;
+} group;
+
+static bool tally_block(cd_block *block, void *context) {
+    group *self = context;
+    g_array_append_val(self->block_sizes, block->count);
+    self->records += block->count;
+#pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
+    for (size_t k = 0; k < self->column_count; k++) {
+        ranked_column *column = &self->columns[k];
+        if (column->tally &&
+            !cd_tally_add(column->tally, cd_block_numbers(block, column->index), block->count))
+            g_clear_pointer(&column->tally, cd_tally_free);
+    }
+    return true;
+}
+
+static void sort_column(const group *self, ranked_column *column, double *values) {
+    cd_random random =
+        cd_random_stream(self->seed, self->first_sequence * CD_MAX_COLUMNS + column->index);
+    gsl_rng generator = cd_variates_gsl(&random);
+    for (size_t i = 0; self->settings->jitter > 0 && i < self->records; i++)
+        values[i] += gsl_ran_gaussian_ziggurat(&generator, self->settings->jitter);
+    cd_ranks_replace(values, self->records, score_rank, &column->reference);
+}
+
+static bool store_scores(const group *self, ranked_column *column, const double *values) {
+    column->next_piece = cd_store_count(self->scores);
+    for (size_t b = 0; b < self->block_sizes->len; b++) {
+        size_t count = g_array_index(self->block_sizes, size_t, b), size = count * sizeof *values;
+        if (!cd_store_add(self->scores, g_memdup2(values, size), size)) return false;
+        values += count;
+    }
+    return true;
+}
+
+static bool sort_batch(const group *self, ranked_column *const *batch, size_t count) {
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
+    g_autofree size_t *indices = g_new(size_t, count);
+    for (size_t k = 0; k < count; k++) {
+        indices[k] = batch[k]->index;
+        g_ptr_array_add(values, g_new(double, self->records));
+    }
+    if (!cd_source_gather(self->source, self->first_sequence, self->sequence_count, indices, count,
+                          (double *const *)values->pdata))
+        return false;
+#pragma omp parallel for schedule(dynamic) if (self->records * count >= CD_THREADED_CELLS)
+    for (size_t k = 0; k < count; k++) sort_column(self, batch[k], values->pdata[k]);
+    for (size_t k = 0; k < count; k++)
+        if (!store_scores(self, batch[k], values->pdata[k])) return false;
+    return true;
+}
+
+static bool score_columns(group *self) {
+    g_autoptr(GPtrArray) unsorted = g_ptr_array_new();
+    for (ranked_column *column = self->columns; column < self->columns + self->column_count;
+         column++) {
+        if (column->tally)
+            cd_tally_score(column->tally, score_rank, &column->reference);
+        else
+            g_ptr_array_add(unsorted, column);
+    }
+    if (unsorted->len > 0 && !check_size(self->records)) return false;
+    size_t batch = MAX(SORT_MEMORY / SORT_BYTES_PER_VALUE / self->records, 1);
+    for (size_t first = 0; first < unsorted->len; first += batch)
+        if (!sort_batch(self, (ranked_column *const *)unsorted->pdata + first,
+                        MIN(batch, unsorted->len - first)))
+            return false;
+    return true;
+}
+
+static bool put_scores(const cd_store *scores, ranked_column *column, cd_block *block) {
+    size_t piece = column->next_piece++;
+    double *values = cd_block_put_numbers(block, column->index);
+    const void *held = cd_store_peek(scores, piece);
+    if (held) memcpy(values, held, cd_store_size(scores, piece));
+    return held || cd_store_read(scores, piece, values);
+}
+
+static cd_block *replace_block(cd_block *block, void *context) {
+    group *self = context;
+#pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
+    for (size_t k = 0; k < self->column_count; k++) {
+        const ranked_column *column = &self->columns[k];
+        if (column->tally)
+            cd_tally_replace(column->tally, cd_block_edit_numbers(block, column->index),
+                             block->count);
+    }
+    for (ranked_column *column = self->columns; column < self->columns + self->column_count;
+         column++)
+        if (!column->tally && !put_scores(self->scores, column, block)) return NULL;
+    return block;
+}
+
+static bool write_group(group self, cd_writer *writer) {
+    g_autoptr(GArray) block_sizes = g_array_new(false, false, sizeof(size_t));
+    g_autoptr(cd_store) scores = cd_store_new(CD_SPOOL_MEMORY);
+    self.block_sizes = block_sizes;
+    self.scores = scores;
+    for (size_t k = 0; k < self.column_count; k++) {
+        cd_tally_free(self.columns[k].tally);
+        self.columns[k].tally = self.settings->jitter > 0 ? NULL : cd_tally_new();
+    }
+    cd_source_seek(self.source, self.first_sequence, self.sequence_count);
+    if (!cd_source_each(self.source, tally_block, &self) || !score_columns(&self)) return false;
+    cd_source_seek(self.source, self.first_sequence, self.sequence_count);
+    return cd_source_map_into(writer, self.source, replace_block, &self);
+}
+
+bool cd_quantile_normalize(const cd_call *call, const cd_quantile_settings *settings) {
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    g_autofree cd_columns *chosen =
+        source ? cd_transform_columns(source->header, settings->columns) : NULL;
+    if (!chosen) return false;
+    g_autoptr(GArray) columns = g_array_new(false, true, sizeof(ranked_column));
+    g_array_set_clear_func(columns, (GDestroyNotify)ranked_column_clear);
+    for (size_t k = 0; k < chosen->count; k++)
+        g_array_append_vals(columns, &(ranked_column){.index = chosen->index[k]}, 1);
+    if (settings->reference && !read_reference(settings->reference, source->header, columns))
+        return false;
+
+    g_autoptr(cd_header) header = cd_transform_header(source->header, chosen, CD_REAL, false);
+    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
+    if (!writer || !cd_source_hold(source, CD_SPOOL_MEMORY)) return false;
+    for (size_t first = 0, count; first < source->sequence_count; first += count) {
+        count = settings->pooled ? source->sequence_count : cd_source_sample_span(source, first);
+        group these = {settings,
+                       call->seed,
+                       source,
+                       first,
+                       count,
+                       .columns = (void *)columns->data,
+                       .column_count = columns->len};
+        if (!write_group(these, writer)) return false;
+    }
+    return cd_writer_finish(writer);
+}
