@@ -13,6 +13,7 @@
 /* Short sequences are decoded together, up to about this much. */
 #define GROUP_RECORDS 65536
 #define GROUP_BLOCKS 2048
+#define SPARE_BLOCKS 64 /* that reading may run ahead of writing */
 
 typedef struct {
     const cd_decode_settings *settings;
@@ -128,9 +129,11 @@ static bool decode_group(decoder *self, group *whole) {
 }
 
 static cd_block *take_block(decoder *self) {
-    if (!self->blocks_out) return cd_block_new();
+    cd_block *block = self->blocks_out > SPARE_BLOCKS ? g_async_queue_pop(self->written)
+                                                      : g_async_queue_try_pop(self->written);
+    if (!block) return cd_block_new();
     self->blocks_out--;
-    return g_async_queue_pop(self->written);
+    return block;
 }
 
 static bool ends_before(const group *self, const cd_block *block) {
