@@ -64,8 +64,6 @@ static int execute(char **argv) {
      * own threads. Both libraries read these as they load. */
     setenv("OMP_WAIT_POLICY", "passive", 0);
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
-    /* Huge pages for large allocations: faulting small ones in can take longer than the work. */
-    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
     char outside[NAME_MAX];
     errno = ENOENT;
     if (!strchr(argv[0], '/') &&

@@ -27,26 +27,27 @@ cd_store *cd_store_new(size_t memory) {
 
 void cd_store_free(cd_store *store) {
     if (!store) return;
-    for (size_t i = 0; i < store->pieces->len; i++) g_free(piece_at(store, i)->bytes);
+    for (size_t i = 0; i < store->pieces->len; i++) g_aligned_free(piece_at(store, i)->bytes);
     g_array_unref(store->pieces);
     if (store->file >= 0) close(store->file);
     g_free(store);
 }
 
+void *cd_store_room(size_t size) { return g_aligned_alloc(size / 64 + 1, 64, 64); }
+
 bool cd_store_add(cd_store *store, void *bytes, size_t size) {
-    g_autofree void *owned = bytes;
-    piece added = {NULL, size, store->file_size};
+    piece added = {bytes, size, store->file_size};
+    bool stored = true;
     if (size <= store->memory_left) {
-        added.bytes = g_steal_pointer(&owned);
         store->memory_left -= size;
     } else {
         if (store->file < 0) store->file = cd_temporary_open();
-        if (store->file < 0 || !cd_temporary_write(store->file, bytes, size, added.offset))
-            return false;
+        stored = store->file >= 0 && cd_temporary_write(store->file, bytes, size, added.offset);
         store->file_size += size;
+        g_clear_pointer(&added.bytes, g_aligned_free);
     }
-    g_array_append_val(store->pieces, added);
-    return true;
+    if (stored) g_array_append_val(store->pieces, added);
+    return stored;
 }
 
 size_t cd_store_count(const cd_store *store) { return store->pieces->len; }

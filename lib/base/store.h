@@ -12,7 +12,8 @@ cd_store *cd_store_new(size_t memory);
 void cd_store_free(cd_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_store, cd_store_free)
 
-/* Takes over `bytes`, which come from g_malloc. */
+/* Memory for a piece, aligned to a cache line. Adding the piece takes it over. */
+void *cd_store_room(size_t size);
 bool cd_store_add(cd_store *store, void *bytes, size_t size);
 
 size_t cd_store_count(const cd_store *store);

@@ -29,7 +29,7 @@ bool cd_spool_put(cd_spool *spool, cd_block *block) {
     size_t count, size;
     const cd_piece *pieces =
         cd_codec_encode(spool->codec, block, spool->size > PLAIN_BYTES, &count, &size);
-    char *bytes = g_malloc(size), *at = bytes;
+    char *bytes = cd_store_room(size), *at = bytes;
     for (size_t i = 0; i < count; i++) at = mempcpy(at, pieces[i].bytes, pieces[i].size);
     spool->size += size;
     return cd_store_add(spool->store, bytes, size);

@@ -196,7 +196,9 @@ bool cd_data_lend(cd_data *data, cd_block *block) {
     find_gaps(data, block, gaps);
     stage_places(data, block, gaps, block->count);
     size_t size;
-    g_autofree cd_page *page = cd_page_new_empty(data->staged, cd_data_columns(data), &size);
+    cd_page *page = cd_page_new_empty(data->staged, cd_data_columns(data), &size);
+    if (!cd_store_add(data->pages, page, size)) return false;
+    g_assert(cd_store_peek(data->pages, data->count / CD_PAGE_RECORDS) == page);
     for (guint c = 0; c < data->inputs->len; c++) {
         const input *column = &g_array_index(data->inputs, input, c);
         const cd_packed *packed = cd_block_packed(block, column->source);
@@ -207,7 +209,7 @@ bool cd_data_lend(cd_data *data, cd_block *block) {
         cd_page_lend(page, CD_PAGE_FIRST_INPUT + c, packed, has_missing);
     }
     data->count += block->count;
-    return cd_store_add(data->pages, g_steal_pointer(&page), size);
+    return true;
 }
 
 bool cd_data_append_table(cd_data *data, cd_table *table) {

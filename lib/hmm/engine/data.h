@@ -15,7 +15,8 @@ cd_data *cd_data_new(const cd_header *header, cd_spec *const *specs, size_t spec
                      size_t memory);
 cd_data *cd_data_for_model(const cd_header *header, const cd_model *model);
 bool cd_data_append(cd_data *data, cd_block *block);
-/* The same, but without a copy where that can be avoided: the block must then stay as it is. */
+/* The same, but without a copy where that can be avoided: the block must then stay as it is. Only
+ * for data from cd_data_for_model(), which stays in memory. */
 bool cd_data_lend(cd_data *data, cd_block *block);
 bool cd_data_append_table(cd_data *data, cd_table *table); /* with the table's edits; finishes */
 bool cd_data_finish(cd_data *data);

@@ -16,6 +16,7 @@
     ((size_t)6 << 20) /* of messages and densities: a thread's share of the cache \
                        */
 #define SHORTEST_SPAN 4096
+#define HALO_VISITS 16
 #define WAVE_BYTES ((size_t)16 << 20) /* of sums */
 
 typedef struct {
@@ -36,6 +37,16 @@ static size_t span_length(size_t records, size_t states) {
     size_t longest = CLAMP(SPAN_BYTES / (2 * sizeof(double) * (states + 1)), 16384, 32768);
     size_t spans = cd_round_up(records / longest + 1, records > longest ? 4 : 2);
     return cd_round_up(MAX(records / spans + 1, SHORTEST_SPAN), CD_PLUGIN_BLOCK);
+}
+
+/* Enough for the stickiest state to have been left many times over, up to a small part of the span.
+ */
+static size_t halo_length(const cd_model *model, size_t span) {
+    double stay = model->distance > 0 ? 1 : 0;
+    for (size_t k = 0; k < model->states; k++)
+        stay = fmax(stay, model->transition[k * model->states + k]);
+    double records = fmin(HALO_VISITS / fmax(1 - stay, 1e-9), (double)span / 32);
+    return cd_round_up((size_t)records, CD_PLUGIN_BLOCK / 2);
 }
 
 static double *put_matrices(cd_pass *pass, double *numbers) {
@@ -61,7 +72,7 @@ static double *put_matrices(cd_pass *pass, double *numbers) {
 static void plan(schedule *self) {
     size_t records = cd_data_count(self->pass.data), states = self->pass.model->states;
     size_t length = span_length(records, states);
-    self->pass.halo = cd_round_up(length / 32, CD_PLUGIN_BLOCK / 2);
+    self->pass.halo = halo_length(self->pass.model, length);
     self->count = (records + length - 1) / length;
     self->spans = g_new0(cd_span, self->count);
     self->numbers = g_new0(double, (3 * states + 1 + CD_MESSAGES * self->count) * states);

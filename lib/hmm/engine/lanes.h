@@ -42,8 +42,21 @@ typedef struct {
     size_t row_size;
 } cd_lanes;
 
+/* Vectors from one slot to the next. At a large power of two, a tile's slots would share cache
+ * sets. */
+CD_INLINE size_t cd_lanes_pitch(size_t states) { return states + 1 + ((states + 1) % 8 == 0); }
+
+/* Calls the function with the number of states last, as a constant where that is small: with few
+ * states the loops around the arithmetic would cost as much as it does. */
+#define CD_LANES_WITH_STATES(function, ...)          \
+    (lanes->states == 2   ? function(__VA_ARGS__, 2) \
+     : lanes->states == 3 ? function(__VA_ARGS__, 3) \
+     : lanes->states == 4 ? function(__VA_ARGS__, 4) \
+                          : function(__VA_ARGS__, lanes->states))
+#define CD_UNROLL_SOME _Pragma("GCC unroll 4")
+
 CD_INLINE cd_vector *cd_lanes_slot(const cd_lanes *lanes, cd_vector *array, size_t step) {
-    return array + step * (lanes->states + 1);
+    return array + step * cd_lanes_pitch(lanes->states);
 }
 
 /* The lane and step of the boundary just before a record. */
@@ -55,12 +68,14 @@ CD_INLINE size_t cd_lanes_step(const cd_lanes *lanes, size_t record) {
     return record - lanes->from - cd_lanes_lane(lanes, record) * lanes->steps;
 }
 
-/* The inputs lie in too many short strides for the processor's own prefetching. So the recursions,
- * which mostly wait on arithmetic, each fetch a step's share of the next tile. */
-CD_INLINE void cd_lanes_prefetch(const cd_lanes *lanes, size_t step) {
-    size_t part = step % CD_TILE_STEPS, end = (part + 1) * lanes->ahead_count / CD_TILE_STEPS;
-    for (size_t i = part * lanes->ahead_count / CD_TILE_STEPS; i < end; i++)
-        __builtin_prefetch(lanes->ahead[i], 0, 3);
+/* The inputs lie in too many short strides for the processor's own prefetching. So the loops that
+ * mostly wait on arithmetic each fetch a step's share of the next tile: of all its lines, or of the
+ * first or second half. */
+CD_INLINE void cd_lanes_prefetch(const cd_lanes *lanes, size_t step, size_t half, size_t halves) {
+    size_t part = half * CD_TILE_STEPS + step % CD_TILE_STEPS, parts = halves * CD_TILE_STEPS;
+    size_t end = (part + 1) * lanes->ahead_count / parts;
+    for (size_t i = part * lanes->ahead_count / parts; i < end; i++)
+        __builtin_prefetch(lanes->ahead[i]);
 }
 
 /* Set where a step's record belongs to the span, and not to its halo or padding. */

@@ -130,8 +130,8 @@ static void lay_out(cd_lanes *lanes) {
         (MIN(lanes->from + records, count) - 1) / CD_PAGE_RECORDS + 1 - lanes->first_page;
 
     /* Each array ends with room for whole transposed squares. */
-    size_t array = (lanes->steps + 1) * (lanes->states + 1) + CD_LANES;
-    size_t spare = (CD_TILE_STEPS + 3) * (lanes->states + 1);
+    size_t array = (lanes->steps + 1) * cd_lanes_pitch(lanes->states) + CD_LANES;
+    size_t spare = (CD_TILE_STEPS + 3) * cd_lanes_pitch(lanes->states);
     lanes->spare = cd_scratch(CD_SCRATCH_LANES, (spare + 3 * array) * sizeof(cd_vector));
     lanes->emitted = lanes->spare + spare;
     lanes->forward = lanes->emitted + array;

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "base/store.h"
+
 #define MOST_DISTINCT (CD_PAGE_RECORDS / 3) /* with more, looking rows up saves little */
 #define HASH_BITS 13
 #define STAGGER                                                                       \
@@ -69,7 +71,7 @@ static void append_page(GByteArray *bytes, double *values, size_t columns, size_
     *(cd_page *)(bytes->data + start) = (cd_page){.count = (uint32_t)count};
     for (size_t c = 0; c < filled; c++) {
         cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(column_at(values, c), count);
-        size_t at = bytes->len;
+        size_t at = cd_round_up(bytes->len, extent.packing == CD_PACK_SERIES ? 8 : 64);
         if (extent.packing == CD_PACK_DOUBLE) at += STAGGER;
         g_byte_array_set_size(bytes, (guint)(at + cd_packing_size(extent.packing, count)));
         CD_SIMD_PICK(cd_packing_pack)
@@ -109,15 +111,15 @@ cd_page *cd_page_new(double *values, size_t columns, size_t count, bool seek_rep
                     keep_distinct(values, columns, firsts, distinct));
     }
     *size = bytes->len;
-    return g_memdup2(bytes->data, bytes->len);
+    return memcpy(cd_store_room(*size), bytes->data, *size);
 }
 
 cd_page *cd_page_new_empty(double *values, size_t columns, size_t *size) {
-    GByteArray *bytes = g_byte_array_new();
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
     memset(column_at(values, CD_PAGE_CODE), 0, CD_PAGE_RECORDS * sizeof(double));
     append_page(bytes, values, columns, CD_PAGE_FIRST_INPUT, CD_PAGE_RECORDS);
     *size = bytes->len;
-    return (cd_page *)g_byte_array_free(bytes, false);
+    return memcpy(cd_store_room(*size), bytes->data, *size);
 }
 
 void cd_page_lend(cd_page *page, size_t column, const cd_packed *packed, bool has_missing) {

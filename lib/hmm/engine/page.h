@@ -26,7 +26,7 @@ typedef struct {
 } cd_page;
 
 /* Packs `values`, which are [column][CD_PAGE_RECORDS], with `count` a multiple of 8. The code
- * column is scratch. Free the result with g_free. */
+ * column is scratch. The result is for cd_store_add(). */
 cd_page *cd_page_new(double *values, size_t columns, size_t count, bool seek_repeats, size_t *size);
 
 /* A full page with the engine's own columns from `values`, to which the inputs must then be lent.

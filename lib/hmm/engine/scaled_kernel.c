@@ -15,7 +15,6 @@
 #include "hmm/engine/lanes.h"
 
 #define LEAST_OVERLAP 1e-80
-#define CD_UNROLL_SOME _Pragma("GCC unroll 4")
 
 /* out[j] = stay * in[j] + move * (in matrix)[j] + the rest. */
 typedef struct {
@@ -82,10 +81,10 @@ CD_INLINE void forward_with(cd_lanes *lanes, size_t first, size_t count, size_t 
                     .out = cd_lanes_slot(lanes, lanes->forward, first),
                     .densities = cd_lanes_slot(lanes, lanes->emitted, first)};
     cd_vector scale = step.out[states];
-    for (size_t i = 0; i < count; i++, step.densities += states + 1) {
-        cd_lanes_prefetch(lanes, first + i);
+    for (size_t i = 0; i < count; i++, step.densities += cd_lanes_pitch(states)) {
+        cd_lanes_prefetch(lanes, first + i, 1, 2);
         step.in = step.out;
-        step.out += states + 1;
+        step.out += cd_lanes_pitch(states);
         step.start = cd_vector_of(1);
         step.plain = !cd_mask_any(step.densities[states] < 1);
         scale = transit_all(&step, true, states, step.densities[states], scale);
@@ -103,9 +102,10 @@ typedef struct {
 /* Puts a step's posteriors in the batch. The expected moves i -> j are P[i][j] times the sum over
  * the steps of forward[i] * after[j]. */
 CD_INLINE void combine(cd_lanes *lanes, sweep *self, size_t step, size_t states) {
-    const cd_vector *before = lanes->forward + step * (states + 1), *a = before + states + 1;
-    const cd_vector *densities = lanes->emitted + step * (states + 1), *b = self->message;
-    cd_vector *after = self->after + step % CD_TILE_STEPS * (states + 1);
+    const cd_vector *before = lanes->forward + step * cd_lanes_pitch(states),
+                    *a = before + cd_lanes_pitch(states);
+    const cd_vector *densities = lanes->emitted + step * cd_lanes_pitch(states), *b = self->message;
+    cd_vector *after = self->after + step % CD_TILE_STEPS * cd_lanes_pitch(states);
     cd_vector *posteriors = (cd_vector *)lanes->batch->by_state + step % CD_TILE_STEPS;
     cd_mask inside = cd_lanes_inside(lanes, step);
     cd_vector overlap = {0}, exponent;
@@ -135,8 +135,8 @@ CD_INLINE void backward_with(cd_lanes *lanes, sweep *self, size_t first, size_t 
     sweep own = *self;
     cd_vector scale = step.out[states];
     for (size_t i = first + count; i-- > first;) {
-        const cd_vector *densities = lanes->emitted + i * (states + 1);
-        cd_lanes_prefetch(lanes, i);
+        const cd_vector *densities = lanes->emitted + i * cd_lanes_pitch(states);
+        cd_lanes_prefetch(lanes, i, 0, 1);
         step.start = (cd_vector){0};
         CD_UNROLL_SOME
         for (size_t k = 0; k < states; k++) weighted[k] = densities[k] * step.out[k];
@@ -149,21 +149,12 @@ CD_INLINE void backward_with(cd_lanes *lanes, sweep *self, size_t first, size_t 
     *self = own;
 }
 
-/* With few states the loops around the arithmetic would cost as much as it does. */
-#define WITH_STATES(function, ...)                 \
-    switch (lanes->states) {                       \
-    case 2: function(__VA_ARGS__, 2); break;       \
-    case 3: function(__VA_ARGS__, 3); break;       \
-    case 4: function(__VA_ARGS__, 4); break;       \
-    default: function(__VA_ARGS__, lanes->states); \
-    }
-
 static void forward(cd_lanes *lanes, size_t first, size_t count) {
-    WITH_STATES(forward_with, lanes, first, count)
+    CD_LANES_WITH_STATES(forward_with, lanes, first, count);
 }
 
 static void backward(cd_lanes *lanes, sweep *self, size_t first, size_t count, bool combining) {
-    WITH_STATES(backward_with, lanes, self, first, count, combining)
+    CD_LANES_WITH_STATES(backward_with, lanes, self, first, count, combining);
 }
 
 /* Estimates the message that enters each lane from the right, from the start of the next lane. The
@@ -204,7 +195,7 @@ static void run_sweep(cd_lanes *lanes, sweep *self, const cd_vector *entry) {
                             CD_LANES};
         cd_matrix after = {(double *)self->after, states, CD_LANES};
         if (sums)
-            cd_matrix_dots_spread(before, after, CD_TILE_STEPS, (states + 1) * CD_LANES,
+            cd_matrix_dots_spread(before, after, CD_TILE_STEPS, cd_lanes_pitch(states) * CD_LANES,
                                   sums->transition, states);
         cd_tiles_absorb(lanes, first);
     }

@@ -139,35 +139,39 @@ static void find_rows(cd_lanes *lanes, size_t step, double **rows) {
     }
 }
 
-/* Evaluates the batch. Each record's largest log-density is taken out, and put after the last
- * state: real data has values 90 standard deviations out. Element k of vector i goes to out[i *
- * vector_stride + k * state_stride]. */
-CD_INLINE bool evaluate(cd_lanes *lanes, cd_vector *out, size_t vector_stride,
-                        size_t state_stride) {
-    size_t states = lanes->states, vectors = lanes->batch->count / CD_LANES;
+/* Takes each record's largest log-density out, and puts it after the last state: real data has
+ * values 90 standard deviations out. Element k of vector i goes to out[i * vector_stride + k *
+ * state_stride]. False if a density is NaN or infinite. */
+CD_INLINE bool scale_densities(cd_lanes *lanes, cd_vector *out, size_t vector_stride,
+                               size_t state_stride, size_t states) {
     double *densities = lanes->batch->by_state;
-    cd_batch_densities(lanes->batch);
+    bool logarithms = lanes->logarithms;
+    cd_vector least = cd_vector_of(logarithms ? CD_IMPOSSIBLE : CD_LOG_TINY);
     cd_mask sound = ~(cd_mask){0};
-    for (size_t i = 0; i < vectors; i++) {
+    for (size_t i = 0, count = lanes->batch->count / CD_LANES; i < count;
+         i++, out += vector_stride) {
         cd_vector top = cd_vector_of(CD_IMPOSSIBLE), sum = {0};
+        CD_UNROLL_SOME
         for (size_t k = 0; k < states; k++) {
             top = cd_vector_max(cd_lanes_row(densities, k)[i], top);
             sum += cd_lanes_row(densities, k)[i];
         }
         sound &= sum < INFINITY;
-        out[i * vector_stride + states * state_stride] = top;
-    }
-    if (cd_mask_any(~sound)) return cd_batch_blame(lanes->batch);
-    bool logarithms = lanes->logarithms;
-    cd_vector least = cd_vector_of(logarithms ? CD_IMPOSSIBLE : CD_LOG_TINY);
-    for (size_t i = 0; i < vectors; i++, out += vector_stride) {
-        cd_vector top = out[states * state_stride];
+        cd_lanes_prefetch(lanes, i, 0, 2);
+        CD_UNROLL_SOME
         for (size_t k = 0; k < states; k++) {
             cd_vector lowered = cd_vector_max(cd_lanes_row(densities, k)[i] - top, least);
             out[k * state_stride] = logarithms ? lowered : cd_vector_exp(lowered);
         }
+        out[states * state_stride] = top;
     }
-    return true;
+    return !cd_mask_any(~sound);
+}
+
+static bool evaluate(cd_lanes *lanes, cd_vector *out, size_t vector_stride, size_t state_stride) {
+    cd_batch_densities(lanes->batch);
+    return CD_LANES_WITH_STATES(scale_densities, lanes, out, vector_stride, state_stride) ||
+           cd_batch_blame(lanes->batch);
 }
 
 /* Loads each batch of distinct rows in turn, and calls `visit` with their place in lanes->rows. */
@@ -226,7 +230,7 @@ static void look_up(cd_lanes *lanes, size_t first) {
     size_t states = lanes->states;
     cd_vector *slot = cd_lanes_slot(lanes, lanes->emitted, first);
     bool needs_scaling = lanes->pass->shuffle && !lanes->logarithms;
-    for (size_t i = 0; i < CD_TILE_STEPS; i++, slot += states + 1) {
+    for (size_t i = 0; i < CD_TILE_STEPS; i++, slot += cd_lanes_pitch(states)) {
         interleave((const double *const *)rows + i * CD_LANES, states + 1, slot);
         if (!needs_scaling) continue;
         cd_lanes_lower(slot, states);
@@ -267,7 +271,8 @@ bool cd_tiles_emit(cd_lanes *lanes, size_t first) {
         look_up(lanes, first);
     } else {
         load_inputs(lanes, first, 1);
-        if (!evaluate(lanes, cd_lanes_slot(lanes, lanes->emitted, first), lanes->states + 1, 1))
+        if (!evaluate(lanes, cd_lanes_slot(lanes, lanes->emitted, first),
+                      cd_lanes_pitch(lanes->states), 1))
             return false;
     }
     put_links(lanes, first);

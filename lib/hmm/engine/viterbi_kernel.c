@@ -71,10 +71,11 @@ static void forward(cd_lanes *lanes, size_t first, size_t count) {
     size_t states = lanes->states;
     const double *matrix = lanes->pass->log_transition;
     for (size_t step = first; step < first + count; step++) {
-        cd_vector *in = cd_lanes_slot(lanes, lanes->forward, step), *out = in + states + 1;
+        cd_vector *in = cd_lanes_slot(lanes, lanes->forward, step),
+                  *out = in + cd_lanes_pitch(states);
         const cd_vector *densities = cd_lanes_slot(lanes, lanes->emitted, step);
         choices *chosen = choices_at(lanes, step);
-        cd_lanes_prefetch(lanes, step);
+        cd_lanes_prefetch(lanes, step, 1, 2);
         for (size_t j = 0; j < states; j += cd_lanes_width(states - j)) {
 #define SOME(n) choose_some(in, matrix + j, states, n, out + j, chosen + j)
             CD_LANES_CASES(cd_lanes_width(states - j), SOME)

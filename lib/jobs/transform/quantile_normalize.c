@@ -135,7 +135,8 @@ static bool store_scores(const group *self, ranked_column *column, const double 
     column->next_piece = cd_store_count(self->scores);
     for (size_t b = 0; b < self->block_sizes->len; b++) {
         size_t count = g_array_index(self->block_sizes, size_t, b), size = count * sizeof *values;
-        if (!cd_store_add(self->scores, g_memdup2(values, size), size)) return false;
+        if (!cd_store_add(self->scores, memcpy(cd_store_room(size), values, size), size))
+            return false;
         values += count;
     }
     return true;
