@@ -4,7 +4,7 @@
 #include "base/store.h"
 #include "stream/codec.h"
 
-#define PLAIN_BYTES ((size_t)32 << 20) /* small inputs are not worth compressing */
+#define PLAIN_BYTES ((size_t)4 << 20) /* small inputs are not worth compressing */
 
 struct cd_spool {
     cd_store *store;
