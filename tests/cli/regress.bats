@@ -174,3 +174,22 @@ errors() {
     "$SOURCE/tests/studies/regression-calibration" nulls 2000 8 15 >out.tsv
     between "$(awk -F'\t' 'NR > 1 { hits += $2 * $3; cases += $2 } END { print hits / cases }' out.tsv)" 0.01 0.1
 }
+
+@test "a logistic model's default p-values are calibrated" {
+    # Simulated: two overlapping states, and eight predictors that have no effect in either.
+    for seed in $(seq 25); do
+        awk -v seed="$seed" 'function normal() { return sqrt(-2 * log(1 - rand())) * cos(6.283185 * rand()) }
+            BEGIN { srand(seed); OFS = "\t"; print "y", "z", "x1\tx2\tx3\tx4\tx5\tx6\tx7\tx8"
+                for (i = 0; i < 2000; i++) {
+                    if (rand() < 0.1) state = !state
+                    row = (rand() < 0.25 + 0.5 * state) OFS 1.5 * state + normal()
+                    for (m = 0; m < 8; m++) row = row OFS normal()
+                    print row
+                } }' | chromdom import -q | chromdom train -q -k 2 --restarts 1 -e 'logistic:y~x*' -e gaussian:z |
+            chromdom decode | chromdom regress -q --table coefficients | awk 'NR == 1 || /\tx[1-8]\t/' | column_of p
+    done >values
+    same "$(grep -c '^[0-9]' values)" 400
+    # The 99.8% binomial limits at 0.05 and at 0.5.
+    between "$(awk '$1 <= 0.05' values | wc -l)" 8 34
+    between "$(awk '$1 <= 0.5' values | wc -l)" 169 231
+}
