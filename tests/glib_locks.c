@@ -40,4 +40,11 @@ gpointer __wrap_g_async_queue_pop(GAsyncQueue *queue) {
     __tsan_acquire(queue);
     return item;
 }
+
+WRAPPER(g_async_queue_try_pop);
+gpointer __wrap_g_async_queue_try_pop(GAsyncQueue *queue) {
+    gpointer item = __real_g_async_queue_try_pop(queue);
+    if (item) __tsan_acquire(queue);
+    return item;
+}
 // NOLINTEND
