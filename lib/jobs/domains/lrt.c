@@ -56,7 +56,7 @@ static bool test_chi_square(const tests *self, const double *densities) {
     if (!single || !cd_engine_densities(single, records->data, null_densities)) return false;
     double *lambda = self->results[LAMBDA], *p = self->results[P_CHISQ];
     sum_over_runs(self, densities, self->model->states, lambda);
-    sum_over_runs(self, null_densities, 1, p);
+    sum_over_runs(self, self->model->states == 1 ? densities : null_densities, 1, p);
     double freedom = (double)cd_model_emission_parameters(self->model) -
                      (double)cd_model_emission_parameters(single);
     gsl_set_error_handler_off();
