@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "formats/tracks/colors.h"
+#include "stream/colors.h"
 
 #define MOST_PANES 40
 #define MOST_COLUMNS 60

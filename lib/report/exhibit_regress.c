@@ -1,9 +1,9 @@
 /* Figures from the tables of regress and predict. Each response has a pane. */
 #include <math.h>
 
-#include "formats/tracks/colors.h"
 #include "report/exhibit.h"
 #include "report/plot.h"
+#include "stream/colors.h"
 
 #define SIGNIFICANT 0.05
 

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "formats/tracks/colors.h"
 #include "report/svg.h"
+#include "stream/colors.h"
 #include "stream/runs.h"
 
 #define LISTED_OF_GENES 12000 /* domains, over all states */

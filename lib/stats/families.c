@@ -16,7 +16,7 @@
  * approximation is good to 1e-4. */
 #define LARGEST_EXACT_MEAN 5e5
 
-cd_family_fit cd_family_fit_to(const cd_tally_entry *entries, size_t entry_count) {
+cd_family_fit cd_family_fit_to(const cd_multiset_entry *entries, size_t entry_count) {
     cd_family_fit fit = {.entries = entries, .entry_count = entry_count};
     for (size_t i = 0; i < entry_count; i++) {
         fit.count += entries[i].times;
@@ -59,7 +59,7 @@ static double poisson_log_probability(const cd_family_fit *fit, double value) {
 
 double cd_family_log_likelihood(const cd_family_fit *fit, cd_family family) {
     double sum = 0;
-    for (const cd_tally_entry *one = fit->entries; one < fit->entries + fit->entry_count; one++)
+    for (const cd_multiset_entry *one = fit->entries; one < fit->entries + fit->entry_count; one++)
         sum +=
             one->times * (family == CD_FAMILY_POISSON ? poisson_log_probability(fit, one->value)
                                                       : gaussian_log_probability(fit, one->value));
@@ -68,7 +68,8 @@ double cd_family_log_likelihood(const cd_family_fit *fit, cd_family family) {
 
 double cd_family_distance(const cd_family_fit *fit, cd_family family) {
     double seen = 0, largest = NAN;
-    for (const cd_tally_entry *one = fit->entries; one < fit->entries + fit->entry_count; one++) {
+    for (const cd_multiset_entry *one = fit->entries; one < fit->entries + fit->entry_count;
+         one++) {
         largest =
             fmax(largest, fabs(seen / fit->count - cd_family_at_most(fit, family, one->value - 1)));
         seen += one->times;

@@ -4,18 +4,18 @@
 
 #include <stdbool.h>
 
-#include "stats/tally.h"
+#include "stats/multiset.h"
 
 typedef enum { CD_FAMILY_GAUSSIAN, CD_FAMILY_POISSON, CD_FAMILY_COUNT } cd_family;
 
 /* Borrows the entries: whole numbers in ascending order, at least one. */
 typedef struct {
-    const cd_tally_entry *entries;
+    const cd_multiset_entry *entries;
     size_t entry_count;
     double count, mean, variance; /* the variance divides by n */
 } cd_family_fit;
 
-cd_family_fit cd_family_fit_to(const cd_tally_entry *entries, size_t entry_count);
+cd_family_fit cd_family_fit_to(const cd_multiset_entry *entries, size_t entry_count);
 
 /* Each is NaN for a Poisson fit of negative values. */
 double cd_family_at_most(const cd_family_fit *fit, cd_family family, double value);

@@ -11,18 +11,18 @@
 #include "base/random.h"
 
 typedef struct {
-    cd_span *stretches; /* the longest first */
-    size_t *before;     /* records in the stretches before each, and in all */
-    size_t *fitting;    /* for each run, the number of stretches that can hold it */
+    cd_record_range *stretches; /* the longest first */
+    size_t *before;             /* records in the stretches before each, and in all */
+    size_t *fitting;            /* for each run, the number of stretches that can hold it */
 } places;
 
 static int longest_first(const void *left, const void *right) {
-    const cd_span *a = left, *b = right;
+    const cd_record_range *a = left, *b = right;
     if (a->count != b->count) return a->count > b->count ? -1 : 1;
     return (a->first > b->first) - (a->first < b->first);
 }
 
-static size_t count_fitting(const cd_span *stretches, size_t count, size_t size) {
+static size_t count_fitting(const cd_record_range *stretches, size_t count, size_t size) {
     size_t low = 0, high = count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -36,9 +36,9 @@ static size_t count_fitting(const cd_span *stretches, size_t count, size_t size)
 
 static places places_of(const cd_run_layout *layout) {
     size_t count = layout->stretch_count;
-    places all = {g_memdup2(layout->stretches, count * sizeof(cd_span)), g_new0(size_t, count + 1),
-                  g_new(size_t, layout->run_count)};
-    qsort(all.stretches, count, sizeof(cd_span), longest_first);
+    places all = {g_memdup2(layout->stretches, count * sizeof(cd_record_range)),
+                  g_new0(size_t, count + 1), g_new(size_t, layout->run_count)};
+    qsort(all.stretches, count, sizeof(cd_record_range), longest_first);
     for (size_t i = 0; i < count; i++) all.before[i + 1] = all.before[i] + all.stretches[i].count;
     for (size_t run = 0; run < layout->run_count; run++)
         all.fitting[run] = count_fitting(all.stretches, count, layout->runs[run].count);
@@ -68,7 +68,7 @@ static double mean_over_runs(const cd_run_layout *layout, const places *all,
                              const cd_run_statistic *statistic, cd_random *random, void *scratch) {
     double sum = 0, used = 0;
     for (size_t i = 0; i < layout->run_count; i++) {
-        cd_span run = layout->runs[i];
+        cd_record_range run = layout->runs[i];
         if (random) run.first = draw_place(all, all->fitting[i], run.count, random);
         double value = statistic->of_run(statistic->context, run, scratch);
         if (isnan(value)) continue;

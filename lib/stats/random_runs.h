@@ -7,19 +7,19 @@
 
 typedef struct {
     size_t first, count; /* records */
-} cd_span;
+} cd_record_range;
 
 typedef struct {
     /* NaN leaves the run out of the mean. Called from several threads. */
-    double (*of_run)(const void *context, cd_span run, void *scratch);
+    double (*of_run)(const void *context, cd_record_range run, void *scratch);
     const void *context;
     size_t scratch_size; /* bytes; each thread's start as zeros */
 } cd_run_statistic;
 
 typedef struct {
-    const cd_span *runs;
+    const cd_record_range *runs;
     size_t run_count;
-    const cd_span *stretches; /* every run lies inside one, and so does every random run */
+    const cd_record_range *stretches; /* every run lies inside one, and so does every random run */
     size_t stretch_count;
 } cd_run_layout;
 

@@ -97,63 +97,63 @@ typedef struct {
     double figure; /* how often the value came; once scored, its score */
 } tally_slot;
 
-struct cd_tally {
+struct cd_multiset {
     tally_slot *slots;
     int slot_bits;
     GArray *distinct; /* double */
     size_t total;
 };
 
-cd_tally *cd_tally_new(void) {
-    cd_tally *tally = g_new(cd_tally, 1);
-    *tally = (cd_tally){g_new0(tally_slot, 1 << FIRST_SLOT_BITS), FIRST_SLOT_BITS,
-                        g_array_new(false, false, sizeof(double)), 0};
-    return tally;
+cd_multiset *cd_multiset_new(void) {
+    cd_multiset *multiset = g_new(cd_multiset, 1);
+    *multiset = (cd_multiset){g_new0(tally_slot, 1 << FIRST_SLOT_BITS), FIRST_SLOT_BITS,
+                              g_array_new(false, false, sizeof(double)), 0};
+    return multiset;
 }
 
-void cd_tally_free(cd_tally *tally) {
-    if (!tally) return;
-    g_free(tally->slots);
-    g_array_unref(tally->distinct);
-    g_free(tally);
+void cd_multiset_free(cd_multiset *multiset) {
+    if (!multiset) return;
+    g_free(multiset->slots);
+    g_array_unref(multiset->distinct);
+    g_free(multiset);
 }
 
-static inline tally_slot *slot_of(const cd_tally *tally, uint64_t key) {
-    size_t at = (key ^ key >> 32) * 0x9e3779b97f4a7c15U >> (64 - tally->slot_bits);
-    while (tally->slots[at].key != key && tally->slots[at].key != 0)
-        at = (at + 1) & (((size_t)1 << tally->slot_bits) - 1);
-    return &tally->slots[at];
+static inline tally_slot *slot_of(const cd_multiset *multiset, uint64_t key) {
+    size_t at = (key ^ key >> 32) * 0x9e3779b97f4a7c15U >> (64 - multiset->slot_bits);
+    while (multiset->slots[at].key != key && multiset->slots[at].key != 0)
+        at = (at + 1) & (((size_t)1 << multiset->slot_bits) - 1);
+    return &multiset->slots[at];
 }
 
-static void grow(cd_tally *tally) {
-    size_t count = (size_t)1 << tally->slot_bits++;
-    g_autofree tally_slot *old = tally->slots;
-    tally->slots = g_new0(tally_slot, 2 * count);
+static void grow(cd_multiset *multiset) {
+    size_t count = (size_t)1 << multiset->slot_bits++;
+    g_autofree tally_slot *old = multiset->slots;
+    multiset->slots = g_new0(tally_slot, 2 * count);
     for (size_t i = 0; i < count; i++)
-        if (old[i].key) *slot_of(tally, old[i].key) = old[i];
+        if (old[i].key) *slot_of(multiset, old[i].key) = old[i];
 }
 
-bool cd_tally_add(cd_tally *tally, const double *values, size_t count) {
+bool cd_multiset_add(cd_multiset *multiset, const double *values, size_t count) {
     size_t missing = 0;
     for (size_t i = 0; i < count; i++) {
         if (isnan(values[i])) {
             missing++;
             continue;
         }
-        tally_slot *slot = slot_of(tally, key_of(values[i]));
+        tally_slot *slot = slot_of(multiset, key_of(values[i]));
         slot->figure++;
         if (slot->key) continue;
-        if (tally->distinct->len == MOST_DISTINCT) return false;
+        if (multiset->distinct->len == MOST_DISTINCT) return false;
         slot->key = key_of(values[i]);
-        g_array_append_vals(tally->distinct, &values[i], 1);
-        if ((size_t)tally->distinct->len * 4 > (size_t)1 << tally->slot_bits) grow(tally);
+        g_array_append_vals(multiset->distinct, &values[i], 1);
+        if ((size_t)multiset->distinct->len * 4 > (size_t)1 << multiset->slot_bits) grow(multiset);
     }
-    tally->total += count - missing;
+    multiset->total += count - missing;
     return true;
 }
 
 typedef struct {
-    cd_tally *tally;
+    cd_multiset *multiset;
     size_t below;
     cd_rank_score *score;
     void *context;
@@ -162,20 +162,20 @@ typedef struct {
 static double score_distinct(double value, double rank G_GNUC_UNUSED, size_t one G_GNUC_UNUSED,
                              size_t distinct G_GNUC_UNUSED, void *context) {
     tally_scoring *scoring = context;
-    tally_slot *slot = slot_of(scoring->tally, key_of(value));
+    tally_slot *slot = slot_of(scoring->multiset, key_of(value));
     size_t ties = (size_t)slot->figure;
     slot->figure = scoring->score(value, mean_rank(scoring->below, ties), ties,
-                                  scoring->tally->total, scoring->context);
+                                  scoring->multiset->total, scoring->context);
     scoring->below += ties;
     return value;
 }
 
-void cd_tally_score(cd_tally *tally, cd_rank_score *score, void *context) {
-    cd_ranks_replace((void *)tally->distinct->data, tally->distinct->len, score_distinct,
-                     &(tally_scoring){tally, 0, score, context});
+void cd_multiset_score(cd_multiset *multiset, cd_rank_score *score, void *context) {
+    cd_ranks_replace((void *)multiset->distinct->data, multiset->distinct->len, score_distinct,
+                     &(tally_scoring){multiset, 0, score, context});
 }
 
-void cd_tally_replace(const cd_tally *tally, double *values, size_t count) {
+void cd_multiset_replace(const cd_multiset *multiset, double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!isnan(values[i])) values[i] = slot_of(tally, key_of(values[i]))->figure;
+        if (!isnan(values[i])) values[i] = slot_of(multiset, key_of(values[i]))->figure;
 }

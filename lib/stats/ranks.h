@@ -17,15 +17,16 @@ void cd_ranks_replace(double *values, size_t count, cd_rank_score *score, void *
 
 /* The same for data with few distinct values, such as counts, without holding or sorting them: add
  * them all, score once, and then replace them piece by piece. */
-typedef struct cd_tally cd_tally;
+typedef struct cd_multiset cd_multiset;
 
-cd_tally *cd_tally_new(void);
-void cd_tally_free(cd_tally *tally);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_tally, cd_tally_free)
+cd_multiset *cd_multiset_new(void);
+void cd_multiset_free(cd_multiset *multiset);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_multiset, cd_multiset_free)
 
-/* False, with no cd_fail(), once the distinct values are too many; the tally is then of no use. */
-bool cd_tally_add(cd_tally *tally, const double *values, size_t count);
-void cd_tally_score(cd_tally *tally, cd_rank_score *score, void *context);
-void cd_tally_replace(const cd_tally *tally, double *values, size_t count);
+/* False, with no cd_fail(), once the distinct values are too many; the multiset is then of no use.
+ */
+bool cd_multiset_add(cd_multiset *multiset, const double *values, size_t count);
+void cd_multiset_score(cd_multiset *multiset, cd_rank_score *score, void *context);
+void cd_multiset_replace(const cd_multiset *multiset, double *values, size_t count);
 
 #endif

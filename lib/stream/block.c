@@ -116,7 +116,7 @@ const cd_packed *cd_block_packed(cd_block *block, size_t column) {
     cd_cells *cells = filled_cells(block, column);
     if (cells->is_packed) return &cells->packed;
     double *values = cells->unpacked.bytes;
-    cd_packing packing = CD_SIMD_PICK(cd_packing_survey)(values, block->count).packing;
+    cd_packing packing = CD_SIMD_PICK(cd_packing_extent)(values, block->count).packing;
     size_t size = cd_packing_size(packing, block->count);
     void *bytes = packing == CD_PACK_DOUBLE ? values : reserve(&cells->own, size);
     if (bytes != values) CD_SIMD_PICK(cd_packing_pack)(packing, values, block->count, bytes);

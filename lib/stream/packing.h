@@ -37,7 +37,7 @@ static inline size_t cd_packing_size(cd_packing packing, size_t count) {
     return packing == CD_PACK_SERIES ? 3 * sizeof(double) : widths[packing] * count;
 }
 
-CD_SIMD_DECLARE(cd_extent, cd_packing_survey, (const double *values, size_t count));
+CD_SIMD_DECLARE(cd_extent, cd_packing_extent, (const double *values, size_t count));
 CD_SIMD_DECLARE(void, cd_packing_pack,
                 (cd_packing packing, const double *values, size_t count, void *bytes));
 CD_SIMD_DECLARE(void, cd_packing_unpack,

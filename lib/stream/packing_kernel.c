@@ -45,7 +45,7 @@ static cd_packing narrowest(const cd_extent *extent, bool integers, bool wide) {
     return wide ? CD_PACK_DOUBLE : CD_PACK_FLOAT;
 }
 
-cd_extent CD_SIMD_NAME(cd_packing_survey)(const double *values, size_t count) {
+cd_extent CD_SIMD_NAME(cd_packing_extent)(const double *values, size_t count) {
     findings found = {.minimum = cd_vector_of(INFINITY), .maximum = cd_vector_of(-INFINITY)};
     size_t i = 0;
     for (; i + CD_LANES <= count; i += CD_LANES) survey_vector(&found, cd_vector_load(values + i));

@@ -77,7 +77,7 @@ static cd_extent extent_of(cd_block *block, size_t column) {
     }
     double room[TELLING_RECORDS];
     bool telling = is_long_series(block, column);
-    return CD_SIMD_PICK(cd_packing_survey)(values_of(block, column, telling, room),
+    return CD_SIMD_PICK(cd_packing_extent)(values_of(block, column, telling, room),
                                            telling ? TELLING_RECORDS : block->count);
 }
 

@@ -67,14 +67,14 @@ Test(coherence, variance_of_every_run_is_exact_beside_an_outlier_and_gaps) {
     }
 }
 
-static double first_record(const void *context G_GNUC_UNUSED, cd_span run,
+static double first_record(const void *context G_GNUC_UNUSED, cd_record_range run,
                            void *scratch G_GNUC_UNUSED) {
     return (double)run.first;
 }
 
 Test(coherence, a_random_run_is_equally_likely_wherever_it_fits) {
     enum { DRAWS = 14000 };
-    cd_span stretches[] = {{0, 4}, {4, 2}, {6, 3}, {9, 6}, {15, 1}}, run = {10, 3};
+    cd_record_range stretches[] = {{0, 4}, {4, 2}, {6, 3}, {9, 6}, {15, 1}}, run = {10, 3};
     const char fits[] = "1100001001111000";
     static double draws[DRAWS];
     double observed = cd_random_runs_compare(&(cd_run_layout){&run, 1, stretches, 5},

@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "formats/genome/bed.h"
-#include "formats/tracks/colors.h"
+#include "stream/colors.h"
 
 cd_segmentation *cd_segmentation_new(void) {
     cd_segmentation *segmentation = g_new(cd_segmentation, 1);

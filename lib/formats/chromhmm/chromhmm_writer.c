@@ -16,7 +16,7 @@ static bool survey_block(cd_block *block, void *context) {
     for (size_t i = 0; i < seen->columns->count; i++) {
         size_t column = seen->columns->index[i];
         cd_extent extent =
-            CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, column), block->count);
+            CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, column), block->count);
         if (!extent.whole || extent.minimum < 0 || extent.maximum > INT32_MAX)
             return cd_fail("ChromHMM's files hold counts or 0/1 calls, and %s has other values",
                            seen->header->columns[column].name);

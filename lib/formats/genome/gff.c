@@ -85,7 +85,7 @@ static feature *find_feature(parser *file, char space, value id) {
 
     found = g_new0(feature, 1);
     found->own = file->place;
-    found->own.body = (cd_span){0};
+    found->own.body = (cd_base_range){0};
     g_ptr_array_add(file->features, found);
     g_hash_table_insert(file->by_key, g_strdup(key->str), found);
     return found;
@@ -166,7 +166,7 @@ static void add_gff3_line(parser *file) {
 
 static bool add_line(parser *file) {
     const cd_bed_fields *fields = file->fields;
-    cd_span *span = &file->place.body;
+    cd_base_range *span = &file->place.body;
     if (!cd_bed_require(file->lines, fields, COLUMNS - file->gff3, "GTF or GFF3") ||
         !cd_bed_coordinate(file->lines, fields, START, &span->start) ||
         !cd_bed_coordinate(file->lines, fields, END, &span->end) ||

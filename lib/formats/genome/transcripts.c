@@ -92,7 +92,7 @@ static bool find_name_column(const cd_lines *lines, const layout *format, const 
 }
 
 static bool read_span(const cd_lines *lines, const cd_bed_fields *fields, size_t column,
-                      cd_span *span) {
+                      cd_base_range *span) {
     if (!cd_bed_coordinate(lines, fields, column, &span->start) ||
         !cd_bed_coordinate(lines, fields, column + 1, &span->end))
         return false;
@@ -101,12 +101,12 @@ static bool read_span(const cd_lines *lines, const cd_bed_fields *fields, size_t
 }
 
 /* Many BED files keep other things after the sixth column. */
-static cd_span thick_part(const cd_bed_fields *fields, size_t column, cd_span body) {
-    cd_span thick;
+static cd_base_range thick_part(const cd_bed_fields *fields, size_t column, cd_base_range body) {
+    cd_base_range thick;
     bool inside = holds_coordinate(fields, column, &thick.start) &&
                   holds_coordinate(fields, column + 1, &thick.end) && body.start <= thick.start &&
                   thick.start <= thick.end && thick.end <= body.end;
-    return inside ? thick : (cd_span){0};
+    return inside ? thick : (cd_base_range){0};
 }
 
 static const char *keep_text(cd_transcripts *transcripts, const cd_bed_fields *fields,

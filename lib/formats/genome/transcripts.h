@@ -7,14 +7,14 @@
 
 typedef struct {
     int64_t start, end; /* empty when they are equal */
-} cd_span;
+} cd_base_range;
 
-static inline bool cd_span_is_empty(cd_span span) { return span.start == span.end; }
+static inline bool cd_span_is_empty(cd_base_range span) { return span.start == span.end; }
 
-static inline cd_span cd_span_cover(cd_span first, cd_span second) {
+static inline cd_base_range cd_span_cover(cd_base_range first, cd_base_range second) {
     if (cd_span_is_empty(first)) return second;
     if (cd_span_is_empty(second)) return first;
-    return (cd_span){MIN(first.start, second.start), MAX(first.end, second.end)};
+    return (cd_base_range){MIN(first.start, second.start), MAX(first.end, second.end)};
 }
 
 typedef struct {
@@ -22,10 +22,10 @@ typedef struct {
     const char *other_id; /* a second identifier; or NULL */
     const char *type;     /* such as protein_coding; or NULL */
     size_t chromosome;
-    cd_span body;
-    cd_span coding; /* from the start codon through the stop codon, introns included */
-    char strand;    /* '+' or '-'; '?' where a GFF3 file says that it is unknown */
-    size_t line;    /* where it first appears */
+    cd_base_range body;
+    cd_base_range coding; /* from the start codon through the stop codon, introns included */
+    char strand;          /* '+' or '-'; '?' where a GFF3 file says that it is unknown */
+    size_t line;          /* where it first appears */
 } cd_transcript;
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
-#include "formats/tracks/colors.h"
+#include "stream/colors.h"
 
 enum { FLUSH_SIZE = 1 << 16 };
 

@@ -119,11 +119,11 @@ static bool is_supported(cd_extent extent, cd_plugin_support support) {
 
 static bool check_values(const cd_data *data, const input *column, cd_block *block, size_t first,
                          const double *values, size_t count, bool *has_missing) {
-    cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, count);
+    cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     *has_missing = extent.missing;
     if (is_supported(extent, column->support)) return true;
     size_t bad = 0;
-    while (is_supported(CD_SIMD_PICK(cd_packing_survey)(values + bad, 1), column->support)) bad++;
+    while (is_supported(CD_SIMD_PICK(cd_packing_extent)(values + bad, 1), column->support)) bad++;
     size_t start = cd_header_role(data->header, CD_ROLE_START);
     g_autofree char *place =
         start == CD_NONE

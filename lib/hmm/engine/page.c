@@ -70,7 +70,7 @@ static void append_page(GByteArray *bytes, double *values, size_t columns, size_
         bytes, (guint)(start + sizeof(cd_page) + columns * sizeof(((cd_page *)NULL)->columns[0])));
     *(cd_page *)(bytes->data + start) = (cd_page){.count = (uint32_t)count};
     for (size_t c = 0; c < filled; c++) {
-        cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(column_at(values, c), count);
+        cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(column_at(values, c), count);
         size_t at = cd_round_up(bytes->len, extent.packing == CD_PACK_SERIES ? 8 : 64);
         if (extent.packing == CD_PACK_DOUBLE) at += STAGGER;
         g_byte_array_set_size(bytes, (guint)(at + cd_packing_size(extent.packing, count)));

@@ -5,7 +5,7 @@
 #include "stats/moments.h"
 
 void cd_column_see(cd_plugin_column *column, const double *values, size_t count) {
-    cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, count);
+    cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     if (extent.minimum > extent.maximum) return;
     column->minimum = column->observed > 0 ? fmin(column->minimum, extent.minimum) : extent.minimum;
     column->maximum = column->observed > 0 ? fmax(column->maximum, extent.maximum) : extent.maximum;

@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "base/message.h"
 #include "formats/text/lines.h"
-#include "formats/tracks/colors.h"
+#include "stream/colors.h"
 
 /* Patterns work on bytes, where \s or a line break could match part of a letter in UTF-8. */
 #define GAP "[ \\t,;\"]"

@@ -2,8 +2,8 @@
 #ifndef CD_HMM_LABELS_H
 #define CD_HMM_LABELS_H
 
-#include "formats/tracks/colors.h"
 #include "hmm/model/model.h"
+#include "stream/colors.h"
 
 /* Sets the notes "labels" and "colors", arrays by state, and keeps those that are there already.
  * `override` is NULL or the value of --labels, and wins. The header, which may be NULL, tells genes

@@ -113,7 +113,7 @@ void cd_bin_runs_spread(const cd_bin_runs *runs, double *values) {
 
 void cd_bin_runs_put(const cd_bin_runs *runs, cd_block *block, size_t column) {
     size_t count = runs->pourer.runs;
-    cd_packing packing = CD_SIMD_PICK(cd_packing_survey)(runs->values, count).packing;
+    cd_packing packing = CD_SIMD_PICK(cd_packing_extent)(runs->values, count).packing;
     if (count == 1) {
         cd_block_put_series(block, column, runs->values[0], 0, runs->values[0]);
     } else if (packing == CD_PACK_SERIES) { /* says nothing of the bins */

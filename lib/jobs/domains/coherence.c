@@ -15,7 +15,7 @@
 #include "stream/runs.h"
 
 typedef struct {
-    GArray *domains, *stretches; /* of cd_span */
+    GArray *domains, *stretches; /* of cd_record_range */
 } sample_layout;
 
 static void clear_layout(void *layout) {
@@ -27,8 +27,8 @@ static GArray *new_layouts(size_t sample_count) {
     GArray *layouts = g_array_new(FALSE, FALSE, sizeof(sample_layout));
     g_array_set_clear_func(layouts, clear_layout);
     for (size_t sample = 0; sample < sample_count; sample++) {
-        sample_layout layout = {g_array_new(FALSE, FALSE, sizeof(cd_span)),
-                                g_array_new(FALSE, FALSE, sizeof(cd_span))};
+        sample_layout layout = {g_array_new(FALSE, FALSE, sizeof(cd_record_range)),
+                                g_array_new(FALSE, FALSE, sizeof(cd_record_range))};
         g_array_append_val(layouts, layout);
     }
     return layouts;
@@ -42,7 +42,7 @@ static void add_stretches(GArray *layouts, cd_table *table) {
         size_t first = sequence->first, end = first + sequence->count;
         for (size_t i = first + 1; i <= end; i++) {
             if (i < end && !breaks[i]) continue;
-            cd_span stretch = {first, i - first};
+            cd_record_range stretch = {first, i - first};
             g_array_append_val(stretches, stretch);
             first = i;
         }
@@ -56,11 +56,11 @@ static void add_domains(GArray *layouts, cd_table *table, const double *domain,
     for (size_t sample = 0; sample < layouts->len; sample++) {
         sample_layout *layout = &g_array_index(layouts, sample_layout, sample);
         for (size_t s = 0; s < layout->stretches->len; s++) {
-            cd_span stretch = g_array_index(layout->stretches, cd_span, s);
+            cd_record_range stretch = g_array_index(layout->stretches, cd_record_range, s);
             size_t first = stretch.first, end = first + stretch.count;
             for (size_t i = first + 1; i <= end; i++) {
                 if (i < end && domain[i] == domain[first]) continue;
-                cd_span run = {first, i - first};
+                cd_record_range run = {first, i - first};
                 if (significant[first] == 1 && run.count > 1)
                     g_array_append_val(layout->domains, run);
                 single += significant[first] == 1 && run.count == 1;
@@ -111,7 +111,7 @@ static bool test_samples(cd_permutation *job, const GArray *layouts, const char 
     return true;
 }
 
-static double variance_of_run(const void *index, cd_span run, void *scratch) {
+static double variance_of_run(const void *index, cd_record_range run, void *scratch) {
     (void)scratch;
     return cd_run_variance_at(index, run.first, run.count);
 }
@@ -136,7 +136,7 @@ bool cd_permute_variance(cd_permutation *job) {
     return true;
 }
 
-static double kappa_of_run(const void *terms_of_records, cd_span run, void *tally) {
+static double kappa_of_run(const void *terms_of_records, cd_record_range run, void *tally) {
     return cd_kappa_of_sets(terms_of_records, run.first, run.count, tally);
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "jobs/regression/permute_r2.h"
+#include "jobs/domains/permute_r2.h"
 #include "stream/results.h"
 
 #define TIE 1e-10 /* values this close, relatively, are equal but for rounding */

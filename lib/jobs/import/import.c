@@ -10,7 +10,7 @@
 #include "jobs/import/chromhmm_import.h"
 #include "jobs/import/import_plan.h"
 #include "jobs/import/sorter.h"
-#include "jobs/records/library_sizes.h"
+#include "stream/library_sizes.h"
 
 enum { KEPT, UNPLACED, REPEATED, COMMENTS, TALLIES, REASONS };
 
@@ -125,7 +125,7 @@ static int compare_keys(const void *first, const void *second) {
 static void check_states(importer *self, cd_block *rows) {
     size_t column = self->plan->state;
     if (column == CD_NONE || cd_block_packed(rows, column)->packing >= CD_PACK_STRINGS) return;
-    cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(rows, column), rows->count);
+    cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(rows, column), rows->count);
     self->states &= extent.minimum >= 1 && extent.maximum <= CD_MAX_STATES;
 }
 

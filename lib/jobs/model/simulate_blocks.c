@@ -81,7 +81,7 @@ static bool check_counts(const cd_header *header, cd_block *block) {
         cd_packing packing = cd_block_packed(block, c)->packing;
         bool narrow = packing >= CD_PACK_UINT8 && packing <= CD_PACK_INT32;
         if (header->columns[c].type != CD_INTEGER || narrow) continue;
-        if (!CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, c), block->count).whole)
+        if (!CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, c), block->count).whole)
             return cd_fail("the model draws counts of '%s' that are no whole numbers up to 2^53",
                            header->columns[c].name);
     }

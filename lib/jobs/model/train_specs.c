@@ -57,7 +57,7 @@ void cd_train_specs_see(cd_train_specs *self, cd_block *block) {
         cd_extent *all = &self->extents[i];
         if (!self->watched[i] || (all->minimum < all->maximum && !(choosing && all->whole)))
             continue;
-        cd_extent part = CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, i), block->count);
+        cd_extent part = CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, i), block->count);
         *all = (cd_extent){fmin(all->minimum, part.minimum), fmax(all->maximum, part.maximum),
                            .whole = all->whole && part.whole};
     }

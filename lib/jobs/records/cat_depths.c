@@ -2,7 +2,7 @@
  * totals, which cost a pass over the streams. */
 #include "base/message.h"
 #include "jobs/records/cat.h"
-#include "jobs/records/library_sizes.h"
+#include "stream/library_sizes.h"
 
 /* Which of the streams that have a column know its library sizes. */
 typedef struct {

@@ -12,7 +12,7 @@
 typedef struct {
     const cd_strata *strata;
     size_t width;
-    cd_tally_entry **entries; /* [column][width] */
+    cd_multiset_entry **entries; /* [column][width] */
     size_t *entry_counts;
     bool *rounded; /* [column] */
 } distributions;
@@ -21,21 +21,21 @@ typedef void row_writer(const cd_strata *strata, size_t column, size_t stratum,
                         const cd_family_fit *fit, cd_results *results);
 
 static void add_rounded(void *context, size_t column, const double *values, const uint32_t *strata,
-                        size_t count, cd_tally *tallies) {
+                        size_t count, cd_multiset *multisets) {
     const distributions *all = context;
     for (size_t i = 0; i < count; i++) {
         if (strata[i] == CD_NO_STRATUM || !isfinite(values[i])) continue;
         double whole = round(values[i]) + 0.0;
         if (whole != values[i]) all->rounded[column] = true;
-        cd_tally_add(&tallies[0], whole);
-        if (all->width > 1) cd_tally_add(&tallies[strata[i] + 1], whole);
+        cd_multiset_add(&multisets[0], whole);
+        if (all->width > 1) cd_multiset_add(&multisets[strata[i] + 1], whole);
     }
 }
 
-static void keep_entries(void *context, size_t column, cd_tally *tallies) {
+static void keep_entries(void *context, size_t column, cd_multiset *multisets) {
     const distributions *all = context;
     for (size_t i = 0, at = column * all->width; i < all->width; i++, at++)
-        all->entries[at] = cd_tally_entries(&tallies[i], &all->entry_counts[at]);
+        all->entries[at] = cd_multiset_entries(&multisets[i], &all->entry_counts[at]);
 }
 
 static bool write_rows(const distributions *all, const char *output, const char *titles,
@@ -59,7 +59,7 @@ static bool describe(const cd_strata *strata, const char *output, const char *ti
                      row_writer *write) {
     size_t width = strata->count > 1 ? strata->count + 1 : 1;
     size_t count = strata->columns->count * width;
-    g_autofree cd_tally_entry **entries = g_new0(cd_tally_entry *, count);
+    g_autofree cd_multiset_entry **entries = g_new0(cd_multiset_entry *, count);
     g_autofree size_t *entry_counts = g_new0(size_t, count);
     g_autofree bool *rounded = g_new0(bool, strata->columns->count);
     distributions all = {strata, width, entries, entry_counts, rounded};
@@ -96,7 +96,7 @@ bool cd_describe_families(const cd_strata *strata, const char *output) {
 }
 
 static double value_at_share(const cd_family_fit *fit, double share) {
-    const cd_tally_entry *entry = fit->entries;
+    const cd_multiset_entry *entry = fit->entries;
     double seen = entry->times;
     while (seen < share * fit->count) seen += (++entry)->times;
     return entry->value;

@@ -9,7 +9,7 @@
 
 typedef struct {
     size_t count;
-    cd_tally_summary figures;
+    cd_multiset_summary figures;
 } result;
 
 /* The first member of each tallier's context. */
@@ -18,15 +18,15 @@ typedef struct {
     result *results; /* [column][width] */
 } collection;
 
-static void keep_summaries(void *context, size_t column, cd_tally *tallies) {
+static void keep_summaries(void *context, size_t column, cd_multiset *multisets) {
     const collection *all = context;
     for (size_t i = 0; i < all->width; i++)
         all->results[column * all->width + i] =
-            (result){tallies[i].count, cd_tally_summarize(&tallies[i])};
+            (result){multisets[i].count, cd_multiset_summarize(&multisets[i])};
 }
 
 static void write_result(cd_results *results, const result *one) {
-    const cd_tally_summary *of = &one->figures;
+    const cd_multiset_summary *of = &one->figures;
     double figures[] = {of->mean,   of->variance,       of->minimum, of->lower_quartile,
                         of->median, of->upper_quartile, of->maximum};
     cd_results_count(results, one->count);
@@ -35,10 +35,10 @@ static void write_result(cd_results *results, const result *one) {
 
 static void add_values(G_GNUC_UNUSED void *context, G_GNUC_UNUSED size_t column,
                        const double *values, const uint32_t *strata, size_t count,
-                       cd_tally *tallies) {
+                       cd_multiset *multisets) {
     for (size_t i = 0; i < count; i++)
         if (strata[i] != CD_NO_STRATUM && isfinite(values[i]))
-            cd_tally_add(&tallies[strata[i]], values[i]);
+            cd_multiset_add(&multisets[strata[i]], values[i]);
 }
 
 static void write_column(cd_results *results, const cd_column *column) {
@@ -107,12 +107,13 @@ static void measure_gaps(void *context, cd_block *block, const uint32_t *strata)
 }
 
 static void add_differences(void *context, size_t column, const double *values,
-                            G_GNUC_UNUSED const uint32_t *strata, size_t count, cd_tally *tallies) {
+                            G_GNUC_UNUSED const uint32_t *strata, size_t count,
+                            cd_multiset *multisets) {
     neighbors *walk = context;
     for (size_t i = 0; i < count; i++) {
         double difference = fabs(values[i] - (i ? values[i - 1] : walk->previous[column]));
         if (walk->decades[i] < DECADES && isfinite(difference))
-            cd_tally_add(&tallies[walk->decades[i]], difference);
+            cd_multiset_add(&multisets[walk->decades[i]], difference);
     }
     walk->previous[column] = values[count - 1];
 }

@@ -140,7 +140,7 @@ typedef struct {
     const cd_strata *strata;
     const cd_strata_tallier *tallier;
     size_t first, count; /* columns */
-    cd_tally *tallies;
+    cd_multiset *multisets;
 } turn;
 
 static void tally_block(void *context, cd_block *block, const uint32_t *found) {
@@ -152,7 +152,7 @@ static void tally_block(void *context, cd_block *block, const uint32_t *found) {
         size_t column = now->first + i;
         const double *values = cd_block_numbers(block, now->strata->columns->index[column]);
         tallier->add(tallier->context, column, values, found, block->count,
-                     now->tallies + i * tallier->width);
+                     now->multisets + i * tallier->width);
     }
 }
 
@@ -174,16 +174,16 @@ bool cd_strata_tally(const cd_strata *strata, const cd_strata_tallier *tallier) 
     for (turn now = {strata, tallier, 0, 0, NULL}; ok && now.first < strata->columns->count;
          now.first += now.count) {
         now.count = columns_in_turn(strata, now.first);
-        now.tallies = g_new0(cd_tally, now.count * width);
+        now.multisets = g_new0(cd_multiset, now.count * width);
         for (size_t i = 0; i < now.count * width; i++)
-            now.tallies[i].limit = MIN(strata->records / width + 2, LARGEST_COUNTED);
+            now.multisets[i].limit = MIN(strata->records / width + 2, LARGEST_COUNTED);
         ok = cd_strata_visit(strata, tally_block, &now);
 #pragma omp parallel for schedule(dynamic)
         for (size_t i = 0; i < now.count; i++) {
-            tallier->finish(tallier->context, now.first + i, now.tallies + i * width);
-            for (size_t j = 0; j < width; j++) cd_tally_clear(&now.tallies[i * width + j]);
+            tallier->finish(tallier->context, now.first + i, now.multisets + i * width);
+            for (size_t j = 0; j < width; j++) cd_multiset_clear(&now.multisets[i * width + j]);
         }
-        g_free(now.tallies);
+        g_free(now.multisets);
     }
     return ok;
 }

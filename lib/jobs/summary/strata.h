@@ -3,7 +3,7 @@
 #ifndef CD_JOBS_STRATA_H
 #define CD_JOBS_STRATA_H
 
-#include "stats/tally.h"
+#include "stats/multiset.h"
 #include "stream/columns.h"
 #include "stream/results.h"
 #include "stream/spool.h"
@@ -36,15 +36,15 @@ typedef void cd_strata_visitor(void *context, cd_block *block, const uint32_t *s
 bool cd_strata_visit(const cd_strata *strata, cd_strata_visitor *visit, void *context);
 
 /* Exact quantiles need all of a column's values, so columns take turns, as many at a time as fit
- * in memory. `add` puts a block's values of one column into that column's `width` tallies, after
+ * in memory. `add` puts a block's values of one column into that column's `width` multisets, after
  * the optional `prepare` has seen the block; `finish` gets them when they are complete. Both run
  * on many threads, and `column` is an index into strata->columns. */
 typedef struct {
     size_t width;
     void (*prepare)(void *context, cd_block *block, const uint32_t *strata);
     void (*add)(void *context, size_t column, const double *values, const uint32_t *strata,
-                size_t count, cd_tally *tallies);
-    void (*finish)(void *context, size_t column, cd_tally *tallies);
+                size_t count, cd_multiset *multisets);
+    void (*finish)(void *context, size_t column, cd_multiset *multisets);
     void *context;
 } cd_strata_tallier;
 

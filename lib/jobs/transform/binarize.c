@@ -74,7 +74,7 @@ static const double *weights_of(binarizing *self, const mark *each, size_t count
 /* A control need not be whole, since it may have been smoothed. */
 static bool survey(const binarizing *self, cd_block *block, size_t column, double *largest) {
     cd_extent extent =
-        CD_SIMD_PICK(cd_packing_survey)(cd_block_numbers(block, column), block->count);
+        CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, column), block->count);
     if (largest) *largest = MAX(*largest, extent.maximum);
     return ((extent.whole || !largest) && extent.minimum >= 0 && extent.maximum <= INT32_MAX) ||
            cd_fail("a Poisson test needs counts of reads, and %s has other values",

@@ -58,7 +58,7 @@ static bool sum_columns(cd_pair_side side, const GArray *columns, double *sums, 
             const cd_column *column =
                 &side.table->header->columns[g_array_index(columns, size_t, c)];
             const double *values = cd_block_numbers(block, g_array_index(columns, size_t, c));
-            cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, block->count);
+            cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, block->count);
             if (extent.minimum < 0 || extent.maximum > CD_MAX_INTEGER)
                 return cd_fail("%s: %s holds %g, but must be counts or their means; normalize "
                                "before any transform",

@@ -28,14 +28,14 @@ typedef struct {
 typedef struct {
     size_t index;           /* in the stream */
     distribution reference; /* empty for normal scores */
-    cd_tally *tally;        /* NULL when the column must be sorted */
+    cd_multiset *multiset;  /* NULL when the column must be sorted */
     size_t next_piece;      /* of its scores in the store */
 } ranked_column;
 
 static void ranked_column_clear(ranked_column *column) {
     g_clear_pointer(&column->reference.values, g_array_unref);
     g_clear_pointer(&column->reference.last_ranks, g_array_unref);
-    cd_tally_free(column->tally);
+    cd_multiset_free(column->multiset);
 }
 
 static double value_at_rank(distribution *of, double rank) {
@@ -115,9 +115,10 @@ static bool tally_block(cd_block *block, void *context) {
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         ranked_column *column = &self->columns[k];
-        if (column->tally &&
-            !cd_tally_add(column->tally, cd_block_numbers(block, column->index), block->count))
-            g_clear_pointer(&column->tally, cd_tally_free);
+        if (column->multiset &&
+            !cd_multiset_add(column->multiset, cd_block_numbers(block, column->index),
+                             block->count))
+            g_clear_pointer(&column->multiset, cd_multiset_free);
     }
     return true;
 }
@@ -163,8 +164,8 @@ static bool score_columns(group *self) {
     g_autoptr(GPtrArray) unsorted = g_ptr_array_new();
     for (ranked_column *column = self->columns; column < self->columns + self->column_count;
          column++) {
-        if (column->tally)
-            cd_tally_score(column->tally, score_rank, &column->reference);
+        if (column->multiset)
+            cd_multiset_score(column->multiset, score_rank, &column->reference);
         else
             g_ptr_array_add(unsorted, column);
     }
@@ -190,13 +191,13 @@ static cd_block *replace_block(cd_block *block, void *context) {
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         const ranked_column *column = &self->columns[k];
-        if (column->tally)
-            cd_tally_replace(column->tally, cd_block_edit_numbers(block, column->index),
-                             block->count);
+        if (column->multiset)
+            cd_multiset_replace(column->multiset, cd_block_edit_numbers(block, column->index),
+                                block->count);
     }
     for (ranked_column *column = self->columns; column < self->columns + self->column_count;
          column++)
-        if (!column->tally && !put_scores(self->scores, column, block)) return NULL;
+        if (!column->multiset && !put_scores(self->scores, column, block)) return NULL;
     return block;
 }
 
@@ -206,8 +207,8 @@ static bool write_group(group self, cd_writer *writer) {
     self.block_sizes = block_sizes;
     self.scores = scores;
     for (size_t k = 0; k < self.column_count; k++) {
-        cd_tally_free(self.columns[k].tally);
-        self.columns[k].tally = self.settings->jitter > 0 ? NULL : cd_tally_new();
+        cd_multiset_free(self.columns[k].multiset);
+        self.columns[k].multiset = self.settings->jitter > 0 ? NULL : cd_multiset_new();
     }
     cd_source_seek(self.source, self.first_sequence, self.sequence_count);
     if (!cd_source_each(self.source, tally_block, &self) || !score_columns(&self)) return false;

@@ -46,7 +46,7 @@ static bool is_masked(const gatherer *job, const cd_gene *gene, const cd_interva
                       double most) {
     int64_t length = g_array_index(job->plan->header->lengths, int64_t, gene->chromosome);
     for (cd_region region = 0; region < CD_REGIONS; region++) {
-        cd_span span = cd_window_plan_span(job->plan, gene, region);
+        cd_base_range span = cd_window_plan_span(job->plan, gene, region);
         int64_t start = MAX(span.start, 0), end = length > 0 ? MIN(span.end, length) : span.end;
         int64_t masked = cd_intervals_overlap(mask, gene->chromosome, start, end);
         if (masked > 0 && (double)masked / (double)(end - start) > most) return true;

@@ -19,14 +19,15 @@ void cd_window_plan_free(cd_window_plan *plan) {
     g_free(plan);
 }
 
-cd_span cd_window_plan_span(const cd_window_plan *plan, const cd_gene *gene, cd_region region) {
-    if (plan->profiles[region]->len == 0) return (cd_span){0};
+cd_base_range cd_window_plan_span(const cd_window_plan *plan, const cd_gene *gene,
+                                  cd_region region) {
+    if (plan->profiles[region]->len == 0) return (cd_base_range){0};
     if (region == CD_REGION_BODY) return gene->body;
     if (region == CD_REGION_CDS) return gene->coding;
     /* The anchor lies between two bases, so that the strands mirror each other. */
     bool left = (gene->strand == '+') == (region == CD_REGION_TSS);
     int64_t anchor = left ? gene->body.start : gene->body.end;
-    return (cd_span){anchor - plan->flank, anchor + plan->flank};
+    return (cd_base_range){anchor - plan->flank, anchor + plan->flank};
 }
 
 static bool assign_region(const cd_header *bins, const char *assignment, region_set *sets) {

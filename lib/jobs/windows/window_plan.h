@@ -29,6 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_window_plan, cd_window_plan_free)
 
 /* The region's bases, which may pass the chromosome's ends. Empty when no column uses the region,
  * and for the coding region of a gene that has none. */
-cd_span cd_window_plan_span(const cd_window_plan *plan, const cd_gene *gene, cd_region region);
+cd_base_range cd_window_plan_span(const cd_window_plan *plan, const cd_gene *gene,
+                                  cd_region region);
 
 #endif

@@ -10,7 +10,7 @@ typedef struct {
 
 /* One region of one gene. */
 typedef struct {
-    cd_span span;
+    cd_base_range span;
     size_t gene;
     cd_region region;
 } target;
@@ -75,7 +75,7 @@ static size_t count_up_to(const double *values, size_t count, double limit) {
     return first;
 }
 
-static void add_profile(const stretch *bins, cd_span span, size_t steps, bool reversed,
+static void add_profile(const stretch *bins, cd_base_range span, size_t steps, bool reversed,
                         weighted *windows) {
     int64_t width = (span.end - span.start) / (int64_t)steps;
     size_t first = 0;

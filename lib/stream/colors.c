@@ -1,4 +1,4 @@
-#include "formats/tracks/colors.h"
+#include "stream/colors.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* A collection of finite numbers, for exact quantiles. Small whole numbers are only counted, so
  * counts take no memory to speak of however many there are. Start with it zeroed, but for `limit`.
  */
-#ifndef CD_STATS_TALLY_H
-#define CD_STATS_TALLY_H
+#ifndef CD_STATS_MULTISET_H
+#define CD_STATS_MULTISET_H
 
 #include <stddef.h>
 
@@ -13,33 +13,33 @@ typedef struct {
     size_t *times, time_count;
     double *values;
     size_t capacity;
-} cd_tally;
+} cd_multiset;
 
 /* All NaN without values. The variance divides by n - 1; quartiles are those of R's default. */
 typedef struct {
     double mean, variance, minimum, lower_quartile, median, upper_quartile, maximum;
-} cd_tally_summary;
+} cd_multiset_summary;
 
 typedef struct {
     double value, times;
-} cd_tally_entry;
+} cd_multiset_entry;
 
-void cd_tally_add_slowly(cd_tally *tally, double value);
+void cd_multiset_add_slowly(cd_multiset *multiset, double value);
 
-static inline void cd_tally_add(cd_tally *tally, double value) {
-    if (value >= 0 && value < (double)tally->time_count && value == (double)(long)value) {
-        tally->times[(long)value]++;
-        tally->count++;
+static inline void cd_multiset_add(cd_multiset *multiset, double value) {
+    if (value >= 0 && value < (double)multiset->time_count && value == (double)(long)value) {
+        multiset->times[(long)value]++;
+        multiset->count++;
     } else {
-        cd_tally_add_slowly(tally, value);
+        cd_multiset_add_slowly(multiset, value);
     }
 }
 
-cd_tally_summary cd_tally_summarize(cd_tally *tally);
+cd_multiset_summary cd_multiset_summarize(cd_multiset *multiset);
 
 /* The distinct values in ascending order; g_free it. */
-cd_tally_entry *cd_tally_entries(cd_tally *tally, size_t *count);
+cd_multiset_entry *cd_multiset_entries(cd_multiset *multiset, size_t *count);
 
-void cd_tally_clear(cd_tally *tally);
+void cd_multiset_clear(cd_multiset *multiset);
 
 #endif

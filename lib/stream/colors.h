@@ -1,6 +1,6 @@
 /* The colours of states, as 0xRRGGBB; see chromdom-labels(7). Needs no model and no plugin. */
-#ifndef CD_FORMATS_COLORS_H
-#define CD_FORMATS_COLORS_H
+#ifndef CD_STREAM_COLORS_H
+#define CD_STREAM_COLORS_H
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* R squared rises as a set gets smaller, so neither null distribution is centred on anything known.
  * The two-sided p-value is therefore twice the smaller tail. */
-#include "jobs/regression/permute_r2.h"
+#include "jobs/domains/permute_r2.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "jobs/records/library_sizes.h"
+#include "stream/library_sizes.h"
 
 #include <math.h>
 
@@ -6,7 +6,7 @@
 #include "stream/packing.h"
 
 void cd_count_total_add(cd_count_total *total, const double *values, size_t count) {
-    cd_extent extent = CD_SIMD_PICK(cd_packing_survey)(values, count);
+    cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     total->least = fmin(total->least, extent.minimum);
     total->most = fmax(total->most, extent.maximum);
     double sum = 0, observed = 0;

@@ -3,8 +3,8 @@
  * A sample's total stands in for its reads. But a sample with fewer values, for lack of some
  * chromosomes or through missing cells, is not shallower, so each total is scaled up to the number
  * of values in the fullest sample. */
-#ifndef CD_JOBS_LIBRARY_SIZES_H
-#define CD_JOBS_LIBRARY_SIZES_H
+#ifndef CD_STREAM_LIBRARY_SIZES_H
+#define CD_STREAM_LIBRARY_SIZES_H
 
 #include "stream/header.h"
 

@@ -3,7 +3,7 @@
 #include <gsl/gsl_statistics_double.h>
 
 #include "base/random.h"
-#include "stats/tally.h"
+#include "stats/multiset.h"
 
 /* Small counts, counts that outgrow the limit midway, and reals with many ties. */
 static double draw(cd_random *random, size_t kind) {
@@ -11,17 +11,17 @@ static double draw(cd_random *random, size_t kind) {
     return kind == 2 ? whole / 3 - 1 : whole;
 }
 
-Test(tally, agrees_with_a_sorted_copy) {
+Test(multiset, agrees_with_a_sorted_copy) {
     for (size_t trial = 0; trial < 600; trial++) {
         cd_random random = cd_random_stream(1, trial);
         size_t count = 2 + trial / 3;
         double values[256];
-        cd_tally tally = {.limit = 50};
+        cd_multiset multiset = {.limit = 50};
         for (size_t i = 0; i < count; i++)
-            cd_tally_add(&tally, values[i] = draw(&random, trial % 3));
+            cd_multiset_add(&multiset, values[i] = draw(&random, trial % 3));
         gsl_sort(values, 1, count);
 
-        cd_tally_summary found = cd_tally_summarize(&tally);
+        cd_multiset_summary found = cd_multiset_summarize(&multiset);
         double quartiles[] = {found.minimum, found.lower_quartile, found.median,
                               found.upper_quartile, found.maximum};
         for (int i = 0; i < 5; i++)
@@ -30,6 +30,6 @@ Test(tally, agrees_with_a_sorted_copy) {
                                1e-12);
         cr_assert_float_eq(found.mean, gsl_stats_mean(values, 1, count), 1e-12);
         cr_assert_float_eq(found.variance, gsl_stats_variance(values, 1, count), 1e-10);
-        cd_tally_clear(&tally);
+        cd_multiset_clear(&multiset);
     }
 }
