@@ -4,14 +4,122 @@
 
 #include "base/error.h"
 #include "base/store.h"
+#include "stats/moments.h"
 
-#define LARGEST_VALUE 1e100 /* sums of squares must stay finite */
+#define LARGEST_VALUE 1e100                 /* sums of squares must stay finite */
+#define MOST_DISTINCT (CD_PAGE_RECORDS / 3) /* with more, looking rows up saves little */
+#define HASH_BITS 13
+#define STAGGER 576 /* bytes; columns a power of two apart would evict each other from caches */
+
+static double *column_at(double *values, size_t column) {
+    return values + column * CD_PAGE_RECORDS;
+}
+
+static void hash_rows(double *values, size_t columns, size_t count, uint64_t *hashes) {
+    memset(hashes, 0, count * sizeof *hashes);
+    for (size_t c = CD_PAGE_SAMPLE; c < columns; c++) {
+        const double *column = column_at(values, c);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t bits;
+            memcpy(&bits, &column[i], sizeof bits);
+            hashes[i] = ((hashes[i] ^ bits) >> 32 | (hashes[i] ^ bits) << 32) * 0x9e3779b97f4a7c15U;
+        }
+    }
+}
+
+/* Gives each record the code of its hash, and lists the first record of each; 0 if there are many.
+ */
+static size_t find_distinct(double *values, size_t columns, size_t count, uint16_t *codes,
+                            uint16_t *firsts) {
+    uint64_t hashes[CD_PAGE_RECORDS];
+    uint16_t slots[1 << HASH_BITS] = {0}; /* code + 1 */
+    hash_rows(values, columns, count, hashes);
+    size_t distinct = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = hashes[i] >> (64 - HASH_BITS);
+        while (slots[slot] && hashes[firsts[slots[slot] - 1]] != hashes[i])
+            slot = (slot + 1) % G_N_ELEMENTS(slots);
+        if (!slots[slot]) {
+            if (distinct >= MIN(MOST_DISTINCT, count / 3)) return 0;
+            firsts[distinct++] = (uint16_t)i;
+            slots[slot] = (uint16_t)distinct;
+        }
+        codes[i] = slots[slot] - 1;
+    }
+    return distinct;
+}
+
+/* Whether every record really equals the first one with its code. */
+static bool codes_are_exact(double *values, size_t columns, size_t count, const uint16_t *codes,
+                            const uint16_t *firsts) {
+    bool differs = false;
+    for (size_t c = CD_PAGE_SAMPLE; c < columns; c++) {
+        const double *column = column_at(values, c);
+        for (size_t i = 0; i < count; i++) {
+            double first = column[firsts[codes[i]]];
+            differs |= column[i] != first && (column[i] == column[i] || first == first); // NOLINT
+        }
+    }
+    return !differs;
+}
+
+/* Packs the first `filled` of the columns. */
+static void append_page(GByteArray *bytes, double *values, size_t columns, size_t filled,
+                        size_t count) {
+    size_t start = bytes->len;
+    g_byte_array_set_size(
+        bytes, (guint)(start + sizeof(cd_page) + columns * sizeof(((cd_page *)NULL)->columns[0])));
+    *(cd_page *)(bytes->data + start) = (cd_page){.count = (uint32_t)count};
+    for (size_t c = 0; c < filled; c++) {
+        cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(column_at(values, c), count);
+        size_t at = cd_round_up(bytes->len, extent.packing == CD_PACK_SERIES ? 8 : 64);
+        if (extent.packing == CD_PACK_DOUBLE) at += STAGGER;
+        g_byte_array_set_size(bytes, (guint)(at + cd_packing_size(extent.packing, count)));
+        CD_SIMD_PICK(cd_packing_pack)
+        (extent.packing, column_at(values, c), count, bytes->data + at);
+        cd_page *page = (cd_page *)(bytes->data + start);
+        page->columns[c].lent = NULL;
+        page->columns[c].offset = (uint32_t)(at - start);
+        page->columns[c].packing = (uint16_t)extent.packing;
+        page->columns[c].has_missing = extent.missing;
+    }
+}
+
+/* Moves the distinct rows to the front, padded to a multiple of 8, and returns how many that makes.
+ */
+static size_t keep_distinct(double *values, size_t columns, const uint16_t *firsts,
+                            size_t distinct) {
+    size_t count = cd_round_up(distinct, 8);
+    for (size_t c = 0; c < columns; c++) {
+        double *column = column_at(values, c);
+        for (size_t i = 0; i < count; i++) column[i] = column[i < distinct ? firsts[i] : 0];
+    }
+    return count;
+}
+
+/* Packs `values`, which are [column][CD_PAGE_RECORDS], with `count` a multiple of 8. The code
+ * column is scratch. */
+static GByteArray *pack_page(double *values, size_t columns, size_t count, bool seek_repeats) {
+    uint16_t codes[CD_PAGE_RECORDS], firsts[MOST_DISTINCT];
+    size_t distinct = seek_repeats ? find_distinct(values, columns, count, codes, firsts) : 0;
+    if (distinct && !codes_are_exact(values, columns, count, codes, firsts)) distinct = 0;
+    for (size_t i = 0; i < count; i++) column_at(values, CD_PAGE_CODE)[i] = distinct ? codes[i] : 0;
+
+    GByteArray *bytes = g_byte_array_sized_new((guint)(columns * count * sizeof(double)));
+    append_page(bytes, values, columns, columns, count);
+    if (distinct) {
+        ((cd_page *)bytes->data)->distinct = bytes->len;
+        append_page(bytes, values, columns, columns,
+                    keep_distinct(values, columns, firsts, distinct));
+    }
+    return bytes;
+}
 
 typedef struct {
     size_t source;             /* column of the blocks */
     cd_plugin_support support; /* the narrowest that a plugin asks for */
     const char *plugin;        /* the one that asks */
-} input;
+} input_column;
 
 struct cd_data {
     cd_names *names; /* of the inputs */
@@ -32,7 +140,7 @@ static cd_data *data_new(size_t memory) {
                       .pages = cd_store_new(memory),
                       .has_positions = true,
                       .seek_repeats = true,
-                      .inputs = g_array_new(false, true, sizeof(input)),
+                      .inputs = g_array_new(false, true, sizeof(input_column)),
                       .sample = CD_NONE};
     return data;
 }
@@ -43,10 +151,10 @@ static bool add_inputs(cd_data *data, const cd_spec *spec) {
         if (source == CD_NONE) return false;
         size_t index = cd_names_add(data->names, spec->columns[c].name);
         g_array_set_size(data->inputs, (guint)cd_names_count(data->names));
-        input *column = &g_array_index(data->inputs, input, index);
+        input_column *column = &g_array_index(data->inputs, input_column, index);
         column->source = source;
         if (c < spec->setup.responses && spec->plugin->support > column->support)
-            *column = (input){source, spec->plugin->support, spec->plugin->name};
+            *column = (input_column){source, spec->plugin->support, spec->plugin->name};
     }
     return true;
 }
@@ -98,11 +206,16 @@ static double *staging(cd_data *data, size_t column) {
     return data->staged + column * CD_PAGE_RECORDS + data->count % CD_PAGE_RECORDS;
 }
 
+/* Returns the store's copy, which is good only if the store has kept it in memory. */
+static cd_page *store_bytes(cd_data *data, const GByteArray *bytes) {
+    cd_page *page = memcpy(cd_store_room(bytes->len), bytes->data, bytes->len);
+    return cd_store_add(data->pages, page, bytes->len) ? page : NULL;
+}
+
 static bool store_page(cd_data *data, size_t count) {
-    size_t size;
-    cd_page *page =
-        cd_page_new(data->staged, cd_data_columns(data), count, data->seek_repeats, &size);
-    return cd_store_add(data->pages, page, size);
+    g_autoptr(GByteArray) bytes =
+        pack_page(data->staged, cd_data_columns(data), count, data->seek_repeats);
+    return store_bytes(data, bytes) != NULL;
 }
 
 static bool advance(cd_data *data, size_t count) {
@@ -117,8 +230,8 @@ static bool is_supported(cd_extent extent, cd_plugin_support support) {
            (support == CD_SUPPORT_COUNT || extent.maximum <= 1);
 }
 
-static bool check_values(const cd_data *data, const input *column, cd_block *block, size_t first,
-                         const double *values, size_t count, bool *has_missing) {
+static bool check_values(const cd_data *data, const input_column *column, cd_block *block,
+                         size_t first, const double *values, size_t count, bool *has_missing) {
     cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     *has_missing = extent.missing;
     if (is_supported(extent, column->support)) return true;
@@ -159,7 +272,8 @@ static void find_gaps(cd_data *data, cd_block *block, double *gaps) {
     if (backwards) data->has_positions = false;
 }
 
-static void stage_places(cd_data *data, const cd_block *block, const double *gaps, size_t count) {
+static void stage_gaps_and_sample(cd_data *data, const cd_block *block, const double *gaps,
+                                  size_t count) {
     memcpy(staging(data, CD_PAGE_GAP), gaps, count * sizeof *gaps);
     double *samples = staging(data, CD_PAGE_SAMPLE), sample = (double)block->sample;
 #pragma omp simd
@@ -167,9 +281,9 @@ static void stage_places(cd_data *data, const cd_block *block, const double *gap
 }
 
 static bool stage(cd_data *data, cd_block *block, const double *gaps, size_t first, size_t count) {
-    stage_places(data, block, gaps + first, count);
+    stage_gaps_and_sample(data, block, gaps + first, count);
     for (guint c = 0; c < data->inputs->len; c++) {
-        const input *column = &g_array_index(data->inputs, input, c);
+        const input_column *column = &g_array_index(data->inputs, input_column, c);
         const cd_packed *packed = cd_block_packed(block, column->source);
         double *values = staging(data, CD_PAGE_FIRST_INPUT + c);
         CD_SIMD_PICK(cd_packing_unpack)(packed, first, count, values);
@@ -194,19 +308,23 @@ bool cd_data_lend(cd_data *data, cd_block *block) {
         return cd_data_append(data, block);
     double gaps[CD_BLOCK_RECORDS], room[CD_BLOCK_RECORDS];
     find_gaps(data, block, gaps);
-    stage_places(data, block, gaps, block->count);
-    size_t size;
-    cd_page *page = cd_page_new_empty(data->staged, cd_data_columns(data), &size);
-    if (!cd_store_add(data->pages, page, size)) return false;
+    stage_gaps_and_sample(data, block, gaps, block->count);
+    memset(staging(data, CD_PAGE_CODE), 0, CD_PAGE_RECORDS * sizeof(double));
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    append_page(bytes, data->staged, cd_data_columns(data), CD_PAGE_FIRST_INPUT, CD_PAGE_RECORDS);
+    cd_page *page = store_bytes(data, bytes);
+    if (!page) return false;
     g_assert(cd_store_peek(data->pages, data->count / CD_PAGE_RECORDS) == page);
     for (guint c = 0; c < data->inputs->len; c++) {
-        const input *column = &g_array_index(data->inputs, input, c);
+        const input_column *column = &g_array_index(data->inputs, input_column, c);
         const cd_packed *packed = cd_block_packed(block, column->source);
         const double *values = packed->packing == CD_PACK_DOUBLE ? packed->bytes : room;
         if (values == room) CD_SIMD_PICK(cd_packing_unpack)(packed, 0, block->count, room);
         bool has_missing;
         if (!check_values(data, column, block, 0, values, block->count, &has_missing)) return false;
-        cd_page_lend(page, CD_PAGE_FIRST_INPUT + c, packed, has_missing);
+        page->columns[CD_PAGE_FIRST_INPUT + c].lent = packed->bytes;
+        page->columns[CD_PAGE_FIRST_INPUT + c].packing = (uint16_t)packed->packing;
+        page->columns[CD_PAGE_FIRST_INPUT + c].has_missing = has_missing;
     }
     data->count += block->count;
     return true;
@@ -266,4 +384,39 @@ cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, si
         if (!advance(subset, count)) return NULL;
     }
     return cd_data_finish(subset) ? g_steal_pointer(&subset) : NULL;
+}
+
+void cd_column_see(cd_plugin_column *column, const double *values, size_t count) {
+    cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
+    if (extent.minimum > extent.maximum) return;
+    column->minimum = column->observed > 0 ? fmin(column->minimum, extent.minimum) : extent.minimum;
+    column->maximum = column->observed > 0 ? fmax(column->maximum, extent.maximum) : extent.maximum;
+    cd_moments all = {column->observed, column->mean, column->observed * column->variance};
+    cd_moments_merge(&all, cd_moments_of(values, count));
+    column->observed = all.count;
+    column->mean = all.mean;
+    column->variance = all.squares / all.count;
+}
+
+bool cd_data_describe(const cd_data *data, cd_spec *spec) {
+    size_t columns = spec->setup.responses + spec->setup.predictors, count = cd_data_count(data);
+    g_autofree size_t *sources = g_new(size_t, columns);
+    for (size_t c = 0; c < columns; c++) {
+        cd_plugin_column *column = &spec->columns[c];
+        if ((sources[c] = cd_data_column(data, column->name)) == CD_NONE) return false;
+        *column =
+            (cd_plugin_column){column->name, .variance = 1, .library_size = column->library_size};
+    }
+    g_autoptr(GByteArray) room = g_byte_array_new();
+    for (size_t first = 0; first < count; first += CD_PAGE_RECORDS) {
+        const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
+        if (!page) return false;
+        size_t records = MIN(CD_PAGE_RECORDS, count - first);
+        for (size_t c = 0; c < columns; c++) {
+            double values[CD_PAGE_RECORDS];
+            cd_page_read(page, sources[c], 0, records, values);
+            cd_column_see(&spec->columns[c], values, records);
+        }
+    }
+    return true;
 }

@@ -1,11 +1,53 @@
 /* The engine's copy of the columns that a model uses: all sequences end to end, packed in pages, in
- * memory up to a budget and in a temporary file beyond it. */
+ * memory up to a budget and in a temporary file beyond it.
+ *
+ * A page is some thousands of records by column, in one piece of memory. Discrete data repeat, so a
+ * page may also hold its distinct rows as a page of their own, with a code for each record. A pass
+ * then evaluates each distinct row once, whatever the plugin. */
 #ifndef CD_HMM_DATA_H
 #define CD_HMM_DATA_H
 
-#include "hmm/engine/page.h"
 #include "hmm/model/model.h"
 #include "stream/table.h"
+
+#define CD_PAGE_RECORDS 8192
+
+/* The columns of a page. The gap is the distance from the record before, and is missing where a
+ * sequence starts. */
+enum { CD_PAGE_GAP, CD_PAGE_CODE, CD_PAGE_SAMPLE, CD_PAGE_FIRST_INPUT };
+
+typedef struct {
+    uint32_t count;    /* records, with the padding */
+    uint32_t distinct; /* offset of the page of distinct rows; 0 when there is none */
+    struct {
+        const void *lent; /* the column's bytes, if they lie outside the page */
+        uint32_t offset;
+        uint16_t packing, has_missing;
+    } columns[];
+} cd_page;
+
+static inline cd_packed cd_page_column(const cd_page *page, size_t column) {
+    return (cd_packed){.packing = (cd_packing)page->columns[column].packing,
+                       .count = page->count,
+                       .bytes = page->columns[column].lent
+                                    ? page->columns[column].lent
+                                    : (const char *)page + page->columns[column].offset};
+}
+
+static inline const cd_page *cd_page_distinct(const cd_page *page) {
+    return page->distinct ? (const cd_page *)((const char *)page + page->distinct) : NULL;
+}
+
+static inline void cd_page_read(const cd_page *page, size_t column, size_t first, size_t count,
+                                double *values) {
+    cd_packed packed = cd_page_column(page, column);
+    CD_SIMD_PICK(cd_packing_unpack)(&packed, first, count, values);
+}
+
+/* The least multiple of `unit` that holds `count`. */
+static inline size_t cd_round_up(size_t count, size_t unit) {
+    return (count + unit - 1) / unit * unit;
+}
 
 typedef struct cd_data cd_data;
 

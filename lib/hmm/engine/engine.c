@@ -7,17 +7,84 @@
 #include "hmm/engine/engine.h"
 
 #include <math.h>
-#include <omp.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "hmm/engine/span.h"
 
-#define SPAN_BYTES                                                                \
-    ((size_t)6 << 20) /* of messages and densities: a thread's share of the cache \
-                       */
+/* Of messages and densities: a thread's share of the cache. */
+#define SPAN_BYTES ((size_t)6 << 20)
 #define SHORTEST_SPAN 4096
 #define HALO_VISITS 16
 #define WAVE_BYTES ((size_t)16 << 20) /* of sums */
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* All sums lie in one array, so that spans can be added up without knowing what they hold. */
+cd_expectation *cd_expectation_new(const cd_model *model) {
+    size_t states = model->states, chain = cd_round_up(states * (states + 2), 8), size = chain;
+    for (size_t e = 0; e < model->emission_count; e++)
+        size += cd_round_up(model->emissions[e]->layout.statistics, 8);
+    double *values = cd_doubles_new(size);
+    cd_expectation *expectation = g_new(cd_expectation, 1);
+    *expectation = (cd_expectation){.initial = values,
+                                    .occupancy = values + states,
+                                    .transition = values + 2 * states,
+                                    .statistics = g_new(double *, model->emission_count),
+                                    .values = values,
+                                    .size = size};
+    values += chain;
+    for (size_t e = 0; e < model->emission_count; e++) {
+        expectation->statistics[e] = values;
+        values += cd_round_up(model->emissions[e]->layout.statistics, 8);
+    }
+    return expectation;
+}
+
+void cd_expectation_free(cd_expectation *expectation) {
+    if (!expectation) return;
+    g_aligned_free(expectation->values);
+    g_free(expectation->statistics);
+    g_free(expectation);
+}
+
+void cd_expectation_clear(cd_expectation *expectation) {
+    expectation->log_likelihood = 0;
+    memset(expectation->values, 0, expectation->size * sizeof(double));
+}
+
+void cd_expectation_add(cd_expectation *total, const cd_expectation *part, double weight) {
+    double *restrict to = total->values;
+#pragma omp simd
+    for (size_t i = 0; i < total->size; i++) to[i] += weight * part->values[i];
+    total->log_likelihood += weight * part->log_likelihood;
+}
+
+/* A pass over a gene table takes less time than fresh memory takes to fault in, so each thread
+ * keeps its working memory. */
+typedef struct {
+    void *bytes[CD_SCRATCH_SLOTS];
+    size_t size[CD_SCRATCH_SLOTS];
+} thread_scratch;
+
+static void free_scratch(gpointer pointer) {
+    thread_scratch *own = pointer;
+    for (size_t slot = 0; slot < CD_SCRATCH_SLOTS; slot++) g_aligned_free(own->bytes[slot]);
+    g_free(own);
+}
+
+void *cd_scratch(cd_scratch_slot slot, size_t size) {
+    static GPrivate key = G_PRIVATE_INIT(free_scratch);
+    thread_scratch *own = g_private_get(&key);
+    if (!own) g_private_set(&key, own = g_new0(thread_scratch, 1));
+    if (size > own->size[slot]) {
+        size_t unit = size > HUGE_PAGE ? HUGE_PAGE : 4096;
+        g_aligned_free(own->bytes[slot]);
+        own->size[slot] = cd_round_up(size, unit);
+        own->bytes[slot] = g_aligned_alloc(own->size[slot], 1, unit);
+        if (unit == HUGE_PAGE) madvise(own->bytes[slot], own->size[slot], MADV_HUGEPAGE);
+    }
+    return own->bytes[slot];
+}
 
 typedef struct {
     cd_pass pass;
@@ -159,8 +226,8 @@ static bool run_waves(schedule *self, cd_expectation *total, bool settled) {
     return true;
 }
 
-/* Carries the messages there and back until all agree. One round does it, unless a span turns
- * careful on the way, which each can do only once. */
+/* Carries the messages there and back until all agree. One round does it, unless a span moves to
+ * log space on the way, which each can do only once. */
 static bool settle(schedule *self, bool *changed) {
     g_auto(cd_workspace) workspace = {0};
     for (bool again = true; again;) {

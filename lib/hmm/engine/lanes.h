@@ -26,7 +26,7 @@ typedef struct {
     cd_batch *batch;
     size_t states, from, steps;
     cd_vector record; /* of each lane, at step 0 */
-    bool logarithms;  /* densities and messages are logarithms, not scaled probabilities */
+    bool log_space;   /* densities and messages are logarithms, not scaled probabilities */
     cd_vector *emitted, *forward, *backward;
     cd_vector *spare;   /* CD_TILE_STEPS + 3 slots; the first is for use within one call */
     size_t joined;      /* steps that were run again to join the lanes */
@@ -128,7 +128,7 @@ typedef void cd_recursion(cd_lanes *lanes, size_t first, size_t count);
 #define cd_lanes_hand_on CD_SIMD_NAME(cd_lanes_hand_on)
 #define cd_lanes_report CD_SIMD_NAME(cd_lanes_report)
 #define cd_scaled_run CD_SIMD_NAME(cd_scaled_run)
-#define cd_careful_run CD_SIMD_NAME(cd_careful_run)
+#define cd_log_space_run CD_SIMD_NAME(cd_log_space_run)
 #define cd_viterbi_run CD_SIMD_NAME(cd_viterbi_run)
 
 /* tiles_kernel.c: between the plugins and the lanes. Absorbing takes a tile's posteriors, which are
@@ -153,9 +153,9 @@ bool cd_lanes_hand_on(const cd_lanes *lanes, cd_vector *entry, const cd_vector *
                       int direction);
 void cd_lanes_report(const cd_lanes *lanes, const cd_vector *slot, size_t step, int direction);
 
-/* The three kinds of pass. The scaled one sets span->careful if its result cannot be trusted. */
+/* The three kinds of pass. The scaled one sets span->log_space if its result cannot be trusted. */
 bool cd_scaled_run(cd_lanes *lanes);
-bool cd_careful_run(cd_lanes *lanes);
+bool cd_log_space_run(cd_lanes *lanes);
 bool cd_viterbi_run(cd_lanes *lanes);
 
 /* Shared by the recursions on logarithms. */

@@ -14,7 +14,7 @@ static bool agree(const cd_lanes *lanes, const cd_vector *a, const cd_vector *b)
     size_t states = lanes->states;
     cd_mask differ = {0};
     for (size_t k = 0; k < states; k++) {
-        if (lanes->logarithms)
+        if (lanes->log_space)
             differ |= cd_vector_abs(a[k] - b[k]) > CD_JOIN_TOLERANCE * (1 - 1e-5 * a[k]);
         else
             differ |= cd_vector_abs(a[k] * a[states] - b[k] * b[states]) >
@@ -61,19 +61,19 @@ void cd_lanes_enter(const cd_lanes *lanes, cd_vector *entry, int direction) {
     int lane = direction > 0 ? 0 : CD_LANES - 1;
     cd_vector sum = {0};
     for (size_t k = 0; k < lanes->states; k++) {
-        entry[k] = cd_vector_of(lanes->logarithms ? 0 : 1);
+        entry[k] = cd_vector_of(lanes->log_space ? 0 : 1);
         if (lanes->span->given)
-            entry[k][lane] = lanes->logarithms ? message[k] : exp(fmax(message[k], CD_LOG_TINY));
+            entry[k][lane] = lanes->log_space ? message[k] : exp(fmax(message[k], CD_LOG_TINY));
         sum += entry[k];
     }
-    entry[lanes->states] = lanes->logarithms ? sum : 1 / sum;
+    entry[lanes->states] = lanes->log_space ? sum : 1 / sum;
 }
 
 static void take_message(const cd_lanes *lanes, const cd_vector *slot, size_t lane,
                          double *message) {
     double top = CD_IMPOSSIBLE;
     for (size_t k = 0; k < lanes->states; k++) {
-        message[k] = lanes->logarithms ? slot[k][lane] : log(slot[k][lane]);
+        message[k] = lanes->log_space ? slot[k][lane] : log(slot[k][lane]);
         top = fmax(top, message[k]);
     }
     for (size_t k = 0; k < lanes->states; k++) message[k] -= top;
@@ -163,6 +163,6 @@ bool CD_SIMD_NAME(cd_span_run)(const cd_pass *pass, cd_span *span, cd_workspace 
     g_autofree size_t *first_row = g_new0(size_t, lanes.page_count + 1);
     if (!fetch_pages(&lanes, workspace->page_rooms, first_row)) return false;
     if (pass->viterbi) return cd_viterbi_run(&lanes);
-    if (!span->careful && !cd_scaled_run(&lanes)) return false;
-    return !span->careful || cd_careful_run(&lanes);
+    if (!span->log_space && !cd_scaled_run(&lanes)) return false;
+    return !span->log_space || cd_log_space_run(&lanes);
 }

@@ -203,7 +203,7 @@ static void run_sweep(cd_lanes *lanes, sweep *self, const cd_vector *entry) {
 
 bool cd_scaled_run(cd_lanes *lanes) {
     cd_span *span = lanes->span;
-    lanes->logarithms = false;
+    lanes->log_space = false;
     if (!cd_lanes_forward(lanes, forward)) return false;
 
     cd_vector *entry = cd_lanes_slot(lanes, lanes->spare, 1);
@@ -212,7 +212,7 @@ bool cd_scaled_run(cd_lanes *lanes) {
     warm_up(lanes, &self, entry);
     do {
         run_sweep(lanes, &self, entry);
-        if ((span->careful = cd_mask_any(self.unsafe))) return true;
+        if ((span->log_space = cd_mask_any(self.unsafe))) return true;
     } while (cd_lanes_hand_on(lanes, entry, self.message, -1));
 
     cd_tiles_end_sums(lanes);

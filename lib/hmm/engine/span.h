@@ -37,7 +37,7 @@ enum { CD_FORWARD_IN, CD_FORWARD_OUT, CD_BACKWARD_IN, CD_BACKWARD_OUT, CD_MESSAG
 typedef struct {
     size_t first, end; /* records; multiples of CD_PLUGIN_BLOCK, but for the end of the data */
     bool given;        /* the entering messages are set, and no halo is used */
-    bool careful;      /* scaled probabilities would underflow here, so it runs on logarithms */
+    bool log_space;    /* scaled probabilities would underflow here, so it runs on logarithms */
     double log_likelihood;
     double *message[CD_MESSAGES];
     cd_expectation *sums; /* or NULL */

@@ -10,12 +10,12 @@
  */
 typedef struct {
     size_t page[CD_LANES], offset[CD_LANES];
-} places;
+} tile_origins;
 
-static places find_places(const cd_lanes *lanes, size_t step) {
+static tile_origins find_origins(const cd_lanes *lanes, size_t step) {
     size_t last = lanes->page_count - 1;
     size_t limit = last * CD_PAGE_RECORDS + lanes->pages[last]->count - CD_TILE_STEPS;
-    places found;
+    tile_origins found;
     for (size_t lane = 0; lane < CD_LANES; lane++) {
         size_t record = MIN(lanes->from % CD_PAGE_RECORDS + lane * lanes->steps + step, limit);
         found.page[lane] = record / CD_PAGE_RECORDS;
@@ -63,7 +63,7 @@ CD_INLINE void interleave_integers(const double *const *rows, size_t width, bool
     }
 }
 
-static void interleave_mixed(const cd_lanes *lanes, const places *where, size_t column,
+static void interleave_mixed(const cd_lanes *lanes, const tile_origins *where, size_t column,
                              cd_vector *out) {
     _Alignas(64) double unpacked[CD_LANES][CD_TILE_STEPS];
     const double *rows[CD_LANES];
@@ -85,7 +85,7 @@ static void list_ahead(cd_lanes *lanes, const double *const *rows, size_t size, 
     lanes->ahead_count = (size_t)(next - lanes->ahead);
 }
 
-static void load_column(cd_lanes *lanes, const places *where, size_t column, int direction) {
+static void load_column(cd_lanes *lanes, const tile_origins *where, size_t column, int direction) {
     const double *rows[CD_LANES];
     unsigned packings = 0;
     bool has_missing = false;
@@ -111,7 +111,7 @@ static void load_column(cd_lanes *lanes, const places *where, size_t column, int
 }
 
 static void load_inputs(cd_lanes *lanes, size_t step, int direction) {
-    places where = find_places(lanes, step);
+    tile_origins where = find_origins(lanes, step);
     bool samples = lanes->pass->model->emissions[0]->setup.samples > 1;
     lanes->ahead_count = 0;
     for (size_t c = samples ? CD_PAGE_SAMPLE : CD_PAGE_FIRST_INPUT; c < lanes->batch->columns; c++)
@@ -123,7 +123,7 @@ _Static_assert(sizeof(double *) == sizeof(double), "addresses are made in vector
 
 /* The distinct row of each record of a tile, as [step][lane]. */
 static void find_rows(cd_lanes *lanes, size_t step, double **rows) {
-    places where = find_places(lanes, step);
+    tile_origins where = find_origins(lanes, step);
     lanes->ahead_count = 0;
     load_column(lanes, &where, CD_PAGE_CODE, 0);
     const cd_vector *codes = (const cd_vector *)cd_batch_column(lanes->batch, CD_PAGE_CODE);
@@ -145,8 +145,8 @@ static void find_rows(cd_lanes *lanes, size_t step, double **rows) {
 CD_INLINE bool scale_densities(cd_lanes *lanes, cd_vector *out, size_t vector_stride,
                                size_t state_stride, size_t states) {
     double *densities = lanes->batch->by_state;
-    bool logarithms = lanes->logarithms;
-    cd_vector least = cd_vector_of(logarithms ? CD_IMPOSSIBLE : CD_LOG_TINY);
+    bool log_space = lanes->log_space;
+    cd_vector least = cd_vector_of(log_space ? CD_IMPOSSIBLE : CD_LOG_TINY);
     cd_mask sound = ~(cd_mask){0};
     for (size_t i = 0, count = lanes->batch->count / CD_LANES; i < count;
          i++, out += vector_stride) {
@@ -161,7 +161,7 @@ CD_INLINE bool scale_densities(cd_lanes *lanes, cd_vector *out, size_t vector_st
         CD_UNROLL_SOME
         for (size_t k = 0; k < states; k++) {
             cd_vector lowered = cd_vector_max(cd_lanes_row(densities, k)[i] - top, least);
-            out[k * state_stride] = logarithms ? lowered : cd_vector_exp(lowered);
+            out[k * state_stride] = log_space ? lowered : cd_vector_exp(lowered);
         }
         out[states * state_stride] = top;
     }
@@ -229,7 +229,7 @@ static void look_up(cd_lanes *lanes, size_t first) {
         find_rows(lanes, first, rows);
     size_t states = lanes->states;
     cd_vector *slot = cd_lanes_slot(lanes, lanes->emitted, first);
-    bool needs_scaling = lanes->pass->shuffle && !lanes->logarithms;
+    bool needs_scaling = lanes->pass->shuffle && !lanes->log_space;
     for (size_t i = 0; i < CD_TILE_STEPS; i++, slot += cd_lanes_pitch(states)) {
         interleave((const double *const *)rows + i * CD_LANES, states + 1, slot);
         if (!needs_scaling) continue;
@@ -242,7 +242,7 @@ static void look_up(cd_lanes *lanes, size_t first) {
 /* Replaces each step's shift by its link. */
 static void put_links(cd_lanes *lanes, size_t first) {
     const cd_model *model = lanes->pass->model;
-    places where = find_places(lanes, first);
+    tile_origins where = find_origins(lanes, first);
     bool has_gaps = model->distance > 0;
     for (size_t lane = 0; lane < CD_LANES; lane++)
         has_gaps |= lanes->pages[where.page[lane]]->columns[CD_PAGE_GAP].has_missing;

@@ -2,18 +2,20 @@
  *
  * The transition matrix (1 - w) I + w P differs from w P only on its diagonal, where it is larger.
  * So the best way into a state is the better of the best through w P, and staying. Ties go to the
- * lower state. Each step's choices are kept where the backward messages would be, and followed
+ * lower state. Each step's backpointers are kept where the backward messages would be, and followed
  * back. */
 #include "base/limits.h"
 #include "hmm/engine/lanes.h"
 
-typedef int32_t choices __attribute__((vector_size(CD_LANES * 4)));
+typedef int32_t backpointers __attribute__((vector_size(CD_LANES * 4)));
 
-static choices *choices_at(const cd_lanes *lanes, size_t step) {
-    return (choices *)lanes->backward + step * lanes->states;
+static backpointers *backpointers_at(const cd_lanes *lanes, size_t step) {
+    return (backpointers *)lanes->backward + step * lanes->states;
 }
 
-CD_INLINE choices narrow(cd_vector states) { return __builtin_convertvector(states, choices); }
+CD_INLINE backpointers narrow(cd_vector states) {
+    return __builtin_convertvector(states, backpointers);
+}
 
 /* A score with its state in the lowest bits, which changes it by less than 1e-12 of itself. One
  * maximum then finds both; and as no score is above 0, the lower state wins a tie. */
@@ -25,7 +27,7 @@ CD_INLINE cd_vector tagged(cd_vector score, cd_mask state) {
 
 /* The best way through P into `width` states. */
 CD_INLINE void choose_some(const cd_vector *in, const double *matrix, size_t states, size_t width,
-                           cd_vector *out, choices *chosen) {
+                           cd_vector *out, backpointers *chosen) {
     cd_vector best[CD_LANES_WIDEST];
     cd_mask state = {0};
     CD_UNROLL
@@ -39,7 +41,7 @@ CD_INLINE void choose_some(const cd_vector *in, const double *matrix, size_t sta
     CD_UNROLL
     for (size_t j = 0; j < width; j++) {
         out[j] = tagged(best[j], (cd_mask){0});
-        chosen[j] = __builtin_convertvector((cd_mask)best[j] & STATE_BITS, choices);
+        chosen[j] = __builtin_convertvector((cd_mask)best[j] & STATE_BITS, backpointers);
     }
 }
 
@@ -52,7 +54,7 @@ static cd_vector likeliest(const cd_vector *message, size_t states) {
 
 /* Mends a step for links other than 1: distances, and starts of sequences. */
 static void apply_links(const cd_lanes *lanes, const cd_vector *in, cd_vector link, cd_vector *out,
-                        choices *chosen) {
+                        backpointers *chosen) {
     size_t states = lanes->states;
     cd_vector move = cd_lanes_log(link), last = likeliest(in, states);
     for (size_t k = 0; k < states; k++) {
@@ -74,7 +76,7 @@ static void forward(cd_lanes *lanes, size_t first, size_t count) {
         cd_vector *in = cd_lanes_slot(lanes, lanes->forward, step),
                   *out = in + cd_lanes_pitch(states);
         const cd_vector *densities = cd_lanes_slot(lanes, lanes->emitted, step);
-        choices *chosen = choices_at(lanes, step);
+        backpointers *chosen = backpointers_at(lanes, step);
         cd_lanes_prefetch(lanes, step, 1, 2);
         for (size_t j = 0; j < states; j += cd_lanes_width(states - j)) {
 #define SOME(n) choose_some(in, matrix + j, states, n, out + j, chosen + j)
@@ -88,14 +90,14 @@ static void forward(cd_lanes *lanes, size_t first, size_t count) {
     }
 }
 
-/* Follows the choices back over records [first, end), from the state of the last one. Returns the
- * state of the record before them. */
+/* Follows the backpointers back over records [first, end), from the state of the last one. Returns
+ * the state of the record before them. */
 static size_t follow(const cd_lanes *lanes, size_t first, size_t end, size_t state,
                      uint16_t *path) {
     while (end > first) {
         size_t lane = (end - 1 - lanes->from) / lanes->steps;
         size_t start = lanes->from + lane * lanes->steps, stop = MAX(first, start);
-        const int32_t *chosen = (const int32_t *)choices_at(lanes, end - start) + lane;
+        const int32_t *chosen = (const int32_t *)backpointers_at(lanes, end - start) + lane;
         for (size_t stride = lanes->states * CD_LANES; end > stop;) {
             chosen -= stride;
             if (path) path[end - 1] = (uint16_t)state;
@@ -108,7 +110,7 @@ static size_t follow(const cd_lanes *lanes, size_t first, size_t end, size_t sta
 
 bool cd_viterbi_run(cd_lanes *lanes) {
     cd_span *span = lanes->span;
-    lanes->logarithms = true;
+    lanes->log_space = true;
     if (!cd_lanes_forward(lanes, forward)) return false;
 
     size_t end = lanes->from + lanes->steps * CD_LANES;

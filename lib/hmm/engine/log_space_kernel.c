@@ -94,8 +94,8 @@ static cd_vector combine(cd_lanes *lanes, size_t step) {
     return cd_vector_keep(inside, a[states] + log_sum(a, NULL, states) - before);
 }
 
-bool cd_careful_run(cd_lanes *lanes) {
-    lanes->logarithms = true;
+bool cd_log_space_run(cd_lanes *lanes) {
+    lanes->log_space = true;
     if (!cd_lanes_forward(lanes, forward)) return false;
     cd_lanes_backward(lanes, backward);
     cd_vector log_likelihood = lanes->shift;
