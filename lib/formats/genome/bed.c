@@ -6,27 +6,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
-
-static void add_field(cd_bed_fields *fields, char *first, char *end) {
-    while (first < end && *first == ' ') first++;
-    while (first < end && end[-1] == ' ') end--;
-    if (end - first >= 2 && *first == '"' && end[-1] == '"') {
-        first++;
-        end--;
-    }
-    *end = '\0';
-    fields->text[fields->count] = first;
-    fields->length[fields->count++] = (size_t)(end - first);
-}
-
-static void split_at(char separator, char *at, char *end, size_t most, cd_bed_fields *fields) {
-    while (at < end && fields->count < most) {
-        char *stop = memchr(at, separator, (size_t)(end - at));
-        if (!stop) stop = end;
-        if (stop > at || separator == '\t') add_field(fields, at, stop);
-        at = stop + 1;
-    }
-}
+#include "formats/tables/cells.h"
 
 static bool starts_with_word(const char *text, const char *word) {
     size_t length = strlen(word);
@@ -54,8 +34,8 @@ bool cd_bed_split(char *line, size_t length, size_t most, cd_bed_fields *fields)
     char *end = line + length;
     while (end > line && (end[-1] == '\t' || end[-1] == ' ')) end--;
     char separator = memchr(line, '\t', (size_t)(end - line)) ? '\t' : ' ';
-    fields->count = 0;
-    split_at(separator, line, end, MIN(most, CD_BED_FIELDS), fields);
+    fields->count = cd_split_line(line, (size_t)(end - line), separator, MIN(most, CD_BED_FIELDS),
+                                  fields->text, fields->length);
     while (fields->count > 0 && fields->length[fields->count - 1] == 0) fields->count--;
     return fields->count > 0 && !is_browser_line(fields->text[0]) && !is_titles(fields);
 }

@@ -13,8 +13,8 @@ typedef struct {
     size_t length[CD_BED_FIELDS];
 } cd_bed_fields;
 
-/* Splits off the first `most` fields: at tabs or, in a line with none, at runs of spaces. Spaces
- * and quotes around a field go, and so do empty fields at the end. False for a line with no data:
+/* Splits off the first `most` fields with cd_split_line(): at tabs or, in a line with none, at runs
+ * of spaces. Empty fields at the end are dropped. False for a line with no data:
  * blank, "#", "track" and "browser" lines, and column titles such as "chrom start end". */
 bool cd_bed_split(char *line, size_t length, size_t most, cd_bed_fields *fields);
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "formats/tables/cells.h"
 
 /* Columns, from 0. The start of the body and of the coding region are each followed by the end. */
 typedef struct {
@@ -112,7 +113,7 @@ static cd_base_range thick_part(const cd_bed_fields *fields, size_t column, cd_b
 static const char *keep_text(cd_transcripts *transcripts, const cd_bed_fields *fields,
                              size_t column) {
     const char *text = column < fields->count ? fields->text[column] : "";
-    bool missing = text[0] == '\0' || strcmp(text, ".") == 0 || strcmp(text, "NA") == 0;
+    bool missing = cd_cell_is_missing(text) || strcmp(text, ".") == 0;
     return missing ? NULL : g_string_chunk_insert(transcripts->texts, text);
 }
 

@@ -1,4 +1,10 @@
-/* The cells of a TSV or CSV line, and what they hold. Nothing here calls cd_fail(). */
+/* The cells of a delimited line, and what they hold. Nothing here calls cd_fail().
+ *
+ * Every format is split by these rules:
+ * - Spaces and tabs around a cell's text are dropped, inside quotes as well as outside.
+ * - The separator ' ' stands for runs of spaces.
+ * - A cell that starts with a quote ends at the next quote that is not doubled, and may hold
+ *   separators (RFC 4180). Anywhere else a quote is text, as in 5". */
 #ifndef CD_FORMATS_CELLS_H
 #define CD_FORMATS_CELLS_H
 
@@ -11,11 +17,23 @@ typedef struct {
     size_t *lengths;
 } cd_row;
 
+size_t cd_row_width(const cd_row *row); /* its cells, without the empty ones at the end */
+
+/* Splits the first `most` cells off a line, in place, and returns their number. This is for BED,
+ * GAF and other formats that define no quotes, but get some from R or a spreadsheet. So a tab
+ * always ends a cell, and a cell with malformed quotes is text, less a pair around all of it. */
+size_t cd_split_line(char *line, size_t length, char separator, size_t most, char **cells,
+                     size_t *lengths);
+
 /* A place in a run of lines, each of which ends in '\n'. */
 typedef struct {
     const char *at, *end;
     size_t line; /* the number of the last line passed */
 } cd_cursor;
+
+/* Passes a row of a TSV or CSV table, which goes on over the line breaks in quoted cells. False
+ * when the run ends inside quotes. */
+bool cd_cursor_pass_row(cd_cursor *cursor, char separator);
 
 typedef enum {
     CD_SPLIT_ROW,
@@ -29,11 +47,11 @@ typedef enum {
 
 typedef struct cd_splitter cd_splitter;
 
-cd_splitter *cd_splitter_new(char separator); /* ' ' stands for runs of spaces */
+cd_splitter *cd_splitter_new(char separator);
 void cd_splitter_free(cd_splitter *splitter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_splitter, cd_splitter_free)
 
-/* Splits the row at the cursor, which is not at its end. Cells are trimmed copies. */
+/* Splits the table's row at the cursor, which is not at its end. The cells are copies. */
 cd_split cd_splitter_next(cd_splitter *splitter, cd_cursor *cursor, cd_row *row);
 const char *cd_split_fault(cd_split split); /* for a message */
 
@@ -43,7 +61,7 @@ typedef enum {
     CD_DECIMAL_COMMA
 } cd_decimal;
 
-/* Whether a cell of text is empty, NA, NaN, #N/A or the like. */
+/* Whether a cell of text is empty, NA, NaN, #N/A or the like; but "nan" is a fly's gene. */
 bool cd_cell_is_missing(const char *cell);
 
 /* Reads a number, Inf, TRUE or FALSE, and NaN for a missing cell. False for any other text. */

@@ -145,8 +145,8 @@ const cd_names *cd_delimited_name(cd_delimited *table, const char *list) {
 }
 
 char *cd_delimited_misfit(const cd_delimited *table, const cd_row *row) {
-    size_t width = cd_names_count(table->titles), count = row->count;
-    while (count > width && !row->lengths[count - 1]) count--;
+    size_t width = cd_names_count(table->titles);
+    size_t count = MAX(cd_row_width(row), MIN(row->count, width));
     if (count == width) return NULL;
     if (count > width)
         return g_strdup_printf("expected %zu cells, as in the header, but found %zu", width, count);
@@ -154,17 +154,20 @@ char *cd_delimited_misfit(const cd_delimited *table, const cd_row *row) {
                            cd_names_at(table->titles, count));
 }
 
-/* Looks further ahead for as long as a quoted cell goes on. */
-static cd_read split_next(cd_delimited *table, cd_row *row, cd_split *split) {
-    for (size_t wanted = 1;; wanted *= 4) {
-        char *text;
-        size_t size;
-        cd_read status = cd_lines_peek(table->lines, wanted, &text, &size);
+cd_read cd_delimited_peek(cd_delimited *table, size_t bytes, size_t most_lines, char **text,
+                          size_t *size, size_t *line_count) {
+    for (;; bytes *= 4) {
+        cd_read status = cd_lines_peek(table->lines, bytes, text, size);
         if (status != CD_READ_OK) return status;
-        cd_cursor cursor = {text, text + size, 0};
-        *split = cd_splitter_next(table->splitter, &cursor, row);
-        if (*split == CD_SPLIT_OPEN_QUOTE && wanted < CD_MAX_LINE) continue;
-        cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
+        cd_cursor whole = {*text, *text + *size, 0}, ahead = whole;
+        while (whole.at < whole.end && whole.line < most_lines &&
+               cd_cursor_pass_row(&ahead, table->glance->separator) &&
+               (ahead.line <= most_lines || whole.line == 0))
+            whole = ahead;
+        if (whole.line == 0 && bytes < CD_MAX_LINE) continue; /* the first row goes on */
+        if (whole.line == 0) whole = ahead;                   /* the splitter will name its fault */
+        *size = (size_t)(whole.at - *text);
+        *line_count = whole.line;
         return CD_READ_OK;
     }
 }
@@ -172,8 +175,13 @@ static cd_read split_next(cd_delimited *table, cd_row *row, cd_split *split) {
 cd_read cd_delimited_next(cd_delimited *table, cd_row *row) {
     cd_split split;
     do {
-        cd_read status = split_next(table, row, &split);
+        char *text;
+        size_t size, line_count;
+        cd_read status = cd_delimited_peek(table, 1, 1, &text, &size, &line_count);
         if (status != CD_READ_OK) return status;
+        cd_cursor cursor = {text, text + size, 0};
+        split = cd_splitter_next(table->splitter, &cursor, row);
+        cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
     } while (split == CD_SPLIT_BLANK || split == CD_SPLIT_COMMENT);
     g_autofree char *fault = split != CD_SPLIT_ROW ? g_strdup(cd_split_fault(split))
                              : table->titles       ? cd_delimited_misfit(table, row)

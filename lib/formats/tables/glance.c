@@ -10,11 +10,11 @@
 #define FEWEST_ROWS 8
 
 static cd_glance_row keep_row(const cd_row *row, size_t offset, size_t line) {
-    cd_glance_row kept = {row->count, g_new0(char *, row->count + 1), 0, 0, offset, line};
+    cd_glance_row kept = {row->count, g_new0(char *, row->count + 1), 0, cd_row_width(row), offset,
+                          line};
     for (size_t i = 0; i < row->count; i++) {
         kept.cells[i] = g_strdup(row->cells[i]);
         kept.filled += row->lengths[i] > 0;
-        if (row->lengths[i]) kept.used = i + 1;
     }
     return kept;
 }

@@ -24,7 +24,7 @@ typedef struct {
     size_t width;          /* cells in the header; 0 when there is none */
     bool may_hide_samples; /* no column is called sample, but there are some of unknown meaning */
     cd_names *seen, *marks;
-} reader;
+} sheet_parser;
 
 static void clear_entry(void *data) {
     cd_sheet_entry *entry = data;
@@ -57,13 +57,7 @@ static size_t find_title(const cd_row *row, const char *choices) {
     return CD_NONE;
 }
 
-static size_t filled_width(const cd_row *row) {
-    size_t width = row->count;
-    while (width > 0 && !row->cells[width - 1][0]) width--;
-    return width;
-}
-
-static bool take_header(reader *state, const cd_row *row) {
+static bool take_header(sheet_parser *state, const cd_row *row) {
     if (find_title(row, titles[MARK]) == CD_NONE || find_title(row, titles[PATH]) == CD_NONE)
         return false;
     for (size_t role = 0; role < ROLES; role++)
@@ -71,17 +65,17 @@ static bool take_header(reader *state, const cd_row *row) {
     state->width = row->count;
     size_t understood = find_title(row, "replicate|rep") != CD_NONE;
     for (size_t role = 0; role < ROLES; role++) understood += state->columns[role] != CD_NONE;
-    state->may_hide_samples = state->columns[SAMPLE] == CD_NONE && understood < filled_width(row);
+    state->may_hide_samples = state->columns[SAMPLE] == CD_NONE && understood < cd_row_width(row);
     return true;
 }
 
-static const char *cell_for(const reader *state, const cd_row *row, size_t role) {
+static const char *cell_for(const sheet_parser *state, const cd_row *row, size_t role) {
     return state->columns[role] < row->count ? row->cells[state->columns[role]] : "";
 }
 
 /* A file that is not beside the sheet is looked for from the working folder, where a sheet made by
  * `ls` or read from a pipe has it. */
-static char *locate(const reader *state, const char *cell) {
+static char *locate(const sheet_parser *state, const char *cell) {
     if (!g_path_is_absolute(cell) && !g_str_equal(state->folder, ".")) {
         g_autofree char *beside = g_build_filename(state->folder, cell, NULL);
         if (g_file_test(beside, G_FILE_TEST_EXISTS)) return g_steal_pointer(&beside);
@@ -95,7 +89,7 @@ static char *locate(const reader *state, const char *cell) {
 }
 
 /* Rows repeat a control for each replicate, and a file for each control. */
-static bool add_once(reader *state, cd_sheet_entry entry, const char *cell) {
+static bool add_once(sheet_parser *state, cd_sheet_entry entry, const char *cell) {
     g_autofree char *path = locate(state, cell);
     if (!path) return false;
     entry.path = path;
@@ -105,15 +99,15 @@ static bool add_once(reader *state, cd_sheet_entry entry, const char *cell) {
     return true;
 }
 
-static bool take_row(reader *state, const cd_row *row) {
+static bool take_row(sheet_parser *state, const cd_row *row) {
     cd_sheet_entry entry = {.sample = (char *)cell_for(state, row, SAMPLE),
                             .mark = (char *)cell_for(state, row, MARK)};
     const char *path = cell_for(state, row, PATH), *control = cell_for(state, row, CONTROL);
-    if (filled_width(row) > (state->width ? state->width : CONTROL + 1))
+    if (cd_row_width(row) > (state->width ? state->width : CONTROL + 1))
         return cd_lines_fail(state->lines, "expected %s, but found %zu columns",
                              state->width ? "the header's columns"
                                           : "sample, mark, file and perhaps control",
-                             filled_width(row));
+                             cd_row_width(row));
     if (!entry.mark[0] || !path[0] || (!entry.sample[0] && state->columns[SAMPLE] != CD_NONE))
         return cd_lines_fail(state->lines, "expected a sample, a mark and a file");
     if (state->may_hide_samples && cd_names_find(state->marks, entry.mark) != CD_NONE)
@@ -140,17 +134,17 @@ bool cd_sheet_read(const char *path, GArray *sheet) {
     if (!table) return false;
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(cd_names) seen = cd_names_new(), marks = cd_names_new();
-    reader state = {.sheet = sheet,
-                    .lines = cd_delimited_lines(table),
-                    .folder = folder,
-                    .columns = {SAMPLE, MARK, PATH, CONTROL, CD_NONE},
-                    .seen = seen,
-                    .marks = marks};
+    sheet_parser state = {.sheet = sheet,
+                          .lines = cd_delimited_lines(table),
+                          .folder = folder,
+                          .columns = {SAMPLE, MARK, PATH, CONTROL, CD_NONE},
+                          .seen = seen,
+                          .marks = marks};
     cd_row row;
     cd_read status;
     while ((status = cd_delimited_next(table, &row)) == CD_READ_OK) {
         bool at_top = sheet->len == 0 && state.width == 0;
-        bool is_title = at_top && filled_width(&row) == 1;
+        bool is_title = at_top && cd_row_width(&row) == 1;
         if (is_title || (at_top && take_header(&state, &row))) continue;
         if (!take_row(&state, &row)) return false;
     }

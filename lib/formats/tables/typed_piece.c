@@ -42,37 +42,14 @@ static size_t most_rows(const cd_typed *typed) {
     return MIN(CD_BLOCK_RECORDS, PIECE_BYTES / typed->count);
 }
 
-static bool has_odd_quotes(const char *text, size_t size) {
-    uint8_t count = 0;
-#pragma omp simd reduction(^ : count)
-    for (size_t i = 0; i < size; i++) count ^= (uint8_t)(text[i] == '"');
-    return count & 1;
-}
-
-/* Draws the end of a piece back to before a quoted cell that it would cut. An odd quote on the
- * first line is no such thing, but text, as in 5". */
-static void end_outside_quotes(const char *text, size_t *size, size_t *count) {
-    bool inside = has_odd_quotes(text, *size);
-    size_t kept = *size, lines = *count;
-    for (; inside && lines > 1; lines--) {
-        const char *last = (const char *)memrchr(text, '\n', kept - 1) + 1;
-        inside = !has_odd_quotes(last, kept - (size_t)(last - text));
-        kept = (size_t)(last - text);
-    }
-    if (inside) return;
-    *size = kept;
-    *count = lines;
-}
-
 cd_read cd_piece_take(cd_piece_of_table *piece) {
-    cd_lines *lines = cd_delimited_lines(piece->typed->file);
+    cd_delimited *file = piece->typed->file;
+    cd_lines *lines = cd_delimited_lines(file);
     char *text;
-    size_t shown, size = 0, count = 0;
-    cd_read status = cd_lines_peek(lines, PIECE_BYTES, &text, &shown);
+    size_t size, count;
+    cd_read status =
+        cd_delimited_peek(file, PIECE_BYTES, most_rows(piece->typed), &text, &size, &count);
     if (status != CD_READ_OK) return status;
-    for (size_t most = most_rows(piece->typed); size < shown && count < most; count++)
-        size = (size_t)((char *)rawmemchr(text + size, '\n') + 1 - text);
-    end_outside_quotes(text, &size, &count);
     g_string_append_len(g_string_truncate(piece->text, 0), text, (gssize)size);
     piece->lines_before = cd_lines_number(lines);
     piece->line_count = count;
@@ -207,7 +184,7 @@ void cd_piece_parse(cd_piece_of_table *piece) {
     g_string_chunk_clear(piece->strings);
     memset(piece->fractional, 0, count * sizeof(bool));
     piece->comments = piece->tallies = 0;
-    cd_block_reset(block, 0, 0, piece->line_count);
+    cd_block_reset(block, 0, 0, MIN(piece->line_count, most_rows(piece->typed)));
     for (size_t i = 0; i <= count; i++) piece->numbers[i] = cd_block_put_numbers(block, i);
 
     block->count = put_rows(piece);

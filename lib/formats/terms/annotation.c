@@ -13,9 +13,7 @@ static uint32_t add_word(cd_annotation *file, size_t side, const char *word) {
     /* Files come sorted by gene or by term, so this spares half of the look-ups. */
     uint32_t last = file->entries->len > 0 ? last_entry(file)->cell[side] : CD_NO_CELL;
     if (last != CD_NO_CELL && strcmp(cd_names_at(file->words[side], last), word) == 0) return last;
-    /* Not "nan": that is a gene of the fruit fly. */
-    if (*word == '\0' || strcmp(word, "NA") == 0 || strcmp(word, "#N/A") == 0) return CD_NO_CELL;
-    return (uint32_t)cd_names_add(file->words[side], word);
+    return cd_cell_is_missing(word) ? CD_NO_CELL : (uint32_t)cd_names_add(file->words[side], word);
 }
 
 static void add_row(cd_annotation *file, char **cells, size_t count) {
@@ -38,7 +36,7 @@ static bool is_negated(const char *qualifier) {
     return false;
 }
 
-/* GAF has no quoting, and its free text holds stray quotes; so it is split at tabs alone. */
+/* GAF has no quoting, and its free text holds stray quotes; so it is not read as a table. */
 static bool read_gaf(cd_annotation *file, cd_lines *lines) {
     char *line;
     size_t length;
@@ -47,13 +45,11 @@ static bool read_gaf(cd_annotation *file, cd_lines *lines) {
         const char *first = line + strspn(line, " \t\"");
         if (*first == '\0' || *first == '!' || *first == '#') continue;
         char *cells[GAF_NEEDED];
-        for (size_t i = 0; i < GAF_NEEDED; i++) {
-            if (!line)
-                return cd_lines_fail(
-                    lines, "expected GAF's 15 or 17 tab-separated columns, but found %zu", i);
-            cells[i] = strsep(&line, "\t");
-            if (i <= GAF_TERM) g_strstrip(g_strdelimit(cells[i], "\"", ' '));
-        }
+        size_t lengths[GAF_NEEDED];
+        size_t count = cd_split_line(line, length, '\t', GAF_NEEDED, cells, lengths);
+        if (count < GAF_NEEDED)
+            return cd_lines_fail(
+                lines, "expected GAF's 15 or 17 tab-separated columns, but found %zu", count);
         if (is_negated(cells[GAF_QUALIFIER]))
             file->negated++;
         else
