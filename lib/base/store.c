@@ -59,6 +59,10 @@ const void *cd_store_peek(const cd_store *store, size_t index) {
 }
 
 bool cd_store_read(const cd_store *store, size_t index, void *bytes) {
-    const piece *wanted = piece_at(store, index);
-    return cd_temporary_read(store->file, bytes, wanted->size, wanted->offset);
+    return cd_store_read_part(store, index, 0, cd_store_size(store, index), bytes);
+}
+
+bool cd_store_read_part(const cd_store *store, size_t index, size_t offset, size_t size,
+                        void *bytes) {
+    return cd_temporary_read(store->file, bytes, size, piece_at(store, index)->offset + offset);
 }

@@ -20,17 +20,14 @@ typedef struct {
 
 struct cd_codec {
     ZSTD_CCtx *compressor;
-    ZSTD_DCtx *expander;
-    GArray *pieces, *rest;
+    GArray *columns, *pieces, *rest;
     GByteArray *heads, *compressed;
 };
-
-static size_t padded(size_t size) { return (size + 7) & ~(size_t)7; }
 
 cd_codec *cd_codec_new(void) {
     cd_codec *codec = g_new(cd_codec, 1);
     *codec = (cd_codec){.compressor = ZSTD_createCCtx(),
-                        .expander = ZSTD_createDCtx(),
+                        .columns = g_array_new(false, false, sizeof(cd_piece)),
                         .pieces = g_array_new(false, false, sizeof(cd_piece)),
                         .rest = g_array_new(false, true, sizeof(uint8_t)),
                         .heads = g_byte_array_new(),
@@ -41,7 +38,7 @@ cd_codec *cd_codec_new(void) {
 void cd_codec_free(cd_codec *codec) {
     if (!codec) return;
     ZSTD_freeCCtx(codec->compressor);
-    ZSTD_freeDCtx(codec->expander);
+    g_array_unref(codec->columns);
     g_array_unref(codec->pieces);
     g_array_unref(codec->rest);
     g_byte_array_unref(codec->heads);
@@ -51,9 +48,9 @@ void cd_codec_free(cd_codec *codec) {
 
 static size_t add_piece(cd_codec *codec, cd_piece piece) {
     static const uint64_t zero;
-    cd_piece both[] = {piece, {&zero, padded(piece.size) - piece.size}};
+    cd_piece both[] = {piece, {&zero, cd_codec_padded(piece.size) - piece.size}};
     g_array_append_vals(codec->pieces, both, both[1].size ? 2 : 1);
-    return padded(piece.size);
+    return cd_codec_padded(piece.size);
 }
 
 /* Continuous measurements hardly shrink and are slow to try, so a column stays plain unless zstd
@@ -72,13 +69,29 @@ static cd_piece shrink(cd_codec *codec, size_t column, cd_piece plain, uint8_t *
     return plain;
 }
 
+void cd_codec_compress(cd_codec *codec, cd_piece *columns, size_t count) {
+    size_t plain_size = 0;
+    for (size_t i = 0; i < count; i++) plain_size += columns[i].size;
+    if (plain_size > CD_MAX_BLOCK) return; /* so that a writer sees that the block is too large */
+    g_byte_array_set_size(codec->compressed, (guint)plain_size);
+    g_array_set_size(codec->rest, (guint)count);
+    for (size_t i = 0, used = 0; i < count; i++) {
+        cd_piece piece = shrink(codec, i, columns[i], codec->compressed->data + used);
+        if (piece.size < columns[i].size) used += piece.size;
+        columns[i] = piece;
+    }
+}
+
 const cd_piece *cd_codec_encode(cd_codec *codec, cd_block *block, bool compress, size_t *count,
                                 size_t *size) {
-    size_t columns = block->column_count, plain_size = 0;
-    for (size_t i = 0; i < columns; i++) plain_size += cd_block_packed(block, i)->size;
-    if (plain_size > CD_MAX_BLOCK) compress = false; /* so that the caller sees it is too large */
-    if (compress) g_byte_array_set_size(codec->compressed, (guint)plain_size);
-    g_array_set_size(codec->rest, (guint)columns);
+    size_t columns = block->column_count;
+    g_array_set_size(codec->columns, (guint)columns);
+    cd_piece *stored = (cd_piece *)codec->columns->data;
+    for (size_t i = 0; i < columns; i++) {
+        const cd_packed *packed = cd_block_packed(block, i);
+        stored[i] = (cd_piece){packed->bytes, packed->size};
+    }
+    if (compress) cd_codec_compress(codec, stored, columns);
     g_array_set_size(codec->pieces, 0);
     g_byte_array_set_size(codec->heads,
                           (guint)(sizeof(block_head) + columns * sizeof(column_head)));
@@ -88,16 +101,28 @@ const cd_piece *cd_codec_encode(cd_codec *codec, cd_block *block, bool compress,
                          (uint32_t)block->count, (uint32_t)columns};
     column_head *heads = (column_head *)(head + 1);
     *size = add_piece(codec, (cd_piece){head, codec->heads->len});
-    for (size_t i = 0, used = 0; i < columns; i++) {
+    for (size_t i = 0; i < columns; i++) {
         const cd_packed *packed = cd_block_packed(block, i);
-        cd_piece piece = {packed->bytes, packed->size};
-        if (compress) piece = shrink(codec, i, piece, codec->compressed->data + used);
-        if (piece.size < packed->size) used += piece.size;
-        heads[i] = (column_head){packed->packing, (uint32_t)packed->size, (uint32_t)piece.size};
-        *size += add_piece(codec, piece);
+        heads[i] = (column_head){packed->packing, (uint32_t)packed->size, (uint32_t)stored[i].size};
+        *size += add_piece(codec, stored[i]);
     }
     *count = codec->pieces->len;
     return (const cd_piece *)codec->pieces->data;
+}
+
+static void free_expander(gpointer expander) { ZSTD_freeDCtx(expander); }
+
+bool cd_codec_expand(const cd_packed *packed, size_t stored, cd_block *block, size_t column) {
+    static GPrivate expander = G_PRIVATE_INIT(free_expander); /* one for each thread */
+    if (stored == packed->size) {
+        cd_block_borrow(block, column, packed);
+        return true;
+    }
+    if (ZSTD_getFrameContentSize(packed->bytes, stored) != packed->size) return false;
+    if (!g_private_get(&expander)) g_private_set(&expander, ZSTD_createDCtx());
+    void *room = cd_block_reserve(block, column, packed->packing, packed->size);
+    return ZSTD_decompressDCtx(g_private_get(&expander), room, packed->size, packed->bytes,
+                               stored) == packed->size;
 }
 
 static size_t count_strings(const uint8_t *bytes, size_t size) {
@@ -119,41 +144,32 @@ static bool is_well_formed(const cd_packed *packed) {
     return highest < levels && levels <= UINT8_MAX + 1;
 }
 
-static bool decode_column(cd_codec *codec, const column_head *head, const void *stored,
-                          cd_block *block, size_t column) {
+static bool decode_column(const column_head *head, const void *stored, cd_block *block,
+                          size_t column) {
     if (head->packing >= CD_PACKINGS || head->stored > head->size) return false;
     cd_packed packed = {(cd_packing)head->packing, block->count, head->size, stored};
     if (packed.packing <= CD_PACK_DOUBLE
             ? packed.size != cd_packing_size(packed.packing, packed.count)
             : packed.size < packed.count)
         return false;
-    if (head->stored == head->size) {
-        cd_block_borrow(block, column, &packed);
-    } else {
-        if (ZSTD_getFrameContentSize(stored, head->stored) != packed.size) return false;
-        void *room = cd_block_reserve(block, column, packed.packing, packed.size);
-        if (ZSTD_decompressDCtx(codec->expander, room, packed.size, stored, head->stored) !=
-            packed.size)
-            return false;
-        packed.bytes = room;
-    }
-    return is_well_formed(&packed);
+    return cd_codec_expand(&packed, head->stored, block, column) &&
+           is_well_formed(cd_block_packed(block, column));
 }
 
-bool cd_codec_decode(cd_codec *codec, const void *bytes, size_t size, cd_block *block) {
+bool cd_codec_decode(const void *bytes, size_t size, cd_block *block) {
     const block_head *head = bytes;
     if (size < sizeof *head || head->count > CD_BLOCK_RECORDS || head->columns > CD_MAX_COLUMNS)
         return false;
     const column_head *heads = (const column_head *)(head + 1);
-    size_t at = padded(sizeof *head + head->columns * sizeof *heads), plain_size = 0;
+    size_t at = cd_codec_padded(sizeof *head + head->columns * sizeof *heads), plain_size = 0;
     if (at > size) return false;
     cd_block_reset(block, head->sample, head->chromosome, head->count);
     for (size_t i = 0; i < head->columns; i++) {
         plain_size += heads[i].size;
-        if (padded(heads[i].stored) > size - at || plain_size > CD_MAX_BLOCK ||
-            !decode_column(codec, &heads[i], (const char *)bytes + at, block, i))
+        if (cd_codec_padded(heads[i].stored) > size - at || plain_size > CD_MAX_BLOCK ||
+            !decode_column(&heads[i], (const char *)bytes + at, block, i))
             return false;
-        at += padded(heads[i].stored);
+        at += cd_codec_padded(heads[i].stored);
     }
     return at == size;
 }

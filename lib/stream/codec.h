@@ -28,6 +28,9 @@ typedef struct {
     size_t size;
 } cd_piece;
 
+/* Each column of a block starts at a multiple of 8 bytes. */
+static inline size_t cd_codec_padded(size_t size) { return (size + 7) & ~(size_t)7; }
+
 typedef struct cd_codec cd_codec;
 
 cd_codec *cd_codec_new(void);
@@ -37,6 +40,14 @@ void cd_codec_free(cd_codec *codec);
 CD_SIMD_DECLARE(uint64_t, cd_codec_checksum,
                 (uint64_t previous, const cd_frame *frame, const cd_piece *pieces, size_t count));
 
+/* Compresses those of a block's packed columns that gain by it. The new bytes last until the codec
+ * is next used. */
+void cd_codec_compress(cd_codec *codec, cd_piece *columns, size_t count);
+
+/* Puts a column that takes `stored` bytes at packed->bytes. It is expanded if that is less than
+ * packed->size, and otherwise borrowed. False, with no cd_fail(), when it is damaged. */
+bool cd_codec_expand(const cd_packed *packed, size_t stored, cd_block *block, size_t column);
+
 /* The block's bytes, as pieces to write in order. They last until the codec or the block changes.
  */
 const cd_piece *cd_codec_encode(cd_codec *codec, cd_block *block, bool compress, size_t *count,
@@ -44,6 +55,6 @@ const cd_piece *cd_codec_encode(cd_codec *codec, cd_block *block, bool compress,
 
 /* Fills the block, whose plain columns then point into `bytes` (aligned to 8). False, with no
  * cd_fail(), unless every column is well formed. */
-bool cd_codec_decode(cd_codec *codec, const void *bytes, size_t size, cd_block *block);
+bool cd_codec_decode(const void *bytes, size_t size, cd_block *block);
 
 #endif

@@ -14,7 +14,6 @@ struct cd_reader {
     FILE *file;
     char *name;
     cd_header *header;
-    cd_codec *codec;
     cd_rules *rules;
     cd_totals totals;
     uint64_t checksum;
@@ -82,7 +81,6 @@ cd_reader *cd_reader_open_file(FILE *file, const char *name) {
     g_autoptr(cd_reader) reader = g_new0(cd_reader, 1);
     reader->file = file;
     reader->name = g_strdup(name);
-    reader->codec = cd_codec_new();
     setvbuf(file, reader->buffer, _IOFBF, BUFFER_SIZE);
     if (read_preamble(reader) && read_header(reader)) return g_steal_pointer(&reader);
     cd_fail_context("%s", name);
@@ -107,7 +105,6 @@ void cd_reader_free(cd_reader *reader) {
     fclose(reader->file);
     cd_rules_free(reader->rules);
     cd_header_free(reader->header);
-    cd_codec_free(reader->codec);
     g_free(reader->name);
     g_free(reader);
 }
@@ -128,7 +125,7 @@ static bool read_block(cd_reader *reader, cd_block *block) {
     const void *bytes = read_frame(reader, &frame, block);
     if (!bytes) return false;
     if (frame.type == CD_FRAME_CLOSING) return read_closing(reader, bytes, frame.size);
-    if (frame.type != CD_FRAME_BLOCK || !cd_codec_decode(reader->codec, bytes, frame.size, block))
+    if (frame.type != CD_FRAME_BLOCK || !cd_codec_decode(bytes, frame.size, block))
         return damaged("a block is malformed");
     reader->totals.blocks++;
     reader->totals.records += block->count;

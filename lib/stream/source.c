@@ -1,23 +1,111 @@
+/* A held block is one piece of a store: its kept columns one after another, each packed and perhaps
+ * compressed on its own. Where each lies is noted beside the store, so that one column can be read
+ * back without the others. */
 #include "stream/source.h"
 
-cd_source *cd_source_open(const char *path) {
-    cd_reader *reader = cd_reader_open(path);
+#include <math.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/output.h"
+
+#define PLAIN_BYTES ((size_t)4 << 20) /* small inputs are not worth compressing */
+
+typedef struct {
+    bool kept;
+    cd_packing packing;
+    size_t size;           /* as packed */
+    size_t offset, stored; /* in the piece; `stored` is less than `size` when it is compressed */
+} held_column;
+
+typedef struct {
+    size_t sequence, first, count;
+    size_t column_count;
+    held_column *columns;
+} held_block;
+
+typedef struct {
+    void *values;          /* doubles, or pointers to texts; NULL until they are asked for */
+    GStringChunk *strings; /* behind texts that were put */
+    bool changed;
+} whole_column;
+
+static void clear_held_block(gpointer block) { g_free(((held_block *)block)->columns); }
+
+static void clear_whole_column(gpointer pointer) {
+    whole_column *column = pointer;
+    g_free(column->values);
+    if (column->strings) g_string_chunk_free(column->strings);
+    *column = (whole_column){0};
+}
+
+static cd_source *new_source(const cd_header *header) {
+    cd_source *source = g_new(cd_source, 1);
+    *source = (cd_source){.header = header ? cd_header_copy(header) : NULL,
+                          .only_sample = CD_NONE,
+                          .arrived = cd_block_new(),
+                          .kept = g_array_new(false, true, sizeof(bool)),
+                          .codec = cd_codec_new(),
+                          .sequence_array = g_array_new(false, false, sizeof(cd_sequence)),
+                          .blocks = g_array_new(false, false, sizeof(held_block)),
+                          .whole_columns = g_array_new(false, true, sizeof(whole_column)),
+                          .text_bytes = g_ptr_array_new_with_free_func(g_free)};
+    g_array_set_clear_func(source->blocks, clear_held_block);
+    g_array_set_clear_func(source->whole_columns, clear_whole_column);
+    return source;
+}
+
+/* Releases whatever is held. */
+static void start_holding(cd_source *source, size_t memory) {
+    cd_store_free(source->store);
+    g_array_set_size(source->sequence_array, 0);
+    g_array_set_size(source->blocks, 0);
+    g_array_set_size(source->whole_columns, 0);
+    g_ptr_array_set_size(source->text_bytes, 0);
+    source->count = source->block_count = source->sequence_count = source->stored_size = 0;
+    source->store = cd_store_new(memory);
+    source->memory = memory;
+    source->held = true;
+    cd_source_rewind(source);
+}
+
+cd_source *cd_source_from_reader(cd_reader *reader) {
     if (!reader) return NULL;
-    cd_source *source = g_new0(cd_source, 1);
+    cd_source *source = new_source(cd_reader_header(reader));
     source->reader = reader;
-    source->header = cd_reader_header(reader);
-    source->only_sample = CD_NONE;
-    source->scratch = cd_block_new();
-    source->held = g_array_new(false, false, sizeof(cd_held_sequence));
+    return source;
+}
+
+cd_source *cd_source_open(const char *path) { return cd_source_from_reader(cd_reader_open(path)); }
+
+cd_source *cd_source_open_file(FILE *file, const char *name) {
+    return cd_source_from_reader(cd_reader_open_file(file, name));
+}
+
+cd_source *cd_source_read(const char *path) {
+    g_autoptr(cd_source) source = cd_source_open(path);
+    return source && cd_source_hold(source, CD_ANALYSIS_MEMORY) ? g_steal_pointer(&source) : NULL;
+}
+
+cd_source *cd_source_new(const cd_header *header, size_t memory) {
+    cd_source *source = new_source(header);
+    start_holding(source, memory);
     return source;
 }
 
 void cd_source_free(cd_source *source) {
     if (!source) return;
+    cd_header_free(source->header);
     cd_reader_free(source->reader);
-    g_clear_pointer(&source->spool, cd_spool_free);
-    g_array_unref(source->held);
-    cd_block_free(source->scratch);
+    cd_block_free(source->arrived);
+    g_array_unref(source->kept);
+    cd_codec_free(source->codec);
+    cd_store_free(source->store);
+    g_array_unref(source->sequence_array);
+    g_array_unref(source->blocks);
+    g_array_unref(source->whole_columns);
+    g_ptr_array_unref(source->text_bytes);
     g_free(source);
 }
 
@@ -29,54 +117,177 @@ static cd_read next_arriving(cd_source *source, cd_block *block) {
     return read;
 }
 
-cd_read cd_source_next(cd_source *source, cd_block *block) {
-    if (!source->spool) return next_arriving(source, block);
-    if (source->next_block == source->end_block) return CD_READ_END;
-    if (source->next_offset == source->sequences[source->sequence].count) {
-        source->sequence++;
-        source->next_offset = 0;
-    }
-    if (!cd_source_block(source, source->next_block++, block)) return CD_READ_FAILED;
-    source->offset = source->next_offset;
-    source->next_offset += block->count;
-    return CD_READ_OK;
+void cd_source_keep(cd_source *source, const size_t *columns, size_t count) {
+    g_array_set_size(source->kept, (guint)source->header->column_count);
+    bool *kept = (bool *)source->kept->data;
+    for (size_t i = 0; i < source->header->column_count; i++)
+        kept[i] |= source->header->columns[i].role >= CD_ROLE_START;
+    for (size_t i = 0; i < count; i++)
+        if (columns[i] != CD_NONE) kept[columns[i]] = true;
 }
 
-static void note_block(cd_source *source, const cd_block *block) {
-    GArray *held = source->held;
-    cd_held_sequence *last =
-        held->len ? &g_array_index(held, cd_held_sequence, held->len - 1) : NULL;
-    if (last && last->sample == block->sample && last->chromosome == block->chromosome) {
-        last->block_count++;
-        last->count += block->count;
-    } else {
-        cd_held_sequence sequence = {
-            block->sample, block->chromosome, cd_spool_count(source->spool), 1,
-            source->count, block->count};
-        g_array_append_val(held, sequence);
+void cd_source_watch(cd_source *source, cd_block_visit *visit, void *context) {
+    source->visit = visit;
+    source->visit_context = context;
+}
+
+/* Adds the block's kept columns to the store, and notes in `columns` where they lie. */
+static bool store_columns(cd_source *source, cd_block *block, held_column *columns) {
+    size_t count = block->column_count, size = 0;
+    g_autofree cd_piece *pieces = g_new0(cd_piece, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i < source->kept->len && !g_array_index(source->kept, bool, i)) continue;
+        const cd_packed *packed = cd_block_packed(block, i);
+        columns[i] = (held_column){.kept = true, .packing = packed->packing, .size = packed->size};
+        pieces[i] = (cd_piece){packed->bytes, packed->size};
+        size += cd_codec_padded(packed->size);
     }
+    if (source->stored_size + size > (source->compress ? PLAIN_BYTES : source->memory))
+        cd_codec_compress(source->codec, pieces, count);
+    size = 0;
+    for (size_t i = 0; i < count; i++) {
+        columns[i].offset = size;
+        columns[i].stored = pieces[i].size;
+        size += cd_codec_padded(pieces[i].size);
+    }
+    char *bytes = cd_store_room(size);
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].size)
+            memset(mempcpy(bytes + columns[i].offset, pieces[i].bytes, pieces[i].size), 0,
+                   cd_codec_padded(pieces[i].size) - pieces[i].size);
+    source->stored_size += size;
+    return cd_store_add(source->store, bytes, size);
+}
+
+static void extend_sequences(cd_source *source, const cd_block *block) {
+    GArray *all = source->sequence_array;
+    cd_sequence *last = all->len ? &g_array_index(all, cd_sequence, all->len - 1) : NULL;
+    if (last && last->sample == block->sample && last->chromosome == block->chromosome) {
+        last->count += block->count;
+        last->block_count++;
+        return;
+    }
+    cd_sequence added = {block->sample, block->chromosome,   source->count,
+                         block->count,  source->block_count, 1};
+    g_array_append_val(all, added);
+    source->sequences = (const cd_sequence *)all->data;
+    source->sequence_count = all->len;
+}
+
+bool cd_source_append(cd_source *source, cd_block *block) {
+    if (block->count == 0 && source->header) return true;
+    g_autofree held_column *columns = g_new0(held_column, block->column_count + 1);
+    if (!store_columns(source, block, columns)) return false;
+    extend_sequences(source, block);
+    held_block held = {source->sequence_count - 1, source->count, block->count, block->column_count,
+                       g_steal_pointer(&columns)};
+    g_array_append_val(source->blocks, held);
     source->count += block->count;
+    source->end_block = ++source->block_count;
+    return true;
+}
+
+/* Returns CD_READ_OK when it stopped at the first block of another sample. */
+static cd_read hold_arriving(cd_source *source, size_t memory, bool one_sample) {
+    start_holding(source, memory);
+    cd_block *block = source->arrived;
+    cd_read read = source->waiting ? CD_READ_OK : next_arriving(source, block);
+    for (; read == CD_READ_OK; read = next_arriving(source, block)) {
+        source->waiting =
+            one_sample && source->count > 0 && block->sample != source->sequences[0].sample;
+        if (source->waiting) break;
+        if ((source->visit && !source->visit(block, source->visit_context)) ||
+            !cd_source_append(source, block))
+            return CD_READ_FAILED;
+    }
+    return read;
 }
 
 bool cd_source_hold(cd_source *source, size_t memory) {
-    g_autoptr(cd_block) block = cd_block_new();
-    source->spool = cd_spool_new(memory);
-    cd_read read;
-    while ((read = next_arriving(source, block)) == CD_READ_OK) {
-        note_block(source, block);
-        if (!cd_spool_put(source->spool, block)) return false;
+    return hold_arriving(source, memory, false) == CD_READ_END;
+}
+
+cd_read cd_source_hold_sample(cd_source *source, size_t memory) {
+    if (hold_arriving(source, memory, true) == CD_READ_FAILED) return CD_READ_FAILED;
+    return source->count > 0 ? CD_READ_OK : CD_READ_END;
+}
+
+static const held_block *held_at(const cd_source *source, size_t index) {
+    return &g_array_index(source->blocks, held_block, index);
+}
+
+static G_NORETURN void die_of_temporary_file(void) {
+    cd_message_error(cd_error_message());
+    cd_output_discard_all();
+    _exit(EXIT_FAILURE);
+}
+
+/* Puts into `block` the columns from `first` up to `end` of a held block, as they were stored. */
+static void load_columns(const cd_source *source, size_t index, size_t first, size_t end,
+                         cd_block *block) {
+    const held_block *held = held_at(source, index);
+    const cd_sequence *sequence = &source->sequences[held->sequence];
+    cd_block_reset(block, sequence->sample, sequence->chromosome, held->count);
+    end = MIN(end, held->column_count);
+    if (first >= end) return;
+    const held_column *columns = held->columns;
+    const char *bytes = cd_store_peek(source->store, index);
+    size_t skipped = bytes ? 0 : columns[first].offset;
+    if (!bytes) {
+        size_t size = columns[end - 1].offset + columns[end - 1].stored - skipped;
+        char *room = cd_block_storage(block, size + 1);
+        if (!cd_store_read_part(source->store, index, skipped, size, room)) die_of_temporary_file();
+        bytes = room;
     }
-    source->sequences = (const void *)source->held->data;
-    source->sequence_count = source->held->len;
-    cd_source_rewind(source);
-    return read == CD_READ_END;
+    for (size_t i = first; i < end; i++) {
+        cd_packed packed = {columns[i].packing, held->count, columns[i].size,
+                            bytes + (columns[i].offset - skipped)};
+        if (columns[i].kept && !cd_codec_expand(&packed, columns[i].stored, block, i)) {
+            cd_fail("a temporary file is damaged");
+            die_of_temporary_file();
+        }
+    }
+}
+
+/* The same, with what was edited or put in place of what was stored. */
+static void load_edited(const cd_source *source, size_t index, size_t first, size_t end,
+                        cd_block *block) {
+    load_columns(source, index, first, end, block);
+    size_t record = held_at(source, index)->first;
+    for (size_t i = first; i < MIN(end, source->whole_columns->len); i++) {
+        const whole_column *whole = &g_array_index(source->whole_columns, whole_column, i);
+        if (whole->strings)
+            cd_block_put_texts(block, i, (const char *const *)whole->values + record);
+        else if (whole->changed)
+            memcpy(cd_block_put_numbers(block, i), (const double *)whole->values + record,
+                   block->count * sizeof(double));
+    }
+}
+
+bool cd_source_block(const cd_source *source, size_t index, cd_block *block) {
+    if (index >= source->block_count) return false;
+    load_edited(source, index, 0, source->header ? source->header->column_count : SIZE_MAX, block);
+    return true;
+}
+
+void cd_source_gather(const cd_source *source, size_t column, size_t first_sequence, size_t count,
+                      double *values) {
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t s = first_sequence; s < first_sequence + count; s++) {
+        const cd_sequence *sequence = &source->sequences[s];
+        for (size_t i = 0; i < sequence->block_count; i++, values += block->count) {
+            load_edited(source, sequence->first_block + i, column, column + 1, block);
+            CD_SIMD_PICK(cd_packing_unpack)
+            (cd_block_packed(block, column), 0, block->count, values);
+        }
+    }
 }
 
 void cd_source_seek(cd_source *source, size_t first_sequence, size_t count) {
-    source->next_block = source->end_block = source->next_offset = 0;
+    source->next_block = source->end_block = 0;
     source->sequence = first_sequence;
     if (count == 0) return;
-    const cd_held_sequence *last = &source->sequences[first_sequence + count - 1];
+    const cd_sequence *last = &source->sequences[first_sequence + count - 1];
     source->next_block = source->sequences[first_sequence].first_block;
     source->end_block = last->first_block + last->block_count;
 }
@@ -89,26 +300,14 @@ size_t cd_source_sample_span(const cd_source *source, size_t first_sequence) {
     return end - first_sequence;
 }
 
-bool cd_source_block(cd_source *source, size_t index, cd_block *block) {
-    return cd_spool_get(source->spool, index, block);
-}
-
-bool cd_source_gather(cd_source *source, size_t first_sequence, size_t count, const size_t *columns,
-                      size_t column_count, double *const *values) {
-    if (count == 0) return true;
-    const cd_held_sequence *first = &source->sequences[first_sequence], *last = first + count - 1;
-    cd_block *block = source->scratch;
-    size_t done = 0;
-    for (size_t index = first->first_block; index < last->first_block + last->block_count;
-         index++) {
-        if (!cd_source_block(source, index, block)) return false;
-        for (size_t i = 0; i < column_count; i++) {
-            const cd_packed *packed = cd_block_packed(block, columns[i]);
-            CD_SIMD_PICK(cd_packing_unpack)(packed, 0, block->count, values[i] + done);
-        }
-        done += block->count;
-    }
-    return true;
+cd_read cd_source_next(cd_source *source, cd_block *block) {
+    if (!source->held) return next_arriving(source, block);
+    if (source->next_block == source->end_block) return CD_READ_END;
+    const held_block *held = held_at(source, source->next_block);
+    source->sequence = held->sequence;
+    source->offset = held->first - source->sequences[held->sequence].first;
+    cd_source_block(source, source->next_block++, block);
+    return CD_READ_OK;
 }
 
 bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context) {
@@ -119,18 +318,99 @@ bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context) {
     return read == CD_READ_END;
 }
 
-typedef struct {
-    cd_writer *writer;
-    cd_block_map *map;
-    void *context;
-} mapping;
-
-static bool write_mapped(cd_block *block, void *context) {
-    const mapping *mapped = context;
-    cd_block *result = mapped->map(block, mapped->context);
-    return result && cd_writer_put(mapped->writer, result);
+bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context) {
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_read read;
+    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
+        cd_block *result = map ? map(block, context) : block;
+        if (!result || !cd_writer_put(writer, result)) return false;
+    }
+    return read == CD_READ_END;
 }
 
-bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context) {
-    return cd_source_each(source, write_mapped, &(mapping){writer, map, context});
+bool cd_source_map(const cd_call *call, const cd_header *header, cd_source *source,
+                   cd_block_map *map, void *context) {
+    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
+    return writer && cd_source_map_into(writer, source, map, context) && cd_writer_finish(writer);
+}
+
+bool cd_source_write(cd_source *source, const cd_call *call) {
+    cd_source_rewind(source);
+    return cd_source_map(call, source->header, source, NULL, NULL);
+}
+
+static whole_column *whole_at(cd_source *source, size_t column) {
+    GArray *all = source->whole_columns;
+    if (column >= all->len) g_array_set_size(all, (guint)column + 1);
+    return &g_array_index(all, whole_column, column);
+}
+
+const double *cd_source_numbers(cd_source *source, size_t column) {
+    g_assert(source->header->columns[column].type != CD_TEXT);
+    whole_column *whole = whole_at(source, column);
+    if (!whole->values) {
+        whole->values = g_new(double, source->count + 1);
+        cd_source_gather(source, column, 0, source->sequence_count, whole->values);
+    }
+    return whole->values;
+}
+
+double *cd_source_edit_numbers(cd_source *source, size_t column) {
+    cd_source_numbers(source, column);
+    whole_column *whole = whole_at(source, column);
+    whole->changed = true;
+    return whole->values;
+}
+
+const char *const *cd_source_texts(cd_source *source, size_t column) {
+    whole_column *whole = whole_at(source, column);
+    if (whole->values) return whole->values;
+    const char **texts = g_new(const char *, source->count + 1);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t i = 0; i < source->block_count; i++) {
+        const held_block *held = held_at(source, i);
+        load_columns(source, i, column, column + 1, block);
+        cd_packed packed = *cd_block_packed(block, column);
+        /* Texts that were read back or expanded lie in the block, which is about to be reused. */
+        if (!cd_store_peek(source->store, i) || held->columns[column].stored < packed.size) {
+            g_ptr_array_add(source->text_bytes, g_memdup2(packed.bytes, packed.size));
+            packed.bytes = source->text_bytes->pdata[source->text_bytes->len - 1];
+            cd_block_borrow(block, column, &packed);
+        }
+        memcpy(texts + held->first, cd_block_texts(block, column), held->count * sizeof *texts);
+    }
+    return whole->values = texts;
+}
+
+double *cd_source_positions(const cd_source *source) {
+    g_autofree double *positions = g_new(double, source->count + 1);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t i = 0; cd_source_block(source, i, block); i++)
+        if (!cd_block_positions(block, source->header, positions + held_at(source, i)->first))
+            return NULL;
+    return g_steal_pointer(&positions);
+}
+
+static void put_whole(cd_source *source, const char *name, cd_type type, cd_role role,
+                      whole_column column) {
+    whole_column *whole = whole_at(source, cd_header_put(source->header, name, type, role));
+    clear_whole_column(whole);
+    *whole = column;
+}
+
+double *cd_source_put_numbers(cd_source *source, const char *name, cd_type type, cd_role role) {
+    double *values = g_new(double, source->count + 1);
+    for (size_t i = 0; i < source->count; i++) values[i] = NAN;
+    put_whole(source, name, type, role, (whole_column){values, NULL, true});
+    return values;
+}
+
+void cd_source_put_texts(cd_source *source, const char *name, cd_role role,
+                         const char *const *texts) {
+    GStringChunk *strings = g_string_chunk_new(1 << 16);
+    const char **copies = g_new(const char *, source->count + 1);
+    for (size_t i = 0; i < source->count; i++)
+        copies[i] = i && texts[i] == texts[i - 1] ? copies[i - 1]
+                                                  : g_string_chunk_insert_const(strings, texts[i]);
+    put_whole(source, name, CD_TEXT, role, (whole_column){copies, strings, true});
 }

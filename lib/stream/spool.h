@@ -1,22 +1,25 @@
-/* Holds blocks for a filter that needs more than one pass: compactly in memory up to a budget, and
- * in a nameless temporary file beyond it. */
+/* Former names of what stream/source.h does. New code uses that. */
 #ifndef CD_STREAM_SPOOL_H
 #define CD_STREAM_SPOOL_H
 
-#include "stream/reader.h"
+#include "stream/source.h"
 
-#define CD_SPOOL_MEMORY ((size_t)256 << 20) /* for filters that have no --memory */
+#define CD_SPOOL_MEMORY CD_SOURCE_MEMORY
 
-typedef struct cd_spool cd_spool;
+typedef cd_sequence cd_held_sequence;
+typedef cd_source cd_spool;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_spool, cd_source_free)
 
-cd_spool *cd_spool_new(size_t memory);
-void cd_spool_free(cd_spool *spool);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_spool, cd_spool_free)
+static inline cd_spool *cd_spool_new(size_t memory) {
+    cd_source *source = cd_source_new(NULL, memory);
+    source->compress = true;
+    return source;
+}
 
-bool cd_spool_put(cd_spool *spool, cd_block *block);
-size_t cd_spool_count(const cd_spool *spool); /* blocks */
+static inline size_t cd_spool_count(const cd_spool *spool) { return spool->block_count; }
 
-/* The block may point into the spool, and is good for as long as that lives. */
-bool cd_spool_get(cd_spool *spool, size_t index, cd_block *block);
+#define cd_spool_free cd_source_free
+#define cd_spool_put cd_source_append
+#define cd_spool_get cd_source_block
 
 #endif

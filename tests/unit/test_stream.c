@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "stream/columns.h"
 #include "stream/runs.h"
-#include "stream/spool.h"
+#include "stream/source.h"
 
 #define KINDS 12
 
@@ -198,21 +198,6 @@ Test(stream, refuses_headers_past_the_limits) {
     cd_header_add_chromosome(header, "wheat", 1);
     cd_header_put(header, name, CD_REAL, CD_ROLE_SIGNAL);
     cr_assert_not(cd_header_check(header));
-}
-
-Test(spool, gives_blocks_back_from_memory_and_from_disk) {
-    g_autoptr(cd_spool) spool = cd_spool_new(3000);
-    g_autoptr(cd_block) block = cd_block_new();
-    for (size_t i = 0; i < 20; i++) {
-        fill_bins(block, i % 2, 100 * (double)i, 200 + i);
-        cr_assert(cd_spool_put(spool, block));
-    }
-    for (size_t i = 20; i-- > 0;) {
-        cr_assert(cd_spool_get(spool, i, block));
-        cr_assert_eq(block->count, 200 + i);
-        cr_assert_eq(cd_block_numbers(block, 0)[1], 100 * (double)i + 10);
-        cr_assert_str_eq(cd_block_texts(block, 3)[199], "high");
-    }
 }
 
 static void check_choice(const cd_header *header, const char *list, const char *expected) {

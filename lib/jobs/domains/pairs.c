@@ -135,9 +135,9 @@ static bool pair_by_place(const pairing *job) {
     if (!matches) return false;
     g_autoptr(GHashTable) sequences = g_hash_table_new(NULL, NULL);
     for (size_t s = 0; s < second->sequence_count; s++) {
-        cd_sequence *other = &second->sequences[s];
+        const cd_sequence *other = &second->sequences[s];
         g_hash_table_insert(sequences, sequence_key(second, other->sample, other->chromosome),
-                            other);
+                            (void *)other);
     }
     for (size_t s = 0; s < first->sequence_count; s++) {
         const cd_sequence *own = &first->sequences[s];

@@ -58,9 +58,8 @@ bool cd_neighbourhood_follow(cd_neighbourhood *around) {
     size_t records = source->sequences[source->sequence].count;
     if (records > around->capacity) resize(around, records);
     bool bins = source->header->kind == CD_KIND_BINS;
-    if (!cd_source_gather(source, source->sequence, 1, around->columns, around->count + bins,
-                          around->values))
-        return false;
+    for (size_t i = 0; i < around->count + bins; i++)
+        cd_source_gather(source, around->columns[i], source->sequence, 1, around->values[i]);
     double *places = around->values[around->count];
     for (size_t i = 0; !bins && i < records; i++) places[i] = (double)i;
     double reach = (double)around->reach * (bins ? (double)source->header->bin_width : 1);

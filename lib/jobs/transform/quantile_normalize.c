@@ -67,7 +67,7 @@ static double note_value(double value, double rank, size_t ties, size_t total G_
 
 static bool read_distribution(cd_source *source, size_t column, distribution *reference) {
     g_autofree double *values = g_new(double, source->count);
-    if (!cd_source_gather(source, 0, source->sequence_count, &column, 1, &values)) return false;
+    cd_source_gather(source, column, 0, source->sequence_count, values);
     reference->values = g_array_new(false, false, sizeof(double));
     reference->last_ranks = g_array_new(false, false, sizeof(uint32_t));
     cd_ranks_replace(values, source->count, note_value, reference);
@@ -145,16 +145,13 @@ static bool store_scores(const group *self, ranked_column *column, const double 
 
 static bool sort_batch(const group *self, ranked_column *const *batch, size_t count) {
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
-    g_autofree size_t *indices = g_new(size_t, count);
-    for (size_t k = 0; k < count; k++) {
-        indices[k] = batch[k]->index;
-        g_ptr_array_add(values, g_new(double, self->records));
-    }
-    if (!cd_source_gather(self->source, self->first_sequence, self->sequence_count, indices, count,
-                          (double *const *)values->pdata))
-        return false;
+    for (size_t k = 0; k < count; k++) g_ptr_array_add(values, g_new(double, self->records));
 #pragma omp parallel for schedule(dynamic) if (self->records * count >= CD_THREADED_CELLS)
-    for (size_t k = 0; k < count; k++) sort_column(self, batch[k], values->pdata[k]);
+    for (size_t k = 0; k < count; k++) {
+        cd_source_gather(self->source, batch[k]->index, self->first_sequence, self->sequence_count,
+                         values->pdata[k]);
+        sort_column(self, batch[k], values->pdata[k]);
+    }
     for (size_t k = 0; k < count; k++)
         if (!store_scores(self, batch[k], values->pdata[k])) return false;
     return true;
