@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/tables/pairs.h"
 #include "jobs/domains/comparison.h"
-#include "jobs/domains/pairs.h"
 
 typedef struct {
     cd_pair_side stream;

@@ -2,7 +2,7 @@
 #ifndef CD_JOBS_DEPTH_FITS_H
 #define CD_JOBS_DEPTH_FITS_H
 
-#include "jobs/domains/pairs.h"
+#include "formats/tables/pairs.h"
 #include "stats/depth.h"
 #include "stream/columns.h"
 

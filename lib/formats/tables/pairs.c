@@ -1,4 +1,4 @@
-#include "jobs/domains/pairs.h"
+#include "formats/tables/pairs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -39,7 +39,7 @@ static void add_pair(GArray *runs, const cd_sequence *sequence, size_t first, si
 }
 
 /* For each record, the first of its sample that has the same key; g_free it. */
-static size_t *find_earliest(const cd_table *table, char **keys) {
+static size_t *find_earliest(const cd_source *table, char **keys) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     size_t *earliest = g_new(size_t, table->count);
     for (size_t s = 0; s < table->sequence_count; s++) {
@@ -55,7 +55,7 @@ static size_t *find_earliest(const cd_table *table, char **keys) {
 }
 
 /* Adds to each key that is missing or repeated its position or, given none, its turn. */
-static void tell_apart(const cd_table *table, char **keys, const double *positions) {
+static void tell_apart(const cd_source *table, char **keys, const double *positions) {
     g_autofree size_t *earliest = find_earliest(table, keys);
     g_autofree size_t *uses = g_new0(size_t, table->count);
     g_autofree size_t *turns = g_new0(size_t, table->count);
@@ -69,7 +69,7 @@ static void tell_apart(const cd_table *table, char **keys, const double *positio
 }
 
 /* Ids, made unique in each sample. */
-static char **keys_of(cd_table *table, const double *positions) {
+static char **keys_of(cd_source *table, const double *positions) {
     char **keys = cd_ids_of(table, cd_header_role(table->header, CD_ROLE_ID));
     if (positions) tell_apart(table, keys, positions);
     tell_apart(table, keys, NULL);
@@ -77,7 +77,7 @@ static char **keys_of(cd_table *table, const double *positions) {
 }
 
 static void pair_by_id(const pairing *job) {
-    cd_table *first = job->first.table, *second = job->second.table;
+    cd_source *first = job->first.table, *second = job->second.table;
     g_auto(GStrv) first_keys = keys_of(first, job->first_positions);
     g_auto(GStrv) second_keys = keys_of(second, job->second_positions);
     g_autoptr(GPtrArray) records =
@@ -123,12 +123,12 @@ static bool pair_sequences(const pairing *job, const cd_sequence *own, const cd_
     return true;
 }
 
-static void *sequence_key(const cd_table *table, size_t sample, size_t chromosome) {
+static void *sequence_key(const cd_source *table, size_t sample, size_t chromosome) {
     return GSIZE_TO_POINTER(sample * cd_names_count(table->header->chromosomes) + chromosome);
 }
 
 static bool pair_by_place(const pairing *job) {
-    const cd_table *first = job->first.table, *second = job->second.table;
+    const cd_source *first = job->first.table, *second = job->second.table;
     g_autofree size_t *matches =
         cd_chromosomes_match(first->header->chromosomes, job->first.source,
                              second->header->chromosomes, job->second.source);
@@ -174,9 +174,9 @@ static bool check_widths(cd_pair_side first, cd_pair_side second) {
 
 GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners) {
     if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
-    g_autofree double *here = cd_table_positions(first.table);
+    g_autofree double *here = cd_source_positions(first.table);
     g_autofree double *there =
-        first.table == second.table ? NULL : cd_table_positions(second.table);
+        first.table == second.table ? NULL : cd_source_positions(second.table);
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
     pairing job = {first, second, partners, here, first.table == second.table ? here : there, runs};
 

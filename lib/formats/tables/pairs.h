@@ -1,6 +1,6 @@
 /* The records that two streams have in common. */
-#ifndef CD_JOBS_PAIRS_H
-#define CD_JOBS_PAIRS_H
+#ifndef CD_FORMATS_PAIRS_H
+#define CD_FORMATS_PAIRS_H
 
 #include "stream/table.h"
 
@@ -11,11 +11,11 @@ typedef struct {
 } cd_pair_run;
 
 typedef struct {
-    cd_table *table;
+    cd_source *table;
     const char *source; /* for messages */
 } cd_pair_side;
 
-static inline cd_pair_side cd_pair_side_of(cd_table *table, const char *path) {
+static inline cd_pair_side cd_pair_side_of(cd_source *table, const char *path) {
     return (cd_pair_side){table, path && !g_str_equal(path, "-") ? path : "standard input"};
 }
 
