@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/pipeline.h"
 
 cd_layout *cd_layout_new(const cd_header *header, cd_dialect dialect) {
     cd_layout *layout = g_new(cd_layout, 1);
@@ -161,66 +162,71 @@ bool cd_text_flush(GString *text, cd_output *output) {
     return cd_output_check(output);
 }
 
-/* Threads take turns to read a batch of blocks, format it unlocked, and write in the same order. */
+typedef struct {
+    const cd_layout *layout;
+    cd_source *source;
+    cd_output *output;
+    cd_read read; /* the source's last answer */
+} text_pass;
+
+/* Short sequences are taken several at a time, so that threads seldom wait for one another. */
 enum { BATCH_BLOCKS = 64 };
 
 typedef struct {
-    cd_source *source;
-    cd_output *output;
-    GMutex reading, writing;
-    GCond turn_passed;
-    size_t taken, written; /* batches */
-    cd_read read;
-    bool unwritable;
-} relay;
+    cd_block *blocks[BATCH_BLOCKS]; /* made as they are needed */
+    size_t count;
+    GString *text;
+} text_batch;
 
-/* Short sequences are taken several at a time, so that threads seldom wait for one another. */
-static size_t take_batch(relay *shared, GPtrArray *blocks, size_t *turn) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shared->reading);
-    size_t count = 0, records = 0;
-    while (shared->read == CD_READ_OK && count < BATCH_BLOCKS && records < CD_BLOCK_RECORDS / 2) {
-        if (count == blocks->len) g_ptr_array_add(blocks, cd_block_new());
-        cd_block *block = blocks->pdata[count];
-        shared->read = cd_source_next(shared->source, block);
-        if (shared->read != CD_READ_OK) break;
-        records += block->count;
-        count++;
-    }
-    if (count > 0) *turn = shared->taken++;
-    return count;
+static void *new_batch(G_GNUC_UNUSED void *context) {
+    text_batch *batch = g_new0(text_batch, 1);
+    batch->text = g_string_new(NULL);
+    return batch;
 }
 
-static bool write_in_turn(relay *shared, size_t turn, GString *text) {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&shared->writing);
-    while (shared->written != turn) g_cond_wait(&shared->turn_passed, &shared->writing);
-    shared->unwritable = shared->unwritable || !cd_text_flush(text, shared->output);
-    shared->written++;
-    g_cond_broadcast(&shared->turn_passed);
-    return !shared->unwritable;
+static void free_batch(void *slot) {
+    text_batch *batch = slot;
+    for (size_t i = 0; i < BATCH_BLOCKS; i++) cd_block_free(batch->blocks[i]);
+    g_string_free(batch->text, TRUE);
+    g_free(batch);
 }
 
-static void run_relay(relay *shared, const cd_layout *layout) {
-    g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free);
-    g_autoptr(GString) text = g_string_new(NULL);
-    size_t count, turn = 0;
-    while ((count = take_batch(shared, blocks, &turn)) > 0) {
-        for (size_t i = 0; i < count; i++) {
-            cd_block *block = blocks->pdata[i];
-            cd_layout_rows(layout, block, 0, block->count, text);
-        }
-        if (!write_in_turn(shared, turn, text)) return;
+/* The blocks before a failure make a batch, and are written. */
+static bool read_batch(void *context, void *slot, bool *ended) {
+    text_pass *pass = context;
+    text_batch *batch = slot;
+    size_t records = 0;
+    batch->count = 0;
+    while (pass->read == CD_READ_OK && batch->count < BATCH_BLOCKS &&
+           records < CD_BLOCK_RECORDS / 2) {
+        cd_block **block = &batch->blocks[batch->count];
+        if (!*block) *block = cd_block_new();
+        if ((pass->read = cd_source_next(pass->source, *block)) != CD_READ_OK) break;
+        records += (*block)->count;
+        batch->count++;
     }
+    *ended = batch->count == 0 && pass->read == CD_READ_END;
+    return batch->count > 0 || *ended;
+}
+
+static bool format_batch(void *context, void *slot) {
+    const text_pass *pass = context;
+    text_batch *batch = slot;
+    for (size_t i = 0; i < batch->count; i++)
+        cd_layout_rows(pass->layout, batch->blocks[i], 0, batch->blocks[i]->count, batch->text);
+    return true;
+}
+
+static bool write_batch(void *context, void *slot) {
+    return cd_text_flush(((text_batch *)slot)->text, ((text_pass *)context)->output);
 }
 
 bool cd_layout_write(const cd_layout *layout, cd_source *source, cd_output *output) {
-    relay shared = {.source = source, .output = output, .read = CD_READ_OK};
-    g_mutex_init(&shared.reading);
-    g_mutex_init(&shared.writing);
-    g_cond_init(&shared.turn_passed);
-#pragma omp parallel
-    run_relay(&shared, layout);
-    g_mutex_clear(&shared.reading);
-    g_mutex_clear(&shared.writing);
-    g_cond_clear(&shared.turn_passed);
-    return !shared.unwritable && shared.read == CD_READ_END;
+    static const cd_pipeline stages = {.new_slot = new_batch,
+                                       .free_slot = free_batch,
+                                       .read = read_batch,
+                                       .work = format_batch,
+                                       .write = write_batch};
+    text_pass pass = {layout, source, output, CD_READ_OK};
+    return cd_pipeline_run(&stages, &pass);
 }
