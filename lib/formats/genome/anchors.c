@@ -7,7 +7,7 @@
 #include "formats/genome/intervals.h"
 
 enum { BED_NAME = 3, BED_STRAND = 5 };
-enum { KEPT, ELSEWHERE, PAST, FATES };
+enum { KEPT, ELSEWHERE, PAST, REASONS };
 
 static bool read_point(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor,
                        char *strand) {
@@ -44,36 +44,36 @@ static int compare_anchors(const void *left, const void *right) {
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static int fate_of(const cd_anchor *anchor, const cd_header *header) {
+static int reason_for(const cd_anchor *anchor, const cd_header *header) {
     if (anchor->chromosome == CD_NONE) return ELSEWHERE;
     int64_t length = g_array_index(header->lengths, int64_t, anchor->chromosome);
     return length > 0 && anchor->position >= length ? PAST : KEPT;
 }
 
-static GArray *read_places(const char *path, cd_header *header) {
+static GArray *read_positions(const char *path, cd_header *header) {
     g_autoptr(cd_lines) lines = cd_lines_open(path);
     if (!lines) return NULL;
     const char *source = cd_lines_name(lines);
     g_autoptr(cd_chromosome_matcher) matcher =
         cd_chromosome_matcher_new(source, header->chromosomes, "the stream");
     g_autoptr(GArray) anchors = g_array_new(FALSE, FALSE, sizeof(cd_anchor));
-    uint64_t counts[FATES] = {0};
+    uint64_t counts[REASONS] = {0};
     cd_bed_fields fields;
     cd_read read;
     while ((read = cd_bed_next(lines, BED_STRAND + 1, &fields)) == CD_READ_OK) {
         cd_anchor anchor = {.chromosome = cd_chromosome_matcher_find(matcher, fields.text[0])};
         if (!read_anchor(lines, &fields, &anchor)) return NULL;
-        int fate = fate_of(&anchor, header);
-        counts[fate]++;
-        if (fate == KEPT) g_array_append_val(anchors, anchor);
+        int reason = reason_for(&anchor, header);
+        counts[reason]++;
+        if (reason == KEPT) g_array_append_val(anchors, anchor);
     }
     if (read == CD_READ_FAILED || !cd_chromosome_matcher_finish(matcher) ||
         !cd_intervals_check_assembly(source, "anchors", counts[PAST], counts[KEPT]))
         return NULL;
     if (anchors->len == 0) return cd_fail_null("%s holds no anchors", source);
-    const char *reasons[FATES] = {"anchors kept", "on other chromosomes",
-                                  "past a chromosome's end"};
-    cd_header_report(header, source, reasons, counts, FATES);
+    const char *reasons[REASONS] = {"anchors kept", "on other chromosomes",
+                                    "past a chromosome's end"};
+    cd_header_report(header, source, reasons, counts, REASONS);
     g_array_sort(anchors, compare_anchors);
     return g_steal_pointer(&anchors);
 }
@@ -97,7 +97,7 @@ static GArray *read_gene_starts(const char *path, cd_header *header) {
 GArray *cd_anchors_read(const char *path, cd_header *header) {
     bool holds_genes = g_regex_match_simple("\\.(gtf|gff3?)(\\.(gz|bgz|zst))?$", path,
                                             G_REGEX_RAW | G_REGEX_CASELESS, 0);
-    return holds_genes ? read_gene_starts(path, header) : read_places(path, header);
+    return holds_genes ? read_gene_starts(path, header) : read_positions(path, header);
 }
 
 size_t cd_anchors_before(const GArray *anchors, size_t chromosome, int64_t position) {

@@ -28,7 +28,7 @@ static void drop_unusable(cd_genes *genes) {
     size_t kept = 0;
     for (size_t i = 0; i < genes->count; i++) {
         const cd_gene *own = &genes->list[i];
-        genes->has_coding |= !cd_span_is_empty(own->coding);
+        genes->has_coding |= !cd_base_range_is_empty(own->coding);
         if (!own->name)
             genes->dropped[CD_GENES_NAMELESS]++;
         else if (own->strand == '?')
@@ -73,8 +73,8 @@ static void merge_loci(cd_genes *genes, bool any_names) {
         }
         if (!locus->type || g_strcmp0(next->type, CODING) == 0) locus->type = next->type;
         longest = MAX(longest, length_of(next));
-        locus->body = cd_span_cover(locus->body, next->body);
-        locus->coding = cd_span_cover(locus->coding, next->coding);
+        locus->body = cd_base_range_cover(locus->body, next->body);
+        locus->coding = cd_base_range_cover(locus->coding, next->coding);
         locus->line = MIN(locus->line, next->line);
     }
     genes->count = (size_t)(locus - genes->list) + 1;
@@ -83,7 +83,7 @@ static void merge_loci(cd_genes *genes, bool any_names) {
 /* BED12 and genePred have no types, but they do tell which genes code. */
 static const char *type_of(const cd_genes *genes, const cd_gene *gene) {
     if (gene->type) return gene->type;
-    if (!cd_span_is_empty(gene->coding)) return CODING;
+    if (!cd_base_range_is_empty(gene->coding)) return CODING;
     return genes->has_coding ? "non_coding" : "unknown";
 }
 

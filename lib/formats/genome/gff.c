@@ -31,7 +31,7 @@ typedef struct {
     bool gff3;
     cd_bed_fields *fields; /* of the present line */
     cd_transcript place;   /* likewise */
-} parser;
+} gff_parser;
 
 typedef struct {
     const char *text; /* NULL when the attribute is absent or empty */
@@ -45,13 +45,13 @@ static value trimmed(const char *first, const char *end) {
 }
 
 /* GTF may have a semicolon inside quotes; GFF3 escapes it, and gives quotes no meaning. */
-static const char *end_of_attribute(const parser *file, const char *at) {
+static const char *end_of_attribute(const gff_parser *file, const char *at) {
     if (file->gff3) return strchrnul(at, ';');
     for (bool quoted = false; *at && (quoted || *at != ';'); at++) quoted ^= *at == '"';
     return at;
 }
 
-static value attribute(const parser *file, const char *name) {
+static value attribute(const gff_parser *file, const char *name) {
     size_t length = strlen(name);
     for (const char *at = file->fields->text[ATTRIBUTES], *end; *at; at = *end ? end + 1 : end) {
         while (*at == ' ') at++;
@@ -63,7 +63,7 @@ static value attribute(const parser *file, const char *name) {
 }
 
 /* A lasting copy of the first of these attributes that the line has; or NULL. */
-static const char *keep_attribute(const parser *file, const char *const *names) {
+static const char *keep_attribute(const gff_parser *file, const char *const *names) {
     value found = {0};
     while (*names && !found.text) found = attribute(file, *names++);
     if (!found.text) return NULL;
@@ -75,7 +75,7 @@ static const char *keep_attribute(const parser *file, const char *const *names) 
 #define KEEP_ATTRIBUTE(file, ...) keep_attribute(file, (const char *const[]){__VA_ARGS__, NULL})
 
 /* `space` keeps GTF's gene_id and transcript_id apart, which may be equal. */
-static feature *find_feature(parser *file, char space, value id) {
+static feature *find_feature(gff_parser *file, char space, value id) {
     GString *key = g_string_truncate(file->key, 0);
     g_string_append_c(g_string_append_c(key, space), file->place.strand);
     g_string_append_c(g_string_append(key, file->fields->text[CHROMOSOME]), '\t');
@@ -96,13 +96,13 @@ static bool is_coding(const char *kind) {
            strcmp(kind, "stop_codon") == 0;
 }
 
-static void widen(const parser *file, feature *whole) {
-    whole->own.body = cd_span_cover(whole->own.body, file->place.body);
+static void widen(const gff_parser *file, feature *whole) {
+    whole->own.body = cd_base_range_cover(whole->own.body, file->place.body);
     if (is_coding(file->fields->text[KIND]))
-        whole->own.coding = cd_span_cover(whole->own.coding, file->place.body);
+        whole->own.coding = cd_base_range_cover(whole->own.coding, file->place.body);
 }
 
-static void describe(const parser *file, feature *own, bool transcript) {
+static void describe(const gff_parser *file, feature *own, bool transcript) {
     own->described = true;
     own->transcript = transcript;
     own->id = KEEP_ATTRIBUTE(file, transcript ? "transcript_id" : "gene_id", "ID");
@@ -112,7 +112,7 @@ static void describe(const parser *file, feature *own, bool transcript) {
     own->own.type = KEEP_ATTRIBUTE(file, "gene_type", "gene_biotype", "biotype");
 }
 
-static bool add_gtf_line(parser *file) {
+static bool add_gtf_line(gff_parser *file) {
     value gene = attribute(file, "gene_id"), transcript = attribute(file, "transcript_id");
     if (!gene.text && !transcript.text)
         return cd_lines_fail(file->lines, "column 9: expected a gene_id or a transcript_id");
@@ -128,7 +128,7 @@ static bool add_gtf_line(parser *file) {
     return true;
 }
 
-static void note_alias(const parser *file) {
+static void note_alias(const gff_parser *file) {
     value genome = attribute(file, "genome"), name = attribute(file, "chromosome");
     if (!genome.text || !name.text || !g_str_has_prefix(genome.text, "chromosome")) return;
     g_hash_table_insert(file->transcripts->aliases, g_strdup(file->fields->text[CHROMOSOME]),
@@ -139,7 +139,7 @@ static bool is_part(const char *kind) {
     return is_coding(kind) || strcmp(kind, "exon") == 0 || strstr(kind, "UTR");
 }
 
-static void add_gff3_line(parser *file) {
+static void add_gff3_line(gff_parser *file) {
     const char *kind = file->fields->text[KIND];
     value parents = attribute(file, "Parent");
     if (strcmp(kind, "region") == 0) note_alias(file);
@@ -164,18 +164,18 @@ static void add_gff3_line(parser *file) {
     widen(file, own);
 }
 
-static bool add_line(parser *file) {
+static bool add_line(gff_parser *file) {
     const cd_bed_fields *fields = file->fields;
-    cd_base_range *span = &file->place.body;
+    cd_base_range *range = &file->place.body;
     if (!cd_bed_require(file->lines, fields, COLUMNS - file->gff3, "GTF or GFF3") ||
-        !cd_bed_coordinate(file->lines, fields, START, &span->start) ||
-        !cd_bed_coordinate(file->lines, fields, END, &span->end) ||
+        !cd_bed_coordinate(file->lines, fields, START, &range->start) ||
+        !cd_bed_coordinate(file->lines, fields, END, &range->end) ||
         !cd_transcripts_place(file->transcripts, file->lines, fields, CHROMOSOME, STRAND,
                               &file->place))
         return false;
-    if (span->start == 0 || span->start > span->end)
+    if (range->start == 0 || range->start > range->end)
         return cd_lines_fail(file->lines, "expected 1 <= start <= end, as GTF and GFF3 count");
-    span->start--;
+    range->start--;
     if (strcmp(fields->text[STRAND], "?") == 0) file->place.strand = '?';
     if (!file->gff3) return add_gtf_line(file);
     if (fields->count == COLUMNS) add_gff3_line(file);
@@ -198,12 +198,12 @@ static const char *name_of(const char *id, const feature *own, const feature *ro
 }
 
 /* The gene's id beside its symbol, and its symbol beside any other name. */
-static const char *other_id_of(const parser *file, const feature *own, const feature *root) {
+static const char *other_id_of(const gff_parser *file, const feature *own, const feature *root) {
     if (!file->id) return name_of("gene_id", own, root);
     return root->symbol ? root->symbol : own->symbol;
 }
 
-static bool list_features(const parser *file) {
+static bool list_features(const gff_parser *file) {
     bool transcripts_only = g_strcmp0(file->id, "transcript_id") == 0;
     for (size_t i = 0; i < file->features->len; i++) {
         const feature *own = file->features->pdata[i], *root = root_of(own);
@@ -232,7 +232,7 @@ bool cd_transcripts_read_gff(cd_transcripts *transcripts, cd_lines *lines, cd_be
     g_autoptr(GPtrArray) features = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) key = g_string_new("");
-    parser file = {
+    gff_parser file = {
         .transcripts = transcripts,
         .lines = lines,
         .id = g_strcmp0(id, "gene_name") == 0 ? NULL : id,

@@ -106,8 +106,8 @@ static size_t count_before(const cd_interval *intervals, size_t count, int64_t p
 /* Between two assemblies of one species, only a few in a thousand fall past the ends. */
 bool cd_intervals_check_assembly(const char *source, const char *things, uint64_t past,
                                  uint64_t within) {
-    enum { STRAYS = 2, ONE_IN = 1000 };
-    if (past <= within && (past <= STRAYS || past * ONE_IN <= within)) return true;
+    enum { ALWAYS_ALLOWED = 2, ONE_IN = 1000 };
+    if (past <= within && (past <= ALWAYS_ALLOWED || past * ONE_IN <= within)) return true;
     return cd_fail("%s: %" PRIu64 " of %" PRIu64 " %s lie past the end of their chromosome; "
                    "is the file from another assembly?",
                    source, past, past + within, things);

@@ -34,8 +34,7 @@ const cd_interval *cd_intervals_on(const cd_intervals *set, size_t chromosome, s
 int64_t cd_intervals_overlap(const cd_intervals *set, size_t chromosome, int64_t start,
                              int64_t end);
 
-/* Fails when more of a file's `things` lie past their chromosome's end than a few strays explain.
- */
+/* Fails when more than a very few of a file's `things` lie past their chromosome's end. */
 bool cd_intervals_check_assembly(const char *source, const char *things, uint64_t past,
                                  uint64_t within);
 

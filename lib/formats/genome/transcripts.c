@@ -15,9 +15,9 @@ typedef struct {
     size_t chromosome, strand, body, coding;
     size_t transcript, gene;
     bool bed;
-} layout;
+} transcript_columns;
 
-static const layout bed_layout = {"BED with a strand", 6, 0, 5, 1, 6, 3, 3, true};
+static const transcript_columns bed_columns = {"BED with a strand", 6, 0, 5, 1, 6, 3, 3, true};
 
 void cd_transcripts_free(cd_transcripts *transcripts) {
     if (!transcripts) return;
@@ -56,7 +56,7 @@ static bool holds_coordinates(const cd_bed_fields *fields, size_t first, size_t 
 
 /* genePred starts with the transcript's name; refGene puts a number before it, and refFlat the
  * gene's name. The extended form has a score and the gene's name after the exons. */
-static bool find_genepred(const cd_bed_fields *fields, layout *found) {
+static bool find_genepred(const cd_bed_fields *fields, transcript_columns *found) {
     for (size_t shift = 0; shift < 2; shift++) {
         if (!holds_coordinates(fields, shift + 3, 4) || fields->length[shift + 2] != 1 ||
             !strchr("+-.", fields->text[shift + 2][0]))
@@ -66,18 +66,18 @@ static bool find_genepred(const cd_bed_fields *fields, layout *found) {
             gene = shift + 11;
         else if (shift == 1 && !holds_coordinates(fields, 0, 1))
             gene = 0;
-        *found = (layout){"genePred", MAX(shift + 7, gene + 1),
-                          shift + 1,  shift + 2,
-                          shift + 3,  shift + 5,
-                          shift,      gene,
-                          false};
+        *found = (transcript_columns){"genePred", MAX(shift + 7, gene + 1),
+                                      shift + 1,  shift + 2,
+                                      shift + 3,  shift + 5,
+                                      shift,      gene,
+                                      false};
         return true;
     }
     return false;
 }
 
-static bool find_name_column(const cd_lines *lines, const layout *format, const char *id,
-                             size_t *column) {
+static bool find_name_column(const cd_lines *lines, const transcript_columns *format,
+                             const char *id, size_t *column) {
     guint64 number;
     if (!id || strcmp(id, "gene_name") == 0 || strcmp(id, "gene_id") == 0)
         *column = format->gene;
@@ -92,12 +92,12 @@ static bool find_name_column(const cd_lines *lines, const layout *format, const 
     return true;
 }
 
-static bool read_span(const cd_lines *lines, const cd_bed_fields *fields, size_t column,
-                      cd_base_range *span) {
-    if (!cd_bed_coordinate(lines, fields, column, &span->start) ||
-        !cd_bed_coordinate(lines, fields, column + 1, &span->end))
+static bool read_range(const cd_lines *lines, const cd_bed_fields *fields, size_t column,
+                       cd_base_range *range) {
+    if (!cd_bed_coordinate(lines, fields, column, &range->start) ||
+        !cd_bed_coordinate(lines, fields, column + 1, &range->end))
         return false;
-    return span->start <= span->end ||
+    return range->start <= range->end ||
            cd_lines_fail(lines, "column %zu: the start lies after the end", column + 1);
 }
 
@@ -118,7 +118,8 @@ static const char *keep_text(cd_transcripts *transcripts, const cd_bed_fields *f
 }
 
 static const char *keep_name(cd_transcripts *transcripts, const cd_bed_fields *fields,
-                             const layout *format, size_t column, const cd_transcript *own) {
+                             const transcript_columns *format, size_t column,
+                             const cd_transcript *own) {
     const char *name = keep_text(transcripts, fields, column);
     if (name || column != format->gene) return name;
     g_autofree char *place =
@@ -128,7 +129,7 @@ static const char *keep_name(cd_transcripts *transcripts, const cd_bed_fields *f
 }
 
 /* In BED it is the first extra column that holds words, as BED6+1 and BED12+1 have. */
-static size_t other_id_column(const cd_bed_fields *fields, const layout *format,
+static size_t other_id_column(const cd_bed_fields *fields, const transcript_columns *format,
                               size_t name_column) {
     if (name_column != format->gene) return format->gene;
     if (!format->bed) return format->transcript;
@@ -138,21 +139,22 @@ static size_t other_id_column(const cd_bed_fields *fields, const layout *format,
 }
 
 static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
-                     const cd_bed_fields *fields, const layout *format, size_t name_column) {
+                     const cd_bed_fields *fields, const transcript_columns *format,
+                     size_t name_column) {
     cd_transcript own = {0};
     if (!cd_bed_require(lines, fields, format->needed, format->expected) ||
-        !read_span(lines, fields, format->body, &own.body) ||
+        !read_range(lines, fields, format->body, &own.body) ||
         !cd_transcripts_place(transcripts, lines, fields, format->chromosome, format->strand, &own))
         return false;
     if (own.strand == '.')
         return cd_lines_fail(lines, "column %zu: a gene needs a strand, + or -, to have a TSS",
                              format->strand + 1);
-    if (cd_span_is_empty(own.body))
+    if (cd_base_range_is_empty(own.body))
         return cd_lines_fail(lines, "the start equals the end, but a gene needs a first base; "
                                     "starts count from 0");
     if (format->bed)
         own.coding = thick_part(fields, format->coding, own.body);
-    else if (!read_span(lines, fields, format->coding, &own.coding))
+    else if (!read_range(lines, fields, format->coding, &own.coding))
         return false;
     own.name = keep_name(transcripts, fields, format, name_column, &own);
     own.other_id = keep_text(transcripts, fields, other_id_column(fields, format, name_column));
@@ -162,11 +164,11 @@ static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
 
 static bool read_lines(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fields *fields,
                        const char *id) {
-    layout format = bed_layout;
+    transcript_columns format = bed_columns;
     if (!find_genepred(fields, &format) && !holds_coordinates(fields, 1, 1)) {
         if (holds_coordinates(fields, 3, 1))
             return cd_transcripts_read_gff(transcripts, lines, fields, id);
-        return cd_bed_require(lines, fields, bed_layout.needed, "BED, GTF, GFF3 or genePred") &&
+        return cd_bed_require(lines, fields, bed_columns.needed, "BED, GTF, GFF3 or genePred") &&
                cd_lines_fail(lines, "expected genes as BED, GTF, GFF3 or genePred");
     }
     size_t name_column = 0;

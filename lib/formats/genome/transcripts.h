@@ -9,11 +9,11 @@ typedef struct {
     int64_t start, end; /* empty when they are equal */
 } cd_base_range;
 
-static inline bool cd_span_is_empty(cd_base_range span) { return span.start == span.end; }
+static inline bool cd_base_range_is_empty(cd_base_range range) { return range.start == range.end; }
 
-static inline cd_base_range cd_span_cover(cd_base_range first, cd_base_range second) {
-    if (cd_span_is_empty(first)) return second;
-    if (cd_span_is_empty(second)) return first;
+static inline cd_base_range cd_base_range_cover(cd_base_range first, cd_base_range second) {
+    if (cd_base_range_is_empty(first)) return second;
+    if (cd_base_range_is_empty(second)) return first;
     return (cd_base_range){MIN(first.start, second.start), MAX(first.end, second.end)};
 }
 
@@ -52,5 +52,7 @@ bool cd_transcripts_place(cd_transcripts *transcripts, const cd_lines *lines,
 /* Reads on from a first line, which `fields` holds. */
 bool cd_transcripts_read_gff(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fields *fields,
                              const char *id);
+
+#define cd_span_is_empty cd_base_range_is_empty /* as jobs/windows calls it */
 
 #endif

@@ -8,14 +8,14 @@
 #include "base/message.h"
 #include "formats/tables/titles.h"
 
-#define GLANCE_SIZE ((size_t)1 << 20)
+#define SNIFF_SIZE ((size_t)1 << 20)
 
 struct cd_delimited {
     cd_lines *lines;
-    cd_glance *glance;
+    cd_csv_dialect *dialect;
     cd_splitter *splitter;
     cd_names *titles; /* NULL until the header is read */
-    size_t first;     /* the glance's first row of data */
+    size_t first;     /* the first sniffed row that holds data */
 };
 
 cd_delimited *cd_delimited_new(cd_lines *lines) {
@@ -24,9 +24,9 @@ cd_delimited *cd_delimited_new(cd_lines *lines) {
     table->lines = lines;
     char *text = "";
     size_t size = 0;
-    if (cd_lines_peek(lines, GLANCE_SIZE, &text, &size) == CD_READ_FAILED) return NULL;
-    table->glance = cd_glance_new(text, size);
-    table->splitter = cd_splitter_new(table->glance->separator);
+    if (cd_lines_peek(lines, SNIFF_SIZE, &text, &size) == CD_READ_FAILED) return NULL;
+    table->dialect = cd_csv_dialect_sniff(text, size);
+    table->splitter = cd_splitter_new(table->dialect->separator);
     return g_steal_pointer(&table);
 }
 
@@ -35,7 +35,7 @@ cd_delimited *cd_delimited_open(const char *path) { return cd_delimited_new(cd_l
 void cd_delimited_free(cd_delimited *table) {
     if (!table) return;
     cd_lines_free(table->lines);
-    cd_glance_free(table->glance);
+    cd_csv_dialect_free(table->dialect);
     cd_splitter_free(table->splitter);
     cd_names_free(table->titles);
     g_free(table);
@@ -57,17 +57,17 @@ static bool add_title(cd_delimited *table, const char *title) {
 
 /* Whether the first column counts 0, 1, 2 or 1, 2, 3, beside a column of text. */
 static bool numbers_texts(const cd_delimited *table) {
-    const cd_glance *glance = table->glance;
-    double first = g_ascii_strtod(glance->rows[table->first].cells[0], NULL);
+    const cd_csv_dialect *dialect = table->dialect;
+    double first = g_ascii_strtod(dialect->rows[table->first].cells[0], NULL);
     bool counts = first <= 1, text = false;
-    for (size_t i = table->first; i < glance->count; i++)
-        counts &= g_ascii_strtod(glance->rows[i].cells[0], NULL) == first++;
-    for (size_t i = 1; i < glance->width; i++)
+    for (size_t i = table->first; i < dialect->count; i++)
+        counts &= g_ascii_strtod(dialect->rows[i].cells[0], NULL) == first++;
+    for (size_t i = 1; i < dialect->width; i++)
         text |= cd_delimited_holds(table, i) == CD_HOLDS_TEXT;
     return counts && text;
 }
 
-static const char *name_row_names(const cd_delimited *table, const cd_glance_row *header) {
+static const char *name_row_names(const cd_delimited *table, const cd_sniffed_row *header) {
     const char *const *titles = (const char *const *)header->cells;
     if (g_strv_contains(titles, "id")) return "row";
     if (cd_delimited_holds(table, 0) != CD_HOLDS_NUMBERS) return "id";
@@ -79,27 +79,27 @@ static const char *name_row_names(const cd_delimited *table, const cd_glance_row
 }
 
 /* A header that is one name short is R's, unless the first column cannot be its row names. */
-static bool has_row_names(const cd_delimited *table, const cd_glance_row *header) {
+static bool has_row_names(const cd_delimited *table, const cd_sniffed_row *header) {
     static const char *const texts[] = {"gene", "symbol", "name", NULL};
-    const cd_glance *glance = table->glance;
+    const cd_csv_dialect *dialect = table->dialect;
     g_autoptr(cd_names) names = cd_names_new();
-    for (size_t i = table->first; i < glance->count; i++)
-        if (cd_names_add(names, glance->rows[i].cells[0]) != i - table->first) return false;
+    for (size_t i = table->first; i < dialect->count; i++)
+        if (cd_names_add(names, dialect->rows[i].cells[0]) != i - table->first) return false;
     /* Decimal commas, with commas between the cells as well, also make a cell too many. */
     if (cd_delimited_holds(table, 0) == CD_HOLDS_NUMBERS)
-        return glance->separator != ',' || header->count > 1;
+        return dialect->separator != ',' || header->count > 1;
     g_autofree char *title = g_ascii_strdown(header->cells[0], -1);
     return !g_strv_contains(texts, title) || cd_delimited_holds(table, 1) != CD_HOLDS_NUMBERS;
 }
 
-static bool add_titles(cd_delimited *table, const cd_glance_row *header) {
-    const cd_glance *glance = table->glance;
-    bool is_short = header->count + 1 == glance->width && glance->used == glance->width;
+static bool add_titles(cd_delimited *table, const cd_sniffed_row *header) {
+    const cd_csv_dialect *dialect = table->dialect;
+    bool is_short = header->count + 1 == dialect->width && dialect->used == dialect->width;
     if (is_short && !has_row_names(table, header))
         return cd_lines_fail(
             table->lines, "the header has %zu cells but the rows have %zu; a name is missing%s",
-            header->count, glance->width,
-            glance->separator == ',' ? ", or the numbers have decimal commas" : "");
+            header->count, dialect->width,
+            dialect->separator == ',' ? ", or the numbers have decimal commas" : "");
     if ((is_short || !*header->cells[0]) && !add_title(table, name_row_names(table, header)))
         return false;
     for (size_t i = !is_short && !*header->cells[0]; i < header->used; i++) {
@@ -116,16 +116,16 @@ static bool add_titles(cd_delimited *table, const cd_glance_row *header) {
 
 const cd_names *cd_delimited_header(cd_delimited *table) {
     const char *name = cd_lines_name(table->lines);
-    if (table->glance->count == 0) {
+    if (table->dialect->count == 0) {
         cd_row row;
         cd_delimited_next(table, &row); /* for its message, if the first row is at fault */
         return cd_fail_null("%s is empty: expected a table with a header line", name);
     }
-    const cd_glance_row *header = cd_glance_header(table->glance, &table->first);
+    const cd_sniffed_row *header = cd_csv_dialect_header(table->dialect, &table->first);
     if (!header)
         return cd_fail_null("%s, line %zu: expected a header line with the names of the columns, "
                             "but this looks like data",
-                            name, table->glance->rows[table->first].line);
+                            name, table->dialect->rows[table->first].line);
     cd_lines_skip(table->lines, header->offset, header->line);
     if (table->first > 1)
         cd_say("%s: the header is line %zu; the rows above it are left out", name, header->line);
@@ -144,7 +144,7 @@ const cd_names *cd_delimited_name(cd_delimited *table, const char *list) {
     return NULL;
 }
 
-char *cd_delimited_misfit(const cd_delimited *table, const cd_row *row) {
+char *cd_delimited_width_fault(const cd_delimited *table, const cd_row *row) {
     size_t width = cd_names_count(table->titles);
     size_t count = MAX(cd_row_width(row), MIN(row->count, width));
     if (count == width) return NULL;
@@ -161,7 +161,7 @@ cd_read cd_delimited_peek(cd_delimited *table, size_t bytes, size_t most_lines, 
         if (status != CD_READ_OK) return status;
         cd_cursor whole = {*text, *text + *size, 0}, ahead = whole;
         while (whole.at < whole.end && whole.line < most_lines &&
-               cd_cursor_pass_row(&ahead, table->glance->separator) &&
+               cd_cursor_pass_row(&ahead, table->dialect->separator) &&
                (ahead.line <= most_lines || whole.line == 0))
             whole = ahead;
         if (whole.line == 0 && bytes < CD_MAX_LINE) continue; /* the first row goes on */
@@ -184,7 +184,7 @@ cd_read cd_delimited_next(cd_delimited *table, cd_row *row) {
         cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
     } while (split == CD_SPLIT_BLANK || split == CD_SPLIT_COMMENT);
     g_autofree char *fault = split != CD_SPLIT_ROW ? g_strdup(cd_split_fault(split))
-                             : table->titles       ? cd_delimited_misfit(table, row)
+                             : table->titles       ? cd_delimited_width_fault(table, row)
                                                    : NULL;
     if (table->titles) row->count = cd_names_count(table->titles);
     return !fault || cd_lines_fail(table->lines, "%s", fault) ? CD_READ_OK : CD_READ_FAILED;
@@ -193,21 +193,21 @@ cd_read cd_delimited_next(cd_delimited *table, cd_row *row) {
 cd_lines *cd_delimited_lines(const cd_delimited *table) { return table->lines; }
 
 bool cd_delimited_number(const cd_delimited *table, const char *cell, double *value) {
-    return cd_cell_number(cell, strlen(cell), table->glance->decimal, value);
+    return cd_cell_number(cell, strlen(cell), table->dialect->decimal, value);
 }
 
-const cd_glance *cd_delimited_glance(const cd_delimited *table) { return table->glance; }
+const cd_csv_dialect *cd_delimited_dialect(const cd_delimited *table) { return table->dialect; }
 
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column) {
-    return cd_glance_column(table->glance, table->first, column);
+    return cd_csv_dialect_column(table->dialect, table->first, column);
 }
 
 size_t cd_delimited_first_rows(const cd_delimited *table) {
-    return table->glance->count - table->first;
+    return table->dialect->count - table->first;
 }
 
 double cd_delimited_first_number(const cd_delimited *table, size_t row, size_t column) {
-    const cd_glance_row *cells = &table->glance->rows[table->first + row];
+    const cd_sniffed_row *cells = &table->dialect->rows[table->first + row];
     double value;
     return column < cells->count && cd_delimited_number(table, cells->cells[column], &value) ? value
                                                                                              : NAN;

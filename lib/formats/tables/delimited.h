@@ -5,7 +5,7 @@
 #ifndef CD_FORMATS_DELIMITED_H
 #define CD_FORMATS_DELIMITED_H
 
-#include "formats/tables/glance.h"
+#include "formats/tables/csv_dialect.h"
 #include "formats/text/lines.h"
 
 typedef struct cd_delimited cd_delimited;
@@ -42,15 +42,21 @@ bool cd_delimited_number(const cd_delimited *table, const char *cell, double *va
 cd_read cd_delimited_peek(cd_delimited *table, size_t bytes, size_t most_lines, char **text,
                           size_t *size, size_t *line_count);
 
-const cd_glance *cd_delimited_glance(const cd_delimited *table);
+const cd_csv_dialect *cd_delimited_dialect(const cd_delimited *table);
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column); /* in the first rows */
 
-/* How many rows of data were glanced at, and a number in one of them; NaN for anything else. */
+/* How many rows of data were sniffed, and a number in one of them; NaN for anything else. */
 size_t cd_delimited_first_rows(const cd_delimited *table);
 double cd_delimited_first_number(const cd_delimited *table, size_t row, size_t column);
 
 /* What is wrong with a row's length, for a message, or NULL; g_free it. Empty cells at its end do
  * no harm. */
-char *cd_delimited_misfit(const cd_delimited *table, const cd_row *row);
+char *cd_delimited_width_fault(const cd_delimited *table, const cd_row *row);
+
+/* The names that jobs/records/join_file.c calls these by. */
+#define cd_glance cd_csv_dialect
+#define cd_glance_column cd_csv_dialect_column
+#define cd_glance_header cd_csv_dialect_header
+#define cd_delimited_glance cd_delimited_dialect
 
 #endif

@@ -41,7 +41,7 @@ cd_typed *cd_typed_open(cd_delimited *file, const cd_table_hints *hints) {
     if (!typed->named_as_text) return NULL;
 
     typed->decimal =
-        hints->decimal ? (cd_decimal)hints->decimal : cd_delimited_glance(file)->decimal;
+        hints->decimal ? (cd_decimal)hints->decimal : cd_delimited_dialect(file)->decimal;
     if (!hints->decimal && typed->decimal == CD_DECIMAL_COMMA)
         cd_say("%s: reading commas as decimal marks", typed->name);
     typed->fractional = g_new0(bool, typed->count);
@@ -104,7 +104,7 @@ static void *new_chunk(void *context) {
         .holds = g_memdup2(pass->first_holds, typed->count * sizeof(cd_holds)),
         .block = cd_block_new(),
         .fractional = g_new(bool, typed->count),
-        .splitter = cd_splitter_new(cd_delimited_glance(typed->file)->separator),
+        .splitter = cd_splitter_new(cd_delimited_dialect(typed->file)->separator),
         .numbers = g_new(double *, typed->count + 1),
         .texts = g_new0(const char **, typed->count),
         .strings = g_string_chunk_new(1 << 16),
@@ -210,7 +210,7 @@ static void settle(table_chunk *chunk, size_t column, size_t row, const char *ce
 
 static bool put_row(table_chunk *chunk, size_t row, const cd_row *cells) {
     size_t count = chunk->typed->count;
-    if (cells->count != count) chunk->fault = cd_delimited_misfit(chunk->typed->file, cells);
+    if (cells->count != count) chunk->fault = cd_delimited_width_fault(chunk->typed->file, cells);
     if (chunk->fault) return false;
     for (size_t i = 0; i < count; i++) {
         if (G_UNLIKELY(chunk->holds[i] == CD_HOLDS_UNKNOWN)) settle(chunk, i, row, cells->cells[i]);
