@@ -94,14 +94,14 @@ static size_t *find_partners(const cd_names *ids, const cd_names *known, cd_id_m
     return partners;
 }
 
-char **cd_ids_of(cd_table *table, size_t column) {
+char **cd_ids_of(cd_source *table, size_t column) {
     char **ids = g_new0(char *, table->count + 1);
     if (table->header->columns[column].type == CD_TEXT) {
-        const char *const *texts = cd_table_texts(table, column);
+        const char *const *texts = cd_source_texts(table, column);
         for (size_t i = 0; i < table->count; i++) ids[i] = g_strdup(texts[i]);
         return ids;
     }
-    const double *numbers = cd_table_numbers(table, column);
+    const double *numbers = cd_source_numbers(table, column);
     for (size_t i = 0; i < table->count; i++) {
         char text[CD_NUMBER_TEXT] = "";
         if (!isnan(numbers[i])) cd_number_format(numbers[i], text);
@@ -110,7 +110,7 @@ char **cd_ids_of(cd_table *table, size_t column) {
     return ids;
 }
 
-static cd_id_match *match_column(cd_table *table, size_t column, const cd_names *known) {
+static cd_id_match *match_column(cd_source *table, size_t column, const cd_names *known) {
     cd_id_match *match = g_new(cd_id_match, 1);
     *match = (cd_id_match){.column = column, .index = g_new(size_t, table->count)};
     g_auto(GStrv) texts = cd_ids_of(table, column);
@@ -131,7 +131,7 @@ static bool may_hold_ids(const cd_column *column) {
     return meaning == CD_TITLE_ID || (meaning == CD_TITLE_UNKNOWN && column->type == CD_TEXT);
 }
 
-cd_id_match *cd_ids_try(cd_table *table, const char *column, const cd_names *known) {
+cd_id_match *cd_ids_try(cd_source *table, const char *column, const cd_names *known) {
     const cd_header *header = table->header;
     if (column) {
         size_t index = cd_header_require(header, column);
@@ -155,7 +155,7 @@ void cd_id_match_free(cd_id_match *match) {
     g_free(match);
 }
 
-static void warn_of_dates(const cd_names *known, const char *source) {
+static void warn_of_dates(const cd_names *known, const char *file_name) {
     g_autoptr(GRegex) date = g_regex_new(
         "^(\\d\\d?[-. ]+(Feb|Mar|Apr|Sep|Oct|Nov|Dec)(-\\d+)?|(Feb|Mar|Apr|Sep|Oct|Nov|Dec)-\\d\\d|"
         "\\d{4}-\\d\\d-\\d\\d.*|\\d\\d?/\\d\\d?/\\d{2,4})$",
@@ -169,30 +169,67 @@ static void warn_of_dates(const cd_names *known, const char *source) {
     if (count)
         cd_warn("%s: %zu ids look like dates that a spreadsheet made of symbols, such as '%s'; "
                 "they are not guessed",
-                source, count, example);
+                file_name, count, example);
 }
 
-static bool fail_unmatched(cd_table *table, size_t column, const cd_names *known,
-                           const char *source) {
+static bool fail_unmatched(cd_source *table, size_t column, const cd_names *known,
+                           const char *file_name) {
     g_auto(GStrv) ids = cd_ids_of(table, column);
     size_t first = 0;
     while (first + 1 < table->count && !*ids[first]) first++;
     return cd_fail("no id of %s, such as '%.80s', matches the stream's '%s', such as '%.80s'",
-                   source, cd_names_at(known, 0), table->header->columns[column].name, ids[first]);
+                   file_name, cd_names_at(known, 0), table->header->columns[column].name,
+                   ids[first]);
 }
 
-bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *known,
-                   const char *source) {
-    if (cd_names_count(known) == 0) return cd_fail("%s holds no ids", source);
+bool cd_ids_accept(const cd_id_match *match, cd_source *table, const cd_names *known,
+                   const char *file_name) {
+    if (cd_names_count(known) == 0) return cd_fail("%s holds no ids", file_name);
 
     if (match->ambiguous)
         cd_warn("%s: %zu ids stay unmatched, being ambiguous without their version or letter case",
-                source, match->ambiguous);
-    if (!match->found && table->count) return fail_unmatched(table, match->column, known, source);
+                file_name, match->ambiguous);
+    if (!match->found && table->count)
+        return fail_unmatched(table, match->column, known, file_name);
 
     if (match->by_version)
-        cd_say("%s: %zu ids matched without their version", source, match->by_version);
-    if (match->by_case) cd_say("%s: %zu ids matched in other letter case", source, match->by_case);
-    warn_of_dates(known, source);
+        cd_say("%s: %zu ids matched without their version", file_name, match->by_version);
+    if (match->by_case)
+        cd_say("%s: %zu ids matched in other letter case", file_name, match->by_case);
+    warn_of_dates(known, file_name);
     return true;
+}
+
+static bool *fail_repeated(cd_source *table, size_t id_column, const char *id, size_t first,
+                           size_t second, const char *file_name) {
+    size_t line_column = cd_header_find(table->header, ""); /* see cd_typed_table() */
+    const double *lines = line_column == CD_NONE ? NULL : cd_source_numbers(table, line_column);
+    return cd_fail_null(
+        "%s, %s %zu and %zu: '%.80s' is repeated in column '%s'; say which row to "
+        "keep with --repeated first, last or drop",
+        file_name, lines ? "lines" : "records", lines ? (size_t)lines[first] : first + 1,
+        lines ? (size_t)lines[second] : second + 1, id, table->header->columns[id_column].name);
+}
+
+bool *cd_repeats_find(cd_source *table, size_t id_column, size_t sample_column, cd_repeat_rule rule,
+                      const char *file_name) {
+    g_auto(GStrv) ids = cd_ids_of(table, id_column);
+    const char *const *samples =
+        sample_column == CD_NONE ? NULL : cd_source_texts(table, sample_column);
+    g_autoptr(cd_names) keys = cd_names_new();
+    g_autofree size_t *latest = g_new(size_t, table->count + 1); /* row, for each key */
+    g_autofree bool *left_out = g_new0(bool, table->count + 1);
+    for (size_t row = 0; row < table->count; row++) {
+        if (!*ids[row]) continue;
+        g_autofree char *text = g_strjoin("\r", ids[row], samples ? samples[row] : NULL, NULL);
+        size_t known = cd_names_count(keys), key = cd_names_add(keys, text);
+        if (key < known) {
+            if (rule == CD_REPEAT_ERROR)
+                return fail_repeated(table, id_column, ids[row], latest[key], row, file_name);
+            left_out[latest[key]] |= rule == CD_REPEAT_LAST || rule == CD_REPEAT_DROP;
+            left_out[row] = rule == CD_REPEAT_FIRST || rule == CD_REPEAT_DROP;
+        }
+        latest[key] = row;
+    }
+    return g_steal_pointer(&left_out);
 }

@@ -1,4 +1,4 @@
-/* The ids in a file, matched with a stream's.
+/* The ids in a file: matched with a stream's, and searched for those that repeat.
  *
  * Equal ids always match. Otherwise ids match when they differ only in a version (ENSG01.7 and
  * ENSG01), in letter case, or as numbers do (1e+05 and 100000), and no other id on either side
@@ -19,16 +19,31 @@ typedef struct {
 
 /* Silently matches `known`, the ids in a file, with the stream's `column`. With NULL it takes the
  * column that matches most. Fails only when the stream has no such column. */
-cd_id_match *cd_ids_try(cd_table *table, const char *column, const cd_names *known);
+cd_id_match *cd_ids_try(cd_source *table, const char *column, const cd_names *known);
 void cd_id_match_free(cd_id_match *match);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_id_match, cd_id_match_free)
 
-/* Says what was not plain about the match with the file `source`, and fails, with an id from each
+/* Says what was not plain about the match with that file, and fails, with an id from each
  * side, when nothing matches. The caller reports the counts. */
-bool cd_ids_accept(const cd_id_match *match, cd_table *table, const cd_names *known,
-                   const char *source);
+bool cd_ids_accept(const cd_id_match *match, cd_source *table, const cd_names *known,
+                   const char *file_name);
 
 /* A column of text or numbers as text, with "" for missing; g_strfreev it. */
-char **cd_ids_of(cd_table *table, size_t column);
+char **cd_ids_of(cd_source *table, size_t column);
+
+/* What to do with the rows of a table that share an id. */
+#define CD_REPEAT_RULES "error|first|last|drop"
+typedef enum {
+    CD_REPEAT_ERROR,
+    CD_REPEAT_FIRST,
+    CD_REPEAT_LAST,
+    CD_REPEAT_DROP,
+    CD_REPEAT_ALL
+} cd_repeat_rule;
+
+/* A flag for each row that `rule` leaves out; g_free it. Ids repeat only within a sample, when
+ * `sample_column` is not CD_NONE, and missing ids never do. */
+bool *cd_repeats_find(cd_source *table, size_t id_column, size_t sample_column, cd_repeat_rule rule,
+                      const char *file_name);
 
 #endif

@@ -337,7 +337,7 @@ cd_type cd_typed_type(const cd_typed *typed, size_t column) {
                                                                                  : CD_INTEGER;
 }
 
-void cd_typed_mend(cd_block *block, const cd_header *header) {
+void cd_typed_retype(cd_block *block, const cd_header *header) {
     static const uint16_t codes[CD_BLOCK_RECORDS];
     for (size_t i = 0; i < header->column_count; i++)
         if (header->columns[i].type == CD_TEXT &&
@@ -345,22 +345,23 @@ void cd_typed_mend(cd_block *block, const cd_header *header) {
             cd_block_put_levels(block, i, (const char *const[]){""}, 1, codes);
 }
 
-static bool keep_block(cd_block *block, void *spool) { return cd_spool_put(spool, block); }
+static bool hold_block(cd_block *block, void *held) { return cd_source_append(held, block); }
 
-cd_table *cd_typed_table(cd_typed *typed) {
-    g_autoptr(cd_spool) spool = cd_spool_new(CD_SPOOL_MEMORY);
-    if (!cd_typed_read(typed, keep_block, spool)) return NULL;
+/* The rows are held twice, since their types are known only at the end. */
+cd_source *cd_typed_table(cd_typed *typed) {
+    g_autoptr(cd_source) untyped = cd_source_new(NULL, CD_SOURCE_MEMORY);
+    untyped->compress = true;
+    if (!cd_typed_read(typed, hold_block, untyped)) return NULL;
     g_autoptr(cd_header) header = cd_header_new(CD_KIND_ROWS);
     for (size_t i = 0; i < typed->count; i++)
         cd_header_put(header, cd_names_at(typed->titles, i), cd_typed_type(typed, i),
                       CD_ROLE_OTHER);
     cd_header_put(header, "", CD_INTEGER, CD_ROLE_OTHER);
-    g_autoptr(cd_table) table = cd_table_new(header);
+    g_autoptr(cd_source) table = cd_source_new(header, CD_ANALYSIS_MEMORY);
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t i = 0; i < cd_spool_count(spool); i++) {
-        if (!cd_spool_get(spool, i, block)) return NULL;
-        cd_typed_mend(block, header);
-        cd_table_append(table, block);
+    for (size_t i = 0; cd_source_block(untyped, i, block); i++) {
+        cd_typed_retype(block, header);
+        if (!cd_source_append(table, block)) return NULL;
     }
     return g_steal_pointer(&table);
 }

@@ -4,7 +4,6 @@
 
 #include "formats/tables/delimited.h"
 #include "stream/source.h"
-#include "stream/table.h"
 
 /* What the user can say of a table where it is ambiguous. */
 typedef struct {
@@ -52,9 +51,9 @@ cd_type cd_typed_type(const cd_typed *typed, size_t column); /* final once all i
 
 /* A column that proves to be text is missing numbers in the blocks before its first value. This
  * makes those text too. */
-void cd_typed_mend(cd_block *block, const cd_header *header);
+void cd_typed_retype(cd_block *block, const cd_header *header);
 
 /* Reads all rows into one sequence. The column of line numbers is named "". */
-cd_table *cd_typed_table(cd_typed *typed);
+cd_source *cd_typed_table(cd_typed *typed);
 
 #endif

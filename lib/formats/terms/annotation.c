@@ -1,5 +1,7 @@
 #include "formats/terms/annotation.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "formats/tables/delimited.h"
 

@@ -5,7 +5,9 @@
 #ifndef CD_FORMATS_ANNOTATION_H
 #define CD_FORMATS_ANNOTATION_H
 
-#include "stream/table.h"
+#include <stdbool.h>
+
+#include "base/names.h"
 
 #define CD_NO_CELL UINT32_MAX
 

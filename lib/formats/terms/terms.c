@@ -11,7 +11,7 @@
 #include "formats/text/file_names.h"
 
 struct cd_terms {
-    cd_table *table;
+    cd_source *table;
     const char *id;
     cd_names *ids;
     GPtrArray *names;
@@ -25,7 +25,7 @@ typedef struct {
     size_t genes;                 /* the side that matches best */
 } matched_file;
 
-cd_terms *cd_terms_new(cd_table *table, const char *id) {
+cd_terms *cd_terms_new(cd_source *table, const char *id) {
     cd_terms *terms = g_new(cd_terms, 1);
     *terms = (cd_terms){table, id, cd_names_new(), g_ptr_array_new_with_free_func(g_free),
                         g_array_new(FALSE, FALSE, sizeof(cd_membership))};
@@ -200,7 +200,7 @@ bool cd_terms_add_column(cd_terms *terms, size_t column) {
     const char *title = terms->table->header->columns[column].name;
     if (cd_names_find(terms->ids, title) != CD_NONE) return fail_taken(title);
     size_t term = add_term(terms, title, NULL);
-    const double *values = cd_table_numbers(terms->table, column);
+    const double *values = cd_source_numbers(terms->table, column);
     for (size_t record = 0; record < terms->table->count; record++) {
         if (values[record] == 1)
             add_pair(terms, term, record);

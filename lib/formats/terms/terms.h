@@ -9,7 +9,7 @@ typedef struct cd_terms cd_terms;
 
 /* Starts with no terms, and borrows its arguments. `id` names the column that files' genes are
  * matched with; NULL takes, for each file, the column that matches best. */
-cd_terms *cd_terms_new(cd_table *table, const char *id);
+cd_terms *cd_terms_new(cd_source *table, const char *id);
 void cd_terms_free(cd_terms *terms);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_terms, cd_terms_free)
 

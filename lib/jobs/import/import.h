@@ -2,8 +2,8 @@
 #ifndef CD_JOBS_IMPORT_H
 #define CD_JOBS_IMPORT_H
 
+#include "formats/tables/ids.h"
 #include "formats/tables/typed.h"
-#include "jobs/import/repeats.h"
 
 #define CD_IMPORT_FORMATS "table|chromhmm"
 enum { CD_IMPORT_TABLE, CD_IMPORT_CHROMHMM };
