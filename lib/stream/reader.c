@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "stream/codec.h"
-#include "stream/rules.h"
 
 #define BUFFER_SIZE (64 << 10)
 #define FIRST_READ (4 << 20)
@@ -14,10 +13,14 @@ struct cd_reader {
     FILE *file;
     char *name;
     cd_header *header;
-    cd_rules *rules;
     cd_totals totals;
     uint64_t checksum;
     bool ended;
+    size_t start, end;         /* columns */
+    size_t sample, chromosome; /* of the last block */
+    double reached;            /* the end of its last bin */
+    bool *sample_seen;
+    size_t *last_sample; /* for each chromosome, plus one */
     char buffer[BUFFER_SIZE];
 };
 
@@ -73,8 +76,13 @@ static bool read_header(cd_reader *reader) {
     g_autoptr(json_t) json = json_loadb(text, frame.size, 0, NULL);
     if (frame.type != CD_FRAME_HEADER || !json) return damaged("it has no header");
     reader->header = cd_header_from_json(json);
-    if (reader->header) reader->rules = cd_rules_new(reader->header);
-    return reader->header != NULL;
+    if (!reader->header) return false;
+    reader->start = cd_header_role(reader->header, CD_ROLE_START);
+    reader->end = cd_header_role(reader->header, CD_ROLE_END);
+    reader->sample = CD_NONE;
+    reader->sample_seen = g_new0(bool, cd_names_count(reader->header->samples));
+    reader->last_sample = g_new0(size_t, cd_names_count(reader->header->chromosomes));
+    return true;
 }
 
 cd_reader *cd_reader_open_file(FILE *file, const char *name) {
@@ -103,13 +111,117 @@ cd_reader *cd_reader_open(const char *path) {
 void cd_reader_free(cd_reader *reader) {
     if (!reader) return;
     fclose(reader->file);
-    cd_rules_free(reader->rules);
+    g_free(reader->sample_seen);
+    g_free(reader->last_sample);
     cd_header_free(reader->header);
     g_free(reader->name);
     g_free(reader);
 }
 
 const cd_header *cd_reader_header(const cd_reader *reader) { return reader->header; }
+
+static bool check_sequence(cd_reader *reader, const cd_block *block) {
+    if (block->sample == reader->sample && block->chromosome == reader->chromosome) return true;
+    if (block->sample != reader->sample && reader->sample_seen[block->sample])
+        return cd_fail("the records of a sample do not stand together");
+    if (reader->last_sample[block->chromosome] == block->sample + 1)
+        return cd_fail("the records of %s do not stand together",
+                       cd_names_at(reader->header->chromosomes, block->chromosome));
+    reader->sample_seen[block->sample] = true;
+    reader->last_sample[block->chromosome] = block->sample + 1;
+    reader->sample = block->sample;
+    reader->chromosome = block->chromosome;
+    reader->reached = 0;
+    return true;
+}
+
+/* A series is linear up to its last record, so a rule that holds at these records holds throughout:
+ * the first two and the last three. That spares regular bins all unpacking. */
+#define OUTER_RECORDS 5
+
+/* Returns a column's values, or only its outer ones. */
+static const double *values_of(cd_block *block, size_t column, bool outer_only, double *room) {
+    if (!outer_only) return cd_block_numbers(block, column);
+    const cd_packed *packed = cd_block_packed(block, column);
+    CD_SIMD_PICK(cd_packing_unpack)(packed, 0, 2, room);
+    CD_SIMD_PICK(cd_packing_unpack)(packed, block->count - 3, 3, room + 2);
+    return room;
+}
+
+static bool is_long_series(cd_block *block, size_t column) {
+    return block->count > OUTER_RECORDS &&
+           cd_block_packed(block, column)->packing == CD_PACK_SERIES;
+}
+
+static cd_extent extent_of(cd_block *block, size_t column) {
+    const cd_packed *packed = cd_block_packed(block, column);
+    if (packed->packing == CD_PACK_UINT8) { /* states; a missing one counts as 255 */
+        uint8_t least = UINT8_MAX, most = 0;
+        const uint8_t *bytes = packed->bytes;
+#pragma omp simd reduction(min : least) reduction(max : most)
+        for (size_t i = 0; i < packed->count; i++) {
+            least = MIN(least, bytes[i]);
+            most = MAX(most, bytes[i]);
+        }
+        return (cd_extent){least, most, .whole = true, .missing = most == UINT8_MAX};
+    }
+    double room[OUTER_RECORDS];
+    bool outer_only = is_long_series(block, column);
+    return CD_SIMD_PICK(cd_packing_extent)(values_of(block, column, outer_only, room),
+                                           outer_only ? OUTER_RECORDS : block->count);
+}
+
+static bool check_column(const cd_column *column, cd_block *block, size_t index) {
+    cd_packing packing = cd_block_packed(block, index)->packing;
+    if ((column->type == CD_TEXT) != (packing >= CD_PACK_STRINGS))
+        return cd_fail("column '%s' is not of its stated type", column->name);
+    bool is_coordinate = column->role >= CD_ROLE_START && column->role <= CD_ROLE_TSS;
+    bool is_state = column->role == CD_ROLE_STATE;
+    bool surely_whole = packing >= CD_PACK_UINT8 && packing <= CD_PACK_INT32;
+    if (column->type != CD_INTEGER || (surely_whole && !is_coordinate && !is_state)) return true;
+
+    cd_extent extent = extent_of(block, index);
+    if (!extent.whole) return cd_fail("column '%s' should hold whole numbers", column->name);
+    if (is_coordinate &&
+        (extent.missing || extent.minimum < 0 || extent.maximum > CD_MAX_COORDINATE))
+        return cd_fail("column '%s' should hold coordinates from 0 to %lld", column->name,
+                       CD_MAX_COORDINATE);
+    if (is_state && (extent.minimum < 1 || extent.maximum > CD_MAX_STATES))
+        return cd_fail("column '%s' should hold states from 1 to %d", column->name, CD_MAX_STATES);
+    return true;
+}
+
+static bool check_intervals(cd_reader *reader, cd_block *block) {
+    double room[2][OUTER_RECORDS];
+    bool outer_only = is_long_series(block, reader->start) && is_long_series(block, reader->end);
+    size_t count = outer_only ? OUTER_RECORDS : block->count;
+    const double *starts = values_of(block, reader->start, outer_only, room[0]);
+    const double *ends = values_of(block, reader->end, outer_only, room[1]);
+    bool bins = reader->header->kind == CD_KIND_BINS;
+    double shortest = ends[0] - starts[0], closest = starts[0] - reader->reached;
+#pragma omp simd reduction(min : shortest, closest)
+    for (size_t i = 1; i < count; i++) {
+        shortest = MIN(shortest, ends[i] - starts[i]);
+        closest = MIN(closest, starts[i] - ends[i - 1]);
+    }
+    reader->reached = ends[count - 1];
+    if (shortest < 0) return cd_fail("a record ends before it starts");
+    return !bins || (shortest > 0 && closest >= 0) ||
+           cd_fail("bins are empty, overlap or are out of order");
+}
+
+/* Checks the block against the header and the blocks before it. */
+static bool check_block(cd_reader *reader, cd_block *block) {
+    const cd_header *header = reader->header;
+    if (!block->count || block->column_count != header->column_count ||
+        block->sample >= cd_names_count(header->samples) ||
+        block->chromosome >= cd_names_count(header->chromosomes))
+        return cd_fail("a block does not fit the header");
+    for (size_t i = 0; i < header->column_count; i++)
+        if (!check_column(&header->columns[i], block, i)) return false;
+    return check_sequence(reader, block) &&
+           (reader->start == CD_NONE || check_intervals(reader, block));
+}
 
 static bool read_closing(cd_reader *reader, const void *bytes, size_t size) {
     if (size != sizeof reader->totals || memcmp(bytes, &reader->totals, size) != 0)
@@ -129,7 +241,7 @@ static bool read_block(cd_reader *reader, cd_block *block) {
         return damaged("a block is malformed");
     reader->totals.blocks++;
     reader->totals.records += block->count;
-    return cd_rules_check(reader->rules, block);
+    return check_block(reader, block);
 }
 
 cd_read cd_reader_next(cd_reader *reader, cd_block *block) {

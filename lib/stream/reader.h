@@ -1,4 +1,5 @@
-/* Reads a stream, and checks its checksums, its contents and its closing record. */
+/* Turns a stream's bytes into blocks for stream/source.h. It checks the checksums, the closing
+ * record and all that header.h says of records, so that filters can rely on it. */
 #ifndef CD_STREAM_READER_H
 #define CD_STREAM_READER_H
 
