@@ -10,7 +10,7 @@
 typedef struct {
     cd_pair_side first, second;
     const size_t *partners;
-    double *first_positions, *second_positions; /* NULL when there are none */
+    bool placed; /* both have coordinates */
     GArray *runs;
 } pairing;
 
@@ -27,14 +27,15 @@ size_t *cd_pairs_samples(cd_pair_side first, cd_pair_side second) {
     return g_steal_pointer(&partners);
 }
 
-static void add_pair(GArray *runs, const cd_sequence *sequence, size_t first, size_t second) {
+static void add_run(GArray *runs, const cd_sequence *sequence, size_t first, size_t second,
+                    size_t count) {
     cd_pair_run *last = runs->len ? &g_array_index(runs, cd_pair_run, runs->len - 1) : NULL;
     if (last && first > sequence->first && last->first + last->count == first &&
         last->second + last->count == second) {
-        last->count++;
+        last->count += count;
         return;
     }
-    cd_pair_run run = {first, second, 1, sequence->sample};
+    cd_pair_run run = {first, second, count, sequence->sample};
     g_array_append_val(runs, run);
 }
 
@@ -69,7 +70,8 @@ static void tell_apart(const cd_source *table, char **keys, const double *positi
 }
 
 /* Ids, made unique in each sample. */
-static char **keys_of(cd_source *table, const double *positions) {
+static char **keys_of(cd_source *table) {
+    g_autofree double *positions = cd_source_positions(table);
     char **keys = cd_ids_of(table, cd_header_role(table->header, CD_ROLE_ID));
     if (positions) tell_apart(table, keys, positions);
     tell_apart(table, keys, NULL);
@@ -78,8 +80,8 @@ static char **keys_of(cd_source *table, const double *positions) {
 
 static void pair_by_id(const pairing *job) {
     cd_source *first = job->first.table, *second = job->second.table;
-    g_auto(GStrv) first_keys = keys_of(first, job->first_positions);
-    g_auto(GStrv) second_keys = keys_of(second, job->second_positions);
+    g_auto(GStrv) first_keys = keys_of(first);
+    g_auto(GStrv) second_keys = keys_of(second);
     g_autoptr(GPtrArray) records =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     for (size_t i = 0; i < cd_names_count(second->header->samples); i++)
@@ -96,14 +98,24 @@ static void pair_by_id(const pairing *job) {
         if (partner >= records->len) continue;
         for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
             void *found = g_hash_table_lookup(records->pdata[partner], first_keys[i]);
-            if (found) add_pair(job->runs, sequence, i, GPOINTER_TO_SIZE(found) - 1);
+            if (found) add_run(job->runs, sequence, i, GPOINTER_TO_SIZE(found) - 1, 1);
         }
     }
 }
 
+/* The caller frees the array. */
+static double *positions_in(const cd_source *table, const cd_sequence *sequence) {
+    double *positions = g_new(double, sequence->count);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t i = 0, done = 0; i < sequence->block_count; i++, done += block->count) {
+        cd_source_block(table, sequence->first_block + i, block);
+        cd_block_positions(block, table->header, positions + done);
+    }
+    return positions;
+}
+
 static bool pair_sequences(const pairing *job, const cd_sequence *own, const cd_sequence *other) {
-    const double *here = job->first_positions, *there = job->second_positions;
-    if (!here || !there) {
+    if (!job->placed) {
         cd_pair_run run = {own->first, other->first, own->count, own->sample};
         g_array_append_val(job->runs, run);
         return own->count == other->count ||
@@ -111,14 +123,20 @@ static bool pair_sequences(const pairing *job, const cd_sequence *own, const cd_
                        "records in one but %zu in the other",
                        job->first.source, job->second.source, own->count, other->count);
     }
-    size_t i = own->first, j = other->first;
-    while (i < own->first + own->count && j < other->first + other->count) {
-        if (here[i] < there[j])
+    g_autofree double *here = positions_in(job->first.table, own);
+    g_autofree double *there = positions_in(job->second.table, other);
+    for (size_t i = 0, j = 0; i < own->count && j < other->count;) {
+        size_t equal = 0, most = MIN(own->count - i, other->count - j);
+        while (equal < most && here[i + equal] == there[j + equal]) equal++;
+        if (equal > 0) {
+            add_run(job->runs, own, own->first + i, other->first + j, equal);
+            i += equal;
+            j += equal;
+        } else if (here[i] < there[j]) {
             i++;
-        else if (here[i] > there[j])
+        } else {
             j++;
-        else
-            add_pair(job->runs, own, i++, j++);
+        }
     }
     return true;
 }
@@ -127,12 +145,12 @@ static void *sequence_key(const cd_source *table, size_t sample, size_t chromoso
     return GSIZE_TO_POINTER(sample * cd_names_count(table->header->chromosomes) + chromosome);
 }
 
-static bool pair_by_place(const pairing *job) {
+static bool pair_by_place(const pairing *job, size_t **matches) {
     const cd_source *first = job->first.table, *second = job->second.table;
-    g_autofree size_t *matches =
-        cd_chromosomes_match(first->header->chromosomes, job->first.source,
-                             second->header->chromosomes, job->second.source);
-    if (!matches) return false;
+    if (!*matches)
+        *matches = cd_chromosomes_match(first->header->chromosomes, job->first.source,
+                                        second->header->chromosomes, job->second.source);
+    if (!*matches) return false;
     g_autoptr(GHashTable) sequences = g_hash_table_new(NULL, NULL);
     for (size_t s = 0; s < second->sequence_count; s++) {
         const cd_sequence *other = &second->sequences[s];
@@ -141,7 +159,7 @@ static bool pair_by_place(const pairing *job) {
     }
     for (size_t s = 0; s < first->sequence_count; s++) {
         const cd_sequence *own = &first->sequences[s];
-        size_t sample = job->partners[own->sample], chromosome = matches[own->chromosome];
+        size_t sample = job->partners[own->sample], chromosome = (*matches)[own->chromosome];
         if (sample == CD_NONE || chromosome == CD_NONE) continue;
         if (!cd_chromosomes_check_length(
                 cd_names_at(first->header->chromosomes, own->chromosome),
@@ -172,19 +190,30 @@ static bool check_widths(cd_pair_side first, cd_pair_side second) {
            cd_fail("one of %s and %s holds bins, and the other genes", first.source, second.source);
 }
 
-GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners) {
-    if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
-    g_autofree double *here = cd_source_positions(first.table);
-    g_autofree double *there =
-        first.table == second.table ? NULL : cd_source_positions(second.table);
-    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
-    pairing job = {first, second, partners, here, first.table == second.table ? here : there, runs};
+static bool has_positions(const cd_header *header) {
+    return cd_header_role(header, CD_ROLE_START) != CD_NONE ||
+           cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
+}
 
-    bool named = cd_header_role(first.table->header, CD_ROLE_ID) != CD_NONE &&
-                 cd_header_role(second.table->header, CD_ROLE_ID) != CD_NONE;
+bool cd_pairs_use_ids(cd_pair_side first, cd_pair_side second) {
+    return cd_header_role(first.table->header, CD_ROLE_ID) != CD_NONE &&
+           cd_header_role(second.table->header, CD_ROLE_ID) != CD_NONE;
+}
+
+GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners) {
+    g_autofree size_t *matches = NULL;
+    return cd_pairs_find_part(first, second, partners, &matches);
+}
+
+GArray *cd_pairs_find_part(cd_pair_side first, cd_pair_side second, const size_t *partners,
+                           size_t **matches) {
+    if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
+    pairing job = {first, second, partners,
+                   has_positions(first.table->header) && has_positions(second.table->header), runs};
+    bool named = cd_pairs_use_ids(first, second);
     if (named) pair_by_id(&job);
-    bool placed = job.first_positions && job.second_positions;
-    if (runs->len == 0 && (placed || !named) && !pair_by_place(&job)) return NULL;
+    if (runs->len == 0 && (job.placed || !named) && !pair_by_place(&job, matches)) return NULL;
     if (runs->len == 0)
         return cd_fail_null("%s and %s have no record in common", first.source, second.source);
     return g_steal_pointer(&runs);

@@ -28,4 +28,12 @@ size_t *cd_pairs_samples(cd_pair_side first, cd_pair_side second);
  * CD_NONE is left out. Fails when no record is paired, and on another bin width or assembly. */
 GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners);
 
+/* The same for a first stream that is held a few samples at a time. `*matches` starts as NULL, and
+ * keeps the match of the chromosomes' names, so that what is said of it is said once; g_free it. */
+GArray *cd_pairs_find_part(cd_pair_side first, cd_pair_side second, const size_t *partners,
+                           size_t **matches);
+
+/* Whether ids are tried. All of the second stream's are then indexed at each call. */
+bool cd_pairs_use_ids(cd_pair_side first, cd_pair_side second);
+
 #endif
