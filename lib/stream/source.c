@@ -187,14 +187,14 @@ bool cd_source_append(cd_source *source, cd_block *block) {
     return true;
 }
 
-/* Returns CD_READ_OK when it stopped at the first block of another sample. */
-static cd_read hold_arriving(cd_source *source, size_t memory, bool one_sample) {
+/* Holds whole samples until it has `least` records. Returns CD_READ_OK when more follow. */
+static cd_read hold_arriving(cd_source *source, size_t memory, size_t least) {
     start_holding(source, memory);
     cd_block *block = source->arrived;
     cd_read read = source->waiting ? CD_READ_OK : next_arriving(source, block);
     for (; read == CD_READ_OK; read = next_arriving(source, block)) {
-        source->waiting =
-            one_sample && source->count > 0 && block->sample != source->sequences[0].sample;
+        source->waiting = source->count >= MAX(least, 1) &&
+                          block->sample != source->sequences[source->sequence_count - 1].sample;
         if (source->waiting) break;
         if ((source->visit && !source->visit(block, source->visit_context)) ||
             !cd_source_append(source, block))
@@ -204,11 +204,11 @@ static cd_read hold_arriving(cd_source *source, size_t memory, bool one_sample) 
 }
 
 bool cd_source_hold(cd_source *source, size_t memory) {
-    return hold_arriving(source, memory, false) == CD_READ_END;
+    return hold_arriving(source, memory, SIZE_MAX) == CD_READ_END;
 }
 
 cd_read cd_source_hold_sample(cd_source *source, size_t memory) {
-    if (hold_arriving(source, memory, true) == CD_READ_FAILED) return CD_READ_FAILED;
+    if (hold_arriving(source, memory, source->least_held) == CD_READ_FAILED) return CD_READ_FAILED;
     return source->count > 0 ? CD_READ_OK : CD_READ_END;
 }
 

@@ -173,13 +173,16 @@ Test(source, any_budget_and_choice_of_columns_and_samples_gives_the_same_records
         size_t seen = 0, sequence = 0;
         cd_source_watch(source, see_all_columns, &seen);
         for (size_t turns = cd_random_below(&random, SAMPLES + 2); turns > 0; turns--) {
+            source->least_held = cd_random_below(&random, 2) * 2000;
             cd_read read = cd_source_hold_sample(source, draw_budget(&random));
             cr_assert_eq(read, sequence < stream.sequence_count ? CD_READ_OK : CD_READ_END);
             if (read == CD_READ_END) break;
             const cd_sequence *first = &stream.sequences[sequence];
-            size_t count = 0;
-            while (sequence < stream.sequence_count && first[count].sample == first->sample)
-                count++, sequence++;
+            size_t count = 1;
+            for (sequence++; sequence < stream.sequence_count; count++, sequence++)
+                if (first[count].sample != first[count - 1].sample &&
+                    first[count].first - first->first >= source->least_held)
+                    break;
             cr_assert_eq(source->sequence_count, count);
             check_held(source, kept, first);
         }
