@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Any stage of any command that fails ends the benchmark, so that no crash is timed.
+BASH = ["bash", "-e", "-o", "pipefail", "-c"]
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -15,9 +18,7 @@ class Cost(NamedTuple):
 
 
 def shell(command):
-    return subprocess.run(
-        ["bash", "-o", "pipefail", "-c", command], check=True, text=True, stdout=subprocess.PIPE
-    ).stdout
+    return subprocess.run([*BASH, command], check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
 def timed(command, repeats=3, before="true"):
@@ -27,7 +28,7 @@ def timed(command, repeats=3, before="true"):
         shell(before)
         start = time.perf_counter()
         output = subprocess.run(
-            ["/usr/bin/time", "-f", "%M", "-o", "peak", "bash", "-o", "pipefail", "-c", command],
+            ["/usr/bin/time", "-f", "%M", "-o", "peak", *BASH, command],
             check=True,
             text=True,
             stdout=subprocess.PIPE,

@@ -4,6 +4,7 @@ load helpers
 
 # offers WORD...: what is offered for the last word of a command line.
 offers() {
+    trap - ERR # as in a user's shell, where a grep that finds nothing is no failure
     # shellcheck source=packaging/bash/chromdom
     source "$SOURCE/packaging/bash/chromdom"
     COMP_WORDS=(chromdom "$@") COMP_CWORD=$#
@@ -41,5 +42,5 @@ offers() {
     same "$(offers train -e pois)" poisson
     same "$(offers train -k '')" ''
     same "$(offers decode --posteriors --met)" --method
-    same "$(offers nonsense --)" ''
+    same "$(stages_may_exit 2 offers nonsense --)" ''
 }

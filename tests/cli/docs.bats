@@ -80,7 +80,7 @@ options_of_page() {
 }
 
 @test "a failing stage, a page with no commands and a figure that was not printed are all noticed" {
-    run ! runs example 'chromdom view absent.crs | cat; chromdom --version'
+    exits 1 runs example 'chromdom view absent.crs | cat; chromdom --version'
     run ! runs example ''
     runs example 'chromdom --version; yes | head -1; echo size 0.126'
     was_printed <<<'size 0.13'

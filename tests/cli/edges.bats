@@ -10,7 +10,7 @@ setup_file() {
     make_shared_inputs
 }
 
-setup() {
+before_test() {
     copy_shared_inputs
 }
 
@@ -222,7 +222,7 @@ END
     printf '%s\n' '#!/bin/sh' 'printf "[%s]" "$@"; exit 7' | tee tools/chromdom-view >tools/chromdom-mine
     chmod +x tools/*
     PATH=$PWD/tools:$PATH
-    run -7 chromdom mine 'a b' -x
+    run -0 exits 7 chromdom mine 'a b' -x
     same "$output" "[a b][-x]"
     same "$(chromdom help view)" "$(chromdom view --help)"
     fails 2 "'absent' is not a filter" chromdom absent
@@ -239,7 +239,7 @@ on_terminal() {
     need_program script
     check() {
         if [ "$filter" = report ]; then
-            [[ $(on_terminal "${call[@]}" "$input") = *"name its file with -o"* ]]
+            [[ $(exits 2 on_terminal "${call[@]}" "$input") = *"name its file with -o"* ]]
             return
         fi
         on_terminal "${call[@]}" "$input" >shown && [ -s shown ] && ! grep -qaP '[\x00-\x08]' shown
@@ -249,7 +249,7 @@ on_terminal() {
     same "$(awk 'NR <= 2 { print $1, $2, $3 }' shown | flat)" "chrom start end|chr1 600 1500"
     between "$(wc -l <shown)" 5 30
     grep -q 200 <(tail -1 shown)
-    run -2 on_terminal chromdom decode
+    run -0 exits 2 on_terminal chromdom decode
     [[ $output = *"expected a stream"* ]]
 }
 

@@ -30,13 +30,17 @@ compare             decoded.crs  other.crs
 
 # for_each_filter CHECK [INPUTS]: runs CHECK with $filter, $input and ${call[@]} set, for the filters
 # whose input matches the glob INPUTS. It goes on after a failure, to name them all.
+# Each check runs in a subshell and outside any condition, where helpers_watch.bash sees all that fails.
 for_each_filter() {
-    local filter input options call failed=0
+    local - filter input options call code failed=0
+    set +e
     while read -r -u 9 filter input options; do
         # shellcheck disable=SC2053 # a glob
         [[ -n $filter && $input = ${2:-*} ]] || continue
         read -ra call <<<"chromdom $filter -q $options"
-        "$1" || { echo "$1 fails for: ${call[*]} $input"; failed=1; }
+        ("$1")
+        code=$?
+        ((code == 0)) || { echo "$1 fails for: ${call[*]} $input"; failed=1; }
     done 9<<<"$CALLS"
     return $failed
 }
@@ -84,12 +88,11 @@ test_domains() {
     chromdom lrt -q --test chisq -o decoded.crs
 }
 
-# For setup_file and setup: each test gets a copy of small inputs.
+# For setup_file and before_test: each test gets a copy of small inputs.
 make_shared_inputs() {
     mkdir "$BATS_FILE_TMPDIR/inputs" && cd "$BATS_FILE_TMPDIR/inputs" && make_inputs 200
 }
 
 copy_shared_inputs() {
-    set -o pipefail
     cd "$BATS_TEST_TMPDIR" && cp "$BATS_FILE_TMPDIR"/inputs/* .
 }

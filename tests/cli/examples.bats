@@ -42,7 +42,8 @@ has_listed_files() {
     same "$(column_of changed_share <$at/changed-domains.tsv | awk '$1 > 0.5' | wc -l)" 3
     grep -q $'\tsmell\t' $at/enrichment.tsv
 
-    same "$(paper domains STATES=3 OTHER_SAMPLE=later | grep -c chromdom)" 0
+    run -0 paper domains STATES=3 OTHER_SAMPLE=later
+    [[ $output != *chromdom* ]]
     run -0 paper domains STATES=3 FDR=0.5 $at/domains.bed
     [[ $output = *'chromdom lrt'* && $output != *'chromdom train'* ]]
     touch "$COHORT/later/H3K27me3.bed"

@@ -9,7 +9,7 @@ setup_file() {
     make_shared_inputs
 }
 
-setup() {
+before_test() {
     copy_shared_inputs
     mkdir out
     echo older >out/result
@@ -44,7 +44,7 @@ interrupt() {
     [ -p pipe ] || mkfifo pipe
     exec {feed}<>pipe
     head -c -9 "$2" | head -c 60000 >&$feed
-    env --default-signal "${@:3}" - <pipe {feed}>&- 3>&- &
+    env --default-signal "$WATCH_PROGRAM" "${@:4}" - <pipe {feed}>&- 3>&- &
     pid=$!
     waiting $pid "$4"
     kill -s "$1" $pid
@@ -103,10 +103,10 @@ interrupt() {
     stages() {
         set +o pipefail
         interrupt KILL genes.crs chromdom select -q | chromdom scale --asinh | chromdom train -k 2 |
-            chromdom decode | chromdom lrt | chromdom segment | chromdom view -o out/result
-        echo "${PIPESTATUS[*]}"
+            chromdom decode | chromdom lrt | chromdom segment | chromdom view -o out/result ||
+            echo "${PIPESTATUS[*]}"
     }
-    same "$(stages 2>/dev/null)" "0 1 1 1 1 1 1"
+    same "$(stages_may_exit 1 stages 2>/dev/null)" "0 1 1 1 1 1 1"
     intact
 }
 
@@ -172,10 +172,10 @@ two_samples() {
     mkdir tracks
     mkfifo tracks/second.bed # opening it blocks
     for signal in TERM KILL; do
-        chromdom view -t 1 --format bed two.crs -o tracks 3>&- &
+        "$WATCH_PROGRAM" view -t 1 --format bed two.crs -o tracks 3>&- &
         waiting $! view
         kill -s $signal $!
-        wait $! || true
+        exits $((128 + $(kill -l $signal))) wait $!
         same "$(ls -A tracks)" second.bed
     done
 }

@@ -1,15 +1,48 @@
 # Shared by the pipeline tests: `load helpers`. Each test runs in an empty folder of its own.
 bats_require_minimum_version 1.5.0
 
-SOURCE=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+SOURCE=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 BUILD=${CHROMDOM_BUILD:-$SOURCE/build}
 DATA=${CHROMDOM_TEST_DATA:-}
-PATH=$BUILD/bin:$PATH
+PATH=$SOURCE/tests/cli/watch:$PATH
 export SOURCE BUILD DATA
+set -o pipefail
+
+# shellcheck source=tests/sanitizers.bash
+source "$SOURCE/tests/sanitizers.bash"
+# shellcheck source=tests/cli/helpers_watch.bash
+source "$SOURCE/tests/cli/helpers_watch.bash"
+
+# bats reads a file once for setup_file, and once more for each test.
+[ -n "${BATS_TEST_NAME:-}" ] || start_watching "$BATS_FILE_TMPDIR.watch"
+
+# A file may define before_test and after_test. It cannot replace the three functions below, since
+# that would end the watch: bash refuses with "readonly function".
+before_test() { :; }
+after_test() { :; }
 
 setup() {
-    set -o pipefail
+    start_watching "$BATS_TEST_TMPDIR.watch"
+    watch_subshells
     cd "$BATS_TEST_TMPDIR" || return
+    before_test
+}
+
+teardown() {
+    local code=0
+    after_test || code=$?
+    nothing_failed && return $code
+}
+
+teardown_file() {
+    nothing_failed
+}
+
+readonly -f setup teardown teardown_file
+
+# use_only PROGRAM: from now on `chromdom` runs that installed copy, and PATH has only the system's folders.
+use_only() {
+    export WATCH_PROGRAM=$1 PATH=$SOURCE/tests/cli/watch:/usr/bin:/bin
 }
 
 need_data() {
@@ -35,15 +68,6 @@ between() {
 near() {
     between "$1" "$(awk -v x="$2" -v d="$3" 'BEGIN { printf "%.17g", x - d }')" \
         "$(awk -v x="$2" -v d="$3" 'BEGIN { printf "%.17g", x + d }')"
-}
-
-# fails STATUS TEXT COMMAND...: the command exits with STATUS and says TEXT on standard error.
-fails() {
-    local expected=$1 text=$2 said code=0
-    shift 2
-    said=$("$@" 2>&1 >/dev/null) || code=$?
-    [[ $code = "$expected" && $said = *"$text"* ]] ||
-        { echo "wanted status $expected and '$text'; got $code and '$said'"; return 1; }
 }
 
 # column_of NAME <TABLE: the values of one column of a TSV table.

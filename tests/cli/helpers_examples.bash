@@ -38,8 +38,8 @@ break_cat() {
     mkdir wrapper
     cat >wrapper/chromdom <<END
 #!/bin/sh
-[ "\$1" = cat ] && [ -e "$PWD/broken" ] || exec "$BUILD/bin/chromdom" "\$@"
-"$BUILD/bin/chromdom" "\$@" | head -c 30000
+[ "\$1" = cat ] && [ -e "$PWD/broken" ] || exec "$SOURCE/tests/cli/watch/chromdom" "\$@"
+"$SOURCE/tests/cli/watch/chromdom" "\$@" | head -c 30000
 $1
 END
     chmod +x wrapper/chromdom

@@ -11,8 +11,8 @@ setup_file() {
 # states PROGRAM: fits and decodes two obvious levels, with nothing else of chromdom's on PATH.
 states() {
     printf '%s\n' x 0.1 0.3 0.2 0.4 9.1 9.3 9.2 9.4 >levels.tsv
-    PATH=/usr/bin:/bin
-    "$1" import -q levels.tsv | "$1" train -q -k 2 -e gaussian | "$1" decode -q | "$1" view |
+    use_only "$1"
+    chromdom import -q levels.tsv | chromdom train -q -k 2 -e gaussian | chromdom decode -q | chromdom view |
         column_of state | uniq -c | awk '{ print $1 }' | xargs
 }
 
@@ -29,9 +29,10 @@ states() {
     cp -r "$MOVED" copy
     rm copy/libexec/chromdom/emissions/gaussian.*so copy/libexec/chromdom/lrt
     printf '%s\n' x 1.5 2.5 4.5 | chromdom import -q -o levels.crs
-    run ! copy/bin/chromdom train -k 1 -e gaussian levels.crs -o fitted.crs
+    use_only copy/bin/chromdom
+    run -0 exits 1 chromdom train -k 1 -e gaussian levels.crs -o fitted.crs
     [[ $output = *plugin*gaussian* ]]
-    fails 2 'is not a filter' copy/bin/chromdom lrt
+    fails 2 'is not a filter' chromdom lrt
 }
 
 @test "it has every manual page, the header, the completion and the examples" {

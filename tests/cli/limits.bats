@@ -10,7 +10,7 @@ setup_file() {
     make_shared_inputs
 }
 
-setup() {
+before_test() {
     copy_shared_inputs
     if grep -q __asan_init "$BUILD/bin/chromdom"; then
         skip "AddressSanitizer cannot run under ulimit -v"

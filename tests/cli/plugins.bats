@@ -48,8 +48,8 @@ bad-start 'random-start'
 biased 'recovery': a fit to sampled records beats
 draws-nan 'recovery': `sample` draws nan
 END
-    FAULT=resets run chromdom plugins --check "$FAULTY"
-    [[ $status = 1 && $output = *$'blocks\tfail'* ]]
+    FAULT=resets run -0 exits 1 chromdom plugins --check "$FAULTY"
+    [[ $output = *$'blocks\tfail'* ]]
 }
 
 @test "a plugin that cannot be used is named" {
@@ -118,8 +118,8 @@ END
     make -s -C "$BUILD" install DESTDIR="$PWD/stage" >make.log
     mv stage moved
     PKG_CONFIG_PATH=$(dirname "$(find "$PWD/moved" -name chromdom.pc)")
-    PATH=$(dirname "$(find "$PWD/moved" -path '*/bin/chromdom')"):$PATH
-    export PKG_CONFIG_PATH
+    WATCH_PROGRAM=$(find "$PWD/moved" -path '*/bin/chromdom')
+    export PKG_CONFIG_PATH WATCH_PROGRAM
     # shellcheck disable=SC2046 # the flags are words
     cc -O2 -shared -fPIC $(pkg-config --cflags chromdom) "$SOURCE/examples/plugin/student-t.c" -o student-t.so -lm
     chromdom plugins --check ./student-t.so
@@ -146,21 +146,20 @@ END
     same "$(chosen 'negbin:~in*')" '[["a","b","k=v"],["in:put"],null]'
     same "$(chosen 'regression:a~*')" '[["a"],["b","in:put","k=v"],null]'
     fails 2 "has no option" chromdom train -k 1 -e poisson:colour=red counts.crs
-    while read -r spec text; do
-        run ! chromdom train -k 1 -e "$spec" counts.crs -o out.crs
-        [[ $output = *"$text"* ]] || { echo "$spec: $output"; false; }
+    while read -r code spec text; do
+        fails "$code" "$text" chromdom train -k 1 -e "$spec" counts.crs -o out.crs
     done <<'END'
-:a an emission is PLUGIN
-poisson:a~b plugin poisson takes no predictors
-poisson:a:rate=1 has no option 'rate' (it has: none)
-negbin:a~a column 'a' twice
-negbin:a~a* matches only responses
-negbin:a~b,in* give one control
-negbin:depth=no:depth=yes given twice
-negbin:depth=maybe must be yes or no
-gaussian:covariance=tied must be diagonal or full
-gaussian-mixture:components=17 components must be 1 to 16
-beta-binomial:a needs its coverage
-beta-binomial:a~b must be a whole number, and at least 'a'
+2 :a an emission is PLUGIN
+2 poisson:a~b plugin poisson takes no predictors
+2 poisson:a:rate=1 has no option 'rate' (it has: none)
+2 negbin:a~a column 'a' twice
+1 negbin:a~a* matches only responses
+1 negbin:a~b,in* give one control
+2 negbin:depth=no:depth=yes given twice
+1 negbin:depth=maybe must be yes or no
+1 gaussian:covariance=tied must be diagonal or full
+1 gaussian-mixture:components=17 components must be 1 to 16
+1 beta-binomial:a needs its coverage
+1 beta-binomial:a~b must be a whole number, and at least 'a'
 END
 }

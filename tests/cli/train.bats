@@ -117,10 +117,10 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 
 @test "a killed fit resumes from its checkpoint" {
     simulated >data.crs
-    chromdom train -q -k 2 -e gaussian:real --tolerance 0 --max-iter 1e9 --checkpoint saved.json data.crs -o never.crs 3>&- &
+    "$WATCH_PROGRAM" train -q -k 2 -e gaussian:real --tolerance 0 --max-iter 1e9 --checkpoint saved.json data.crs -o never.crs 3>&- &
     for _ in $(seq 200); do [ -e saved.json ] || sleep 0.05; done
     kill -KILL $!
-    wait $! || true
+    exits 137 wait $!
     same "$(ls -Am)" "data.crs, saved.json"
     near "$(chromdom train -q --init saved.json data.crs | model .log_likelihood)" \
         "$(chromdom train -q -k 2 -e gaussian:real data.crs | model .log_likelihood)" 0.001
@@ -149,7 +149,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 @test "one wild value, and 600 marks, need no option" {
     awk 'BEGIN { srand(2); print "x"; for (i = 0; i < 200; i++) print i == 77 ? 1e4 : rand() + (i >= 100) * 3 }' |
         chromdom import -q | chromdom train -q -k 2 2>/dev/null | chromdom decode --posteriors | chromdom view >wild.tsv
-    same "$(grep -c NA wild.tsv)" 0
+    exits 1 grep NA wild.tsv
     awk 'BEGIN { srand(3); for (i = -1; i < 200; i++) for (m = 0; m < 600; m++)
         printf "%s%s", i < 0 ? "m" m : rand() + int(i / 50) % 2 * 2, m < 599 ? "\t" : "\n" }' |
         chromdom import -q | chromdom train -q -k 2 | chromdom decode | chromdom view >wide.tsv

@@ -126,7 +126,7 @@ for name in track.chroms():
     fails 1 'z is infinite' chromdom view --format bedgraph -c z genes.crs
     fails 1 'cannot be empty' chromdom view --format bigwig -c y genes.crs
     fails 1 'z is infinite' chromdom view --format bedgraph -c y,z genes.crs -o tracks/
-    same "$(ls -A tracks)" ''
+    [ ! -e tracks ]
     fails 1 'limit of 2^32' chromdom view --format bigwig -c x huge.crs
     fails 1 'too large for bigWig' chromdom view --format bigwig -c y huge.crs
     fails 2 'one of the 2 columns' chromdom view --format bigwig huge.crs

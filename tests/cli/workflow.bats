@@ -12,7 +12,7 @@ setup_file() {
     need_program snakemake
     configure_workflow .
     break_cat 'kill -KILL $$'
-    run ! workflow . --cores 2
+    exits 1 stages_may_exit 1 workflow . --cores 2
     same "$(find results -maxdepth 1 -type f)" ''
     rm broken
     workflow . --cores 2

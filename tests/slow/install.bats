@@ -11,7 +11,7 @@ make_tarball() {
 runs_alone() {
     rm -rf source objects
     mv prefix moved
-    PATH=$PWD/moved/bin:/usr/bin:/bin
+    use_only "$PWD/moved/bin/chromdom"
     run -0 moved/share/doc/chromdom/examples/demo/run demo
     between "$(sed -En 's/^Recovered ([0-9]+) of 30 .*/\1/p' <<<"$output")" 27 30
     chromdom report demo/decoded.crs -o page.html

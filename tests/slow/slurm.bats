@@ -35,12 +35,12 @@ jobs_so_far() {
 @test "jobs killed in mid-stream leave nothing, and a rerun does only the rest, to the same files" {
     configure_workflow .
     break_cat "touch '$PWD'/stalled.\$SLURM_JOB_ID; sleep 600"
-    on_slurm 3>&- &
+    mkdir killed # for the records of these calls, which are meant to be killed
+    WATCH_FOLDER=$PWD/killed exits 1 on_slurm 3>&- &
     first=$!
     timeout 120 sh -c 'until set -- stalled.* && [ $# = 2 ]; do sleep 0.5; done'
     scancel --signal=KILL --full --name=chromdom-gather
-    status=0 && wait $first || status=$?
-    same $status 1
+    wait $first
     same "$(find results -maxdepth 1 -type f)" ''
 
     rm broken
