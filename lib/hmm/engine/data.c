@@ -330,9 +330,9 @@ bool cd_data_lend(cd_data *data, cd_block *block) {
     return true;
 }
 
-bool cd_data_append_table(cd_data *data, cd_table *table) {
+bool cd_data_fill(cd_data *data, const cd_source *source) {
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t i = 0; cd_table_block(table, i, block); i++)
+    for (size_t i = 0; cd_source_block(source, i, block); i++)
         if (!cd_data_append(data, block)) return false;
     return cd_data_finish(data);
 }

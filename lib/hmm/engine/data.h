@@ -8,7 +8,7 @@
 #define CD_HMM_DATA_H
 
 #include "hmm/model/model.h"
-#include "stream/table.h"
+#include "stream/source.h"
 
 #define CD_PAGE_RECORDS 8192
 
@@ -60,8 +60,9 @@ bool cd_data_append(cd_data *data, cd_block *block);
 /* The same, but without a copy where that can be avoided: the block must then stay as it is. Only
  * for data from cd_data_for_model(), which stays in memory. */
 bool cd_data_lend(cd_data *data, cd_block *block);
-bool cd_data_append_table(cd_data *data, cd_table *table); /* with the table's edits; finishes */
 bool cd_data_finish(cd_data *data);
+/* Appends all that the source holds, with its edits, and finishes. */
+bool cd_data_fill(cd_data *data, const cd_source *source);
 void cd_data_free(cd_data *data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
 

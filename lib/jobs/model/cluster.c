@@ -1,5 +1,5 @@
 /* k-means runs on the complete records, or on a uniform sample of them when they are very many.
- * The stream waits in a spool meanwhile, and then each record joins its nearest centre. */
+ * The stream is held meanwhile, and then each record joins its nearest centre. */
 #include "jobs/model/cluster.h"
 
 #include <math.h>
@@ -9,8 +9,7 @@
 #include "stats/gap.h"
 #include "stream/columns.h"
 #include "stream/results.h"
-#include "stream/spool.h"
-#include "stream/writer.h"
+#include "stream/source.h"
 
 #define LARGEST_VALUE 1e100  /* sums of squares stay finite */
 #define RESTART_POINTS 20000 /* see null_restarts() */
@@ -27,6 +26,9 @@ typedef struct {
 typedef struct {
     size_t count, dimensions;
     double *means; /* [centre][dimension] */
+    /* For labelling blocks: */
+    const cd_columns *columns;
+    size_t target; /* column */
 } centres;
 
 static bool check_values(const reservoir *sample, size_t column, const double *values,
@@ -39,7 +41,8 @@ static bool check_values(const reservoir *sample, size_t column, const double *v
 }
 
 /* Keeps every complete record with the same probability (Vitter's algorithm R). */
-static bool sample_block(reservoir *sample, cd_block *block) {
+static bool sample_block(cd_block *block, void *context) {
+    reservoir *sample = context;
     size_t dimensions = sample->columns->count;
     g_autofree const double **values = g_new(const double *, dimensions);
     for (size_t d = 0; d < dimensions; d++) {
@@ -64,13 +67,11 @@ static bool sample_block(reservoir *sample, cd_block *block) {
     return true;
 }
 
-/* `spool` may be NULL. */
-static bool sample_stream(reservoir *sample, cd_reader *reader, cd_spool *spool) {
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read read;
-    while ((read = cd_reader_next(reader, block)) == CD_READ_OK)
-        if ((spool && !cd_spool_put(spool, block)) || !sample_block(sample, block)) return false;
-    return read == CD_READ_END;
+static bool sample_stream(reservoir *sample, cd_source *source, bool hold) {
+    if (!hold) return cd_source_each(source, sample_block, sample);
+    source->compress = true;
+    cd_source_watch(source, sample_block, sample);
+    return cd_source_hold(source, CD_SOURCE_MEMORY);
 }
 
 static double *values_by_column(const reservoir *sample) {
@@ -135,7 +136,7 @@ static centres find_centres(const cd_points *points, size_t wanted, size_t resta
     g_autofree uint16_t *labels = g_new(uint16_t, points->count);
     double within = cd_kmeans_best(points, wanted, restarts, seed, labels);
     g_autofree double *sizes = g_new0(double, wanted);
-    centres found = {0, points->dimensions, g_new0(double, (wanted * points->dimensions))};
+    centres found = {0, points->dimensions, .means = g_new0(double, (wanted * points->dimensions))};
     for (size_t i = 0; i < points->count; i++) found.count += sizes[labels[i]]++ == 0;
     for (size_t d = 0; d < found.dimensions; d++)
         for (size_t i = 0; i < points->count; i++)
@@ -150,15 +151,15 @@ static centres find_centres(const cd_points *points, size_t wanted, size_t resta
 }
 
 /* A missing value drops out of its record's distances. */
-static void label_block(cd_block *block, const cd_columns *columns, const centres *found,
-                        size_t target) {
+static cd_block *label_block(cd_block *block, void *context) {
+    const centres *found = context;
     size_t count = block->count;
     g_autofree double *least = g_new(double, count), *distance = g_new(double, count);
     g_autofree double *labels = g_new(double, count), *seen = g_new0(double, count);
     for (size_t k = 0; k < found->count; k++) {
         memset(distance, 0, count * sizeof *distance);
-        for (size_t d = 0; d < columns->count; d++) {
-            const double *values = cd_block_numbers(block, columns->index[d]);
+        for (size_t d = 0; d < found->dimensions; d++) {
+            const double *values = cd_block_numbers(block, found->columns->index[d]);
             for (size_t i = 0; i < count; i++) {
                 double gap = values[i] - found->means[k * found->dimensions + d];
                 if (isnan(gap)) continue;
@@ -172,21 +173,8 @@ static void label_block(cd_block *block, const cd_columns *columns, const centre
             labels[i] = seen[i] > 0 ? (double)k + 1 : NAN;
         }
     }
-    memcpy(cd_block_put_numbers(block, target), labels, count * sizeof *labels);
-}
-
-static bool write_labels(const cd_call *call, cd_header *header, cd_spool *spool,
-                         const cd_columns *columns, const centres *found) {
-    size_t target = cd_header_put(header, "cluster", CD_INTEGER, CD_ROLE_OTHER);
-    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    g_autoptr(cd_block) block = cd_block_new();
-    if (!writer) return false;
-    for (size_t i = 0; i < cd_spool_count(spool); i++) {
-        if (!cd_spool_get(spool, i, block)) return false;
-        label_block(block, columns, found, target);
-        if (!cd_writer_put(writer, block)) return false;
-    }
-    return cd_writer_finish(writer);
+    memcpy(cd_block_put_numbers(block, found->target), labels, count * sizeof *labels);
+    return block;
 }
 
 static bool report_sample(const reservoir *sample, cd_header *header, size_t clusters) {
@@ -201,29 +189,30 @@ static bool report_sample(const reservoir *sample, cd_header *header, size_t clu
 }
 
 bool cd_cluster(const cd_call *call, const cd_cluster_settings *settings) {
-    g_autoptr(cd_reader) reader = cd_reader_open(call->input);
-    if (!reader) return false;
-    g_autoptr(cd_header) header = cd_header_copy(cd_reader_header(reader));
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    if (!source) return false;
+    cd_header *header = source->header;
     g_autofree cd_columns *columns = cd_columns_choose_numbers(header, settings->columns);
     if (!columns) return false;
 
     size_t most = (size_t)settings->clusters.last;
     bool labelling = settings->clusters.first == settings->clusters.last;
-    g_autoptr(cd_spool) spool = labelling ? cd_spool_new(CD_SPOOL_MEMORY) : NULL;
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, (guint)(columns->count * sizeof(double)));
     reservoir sample = {.header = header,
                         .columns = columns,
                         .rows = rows,
                         .room = (size_t)settings->sample,
                         .random = {call->seed}};
-    if (!sample_stream(&sample, reader, spool) || !report_sample(&sample, header, most))
+    if (!sample_stream(&sample, source, labelling) || !report_sample(&sample, header, most))
         return false;
 
     g_autofree double *values = values_by_column(&sample);
     cd_points points = {rows->len, columns->count, values};
     if (!labelling) return print_gap(call, settings, &points);
     centres found = find_centres(&points, most, (size_t)settings->restarts, call->seed);
-    bool written = write_labels(call, header, spool, columns, &found);
+    found.columns = columns;
+    found.target = cd_header_put(header, "cluster", CD_INTEGER, CD_ROLE_OTHER);
+    bool written = cd_source_map(call, header, source, label_block, &found);
     g_free(found.means);
     return written;
 }

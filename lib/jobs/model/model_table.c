@@ -1,10 +1,10 @@
 #include "jobs/model/model_table.h"
 
-cd_model_table *cd_model_table_new(const cd_model *model, cd_table *table) {
+cd_model_table *cd_model_table_new(const cd_model *model, const cd_source *source) {
     g_autoptr(cd_model_table) records = g_new(cd_model_table, 1);
     *records = (cd_model_table){g_new(cd_spec *, model->emission_count), model->emission_count,
-                                cd_data_for_model(table->header, model)};
-    if (!records->data || !cd_data_append_table(records->data, table)) return NULL;
+                                cd_data_for_model(source->header, model)};
+    if (!records->data || !cd_data_fill(records->data, source)) return NULL;
     for (size_t e = 0; e < model->emission_count; e++) {
         records->specs[e] = model->emissions[e]->spec;
         if (!cd_data_describe(records->data, records->specs[e])) return NULL;
