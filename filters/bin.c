@@ -6,9 +6,9 @@ static cd_bin_settings settings = {.width = 200, .shift = 100, .preset = CD_BIN_
 
 static const cd_option options[] = {
     {"sheet", 0, "FILE", "a table of sample, mark, file and perhaps control",
-     .text = &settings.sheet},
+     .text = &settings.sheet, .reads = CD_INPUT_FILE},
     {"control", 0, "[MARK=]FILE", "reads of a control, for one mark or for all others",
-     .texts = &settings.controls},
+     .texts = &settings.controls, .reads = CD_INPUT_FILE},
     {"sample", 0, "NAME", "the files' sample, or the only one to take from the sheet",
      .text = &settings.sample},
     {"list", 0, NULL, "print the sample, mark, file and role of each input, and bin nothing",
@@ -17,10 +17,12 @@ static const cd_option options[] = {
      .maximum = CD_MAX_COORDINATE},
     {"shift", 0, "N", "bases from a single read's 5' end to its fragment's middle",
      .integer = &settings.shift, .minimum = -CD_BIN_MOST_SHIFT, .maximum = CD_BIN_MOST_SHIFT},
-    {"sizes", 0, "FILE", "the chromosomes to bin, and their lengths", .text = &settings.sizes},
-    {"regions", 0, "BED", "keep only the bins that overlap these", .text = &settings.regions},
-    {"blacklist", 0, "BED", "make the bins that overlap these missing",
-     .text = &settings.blacklist},
+    {"sizes", 0, "FILE", "the chromosomes to bin, and their lengths", .text = &settings.sizes,
+     .reads = CD_INPUT_FILE},
+    {"regions", 0, "BED", "keep only the bins that overlap these", .text = &settings.regions,
+     .reads = CD_INPUT_FILE},
+    {"blacklist", 0, "BED", "make the bins that overlap these missing", .text = &settings.blacklist,
+     .reads = CD_INPUT_FILE},
     {"min-mapq", 0, "N", "leave out reads of lower mapping quality", .integer = &settings.min_mapq,
      .maximum = 255},
     {"keep-duplicates", 0, NULL, "count reads that are flagged as duplicates",
@@ -33,6 +35,10 @@ static const cd_option options[] = {
      .choice = &settings.uncovered},
     {0},
 };
+
+static cd_output_kind choose_output(const cd_call *call G_GNUC_UNUSED) {
+    return settings.list ? CD_OUTPUT_TEXT : CD_OUTPUT_STREAM;
+}
 
 static bool run(const cd_call *call) { return cd_bin(call, &settings); }
 
@@ -48,6 +54,8 @@ static const cd_command command = {
     .example = "chromdom bin K4=H3K4me3.bam K27=H3K27me3.bam -o counts.crs",
     .options = options,
     .most_operands = SIZE_MAX,
+    .reads = CD_INPUT_FILE,
+    .choose_output = choose_output,
     .run = run,
 };
 

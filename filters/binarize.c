@@ -35,6 +35,7 @@ static const cd_command command = {
     .example = "chromdom binarize bins.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

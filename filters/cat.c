@@ -23,6 +23,7 @@ static const cd_command command = {
     .options = options,
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

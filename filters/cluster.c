@@ -22,6 +22,10 @@ static const cd_option options[] = {
     {0},
 };
 
+static cd_output_kind choose_output(const cd_call *call G_GNUC_UNUSED) {
+    return settings.clusters.first == settings.clusters.last ? CD_OUTPUT_STREAM : CD_OUTPUT_TEXT;
+}
+
 static bool run(const cd_call *call) { return cd_cluster(call, &settings); }
 
 static const cd_command command = {
@@ -34,6 +38,7 @@ static const cd_command command = {
     .example = "chromdom cluster -k 1-8 -c 'H3*' genes.crs",
     .options = options,
     .most_operands = 1,
+    .choose_output = choose_output,
     .run = run,
 };
 

@@ -18,7 +18,15 @@ static const cd_option options[] = {
     {0},
 };
 
-static bool run(const cd_call *call) { return cd_compare(call, &settings); }
+static cd_output_kind choose_output(const cd_call *call G_GNUC_UNUSED) {
+    return settings.stream ? CD_OUTPUT_STREAM : CD_OUTPUT_TEXT;
+}
+
+/* --stream passes on the records of FIRST, so the output may not replace SECOND. */
+static bool run(const cd_call *call) {
+    return (call->operand_count < 2 || cd_output_protect(call->operands[1], CD_INPUT_FILE)) &&
+           cd_compare(call, &settings);
+}
 
 static const cd_command command = {
     .name = "compare",
@@ -30,6 +38,7 @@ static const cd_command command = {
     .example = "chromdom cluster -k 3 -c 'H3*' decoded.crs | chromdom compare --by state,cluster",
     .options = options,
     .most_operands = 2,
+    .choose_output = choose_output,
     .run = run,
 };
 

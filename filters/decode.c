@@ -4,13 +4,14 @@ static cd_decode_settings settings;
 
 static const cd_option options[] = {
     {"model", 0, "FILE", "a model of ours or of ChromHMM, in place of the stream's",
-     .text = &settings.model},
+     .text = &settings.model, .reads = CD_INPUT_FILE},
     {"method", 0, CD_DECODE_METHODS, "the likeliest path, or each record's likeliest state",
      .choice = &settings.method},
     {"posteriors", 0, NULL, "add posterior_1, posterior_2 and so on", .flag = &settings.posteriors},
     {"labels", 0, "LIST|FILE", "name the states, in place of the model's labels",
-     .text = &settings.labels},
-    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
+     .text = &settings.labels, .reads = CD_INPUT_FILE},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
+     .reads = CD_INPUT_FILE},
     {0},
 };
 
@@ -25,6 +26,7 @@ static const cd_command command = {
     .example = "chromdom decode --model model.json genes.crs | chromdom view",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

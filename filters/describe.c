@@ -22,6 +22,7 @@ static const cd_command command = {
     .example = "chromdom describe -c rpkm --table differences decoded.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_TEXT,
     .run = run,
 };
 

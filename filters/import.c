@@ -33,6 +33,7 @@ static const cd_command command = {
     .example = "chromdom import genes.tsv -o genes.crs",
     .options = options,
     .most_operands = SIZE_MAX,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

@@ -25,7 +25,10 @@ static const cd_option options[] = {
     {0},
 };
 
-static bool run(const cd_call *call) { return cd_join(call, &settings); }
+/* FILE may be a stream too, but its records are not passed on, so the output may not replace it. */
+static bool run(const cd_call *call) {
+    return cd_output_protect(call->operands[0], CD_INPUT_FILE) && cd_join(call, &settings);
+}
 
 static const cd_command command = {
     .name = "join",
@@ -38,6 +41,7 @@ static const cd_command command = {
     .options = options,
     .fewest_operands = 1,
     .most_operands = 2,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

@@ -9,7 +9,8 @@ static const cd_option options[] = {
      "against shuffled records, or the published chi-square test, which calls too many",
      .choice = &settings.test},
     {"draws", 'n', "N", "shuffles", .integer = &settings.shuffles, .minimum = 1, .maximum = 1e9},
-    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
+     .reads = CD_INPUT_FILE},
     {0},
 };
 
@@ -24,6 +25,7 @@ static const cd_command command = {
     .example = "chromdom lrt --fdr 0.05 decoded.crs | chromdom segment --significant",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

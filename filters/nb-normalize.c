@@ -4,7 +4,7 @@ static cd_nb_normalize_settings settings = {.trim = 3, .table = CD_NB_NORMALIZE_
 
 static const cd_option options[] = {
     {"reference", 0, "FILE", "a stream of the same records, in the condition to match",
-     .text = &settings.reference},
+     .text = &settings.reference, .reads = CD_INPUT_FILE},
     {"columns", 'c', "COLS", "the columns to normalize, if not all signals",
      .text = &settings.columns},
     {"trim", 0, "SD",
@@ -14,6 +14,10 @@ static const cd_option options[] = {
      .choice = &settings.table},
     {0},
 };
+
+static cd_output_kind choose_output(const cd_call *call G_GNUC_UNUSED) {
+    return settings.table == CD_NB_NORMALIZE_STREAM ? CD_OUTPUT_STREAM : CD_OUTPUT_TEXT;
+}
 
 static bool run(const cd_call *call) { return cd_nb_normalize(call, &settings); }
 
@@ -28,6 +32,7 @@ static const cd_command command = {
                "chromdom decode --model model.json",
     .options = options,
     .most_operands = 1,
+    .choose_output = choose_output,
     .run = run,
 };
 

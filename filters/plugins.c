@@ -23,6 +23,8 @@ static const cd_command command = {
     .example = "chromdom plugins --check poisson",
     .options = options,
     .most_operands = SIZE_MAX,
+    .reads = CD_INPUT_PLUGIN,
+    .writes = CD_OUTPUT_TEXT,
     .run = run,
 };
 

@@ -3,7 +3,8 @@
 static cd_predict_settings settings = {.table = CD_PREDICT_DEFAULT};
 
 static const cd_option options[] = {
-    {"model", 0, "FILE", "use this model in place of the stream's", .text = &settings.model},
+    {"model", 0, "FILE", "use this model in place of the stream's", .text = &settings.model,
+     .reads = CD_INPUT_FILE},
     {"method", 0, CD_PREDICT_METHOD_NAMES,
      "average the states by the gate's probabilities, take its likeliest state, or average them "
      "by their shares",
@@ -13,7 +14,8 @@ static const cd_option options[] = {
     {"table", 0, "predictions|accuracy",
      "the table to print (default: predictions, or accuracy with --folds)",
      .choice = &settings.table},
-    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
+     .reads = CD_INPUT_FILE},
     {0},
 };
 
@@ -31,6 +33,7 @@ static const cd_command command = {
         "chromdom train -k 2 -e 'regression:rpkm~H3*' genes.crs | chromdom predict --folds 5",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_TEXT,
     .run = run,
 };
 

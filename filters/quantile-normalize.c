@@ -8,7 +8,7 @@ static const cd_option options[] = {
     {"jitter", 0, "SD", "break ties with normal noise of this standard deviation",
      .real = &settings.jitter, .maximum = 1e100},
     {"reference", 0, "FILE", "take the quantiles of this stream's columns of the same names",
-     .text = &settings.reference},
+     .text = &settings.reference, .reads = CD_INPUT_FILE},
     {"pooled", 0, NULL, "rank all samples together, which keeps their differences",
      .flag = &settings.pooled},
     {0},
@@ -26,6 +26,7 @@ static const cd_command command = {
     .example = "chromdom quantile-normalize -c 'H3*' genes.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

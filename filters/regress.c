@@ -10,9 +10,11 @@ static const cd_option options[] = {
     {"drop", 0, "COLS", "test whether these predictors are needed", .text = &settings.drop},
     {"emission", 'e', "SPEC",
      "a regression to fit inside the states of any model, such as 'regression:rpkm~H3*'",
-     .text = &settings.emission},
-    {"model", 0, "FILE", "use this model in place of the stream's", .text = &settings.model},
-    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
+     .text = &settings.emission, .reads = CD_INPUT_PLUGIN},
+    {"model", 0, "FILE", "use this model in place of the stream's", .text = &settings.model,
+     .reads = CD_INPUT_FILE},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
+     .reads = CD_INPUT_FILE},
     {0},
 };
 
@@ -31,6 +33,7 @@ static const cd_command command = {
                "chromdom regress",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_TEXT,
     .run = run,
 };
 

@@ -9,7 +9,7 @@ static const cd_option options[] = {
     {"region", 0, "CHROM:START-END", "show this locus; may be repeated",
      .texts = &settings.regions},
     {"genes", 0, "FILE", "an annotation, to name the genes in loci of bins",
-     .text = &settings.annotation},
+     .text = &settings.annotation, .reads = CD_INPUT_FILE},
     {"columns", 'c', "COLS",
      "columns to show in loci (default: the model's, then the other signals)",
      .text = &settings.columns},
@@ -32,6 +32,7 @@ static const cd_command command = {
     .example = "chromdom report decoded.crs --region chr1:1-500,000 -o report.html",
     .options = options,
     .most_operands = SIZE_MAX,
+    .writes = CD_OUTPUT_TEXT,
     .run = run,
 };
 

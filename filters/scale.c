@@ -35,6 +35,7 @@ static const cd_command command = {
     .example = "chromdom scale --log1p -c rpkm genes.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

@@ -17,6 +17,10 @@ static const cd_option options[] = {
     {0},
 };
 
+static cd_output_kind choose_output(const cd_call *call G_GNUC_UNUSED) {
+    return settings.table == CD_SEGMENT_STREAM ? CD_OUTPUT_STREAM : CD_OUTPUT_TEXT;
+}
+
 static bool run(const cd_call *call) { return cd_segment(call, &settings); }
 
 static const cd_command command = {
@@ -29,6 +33,7 @@ static const cd_command command = {
     .example = "chromdom segment --significant decoded.crs | chromdom view --format bed",
     .options = options,
     .most_operands = 1,
+    .choose_output = choose_output,
     .run = run,
 };
 

@@ -27,6 +27,7 @@ static const cd_command command = {
     .example = "chromdom select --where 'rpkm>0 and chrom!=chrY' -c 'H3*,rpkm' genes.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

@@ -5,7 +5,7 @@ static cd_simulate_settings settings = {.records = -1, .variance_scale = 1};
 
 static const cd_option options[] = {
     {"model", 0, "FILE", "the model to draw from, in place of the stream's own",
-     .text = &settings.model},
+     .text = &settings.model, .reads = CD_INPUT_FILE},
     {"records", 'n', "N", "make this many new records", .integer = &settings.records, .minimum = 0,
      .maximum = 1e12},
     {"sequences", 0, "N", "with -n: share the records among this many sequences",
@@ -19,7 +19,8 @@ static const cd_option options[] = {
      .flag = &settings.redraw_states},
     {"variance-scale", 0, "X", "multiply the variances of real values by X",
      .real = &settings.variance_scale, .minimum = 0.01, .maximum = 1e6},
-    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins},
+    {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
+     .reads = CD_INPUT_FILE},
     {0},
 };
 
@@ -36,6 +37,7 @@ static const cd_command command = {
     .example = "chromdom simulate --model model.json -n 100000 -o simulated.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

@@ -4,7 +4,8 @@
 static cd_tss_window_settings settings = {.flank = 2000, .max_masked = 0.5};
 
 static const cd_option options[] = {
-    {"genes", 0, "FILE", "the genes, as GTF, GFF3, BED or genePred", .text = &settings.genes},
+    {"genes", 0, "FILE", "the genes, as GTF, GFF3, BED or genePred", .text = &settings.genes,
+     .reads = CD_INPUT_FILE},
     {"flank", 0, "N", "bases on each side of the TSS", .integer = &settings.flank, .minimum = 1,
      .maximum = CD_MAX_COORDINATE},
     {"step", 0, "N", "cut the flanks into windows of N bases, from 5' to 3'",
@@ -14,7 +15,7 @@ static const cd_option options[] = {
     {"columns", 'c', "COLS", "the columns to average, if not all signals",
      .text = &settings.columns},
     {"mask", 0, "BED", "drop the genes that these intervals, such as repeats, mostly cover",
-     .text = &settings.mask},
+     .text = &settings.mask, .reads = CD_INPUT_FILE},
     {"max-masked", 0, "SHARE", "the most of any of a gene's regions that may be masked",
      .real = &settings.max_masked, .minimum = 0, .maximum = 1},
     {"id", 0, "NAME",
@@ -40,6 +41,7 @@ static const cd_command command = {
     .example = "chromdom tss-window --genes genes.gtf --region H3K36me3=body bins.crs",
     .options = options,
     .most_operands = 1,
+    .writes = CD_OUTPUT_STREAM,
     .run = run,
 };
 

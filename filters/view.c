@@ -13,6 +13,15 @@ static const cd_option options[] = {
     {0},
 };
 
+static cd_output_kind choose_output(const cd_call *call) {
+    const char *path = call->output;
+    bool names_folder =
+        path && (g_str_has_suffix(path, "/") || g_file_test(path, G_FILE_TEST_IS_DIR));
+    if (settings.format == CD_VIEW_CHROMHMM || (settings.format >= CD_VIEW_BED && names_folder))
+        return CD_OUTPUT_FOLDER;
+    return settings.format == CD_VIEW_BIGWIG ? CD_OUTPUT_BINARY : CD_OUTPUT_TEXT;
+}
+
 static bool run(const cd_call *call) { return cd_view(call, &settings); }
 
 static const cd_command command = {
@@ -25,6 +34,7 @@ static const cd_command command = {
     .example = "chromdom view --format dense decoded.crs -o states.bed",
     .options = options,
     .most_operands = 1,
+    .choose_output = choose_output,
     .run = run,
 };
 

@@ -12,7 +12,6 @@
 #include "base/limits.h"
 #include "base/message.h"
 #include "base/options.h"
-#include "base/output.h"
 #include "base/simd.h"
 
 #define FIRST_LONG_CODE 256
@@ -130,13 +129,35 @@ static bool prepare_process(const cd_command *command) {
     return !simd || !*simd || cd_simd_choose(simd) || cd_fail_context("CHROMDOM_SIMD");
 }
 
-/* -o may not name a file that an option names, such as a model or an annotation. */
-static bool spare_option_files(const cd_option *option) {
-    for (; option && option->name; option++)
-        if (option->text && (strstr(option->value, "FILE") || strstr(option->value, "BED")) &&
-            !cd_output_spare(common.output, *option->text))
-            return false;
+static bool is_keyword(const cd_option *option, const char *value) {
+    g_auto(GStrv) keywords = g_strsplit(option->keywords ? option->keywords : "", "|", 0);
+    return g_strv_contains((const char *const *)keywords, value);
+}
+
+static bool declare_file(const cd_option *option, const char *value) {
+    if (!value || is_keyword(option, value)) return true;
+    return option->reads ? cd_output_protect(value, option->reads)
+                         : cd_output_declare(value, option->writes);
+}
+
+static bool declare_option_files(const cd_option *option) {
+    if (!option->reads && !option->writes) return true;
+    if (option->text) return declare_file(option, *option->text);
+    for (guint i = 0; *option->texts && i < (*option->texts)->len; i++)
+        if (!declare_file(option, (*option->texts)->pdata[i])) return false;
     return true;
+}
+
+static bool declare_files(const cd_command *command, const cd_call *call) {
+    if (!cd_output_protect("-", CD_INPUT_RECORDS)) return false;
+    for (size_t i = 0; i < call->operand_count; i++)
+        if (!cd_output_protect(call->operands[i],
+                               command->reads ? command->reads : CD_INPUT_RECORDS))
+            return false;
+    for (const cd_option *option = command->options; option && option->name; option++)
+        if (!declare_option_files(option)) return false;
+    return cd_output_declare(call->output,
+                             command->writes ? command->writes : command->choose_output(call));
 }
 
 static bool run(const cd_command *command, int argc, char **argv) {
@@ -163,13 +184,15 @@ static bool run(const cd_command *command, int argc, char **argv) {
     cd_message_setup(command->name, common.quiet);
     cd_call call = {operands,    count, operands[0], common.output, (uint64_t)common.seed,
                     history->str};
-    cd_output_set_inputs(operands);
-    return spare_option_files(command->options) && prepare_process(command) && command->run(&call);
+    if (!prepare_process(command) || !declare_files(command, &call)) return false;
+    cd_output_watch_reader();
+    return command->run(&call);
 }
 
 int cd_command_main(const cd_command *command, int argc, char **argv) {
     cd_message_setup(command->name, false);
     bool done = run(command, argc, argv);
+    cd_output_forget_files();
     cd_progress_end();
     if (done) return EXIT_SUCCESS;
     cd_message_error(cd_error_message() ? cd_error_message() : "failed for an unknown reason");

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/output.h"
+
 typedef struct {
     int64_t first, last;
 } cd_range;
@@ -27,6 +29,12 @@ typedef struct {
     cd_range *range;         /* N or A-B */
     double minimum, maximum; /* of an integer, real or range */
     bool unrecorded;         /* changes no result, so it stays out of the stream's history */
+
+    /* An option that names files says so, and cd_command_main() then sees to it that no output
+     * replaces an input, and that every output can be written. */
+    cd_input_kind reads;
+    const char *keywords;  /* values that name no file, such as "kmeans|random" */
+    cd_output_kind writes; /* a second output, beside -o */
 } cd_option;
 
 /* What every filter is given. -t has already been applied to OpenMP, and -q to the messages. */
@@ -47,6 +55,9 @@ typedef struct {
     const char *example;      /* one command line */
     const cd_option *options; /* ends with {0}; or NULL */
     size_t fewest_operands, most_operands;
+    cd_input_kind reads;   /* the operands, if they are not CD_INPUT_RECORDS */
+    cd_output_kind writes; /* what -o gets; where the options decide that, `choose_output` says */
+    cd_output_kind (*choose_output)(const cd_call *call);
     bool (*run)(const cd_call *call);
 } cd_command;
 

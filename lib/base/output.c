@@ -5,44 +5,222 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/compressor.h"
 #include "base/error.h"
+#include "base/message.h"
 
 #define BUFFER_SIZE (64 << 10)
 #define PIPE_SIZE (1 << 20)
 #define MOST_OPEN 128 /* of a folder's files; further ones wait under hidden names */
+#define MOST_LINKS 40 /* in a chain, as in Linux */
+#define WATCH_MICROSECONDS 100000
+#define WATCHER_STACK (512 << 10)
 
 struct cd_output {
+    char *name; /* for messages */
+    cd_output_kind kind;
+
+    /* Where the name leads. */
+    char *target;  /* after symbolic links; NULL for standard output */
+    int inherited; /* the descriptor that it names, or -1 */
+    bool exists;
+    struct stat status; /* if it exists */
+    bool direct;        /* it is written as it stands, and not replaced */
+    cd_compression compression;
+
+    /* While it is open. */
     FILE *file;
-    char *name;    /* for messages */
-    char *target;  /* NULL when written directly */
-    char *working; /* opens the unfinished file */
-    bool nameless;
     char *buffer;
+    cd_compressor *compressor; /* which writes to `file` */
+    char *working;             /* opens the unfinished file */
+    bool nameless, watched;
 };
+
+typedef struct {
+    cd_input_kind kind;
+    char path[];
+} protected_input;
+
+static GSList *protected_inputs, *declared_outputs;
+
+static bool fail_to_write(const cd_output *output) {
+    return cd_fail_errno("cannot write %s", output->name);
+}
+
+/* --- Where a name leads --- */
+
+static bool is_standard(const char *path) { return !path || strcmp(path, "-") == 0; }
+
+/* /dev/stdout, /dev/fd/N and their like lead to a link in /proc that stands for an open file. */
+static bool names_descriptor(cd_output *output, const char *folder) {
+    g_autofree char *real = realpath(folder, NULL);
+    if (!real || !g_pattern_match_simple("/proc/*/fd", real)) return false;
+    g_autofree char *self = realpath("/proc/self", NULL);
+    if (self && g_str_has_prefix(real, self) && real[strlen(self)] == '/')
+        output->inherited = (int)strtol(strrchr(output->target, '/') + 1, NULL, 10);
+    return true;
+}
+
+/* Unlike realpath(), this also reaches a file that does not exist yet. */
+static void follow_links(cd_output *output) {
+    char next[PATH_MAX];
+    for (int links = 0; links < MOST_LINKS; links++) {
+        size_t length = strlen(output->target);
+        while (output->kind == CD_OUTPUT_FOLDER && length > 1 && output->target[length - 1] == '/')
+            output->target[--length] = '\0';
+        ssize_t size = readlink(output->target, next, sizeof next - 1);
+        if (size < 0) return;
+        next[size] = '\0';
+        g_autofree char *folder = g_path_get_dirname(output->target);
+        if (names_descriptor(output, folder)) {
+            output->direct = true;
+            return;
+        }
+        g_free(output->target);
+        output->target = *next == '/' ? g_strdup(next) : g_build_filename(folder, next, NULL);
+    }
+}
+
+static bool choose_compression(cd_output *output) {
+    output->compression = cd_compression_of_name(output->name);
+    if (!output->compression) output->compression = cd_compression_of_name(output->target);
+    if (!output->compression || output->kind == CD_OUTPUT_FOLDER) return true;
+    if (output->kind == CD_OUTPUT_STREAM || output->kind == CD_OUTPUT_BINARY)
+        return cd_fail_usage("%s is named as compressed text, but %s has its own compression; give "
+                             "the output another ending",
+                             output->name,
+                             output->kind == CD_OUTPUT_STREAM ? "a stream (.crs)" : "this format");
+    return output->compression != CD_COMPRESSION_OTHER ||
+           cd_fail_usage("%s: text can be compressed only as .gz, .bgz or .zst", output->name);
+}
+
+/* An output that is not open yet. */
+static cd_output *locate(const char *path, cd_output_kind kind) {
+    g_autoptr(cd_output) output = g_new(cd_output, 1);
+    bool standard = is_standard(path);
+    *output = (cd_output){.name = g_strdup(standard ? "standard output" : path),
+                          .kind = kind,
+                          .target = standard ? NULL : g_strdup(path),
+                          .inherited = standard ? STDOUT_FILENO : -1};
+    struct stat *status = &output->status;
+    output->exists = (standard ? fstat(STDOUT_FILENO, status) : stat(path, status)) == 0;
+    if (!output->exists && (errno != ENOENT || standard || !*path)) {
+        fail_to_write(output);
+        return NULL;
+    }
+    output->direct = standard || (output->exists && !S_ISREG(status->st_mode));
+    if (!standard) follow_links(output);
+    return standard || choose_compression(output) ? g_steal_pointer(&output) : NULL;
+}
+
+/* --- Inputs, which no output may replace --- */
+
+static bool same_file(const struct stat *first, const struct stat *second) {
+    return first->st_dev == second->st_dev && first->st_ino == second->st_ino;
+}
+
+static bool leads_to(const char *path, const struct stat *file) {
+    struct stat status;
+    return stat(path, &status) == 0 && same_file(&status, file);
+}
+
+static bool folder_holds(const char *path, const struct stat *file) {
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) return false;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *member = g_build_filename(path, name, NULL);
+        if (*name != '.' && leads_to(member, file)) return true;
+    }
+    return false;
+}
+
+static bool holds_stream(const char *path) {
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    char start[sizeof CD_STREAM_MAGIC - 1];
+    bool is_stream = fread(start, sizeof start, 1, file) == 1 &&
+                     memcmp(start, CD_STREAM_MAGIC, sizeof start) == 0;
+    fclose(file);
+    return is_stream;
+}
+
+static bool may_replace(const cd_output *output, cd_input_kind input) {
+    if (output->direct) return false;
+    if (output->kind == CD_OUTPUT_STREAM)
+        return input == CD_INPUT_RECORDS && holds_stream(output->target);
+    return output->kind == CD_OUTPUT_MODEL && input == CD_INPUT_MODEL &&
+           !holds_stream(output->target);
+}
+
+static bool check_input(const cd_output *output, const protected_input *input) {
+    const struct stat *file = &output->status;
+    if (!output->exists || !S_ISREG(file->st_mode)) return true;
+    /* An empty file in an input folder has most likely just been made for this output. */
+    bool is_input =
+        leads_to(input->path, file) || (file->st_size > 0 && folder_holds(input->path, file));
+    return !is_input || may_replace(output, input->kind) ||
+           cd_fail_usage("%s is an input; give the output another name", output->name);
+}
+
+static bool check_inputs(const cd_output *output) {
+    for (const GSList *input = protected_inputs; input; input = input->next)
+        if (!check_input(output, input->data)) return false;
+    return true;
+}
+
+/* The path in an option's value or an operand; NULL if there is none. */
+static char *path_of_input(const char *input, cd_input_kind kind) {
+    if (kind == CD_INPUT_PLUGIN) {
+        g_autofree char *plugin = g_strndup(input, strcspn(input, ":"));
+        bool is_path = strchr(plugin, '/') || g_str_has_suffix(plugin, ".so");
+        return is_path ? g_steal_pointer(&plugin) : NULL;
+    }
+    const char *equals = strchr(input, '=');
+    if (equals && access(input, F_OK) != 0) input = equals + 1;
+    return g_strdup(is_standard(input) ? "/dev/stdin" : input);
+}
+
+bool cd_output_protect(const char *input, cd_input_kind kind) {
+    g_autofree char *path = path_of_input(input, kind);
+    if (!path) return true;
+    protected_input *added = g_malloc(sizeof *added + strlen(path) + 1);
+    added->kind = kind;
+    g_stpcpy(added->path, path);
+    protected_inputs = g_slist_prepend(protected_inputs, added);
+    for (const GSList *output = declared_outputs; output; output = output->next)
+        if (!check_input(output->data, added)) return false;
+    return true;
+}
+
+/* --- Unfinished files --- */
 
 /* What a signal handler removes, newest first. Any thread may be in the handler, so the list only
  * grows: a hidden name is never used again, and a folder that has files in it stays. */
-typedef struct litter {
-    struct litter *next;
+typedef struct unfinished_path {
+    struct unfinished_path *next;
     char path[];
-} litter;
+} unfinished_path;
 
-static _Atomic(litter *) litter_list;
+static _Atomic(unfinished_path *) unfinished_paths;
 
-static void note_litter(const char *path) {
-    litter *item = g_malloc(sizeof *item + strlen(path) + 1);
+static void note_unfinished(const char *path) {
+    unfinished_path *item = g_malloc(sizeof *item + strlen(path) + 1);
     g_stpcpy(item->path, path);
-    item->next = litter_list;
-    while (!atomic_compare_exchange_weak(&litter_list, &item->next, item)) continue;
+    item->next = unfinished_paths;
+    while (!atomic_compare_exchange_weak(&unfinished_paths, &item->next, item)) continue;
 }
 
 void cd_output_discard_all(void) {
-    for (const litter *item = litter_list; item; item = item->next)
+    for (const unfinished_path *item = unfinished_paths; item; item = item->next)
         if (unlink(item->path) != 0) rmdir(item->path);
 }
 
@@ -50,78 +228,195 @@ static char *hidden_name(const char *target) {
     g_autofree char *folder = g_path_get_dirname(target);
     g_autofree char *unique = g_uuid_string_random();
     char *path = g_strdup_printf("%s/.chromdom-%s", folder, unique);
-    note_litter(path);
+    note_unfinished(path);
     return path;
 }
 
+/* Only root can keep the owner. If the group cannot be kept either, the new group gets no more
+ * rights than its members had as others. */
+static void copy_permissions(int descriptor, const struct stat *old) {
+    mode_t mode = old->st_mode & 0777;
+    struct stat new;
+    if (fstat(descriptor, &new) == 0 && new.st_gid != old->st_gid &&
+        fchown(descriptor, (uid_t)-1, old->st_gid) != 0)
+        mode &= ~(mode_t)S_IRWXG | mode << 3;
+    fchmod(descriptor, mode);
+    G_GNUC_UNUSED int refused = fchown(descriptor, old->st_uid, (gid_t)-1);
+}
+
 static int open_unfinished(cd_output *output) {
+    if (output->exists && access(output->target, W_OK) != 0) return -1;
     g_autofree char *folder = g_path_get_dirname(output->target);
     int descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     output->nameless = descriptor >= 0;
     if (output->nameless) {
         output->working = g_strdup_printf("/proc/self/fd/%d", descriptor);
-        return descriptor;
+    } else {
+        output->working = hidden_name(output->target);
+        descriptor = open(output->working, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
     }
-    output->working = hidden_name(output->target);
-    return open(output->working, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
-}
-
-static bool is_standard_output(const char *path) {
-    return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
-}
-
-static int open_descriptor(cd_output *output, const char *path) {
-    if (is_standard_output(path)) return dup(STDOUT_FILENO);
-    struct stat old;
-    if (stat(path, &old) != 0) {
-        output->target = g_strdup(path);
-        return open_unfinished(output);
-    }
-    if (!S_ISREG(old.st_mode)) return open(path, O_WRONLY | O_CLOEXEC);
-    /* Replace the file behind a link, keep its permissions, and respect them. */
-    output->target = realpath(path, NULL);
-    if (!output->target || access(path, W_OK) != 0) return -1;
-    int descriptor = open_unfinished(output);
-    if (descriptor >= 0) fchmod(descriptor, old.st_mode & 0777);
+    if (descriptor >= 0 && output->exists) copy_permissions(descriptor, &output->status);
     return descriptor;
 }
 
-static const char *const *inputs;
+/* --- Testing an output before the work starts --- */
 
-void cd_output_set_inputs(const char *const *paths) { inputs = paths; }
-
-bool cd_output_spare(const char *output, const char *input) {
-    struct stat in, out;
-    bool same = input && !is_standard_output(output) && stat(output, &out) == 0 &&
-                S_ISREG(out.st_mode) && stat(input, &in) == 0 && in.st_dev == out.st_dev &&
-                in.st_ino == out.st_ino;
-    return !same || cd_fail_usage("%s is an input; give the output another name", output);
+static int folder_error(const char *path) {
+    struct stat status;
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (lstat(path, &status) != 0)
+        return errno == ENOENT && !g_str_equal(parent, path) ? folder_error(parent) : errno;
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) return ENOTDIR;
+    return access(path, W_OK | X_OK) == 0 ? 0 : errno;
 }
 
-cd_output *cd_output_open(const char *path) {
-    for (const char *const *input = inputs; input && *input; input++)
-        if (!cd_output_spare(path, *input)) return NULL;
-    return cd_output_spare(path, "/dev/stdin") ? cd_output_open_in_place(path) : NULL;
+/* In a folder such as /tmp, only the owner may replace a file, whoever may write to it. */
+static bool is_kept_by_sticky_bit(const cd_output *output) {
+    g_autofree char *path = g_path_get_dirname(output->target);
+    struct stat folder;
+    uid_t user = geteuid();
+    return output->exists && user != 0 && user != output->status.st_uid &&
+           stat(path, &folder) == 0 && folder.st_mode & S_ISVTX && user != folder.st_uid;
 }
 
-cd_output *cd_output_open_in_place(const char *path) {
-    g_autoptr(cd_output) output = g_new0(cd_output, 1);
-    output->name = g_strdup(is_standard_output(path) ? "standard output" : path);
-    int descriptor = open_descriptor(output, path);
-    if (descriptor < 0 || !(output->file = fdopen(descriptor, "wb"))) {
-        cd_fail_errno("cannot write %s", output->name);
-        return NULL;
+/* The errno that writing would meet, or 0. */
+static int writing_error(cd_output *output) {
+    if (output->kind == CD_OUTPUT_FOLDER && output->target) return folder_error(output->target);
+    if (output->inherited >= 0)
+        return (fcntl(output->inherited, F_GETFL) & O_ACCMODE) == O_RDONLY ? EBADF : 0;
+    if (output->exists && S_ISDIR(output->status.st_mode)) return EISDIR;
+    if (g_str_has_suffix(output->target, "/")) return EISDIR;
+    if (output->direct) return access(output->target, W_OK) == 0 ? 0 : errno;
+    int descriptor = open_unfinished(output);
+    if (descriptor < 0) return errno;
+    close(descriptor);
+    if (!output->nameless) unlink(output->working);
+    g_clear_pointer(&output->working, g_free);
+    return is_kept_by_sticky_bit(output) ? EPERM : 0;
+}
+
+/* Two outputs may share a device, such as /dev/null or a terminal, but not a descriptor. */
+static bool same_destination(const cd_output *first, const cd_output *second) {
+    if (first->inherited >= 0 && first->inherited == second->inherited) return true;
+    if (first->exists || second->exists)
+        return first->exists && second->exists && same_file(&first->status, &second->status) &&
+               !S_ISCHR(first->status.st_mode);
+    g_autofree char *name = g_path_get_basename(first->target);
+    g_autofree char *other_name = g_path_get_basename(second->target);
+    g_autofree char *folder = g_path_get_dirname(first->target);
+    g_autofree char *other_folder = g_path_get_dirname(second->target);
+    struct stat status;
+    return g_str_equal(name, other_name) && stat(folder, &status) == 0 &&
+           leads_to(other_folder, &status);
+}
+
+bool cd_output_declare(const char *path, cd_output_kind kind) {
+    g_autoptr(cd_output) output = locate(path, kind);
+    if (!output || !check_inputs(output)) return false;
+    for (const GSList *other = declared_outputs; other; other = other->next)
+        if (same_destination(output, other->data))
+            return cd_fail_usage("two outputs cannot both go to %s", output->name);
+    errno = writing_error(output);
+    if (errno) return fail_to_write(output);
+    declared_outputs = g_slist_prepend(declared_outputs, g_steal_pointer(&output));
+    return true;
+}
+
+/* --- Noticing that the reader has gone --- */
+
+static atomic_int watched_descriptor = -1;
+
+/* It acts only when it finds the pipe closed twice, so that a command that is about to end anyway
+ * keeps its own message and status. */
+static void *watch_pipe(void *unused G_GNUC_UNUSED) {
+    for (int sightings = 0; sightings < 2;) {
+        g_usleep(WATCH_MICROSECONDS);
+        struct pollfd pipe = {.fd = watched_descriptor};
+        bool closed = poll(&pipe, 1, 0) > 0 && pipe.revents & (POLLERR | POLLHUP);
+        sightings = closed ? sightings + 1 : 0;
     }
+    cd_progress_end();
+    raise(SIGPIPE);
+    return NULL;
+}
+
+/* One thread serves the process for good. It has a small stack and allocates nothing, so it costs
+ * next to no address space. If it cannot start, the next write finds the closed pipe. */
+static void start_watcher(void) {
+    static bool started;
+    if (started) return;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, WATCHER_STACK);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    started = pthread_create(&thread, &attributes, watch_pipe, NULL) == 0;
+    pthread_attr_destroy(&attributes);
+}
+
+/* The command's only output, if that is a pipe; some shells make their pipes of sockets. */
+static const cd_output *only_pipe(void) {
+    if (!declared_outputs || declared_outputs->next) return NULL;
+    const cd_output *output = declared_outputs->data;
+    mode_t type = output->status.st_mode;
+    return output->exists && (S_ISFIFO(type) || S_ISSOCK(type)) ? output : NULL;
+}
+
+void cd_output_watch_reader(void) {
+    if (!only_pipe()) return;
+    watched_descriptor = only_pipe()->inherited; /* a named pipe is watched once it is open */
+    start_watcher();
+}
+
+void cd_output_forget_files(void) {
+    watched_descriptor = -1;
+    g_clear_slist(&protected_inputs, g_free);
+    g_clear_slist(&declared_outputs, (GDestroyNotify)cd_output_free);
+}
+
+/* --- Writing --- */
+
+static bool open_file(cd_output *output) {
+    int descriptor = output->inherited >= 0 ? fcntl(output->inherited, F_DUPFD_CLOEXEC, 0)
+                     : output->direct       ? open(output->target, O_WRONLY | O_APPEND | O_CLOEXEC)
+                                            : open_unfinished(output);
+    if (descriptor < 0 || !(output->file = fdopen(descriptor, "wb"))) return false;
     output->buffer = g_malloc(BUFFER_SIZE);
     setvbuf(output->file, output->buffer, _IOFBF, BUFFER_SIZE);
     fcntl(descriptor, F_SETPIPE_SZ, PIPE_SIZE); /* fewer switches between stages; may be refused */
-    return g_steal_pointer(&output);
+    output->watched = only_pipe() && same_file(&only_pipe()->status, &output->status);
+    if (output->watched) watched_descriptor = descriptor;
+    return !output->compression ||
+           (output->compressor = cd_compressor_new(output->file, output->compression));
 }
 
-FILE *cd_output_file(const cd_output *output) { return output->file; }
+static cd_output *open_as(const char *path, cd_output_kind kind) {
+    g_autoptr(cd_output) output = locate(path, kind);
+    bool opened = output && check_inputs(output) && (open_file(output) || fail_to_write(output));
+    return opened ? g_steal_pointer(&output) : NULL;
+}
+
+cd_output *cd_output_open(const char *path) {
+    for (const GSList *item = declared_outputs; item; item = item->next) {
+        const cd_output *declared = item->data;
+        if (declared->kind == CD_OUTPUT_MODEL && g_strcmp0(declared->name, path) == 0)
+            return open_as(path, CD_OUTPUT_MODEL);
+    }
+    return open_as(path, CD_OUTPUT_TEXT);
+}
+
+cd_output *cd_output_open_stream(const char *path) { return open_as(path, CD_OUTPUT_STREAM); }
+
+FILE *cd_output_file(const cd_output *output) {
+    return output->compressor ? cd_compressor_file(output->compressor) : output->file;
+}
 
 bool cd_output_check(const cd_output *output) {
-    return !ferror(output->file) || cd_fail_errno("cannot write %s", output->name);
+    /* Plain text has no end marker, so a reader that has been sent all of it so far may have all
+     * that there will be, and may rightly leave. If it has not, the next write fails. */
+    if (output->watched && output->kind != CD_OUTPUT_STREAM && !output->compressor)
+        watched_descriptor = __fpending(output->file) ? fileno(output->file) : -1;
+    return !ferror(cd_output_file(output)) || fail_to_write(output);
 }
 
 /* A link cannot replace a file, so the file first gets a hidden name. */
@@ -135,22 +430,26 @@ static bool give_hidden_name(cd_output *output) {
 /* Leaves the file whole, under its hidden name. */
 static bool close_file(cd_output *output) {
     if (!output->file) return true;
-    fflush(output->file);
-    if (!cd_output_check(output)) return false;
-    if ((output->nameless && !give_hidden_name(output)) ||
-        fclose(g_steal_pointer(&output->file)) != 0)
-        return cd_fail_errno("cannot write %s", output->name);
+    if (output->watched) watched_descriptor = -1;
+    output->watched = false;
+    bool whole = (!output->compressor || cd_compressor_finish(output->compressor)) &&
+                 fflush(output->file) == 0 && !ferror(output->file);
+    if (!whole || (output->nameless && !give_hidden_name(output))) return fail_to_write(output);
+    g_clear_pointer(&output->compressor, cd_compressor_free);
+    if (fclose(g_steal_pointer(&output->file)) != 0) return fail_to_write(output);
     g_clear_pointer(&output->buffer, g_free);
     return true;
 }
 
 bool cd_output_commit(cd_output *output) {
-    return close_file(output) && (!output->target || rename(output->working, output->target) == 0 ||
-                                  cd_fail_errno("cannot write %s", output->name));
+    return close_file(output) && (output->direct || rename(output->working, output->target) == 0 ||
+                                  fail_to_write(output));
 }
 
 void cd_output_free(cd_output *output) {
     if (!output) return;
+    if (output->watched) watched_descriptor = -1;
+    cd_compressor_free(output->compressor);
     if (output->file) fclose(output->file);
     if (output->working && !output->nameless) unlink(output->working);
     g_free(output->buffer);
@@ -160,23 +459,33 @@ void cd_output_free(cd_output *output) {
     g_free(output);
 }
 
+/* --- Folders --- */
+
 struct cd_folder {
     char *path;
-    bool is_new;
+    GSList *made; /* the folders that were new, the innermost first */
     GPtrArray *outputs;
 };
 
+static bool make_folders(cd_folder *folder, const char *path) {
+    if (g_file_test(path, G_FILE_TEST_IS_DIR)) return true;
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (!g_str_equal(parent, path) && !make_folders(folder, parent)) return false;
+    if (mkdir(path, 0777) != 0) return errno == EEXIST && g_file_test(path, G_FILE_TEST_IS_DIR);
+    note_unfinished(path);
+    folder->made = g_slist_prepend(folder->made, g_strdup(path));
+    return true;
+}
+
 cd_folder *cd_folder_open(const char *path) {
-    bool is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
-    if (is_new) note_litter(path);
-    if (g_mkdir_with_parents(path, 0777) != 0) {
-        cd_fail_errno("cannot make the folder %s", path);
-        return NULL;
-    }
-    cd_folder *folder = g_new(cd_folder, 1);
-    *folder = (cd_folder){g_strdup(path), is_new,
+    g_autoptr(cd_output) place = locate(path, CD_OUTPUT_FOLDER);
+    if (!place) return NULL;
+    g_autoptr(cd_folder) folder = g_new(cd_folder, 1);
+    *folder = (cd_folder){g_strdup(path), NULL,
                           g_ptr_array_new_with_free_func((GDestroyNotify)cd_output_free)};
-    return folder;
+    if (make_folders(folder, place->target)) return g_steal_pointer(&folder);
+    cd_fail_errno("cannot make the folder %s", path);
+    return NULL;
 }
 
 cd_output *cd_folder_add(cd_folder *folder, const char *name) {
@@ -199,34 +508,9 @@ bool cd_folder_commit(cd_folder *folder) {
 void cd_folder_free(cd_folder *folder) {
     if (!folder) return;
     g_ptr_array_unref(folder->outputs);
-    if (folder->is_new) rmdir(folder->path); /* if it is empty */
+    for (const GSList *made = folder->made; made; made = made->next)
+        rmdir(made->data); /* if it is empty */
+    g_slist_free_full(folder->made, g_free);
     g_free(folder->path);
     g_free(folder);
-}
-
-int cd_temporary_open(void) {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "chromdom-XXXXXX", NULL);
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor < 0)
-        cd_fail_errno("cannot make a temporary file in %s (TMPDIR)", g_get_tmp_dir());
-    else
-        unlink(path);
-    return descriptor;
-}
-
-bool cd_temporary_write(int descriptor, const void *bytes, size_t size, size_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t step =
-            pwrite(descriptor, (const char *)bytes + done, size - done, (off_t)(offset + done));
-        if (step < 0)
-            return cd_fail_errno("cannot write a temporary file in %s (TMPDIR)", g_get_tmp_dir());
-        done += (size_t)step;
-    }
-    return true;
-}
-
-bool cd_temporary_read(int descriptor, void *bytes, size_t size, size_t offset) {
-    errno = EIO;
-    return pread(descriptor, bytes, size, (off_t)offset) == (ssize_t)size ||
-           cd_fail_errno("cannot read back a temporary file");
 }
