@@ -57,14 +57,14 @@ static cd_svg *draw_terms(const cd_exhibit *exhibit, const GArray *rows, const c
         const char *term = cd_listing_text(listing, row, "term");
         if (strcmp(term, "(intercept)") == 0) continue;
         size_t column = cd_header_find(header, term);
-        const json_t *attributes = column == CD_NONE ? NULL : header->columns[column].attributes;
-        const json_t *offset = json_object_get(attributes, "offset");
+        const cd_attributes *attributes =
+            column == CD_NONE ? NULL : &header->columns[column].attributes;
+        bool offset = attributes && !isnan(attributes->offset);
         cd_series series = series_of(exhibit, row);
-        cd_mark mark = {.panel =
-                            offset ? json_string_value(json_object_get(attributes, "mark")) : NULL,
+        cd_mark mark = {.panel = offset ? attributes->mark : NULL,
                         .series = series.name.text,
                         .category = offset ? NULL : term,
-                        .x = json_number_value(offset),
+                        .x = offset ? attributes->offset : 0,
                         .y = cd_listing_number(listing, row, title),
                         .low = cd_listing_number(listing, row, "lower"),
                         .high = cd_listing_number(listing, row, "upper"),

@@ -1,4 +1,6 @@
 /* The facts at the top of the page, and the commands and counts at its end. */
+#include <math.h>
+
 #include "report/figures.h"
 
 #define MOST_STEPS 200
@@ -24,10 +26,10 @@ static void add_facts(cd_page *page, const cd_survey *survey) {
     if (survey->state_count) add_count(page, (double)survey->state_count, "states");
     if (survey->runs > 0) add_count(page, survey->runs, "runs");
     if (survey->tested) add_count(page, survey->significant, "significant domains");
-    const json_t *likelihood = json_object_get(header->model, "log_likelihood");
-    if (json_is_number(likelihood))
-        cd_page_fact(page, CD_NUMBER(json_number_value(likelihood)), "log-likelihood of the fit");
-    if (json_is_false(json_object_get(header->model, "converged")))
+    const cd_notes *notes = header->model ? header->model->notes : NULL;
+    if (notes && !isnan(notes->log_likelihood))
+        cd_page_fact(page, CD_NUMBER(notes->log_likelihood), "log-likelihood of the fit");
+    if (notes && notes->converged == CD_NO)
         cd_page_notice(
             page, "The fit stopped before it converged; train again with a larger --max-iter.");
     if (survey->state_column == CD_NONE)
@@ -35,38 +37,37 @@ static void add_facts(cd_page *page, const cd_survey *survey) {
             page, "The stream has no states. Run chromdom decode to see them along the genome.");
 }
 
-static void write_counts(GString *html, json_t *counts, size_t *room) {
-    const char *source, *reason;
-    json_t *reasons, *count;
-    json_object_foreach(counts, source, reasons) {
+static void write_counts(GString *html, const GArray *counts, size_t *room) {
+    const cd_reported_count *all = (const void *)counts->data;
+    for (guint i = 0; i < counts->len;) {
+        const char *source = all[i].source;
         if (!*room) {
             g_string_append(html, "<p>…</p>");
             return;
         }
         --*room;
         g_autoptr(GString) line = g_string_new("");
-        json_object_foreach(reasons, reason, count) {
+        for (; i < counts->len && all[i].source == source; i++)
             g_string_append_printf(line, "%s%s %s", line->len ? ", " : "",
-                                   CD_NUMBER(json_number_value(count)), reason);
-        }
+                                   CD_NUMBER((double)all[i].count), all[i].reason);
         cd_markup(html, "<p>%s</p>", CD_TEXT_OF("%s: %s", source, line->str));
     }
 }
 
-static void add_history(cd_page *page, const json_t *history) {
+static void add_history(cd_page *page, const GArray *history) {
     cd_page_section(page, CD_SECTION_HISTORY);
     GString *html = cd_page_html(page);
     g_string_append(html, "<div class='card full'><ol class='steps'>");
-    size_t steps = json_array_size(history), room = MOST_SOURCES;
+    size_t steps = history->len, room = MOST_SOURCES;
     for (size_t i = 0; i < steps; i++) {
         /* A cohort's history is long in the middle, and the last steps made the states. */
         if (i == MOST_STEPS / 2 && steps > MOST_STEPS) i = steps - MOST_STEPS / 2;
-        const json_t *step = json_array_get(history, i);
-        const char *command = json_string_value(json_object_get(step, "command")) ?: "";
+        const cd_history_step *step = &g_array_index(history, cd_history_step, i);
+        const char *command = step->command;
         g_autofree char *shown = g_strndup(command, LONGEST_COMMAND);
         cd_markup(html, "<li value='%zu'><code>%s%s</code>", i + 1, shown,
                   strlen(command) > LONGEST_COMMAND ? "…" : "");
-        write_counts(html, json_object_get(step, "counts"), &room);
+        write_counts(html, step->counts, &room);
     }
     cd_markup(html,
               "</ol><p class='caption'>The commands that made the stream, with what each "

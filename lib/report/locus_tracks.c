@@ -11,8 +11,7 @@ static void add_column(cd_tracks *tracks, size_t index, bool *used) {
     if (used[index] || column->type == CD_TEXT) return;
     used[index] = true;
     const char *name = column->name;
-    if (json_object_get(column->attributes, "offset"))
-        name = json_string_value(json_object_get(column->attributes, "mark")) ?: name;
+    if (!isnan(column->attributes.offset)) name = column->attributes.mark ?: name;
     cd_track *track = tracks->tracks;
     while (track < tracks->tracks + tracks->count && strcmp(track->name, name) != 0) track++;
     if (track == tracks->tracks + CD_LOCUS_TRACKS) {
@@ -25,10 +24,9 @@ static void add_column(cd_tracks *tracks, size_t index, bool *used) {
     g_array_append_val(track->columns, index);
 }
 
-static void add_named(cd_tracks *tracks, const json_t *names, bool *used) {
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        size_t index = cd_header_find(tracks->survey->header,
-                                      json_string_value(json_array_get(names, i)) ?: "");
+static void add_named(cd_tracks *tracks, char *const *names, bool *used) {
+    for (; *names; names++) {
+        size_t index = cd_header_find(tracks->survey->header, *names);
         if (index != CD_NONE) add_column(tracks, index, used);
     }
 }
@@ -42,10 +40,9 @@ static bool choose_columns(cd_tracks *tracks, const char *list) {
             add_column(tracks, chosen->index[i], used);
         return chosen;
     }
-    const json_t *emissions = json_object_get(header->model, "emissions");
-    for (size_t i = 0; i < json_array_size(emissions); i++) {
-        add_named(tracks, json_object_get(json_array_get(emissions, i), "columns"), used);
-        add_named(tracks, json_object_get(json_array_get(emissions, i), "predictors"), used);
+    for (size_t i = 0; header->model && i < header->model->emission_count; i++) {
+        add_named(tracks, header->model->emissions[i].columns, used);
+        add_named(tracks, header->model->emissions[i].predictors, used);
     }
     for (size_t i = 0; i < header->column_count; i++)
         if (header->columns[i].role == CD_ROLE_SIGNAL) add_column(tracks, i, used);

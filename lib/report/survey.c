@@ -186,8 +186,7 @@ static void learn_header(surveyor *work) {
     survey->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
                    : named && survey->has_coordinates                ? "genes"
                                                                      : "records";
-    json_int_t states = json_integer_value(json_object_get(header->model, "states"));
-    use_states(survey, (size_t)CLAMP(states, 0, CD_MAX_STATES));
+    use_states(survey, header->model ? header->model->states : 0);
 }
 
 /* States of one kind, such as enhancer-1 and enhancer-2, get darker and lighter shades. */
@@ -201,13 +200,12 @@ static uint32_t distinct_color(const cd_survey *survey, size_t index) {
 }
 
 static void finish_states(cd_survey *survey, bool model_colors) {
-    const json_t *model = survey->header->model;
+    const cd_stored_model *model = survey->header->model;
     for (size_t i = 0; i < survey->state_count; i++) {
         cd_surveyed_state *state = &survey->states[i];
-        if (!state->label)
-            state->label =
-                g_strdup(json_string_value(json_array_get(json_object_get(model, "labels"), i)));
-        state->color = cd_color_of_state(model, state->label, i + 1);
+        if (!state->label && model)
+            state->label = g_strdup(cd_text_of_state(model->notes->labels, i));
+        state->color = cd_color_of_state(model ? model->notes->colors : NULL, state->label, i + 1);
         if (!model_colors && state->color == cd_color_of_label(state->label, i + 1))
             state->color = distinct_color(survey, i);
         if (state->color == 0xffffff) state->color = 0xf1f1f1; /* the page is white */

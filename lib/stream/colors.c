@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "stream/model.h"
+
 typedef struct {
     const char *label;
     uint32_t customary, safe;
@@ -62,9 +64,8 @@ uint32_t cd_color_safe(const char *label, size_t state) {
     return found ? found->safe : color_by_number(state);
 }
 
-uint32_t cd_color_of_state(const json_t *model, const char *label, size_t state) {
-    const char *text =
-        json_string_value(json_array_get(json_object_get(model, "colors"), state - 1));
+uint32_t cd_color_of_state(char *const *colors, const char *label, size_t state) {
+    const char *text = cd_text_of_state(colors, state - 1);
     uint32_t color;
     return text && cd_color_parse(text, &color) ? color : cd_color_of_label(label, state);
 }

@@ -23,8 +23,7 @@ typedef enum { SIGNALS, MEASUREMENTS, NUMBERS, EVERYTHING } reach;
 static reach reach_of(const cd_column *column) {
     if (column->type == CD_TEXT || column->role >= CD_ROLE_START) return EVERYTHING;
     if (column->role == CD_ROLE_SIGNAL) return SIGNALS;
-    bool derived = json_object_get(column->attributes, "derived") != NULL;
-    return derived || column->role == CD_ROLE_CONTROL ? NUMBERS : MEASUREMENTS;
+    return column->attributes.derived || column->role == CD_ROLE_CONTROL ? NUMBERS : MEASUREMENTS;
 }
 
 static bool take_matches(choice *self, const char *glob, reach furthest) {

@@ -24,21 +24,22 @@ bool cd_column_may_be_counts(const cd_column *column) {
            (column->role == CD_ROLE_SIGNAL || column->role == CD_ROLE_CONTROL);
 }
 
-json_t *cd_library_sizes_new(const cd_count_total *totals, size_t samples, size_t stride) {
-
+bool cd_library_sizes_put(cd_header *header, size_t column, const cd_count_total *totals,
+                          size_t stride) {
+    size_t samples = cd_names_count(header->samples);
     double fullest = 0, most = 0;
     for (size_t i = 0; i < samples; i++) {
         const cd_count_total *each = &totals[i * stride];
-        if (each->least < 0) return NULL;
+        if (each->least < 0) return false;
         fullest = fmax(fullest, each->values);
         most = fmax(most, each->most);
     }
-    if (most <= 1) return NULL;
-    json_t *sizes = json_array();
+    if (most <= 1) return false;
+    double *sizes = cd_header_put_per_sample(header, column, CD_LIBRARY_SIZE);
     for (size_t i = 0; i < samples; i++) {
         const cd_count_total *each = &totals[i * stride];
         double size = each->values > 0 ? round(each->sum * (fullest / each->values)) : 0;
-        json_array_append_new(sizes, json_integer((json_int_t)fmin(size, CD_MAX_INTEGER)));
+        sizes[i] = fmin(size, CD_MAX_INTEGER);
     }
-    return sizes;
+    return true;
 }

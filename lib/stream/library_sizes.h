@@ -18,8 +18,9 @@ void cd_count_total_add(cd_count_total *total, const double *values, size_t coun
 
 bool cd_column_may_be_counts(const cd_column *column);
 
-/* A new array with a size for each sample, whose totals lie `stride` apart. NULL when the values
- * have no depth, being negative or 0/1 calls. */
-json_t *cd_library_sizes_new(const cd_count_total *totals, size_t samples, size_t stride);
+/* Gives a column the sizes from its totals, which lie `stride` apart from sample to sample. False,
+ * with no cd_fail(), when the values have no depth, being negative or 0/1 calls. */
+bool cd_library_sizes_put(cd_header *header, size_t column, const cd_count_total *totals,
+                          size_t stride);
 
 #endif

@@ -73,9 +73,8 @@ static bool read_header(cd_reader *reader) {
     cd_frame frame;
     const char *text = read_frame(reader, &frame, room);
     if (!text) return false;
-    g_autoptr(json_t) json = json_loadb(text, frame.size, 0, NULL);
-    if (frame.type != CD_FRAME_HEADER || !json) return damaged("it has no header");
-    reader->header = cd_header_from_json(json);
+    if (frame.type != CD_FRAME_HEADER) return damaged("it has no header");
+    reader->header = cd_header_parse(text, frame.size);
     if (!reader->header) return false;
     reader->start = cd_header_role(reader->header, CD_ROLE_START);
     reader->end = cd_header_role(reader->header, CD_ROLE_END);

@@ -31,13 +31,7 @@ static bool write_frame(cd_writer *writer, uint32_t type, const cd_piece *pieces
 }
 
 static bool write_header(cd_writer *writer, const cd_header *header, const char *command) {
-    g_autoptr(json_t) json = cd_header_to_json(header);
-    json_t *history = json_copy(header->history);
-    json_array_append_new(history,
-                          json_pack("{ss sO*}", "command", command ? command : "", "counts",
-                                    json_object_size(header->counts) ? header->counts : NULL));
-    json_object_set_new(json, "history", history);
-    g_autofree char *text = json_dumps(json, JSON_COMPACT);
+    g_autofree char *text = cd_header_text(header, command);
     size_t size = strlen(text);
     if (size > CD_MAX_HEADER) return cd_fail("the header is over %d bytes", CD_MAX_HEADER);
 

@@ -2,6 +2,7 @@
 
 #include <htslib/bgzf.h>
 #include <htslib/hts_endian.h>
+#include <jansson.h>
 #include <stdio.h>
 
 #include "stream/codec.h"

@@ -39,8 +39,8 @@ static bench bench_new(const char *text, size_t states, size_t samples, size_t r
     for (char name[] = "a"; *name <= 'f'; ++*name) {
         size_t column = cd_header_put(header, name, CD_REAL, CD_ROLE_SIGNAL);
         if (samples > 1)
-            json_object_set_new(header->columns[column].attributes, "library_size",
-                                json_pack("[i, i]", 1000000, 3000000));
+            memcpy(cd_header_put_per_sample(header, column, CD_LIBRARY_SIZE),
+                   (double[]){1000000, 3000000}, 2 * sizeof(double));
     }
     g_autoptr(cd_spec) spec = cd_spec_parse(text, header);
     cd_emission *emission = spec ? cd_emission_new(spec, states) : NULL;

@@ -234,10 +234,6 @@ static cd_model *fit(const example *problem, const cd_fit_settings *settings) {
     return model;
 }
 
-static double note(const cd_model *model, const char *key) {
-    return json_number_value(json_object_get(model->notes, key));
-}
-
 Test(fitting, recovers_simulated_parameters) {
     for (uint64_t seed = 0; seed < 4; seed++) {
         bool counts = seed % 2;
@@ -275,14 +271,13 @@ Test(fitting, never_loses_likelihood_and_reports_that_of_its_parameters) {
         settings.start = seed % 4 < 2 ? CD_START_KMEANS : CD_START_RANDOM;
         settings.most_iterations = 40;
         g_autoptr(cd_model) model = fit(problem, &settings);
-        const json_t *trace = json_object_get(model->notes, "trace");
-        if (settings.tolerance == 0) cr_assert_eq(json_array_size(trace), 41);
-        for (size_t i = 1; i < json_array_size(trace); i++)
-            cr_assert_geq(json_real_value(json_array_get(trace, i)),
-                          json_real_value(json_array_get(trace, i - 1)) - 1e-7);
+        const cd_array *trace = model->notes->trace;
+        if (settings.tolerance == 0) cr_assert_eq(trace->count, 41);
+        for (size_t i = 1; i < trace->count; i++)
+            cr_assert_geq(trace->values[i], trace->values[i - 1] - 1e-7);
         double scored;
         cr_assert(cd_engine_likelihood(model, problem->data, &scored));
-        cr_assert_float_eq(note(model, "log_likelihood"), scored, 1e-7);
+        cr_assert_float_eq(model->notes->log_likelihood, scored, 1e-7);
     }
 }
 

@@ -13,14 +13,19 @@
 #include "base/number.h"
 #include "formats/chromhmm/chromhmm_table.h"
 
+/* The file's four tables, each with a row for each state. */
+enum { INITIAL, TRANSITION, ABSENT, PRESENT, TABLES };
+
 typedef struct {
     cd_lines *lines;
     GPtrArray *split;
     char **fields; /* of the current line */
     size_t field_count;
     size_t states, marks;
-    json_t *initial, *transition, *columns;
-    json_t *emission[2]; /* of the values 0 and 1; null marks what the file has not given yet */
+    char **columns;
+    /* From a cell's number to its probability. Whole tables are made only at the end, so that a
+     * short file cannot claim much memory. */
+    GHashTable *given[TABLES];
 } model_text;
 
 static cd_read next_fields(model_text *text) {
@@ -47,28 +52,21 @@ static bool whole_at(const model_text *text, size_t field, const char *what, siz
     return true;
 }
 
-static json_t *unset_row(size_t count) {
-    json_t *row = json_array();
-    for (size_t i = 0; i < count; i++) json_array_append_new(row, json_null());
-    return row;
+static size_t width_of(const model_text *text, size_t table) {
+    return table == INITIAL ? 1 : table == TRANSITION ? text->states : text->marks;
 }
 
-/* Rows are made when a line names them, so that a short file cannot claim much memory. */
-static json_t *row_of(json_t *matrix, size_t state, size_t length) {
-    if (json_is_null(json_array_get(matrix, state - 1)))
-        json_array_set_new(matrix, state - 1, unset_row(length));
-    return json_array_get(matrix, state - 1);
-}
-
-static bool set_probability(const model_text *text, json_t *row, size_t index) {
+static bool set_probability(const model_text *text, size_t table, size_t state, size_t index) {
     double value;
     /* Sums in floating point leave ChromHMM's own values a rounding error above 1. */
     if (!number_at(text, text->field_count - 1, &value) || value < 0 || value > 1 + 1e-9)
         return cd_lines_fail(text->lines, "expected a probability, not '%.40s'",
                              text->fields[text->field_count - 1]);
-    if (!json_is_null(json_array_get(row, index)))
-        return cd_lines_fail(text->lines, "this probability was already given");
-    return json_array_set_new(row, index, json_real(MIN(value, 1))) == 0;
+    value = MIN(value, 1);
+    size_t cell = (state - 1) * width_of(text, table) + index;
+    return g_hash_table_insert(text->given[table], GSIZE_TO_POINTER(cell),
+                               g_memdup2(&value, sizeof value)) ||
+           cd_lines_fail(text->lines, "this probability was already given");
 }
 
 static bool read_emission(const model_text *text, size_t state) {
@@ -77,13 +75,14 @@ static bool read_emission(const model_text *text, size_t state) {
         !whole_at(text, 4, "a value", 0, 1, &value))
         return false;
     const char *name = text->fields[3];
-    const char *known = json_string_value(json_array_get(text->columns, mark));
+    const char *known = text->columns[mark];
     if (known && strcmp(known, name) != 0)
         return cd_lines_fail(text->lines, "mark %zu was %s before, and is %s here", mark, known,
                              name);
-    if (!known && json_array_set_new(text->columns, mark, json_string(name)) != 0)
+    if (!g_utf8_validate(name, -1, NULL))
         return cd_lines_fail(text->lines, "the mark's name is not UTF-8");
-    return set_probability(text, row_of(text->emission[value], state, text->marks), mark);
+    if (!known) text->columns[mark] = g_strdup(name);
+    return set_probability(text, ABSENT + value, state, mark);
 }
 
 static bool read_parameter(const model_text *text) {
@@ -99,39 +98,46 @@ static bool read_parameter(const model_text *text) {
         return cd_lines_fail(text->lines, "expected %zu fields in a line of %s", fields, kind);
     size_t state = 0, to = 0;
     if (!whole_at(text, 1, "a state", 1, text->states, &state)) return false;
-    if (fields == 3) return set_probability(text, text->initial, state - 1);
+    if (fields == 3) return set_probability(text, INITIAL, state, 0);
     if (fields == 6) return read_emission(text, state);
     return whole_at(text, 2, "a state", 1, text->states, &to) &&
-           set_probability(text, row_of(text->transition, state, text->states), to - 1);
+           set_probability(text, TRANSITION, state, to - 1);
 }
 
-static bool is_complete(const json_t *values) {
-    for (size_t i = 0; i < json_array_size(values); i++)
-        if (!is_complete(json_array_get(values, i))) return false;
-    return !json_is_null(values);
+static cd_array *table_of(const model_text *text, size_t table, const char *name) {
+    size_t shape[] = {text->states, width_of(text, table)};
+    cd_array *array = cd_array_new(name, table == INITIAL ? 1 : 2, shape, NULL);
+    for (size_t i = 0; i < array->count; i++)
+        array->values[i] = *(double *)g_hash_table_lookup(text->given[table], GSIZE_TO_POINTER(i));
+    return array;
 }
 
-static double cell_of(const json_t *matrix, size_t row, size_t column) {
-    return json_number_value(json_array_get(json_array_get(matrix, row), column));
-}
-
-static bool check_whole(const model_text *text) {
+static cd_stored_model *make_model(const model_text *text) {
+    static const char *const kinds[TABLES] = {"probinit", "transitionprobs", "emissionprobs",
+                                              "emissionprobs"};
     const char *name = cd_lines_name(text->lines);
-    const char *lacking = !is_complete(text->initial)      ? "probinit"
-                          : !is_complete(text->transition) ? "transitionprobs"
-                          : !is_complete(text->emission[0]) || !is_complete(text->emission[1])
-                              ? "emissionprobs"
-                              : NULL;
-    if (lacking)
-        return cd_fail("%s lacks some %s lines of a model with %zu states and %zu marks", name,
-                       lacking, text->states, text->marks);
-    for (size_t state = 0; state < text->states; state++)
-        for (size_t mark = 0; mark < text->marks; mark++)
-            if (fabs(cell_of(text->emission[0], state, mark) +
-                     cell_of(text->emission[1], state, mark) - 1) > 1e-6)
-                return cd_fail("%s: the two emissionprobs of %s in state %zu do not sum to 1", name,
-                               json_string_value(json_array_get(text->columns, mark)), state + 1);
-    return true;
+    for (size_t table = 0; table < TABLES; table++)
+        if (g_hash_table_size(text->given[table]) < text->states * width_of(text, table))
+            return cd_fail_null("%s lacks some %s lines of a model with %zu states and %zu marks",
+                                name, kinds[table], text->states, text->marks);
+    g_autoptr(cd_stored_model) model = cd_stored_model_new(text->states, 1);
+    model->initial = table_of(text, INITIAL, "initial");
+    model->transition = table_of(text, TRANSITION, "transition");
+    *model->emissions = (cd_stored_emission){.plugin = g_strdup("bernoulli"),
+                                             .columns = g_strdupv(text->columns),
+                                             .predictors = g_new0(char *, 1),
+                                             .options = g_new0(char *, 1)};
+    const cd_array *present =
+        cd_arrays_put(&model->emissions->parameters, table_of(text, PRESENT, "probability"));
+    g_autofree cd_array *absent = table_of(text, ABSENT, "");
+    for (size_t i = 0; i < present->count; i++)
+        if (fabs(absent->values[i] + present->values[i] - 1) > 1e-6)
+            return cd_fail_null("%s: the two emissionprobs of %s in state %zu do not sum to 1",
+                                name, text->columns[i % text->marks], i / text->marks + 1);
+    if (cd_array_normalize(model->initial) && cd_array_normalize(model->transition))
+        return g_steal_pointer(&model);
+    cd_fail_context("%s", name);
+    return NULL;
 }
 
 static bool read_first_line(model_text *text) {
@@ -145,54 +151,41 @@ static bool read_first_line(model_text *text) {
            whole_at(text, 1, "a number of marks", 1, CD_MAX_COLUMNS, &text->marks);
 }
 
-json_t *cd_chromhmm_model_read_lines(cd_lines *lines) {
+cd_stored_model *cd_chromhmm_model_read_lines(cd_lines *lines) {
     g_autoptr(GPtrArray) split = g_ptr_array_new();
     model_text text = {.lines = lines, .split = split};
     if (!read_first_line(&text)) return NULL;
-    G_GNUC_UNUSED g_autoptr(json_t) absent = text.emission[0] = unset_row(text.states);
-    text.emission[1] = unset_row(text.states);
-    text.initial = unset_row(text.states);
-    text.transition = unset_row(text.states);
-    text.columns = unset_row(text.marks);
-    g_autoptr(json_t) model =
-        json_pack("{s:i, s:I, s:o, s:o, s:[{s:s, s:o, s:{s:o}}]}", "format", 1, "states",
-                  (json_int_t)text.states, "initial", text.initial, "transition", text.transition,
-                  "emissions", "plugin", "bernoulli", "columns", text.columns, "parameters",
-                  "probability", text.emission[1]);
+    text.columns = g_new0(char *, text.marks + 1);
+    for (size_t table = 0; table < TABLES; table++)
+        text.given[table] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     cd_read read;
-    while ((read = next_fields(&text)) == CD_READ_OK)
-        if (!read_parameter(&text)) return NULL;
-    return read == CD_READ_END && check_whole(&text) ? g_steal_pointer(&model) : NULL;
+    while ((read = next_fields(&text)) == CD_READ_OK && read_parameter(&text)) continue;
+    cd_stored_model *model = read == CD_READ_END ? make_model(&text) : NULL;
+    for (size_t table = 0; table < TABLES; table++) g_hash_table_unref(text.given[table]);
+    for (size_t mark = 0; mark < text.marks; mark++) g_free(text.columns[mark]);
+    g_free(text.columns);
+    return model;
 }
 
 typedef struct {
     const char *name;
-    const json_t *probability; /* by state, then column */
+    const cd_array *probability; /* by state, then column */
     size_t column;
 } model_mark;
 
-static bool has_shape(const json_t *matrix, size_t rows, size_t columns) {
-    for (size_t i = 0; i < json_array_size(matrix); i++)
-        if (json_array_size(json_array_get(matrix, i)) != columns) return false;
-    return json_array_size(matrix) == rows;
-}
-
-static bool list_marks(const json_t *emission, size_t states, GArray *marks) {
-    const char *plugin = json_string_value(json_object_get(emission, "plugin"));
-    if (g_strcmp0(plugin, "bernoulli") != 0)
+static bool list_marks(const cd_stored_emission *emission, size_t states, GArray *marks) {
+    if (strcmp(emission->plugin, "bernoulli") != 0)
         return cd_fail("ChromHMM's models have only bernoulli emissions, and this one has %s",
-                       plugin ? plugin : "others");
-    const json_t *columns = json_object_get(emission, "columns");
-    const json_t *probability =
-        json_object_get(json_object_get(emission, "parameters"), "probability");
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        model_mark mark = {json_string_value(json_array_get(columns, i)), probability, i};
-        if (!mark.name || strpbrk(mark.name, "\t\r\n"))
+                       emission->plugin);
+    const cd_array *probability = cd_arrays_find(emission->parameters, "probability");
+    size_t count = g_strv_length(emission->columns);
+    for (size_t i = 0; i < count; i++) {
+        model_mark mark = {emission->columns[i], probability, i};
+        if (strpbrk(mark.name, "\t\r\n"))
             return cd_fail("the model's column %zu has no name that ChromHMM can read", i + 1);
         g_array_append_val(marks, mark);
     }
-    return has_shape(probability, states, json_array_size(columns)) ||
-           cd_fail("the model lacks a probability for each state and column");
+    return cd_array_require(probability, "probability", 2, (size_t[]){states, count});
 }
 
 static void end_with(FILE *file, double value) {
@@ -204,7 +197,8 @@ static void end_with(FILE *file, double value) {
 static void write_emissions(FILE *file, size_t state, const GArray *marks) {
     for (size_t i = 0; i < marks->len; i++) {
         const model_mark *mark = &g_array_index(marks, model_mark, i);
-        double present = cell_of(mark->probability, state, mark->column);
+        double present =
+            mark->probability->values[state * mark->probability->shape[1] + mark->column];
         for (int value = 0; value < 2; value++) {
             fprintf(file, "emissionprobs\t%zu\t%zu\t%s\t%d", state + 1, i, mark->name, value);
             end_with(file, value ? present : 1 - present);
@@ -212,31 +206,27 @@ static void write_emissions(FILE *file, size_t state, const GArray *marks) {
     }
 }
 
-bool cd_chromhmm_model_write(const json_t *model, FILE *file) {
-    const json_t *initial = json_object_get(model, "initial");
-    const json_t *transition = json_object_get(model, "transition");
-    const json_t *emissions = json_object_get(model, "emissions");
-    size_t states = json_array_size(initial);
-    if (json_number_value(json_object_get(model, "distance")) > 0)
+bool cd_chromhmm_model_write(const cd_stored_model *model, FILE *file) {
+    size_t states = model->states;
+    if (model->distance > 0)
         return cd_fail("ChromHMM's models have no transitions that depend on distance");
     g_autoptr(GArray) marks = g_array_new(false, false, sizeof(model_mark));
-    for (size_t i = 0; i < json_array_size(emissions); i++)
-        if (!list_marks(json_array_get(emissions, i), states, marks)) return false;
-    if (marks->len == 0 || !has_shape(transition, states, states))
-        return cd_fail("the model lacks its emissions or transitions");
+    for (size_t i = 0; i < model->emission_count; i++)
+        if (!list_marks(&model->emissions[i], states, marks)) return false;
 
     char likelihood[CD_NUMBER_TEXT];
-    cd_number_format(json_number_value(json_object_get(model, "log_likelihood")), likelihood);
+    const cd_notes *notes = model->notes;
+    cd_number_format(isnan(notes->log_likelihood) ? 0 : notes->log_likelihood, likelihood);
     fprintf(file, "%zu\t%u\tE\t%s", states, marks->len, likelihood);
-    end_with(file, json_number_value(json_object_get(model, "iterations")));
+    end_with(file, isnan(notes->iterations) ? 0 : notes->iterations);
     for (size_t state = 0; state < states; state++) {
         fprintf(file, "probinit\t%zu", state + 1);
-        end_with(file, json_number_value(json_array_get(initial, state)));
+        end_with(file, model->initial->values[state]);
     }
     for (size_t from = 0; from < states; from++)
         for (size_t to = 0; to < states; to++) {
             fprintf(file, "transitionprobs\t%zu\t%zu", from + 1, to + 1);
-            end_with(file, cell_of(transition, from, to));
+            end_with(file, model->transition->values[from * states + to]);
         }
     for (size_t state = 0; state < states; state++) write_emissions(file, state, marks);
     return true;

@@ -1,15 +1,16 @@
-/* ChromHMM's model_K.txt, to and from the JSON of chromdom-model(5) with the bernoulli plugin. */
+/* ChromHMM's model_K.txt, to and from a model with the bernoulli plugin. */
 #ifndef CD_FORMATS_CHROMHMM_MODEL_H
 #define CD_FORMATS_CHROMHMM_MODEL_H
 
 #include <stdio.h>
 
 #include "formats/text/lines.h"
+#include "stream/model.h"
 
 /* A new reference, or NULL after cd_fail(). States keep their numbers. */
-json_t *cd_chromhmm_model_read_lines(cd_lines *lines);
+cd_stored_model *cd_chromhmm_model_read_lines(cd_lines *lines);
 
 /* Fails, having written nothing, on a model that ChromHMM's format cannot express. */
-bool cd_chromhmm_model_write(const json_t *model, FILE *file);
+bool cd_chromhmm_model_write(const cd_stored_model *model, FILE *file);
 
 #endif

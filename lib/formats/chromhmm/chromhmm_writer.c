@@ -29,7 +29,7 @@ bool cd_chromhmm_table_survey(cd_source *source, const cd_columns *columns, bool
     survey seen = {source->header, columns, true};
     /* Shallow counts may never pass 1, and are still no calls. */
     for (size_t i = 0; i < columns->count; i++)
-        if (json_object_get(source->header->columns[columns->index[i]].attributes, "library_size"))
+        if (cd_column_library_sizes(&source->header->columns[columns->index[i]]))
             seen.binary = false;
     cd_source_rewind(source);
     bool sound = cd_source_each(source, survey_block, &seen);

@@ -132,22 +132,24 @@ bool cd_bedgraph_write(cd_source *source, size_t column, cd_output *output) {
            cd_text_flush(text, output);
 }
 
-/* The model, or else the attributes of an imported state column: both have "states" and "colors".
- */
-static const json_t *about_states(const cd_header *header) {
+/* The model knows the states; or else, if they were imported, their column does. */
+size_t cd_states_known(const cd_header *header) {
     size_t state = cd_header_role(header, CD_ROLE_STATE);
-    return header->model || state == CD_NONE ? header->model : header->columns[state].attributes;
+    return header->model      ? header->model->states
+           : state == CD_NONE ? 0
+                              : header->columns[state].attributes.states;
 }
 
-size_t cd_states_known(const cd_header *header) {
-    return (size_t)MAX(json_integer_value(json_object_get(about_states(header), "states")), 0);
+static char **colors_known(const cd_header *header) {
+    return header->model ? header->model->notes->colors
+                         : header->columns[cd_header_role(header, CD_ROLE_STATE)].attributes.colors;
 }
 
 static const char *color_of(const track_text *track, size_t state, const char *label) {
     if (state >= track->colors->len) g_ptr_array_set_size(track->colors, (int)state + 1);
     char **known = (char **)&track->colors->pdata[state];
     if (*known) return *known;
-    uint32_t rgb = cd_color_of_state(about_states(track->header), label, state);
+    uint32_t rgb = cd_color_of_state(colors_known(track->header), label, state);
     return *known = g_strdup_printf("%u,%u,%u", rgb >> 16, rgb >> 8 & 255, rgb & 255);
 }
 

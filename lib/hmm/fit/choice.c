@@ -45,8 +45,8 @@ static GPtrArray *split(const cd_data *data, size_t memory) {
 }
 
 static bool judge(candidate *fit, const GPtrArray *parts) {
-    fit->on_floor = json_is_true(json_object_get(fit->model->notes, "on_floor"));
-    if (!parts) fit->value = json_number_value(json_object_get(fit->model->notes, "bic"));
+    fit->on_floor = fit->model->notes->on_floor == CD_YES;
+    if (!parts) fit->value = fit->model->notes->bic;
     for (size_t part = 0; parts && part < PARTS; part++) {
         if (!cd_engine_likelihood(fit->model, parts->pdata[part], &fit->parts[part])) return false;
         fit->value += fit->parts[part];
@@ -54,16 +54,10 @@ static bool judge(candidate *fit, const GPtrArray *parts) {
     return true;
 }
 
-static json_t *describe(const candidate *fit, bool held_out) {
-    static const char *const keys[] = {"log_likelihood", "bic",      "iterations",
-                                       "converged",      "on_floor", "starts"};
-    json_t *row = json_pack("{sI sO}", "states", (json_int_t)fit->model->states, "parameters",
-                            json_object_get(fit->model->notes, "free_parameters"));
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        json_object_set(row, keys[i], json_object_get(fit->model->notes, keys[i]));
-    if (held_out)
-        json_object_set_new(row, "held_out",
-                            isfinite(fit->value) ? json_real(fit->value) : json_null());
+static cd_notes *describe(const candidate *fit, bool held_out) {
+    cd_notes *row = cd_notes_copy(fit->model->notes);
+    row->states = (double)fit->model->states;
+    if (held_out) row->held_out = fit->value;
     return row;
 }
 
@@ -91,7 +85,7 @@ cd_model *cd_choice_fit(const cd_data *data, cd_spec *const *specs, size_t spec_
     if (choice->held_out && !parts) return NULL;
     g_autoptr(GArray) fits = g_array_new(false, false, sizeof(candidate));
     g_array_set_clear_func(fits, clear_candidate);
-    g_autoptr(json_t) table = json_array();
+    g_autoptr(GPtrArray) table = g_ptr_array_new_with_free_func((GDestroyNotify)cd_notes_free);
     cd_fit_settings each = *settings;
     for (each.states = choice->fewest; each.states <= choice->most; each.states++) {
         candidate fit = {.model =
@@ -99,7 +93,7 @@ cd_model *cd_choice_fit(const cd_data *data, cd_spec *const *specs, size_t spec_
         bool judged = fit.model && judge(&fit, parts);
         g_array_append_val(fits, fit);
         if (!judged) return NULL;
-        json_array_append_new(table, describe(&fit, choice->held_out));
+        g_ptr_array_add(table, describe(&fit, choice->held_out));
     }
 
     candidate *best = pick((candidate *)fits->data, fits->len, choice->held_out);
@@ -108,6 +102,6 @@ cd_model *cd_choice_fit(const cd_data *data, cd_spec *const *specs, size_t spec_
     each.distance = best->model->distance;
     cd_model *model =
         parts ? cd_fit(data, specs, spec_count, &each) : g_steal_pointer(&best->model);
-    if (model) json_object_set(model->notes, "fits", table);
+    if (model) model->notes->fits = g_steal_pointer(&table);
     return model;
 }

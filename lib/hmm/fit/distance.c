@@ -67,7 +67,7 @@ static bool search(double typical, const cd_fit_settings *settings, cd_climb **b
 }
 
 cd_climb *cd_distance_estimate(const cd_problem *problem, const cd_fit_settings *settings,
-                               json_t *outcomes) {
+                               GArray *outcomes) {
     cd_fit_settings fixed = *settings;
     double typical = 0;
     if (!find_typical_gap(problem->parts[0], &typical)) return NULL;

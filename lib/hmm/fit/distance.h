@@ -7,6 +7,6 @@
 /* The best fit over all distances, the ordinary chain (0) included; otherwise like cd_race_run().
  */
 cd_climb *cd_distance_estimate(const cd_problem *problem, const cd_fit_settings *settings,
-                               json_t *outcomes);
+                               GArray *outcomes);
 
 #endif

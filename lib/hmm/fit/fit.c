@@ -44,44 +44,36 @@ static void find_canonical_order(const cd_model *model, size_t *order) {
     g_qsort_with_data(order, (gint)model->states, sizeof *order, lower_level_first, levels);
 }
 
-static json_t *list_of(const double *values, size_t count, size_t stride) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) {
-        double value = values[i * stride];
-        json_array_append_new(list, isfinite(value) ? json_real(value) : json_null());
-    }
-    return list;
-}
-
-static json_t *means_by_column(const cd_model *model) {
-    json_t *object = json_object();
+static void note_means(cd_model *model) {
     for (size_t e = 0; e < model->emission_count; e++) {
         const cd_plugin_setup *setup = &model->emissions[e]->setup;
         g_autofree double *means = means_of(model->emissions[e]);
-        for (size_t c = 0; c < setup->responses; c++)
-            json_object_set_new(object, setup->columns[c].name,
-                                list_of(means + c, model->states, setup->responses));
+        for (size_t c = 0; c < setup->responses; c++) {
+            cd_array *own = cd_array_of_list(setup->columns[c].name, model->states, NULL);
+            for (size_t k = 0; k < model->states; k++)
+                own->values[k] = means[k * setup->responses + c];
+            cd_arrays_put(&model->notes->means, own);
+        }
     }
-    return object;
 }
 
 static void write_notes(const cd_climb *climb, const size_t *order, bool distance_is_free) {
     cd_model *model = climb->model;
-    size_t records = climb->problem->records;
-    size_t parameters = cd_model_free_parameters(model) + (distance_is_free && model->states > 1);
-    double log_likelihood = climb->sums->log_likelihood;
-    g_autofree double *shares = g_new(double, model->states);
+    cd_notes *notes = model->notes;
+    notes->records = (double)climb->problem->records;
+    notes->free_parameters =
+        (double)(cd_model_free_parameters(model) + (distance_is_free && model->states > 1));
+    notes->log_likelihood = climb->sums->log_likelihood;
+    notes->bic = notes->log_likelihood - 0.5 * notes->free_parameters * log(notes->records);
+    notes->iterations = (double)climb->iterations;
+    notes->converged = climb->converged ? CD_YES : CD_NO;
+    notes->on_floor = climb->on_floor ? CD_YES : CD_NO;
+    notes->trace =
+        cd_array_of_list("trace", climb->trace->len, (double *)(void *)climb->trace->data);
+    notes->occupancy = cd_array_of_list("occupancy", model->states, NULL);
     for (size_t k = 0; k < model->states; k++)
-        shares[k] = climb->sums->occupancy[order[k]] / (double)records;
-    json_object_update_new(
-        model->notes,
-        json_pack("{sf sf sI sI sI sb sb so so so}", "log_likelihood", log_likelihood, "bic",
-                  log_likelihood - 0.5 * (double)parameters * log((double)records), "records",
-                  (json_int_t)records, "free_parameters", (json_int_t)parameters, "iterations",
-                  (json_int_t)climb->iterations, "converged", climb->converged, "on_floor",
-                  climb->on_floor, "occupancy", list_of(shares, model->states, 1), "means",
-                  means_by_column(model), "trace",
-                  list_of((const double *)climb->trace->data, climb->trace->len, 1)));
+        notes->occupancy->values[k] = climb->sums->occupancy[order[k]] / notes->records;
+    note_means(model);
 }
 
 cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
@@ -93,7 +85,7 @@ cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
                             settings->states, records);
     g_autoptr(cd_problem) problem = cd_problem_new(data, specs, spec_count);
     if (!problem) return NULL;
-    g_autoptr(json_t) outcomes = json_array();
+    g_autoptr(GArray) outcomes = g_array_new(false, false, sizeof(double));
     g_autoptr(cd_climb) best = settings->estimate_distance
                                    ? cd_distance_estimate(problem, settings, outcomes)
                                    : cd_race_run(problem, settings, outcomes);
@@ -104,6 +96,8 @@ cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
     if (!settings->initial) find_canonical_order(best->model, order);
     if (!cd_model_reorder(best->model, order)) return NULL;
     write_notes(best, order, settings->estimate_distance);
-    if (json_array_size(outcomes)) json_object_set(best->model->notes, "starts", outcomes);
+    if (outcomes->len)
+        best->model->notes->starts =
+            cd_array_of_list("starts", outcomes->len, (double *)(void *)outcomes->data);
     return g_steal_pointer(&best->model);
 }

@@ -138,20 +138,20 @@ static GPtrArray *promote(GPtrArray *field, size_t wanted, const cd_problem *to,
 }
 
 static cd_climb *run_every_start(const cd_problem *from, const cd_problem *problem,
-                                 const cd_fit_settings *settings, json_t *outcomes) {
+                                 const cd_fit_settings *settings, GArray *outcomes) {
     g_autoptr(GPtrArray) field = make_field(from, problem, settings);
     if (!field || !run_climbs(climbs_of(field), field->len, SIZE_MAX, settings)) return NULL;
     cd_climb **climbs = climbs_of(field);
     size_t winner = 0;
     for (size_t i = 0; i < settings->restarts; i++) {
-        if (outcomes) json_array_append_new(outcomes, json_real(climbs[i]->sums->log_likelihood));
+        if (outcomes) g_array_append_val(outcomes, climbs[i]->sums->log_likelihood);
         if (cd_climb_is_better(climbs[i], climbs[winner])) winner = i;
     }
     rank(climbs, field->len);
     if (settings->tolerance != 0 && !challenge(field, from, settings)) return NULL;
     cd_climb *best = finish(field, field->len, settings);
-    if (best && json_array_size(outcomes))
-        json_array_set_new(outcomes, winner, json_real(best->sums->log_likelihood));
+    if (best && outcomes && outcomes->len)
+        g_array_index(outcomes, double, winner) = best->sums->log_likelihood;
     return best;
 }
 
@@ -199,7 +199,7 @@ static cd_climb *run_given(const cd_problem *problem, const cd_fit_settings *set
 }
 
 cd_climb *cd_race_run(const cd_problem *problem, const cd_fit_settings *settings,
-                      json_t *outcomes) {
+                      GArray *outcomes) {
     if (settings->initial) return run_given(problem, settings);
     size_t records = MAX(FEWEST_HEAT_RECORDS, HEAT_RECORDS_PER_STATE * settings->states);
     g_autoptr(cd_sample) sample = NULL;

@@ -5,7 +5,7 @@
 #include "hmm/fit/climb.h"
 
 /* The best of the starts that the settings ask for, run to its end. With settings->restarts, each
- * start's final log-likelihood is appended to the JSON array `outcomes`, unless that is NULL. */
-cd_climb *cd_race_run(const cd_problem *problem, const cd_fit_settings *settings, json_t *outcomes);
+ * start's final log-likelihood is appended to `outcomes`, unless that is NULL. */
+cd_climb *cd_race_run(const cd_problem *problem, const cd_fit_settings *settings, GArray *outcomes);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Intervals with no name, strand or TSS are bins, even when they came from a table. */
 static bool describes_bins(const cd_model *model, const cd_header *header) {
-    if (!header) return json_number_value(json_object_get(model->notes, "bin_width")) > 0;
+    if (!header) return model->notes->bin_width > 0;
     if (header->kind != CD_KIND_ROWS) return true;
     return cd_header_role(header, CD_ROLE_START) != CD_NONE &&
            cd_header_role(header, CD_ROLE_TSS) == CD_NONE &&
@@ -24,22 +24,16 @@ static bool marks_can_name(const cd_model *model, const cd_levels *levels, bool 
     return model->states > 1 && cd_levels_count(levels, marks);
 }
 
-static bool check_stored(const cd_model *model, const char *key) {
-    const json_t *stored = json_object_get(model->notes, key);
-    return !stored || json_array_size(stored) == model->states ||
+static bool check_stored(const cd_model *model, char **stored, const char *key) {
+    return !stored || g_strv_length(stored) == model->states ||
            cd_fail("the model's \"%s\" must be a list with one for each of its %zu states", key,
                    model->states);
 }
 
-static const char *stored_text(const cd_model *model, const char *key, size_t state) {
-    const char *text = json_string_value(json_array_get(json_object_get(model->notes, key), state));
-    return text ? text : "";
-}
-
 /* A stored colour that only followed from the stored label gives way along with that label. */
 static bool keep_stored(const cd_model *model, size_t state, cd_label_choice *choice) {
-    const char *label = stored_text(model, "labels", state);
-    const char *color = stored_text(model, "colors", state);
+    const char *label = cd_text_of_state(model->notes->labels, state) ?: "";
+    const char *color = cd_text_of_state(model->notes->colors, state) ?: "";
     if (*color && !choice->has_color) {
         if (!cd_color_parse(color, &choice->color))
             return cd_fail("the model's colour '%s' is not of the form #rrggbb", color);
@@ -66,31 +60,38 @@ static void apply_rules(const cd_model *model, const cd_levels *levels, bool of_
     }
 }
 
-static json_t *distinct_label(const cd_label_choice *choices, size_t states, size_t state) {
+static char *distinct_label(const cd_label_choice *choices, size_t states, size_t state) {
     size_t alike = 0, number = 0;
     for (size_t other = 0; other < states; other++) {
         alike += strcmp(choices[other].label, choices[state].label) == 0;
         if (other == state) number = alike;
     }
-    if (alike == 1 || !choices[state].by_rule) return json_string(choices[state].label);
-    return json_sprintf("%s-%zu", choices[state].label, number);
+    if (alike == 1 || !choices[state].by_rule) return g_strdup(choices[state].label);
+    return g_strdup_printf("%s-%zu", choices[state].label, number);
+}
+
+static void replace(char ***texts, char **others) {
+    g_strfreev(*texts);
+    *texts = others;
 }
 
 static void store(cd_model *model, const cd_label_choice *choices) {
-    json_t *labels = json_array(), *colors = json_array();
+    char **labels = g_new0(char *, model->states + 1), **colors = g_new0(char *, model->states + 1);
     for (size_t state = 0; state < model->states; state++) {
         const cd_label_choice *choice = &choices[state];
         uint32_t color =
             choice->has_color ? choice->color : cd_color_of_label(choice->label, state + 1);
-        json_array_append_new(labels, distinct_label(choices, model->states, state));
-        json_array_append_new(colors, json_sprintf("#%06x", color));
+        labels[state] = distinct_label(choices, model->states, state);
+        colors[state] = g_strdup_printf("#%06x", color);
     }
-    json_object_set_new(model->notes, "labels", labels);
-    json_object_set_new(model->notes, "colors", colors);
+    replace(&model->notes->labels, labels);
+    replace(&model->notes->colors, colors);
 }
 
 bool cd_labels_assign(cd_model *model, const cd_header *header, const char *override) {
-    if (!check_stored(model, "labels") || !check_stored(model, "colors")) return false;
+    if (!check_stored(model, model->notes->labels, "labels") ||
+        !check_stored(model, model->notes->colors, "colors"))
+        return false;
     bool of_bins = describes_bins(model, header);
     g_autoptr(cd_levels) levels = cd_levels_new(model, header, of_bins);
     g_autofree cd_label_choice *choices = g_new0(cd_label_choice, model->states);
@@ -106,16 +107,18 @@ bool cd_labels_assign(cd_model *model, const cd_header *header, const char *over
     return ok;
 }
 
+static void inherit(char ***texts, char **stored, char **by_rule) {
+    if (stored && !g_strv_equal((const char **)stored, (const char **)by_rule))
+        replace(texts, g_strdupv(stored));
+}
+
 bool cd_labels_inherit(cd_model *model, const cd_model *initial, const cd_header *header) {
-    static const char *const keys[] = {"labels", "colors"};
     g_autoptr(cd_model) by_rule = cd_model_copy(initial);
     if (!by_rule) return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) json_object_del(by_rule->notes, keys[i]);
+    replace(&by_rule->notes->labels, NULL);
+    replace(&by_rule->notes->colors, NULL);
     if (!cd_labels_assign(by_rule, header, NULL)) return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        json_t *stored = json_object_get(initial->notes, keys[i]);
-        if (stored && !json_equal(stored, json_object_get(by_rule->notes, keys[i])))
-            json_object_set(model->notes, keys[i], stored);
-    }
+    inherit(&model->notes->labels, initial->notes->labels, by_rule->notes->labels);
+    inherit(&model->notes->colors, initial->notes->colors, by_rule->notes->colors);
     return true;
 }

@@ -77,7 +77,7 @@ bool cd_levels_is_artifact(const cd_levels *levels, size_t state) { return level
 static const char *mark_attribute(const cd_header *header, const char *name) {
     size_t index = header ? cd_header_find(header, name) : CD_NONE;
     if (index == CD_NONE) return NULL;
-    return json_string_value(json_object_get(header->columns[index].attributes, "mark"));
+    return header->columns[index].attributes.mark;
 }
 
 static void add_columns(cd_levels *levels, const cd_emission *emission, const cd_header *header) {
@@ -113,8 +113,7 @@ static void find_extremes(cd_levels *levels) {
 
 /* NaN when the model does not say. */
 static double share_of(const cd_model *model, size_t state) {
-    const json_t *share = json_array_get(json_object_get(model->notes, "occupancy"), state);
-    return json_is_number(share) ? json_number_value(share) : NAN;
+    return cd_array_at(model->notes->occupancy, state);
 }
 
 /* Marks that exclude each other are all there, and so is the control. With few states the one

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "hmm/model/plugins.h"
 
 static bool check_layout(cd_emission *emission, char *message) {
     const cd_plugin_parameter *parameters = emission->layout.parameters;
@@ -54,7 +55,7 @@ size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter 
 }
 
 size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter *parameter) {
-    size_t shape[CD_EMISSION_AXES], length = 1;
+    size_t shape[CD_ARRAY_AXES], length = 1;
     for (size_t axis = cd_emission_shape(emission, parameter, shape); axis--;)
         length *= shape[axis];
     return length;
@@ -90,7 +91,7 @@ static bool check_domain(const cd_emission *emission, const cd_plugin_parameter 
 
 static bool check_sums(const cd_emission *emission, const cd_plugin_parameter *parameter,
                        char *message) {
-    size_t shape[CD_EMISSION_AXES], axes = cd_emission_shape(emission, parameter, shape);
+    size_t shape[CD_ARRAY_AXES], axes = cd_emission_shape(emission, parameter, shape);
     size_t width = axes ? shape[axes - 1] : 1, length = cd_emission_length(emission, parameter);
     for (size_t first = 0; first < length; first += width) {
         double sum = 0;
@@ -113,4 +114,68 @@ bool cd_emission_refresh(cd_emission *emission, char *message) {
     const cd_plugin *plugin = emission->spec->plugin;
     g_strlcpy(message, "the parameters are refused", CD_PLUGIN_MESSAGE);
     return !plugin->refresh || plugin->refresh(emission->self, message);
+}
+
+static bool check_parameter_names(const cd_emission *emission, cd_arrays given) {
+    for (size_t k = 0; k < given.count; k++) {
+        if (cd_emission_parameter(emission, given.at[k]->name)) continue;
+        g_autoptr(GString) names = g_string_new("");
+        for (size_t i = 0; i < emission->parameter_count; i++)
+            g_string_append_printf(names, "%s%s", i ? ", " : "",
+                                   emission->layout.parameters[i].name);
+        return cd_fail("no parameter \"%s\" under these \"options\" (it has: %s)",
+                       given.at[k]->name, names->str);
+    }
+    return true;
+}
+
+static bool take_parameters(cd_emission *emission, cd_arrays given) {
+    if (!check_parameter_names(emission, given)) return false;
+    for (size_t i = 0; i < emission->parameter_count; i++) {
+        const cd_plugin_parameter *parameter = &emission->layout.parameters[i];
+        g_autofree cd_array *array = cd_array_copy(cd_arrays_find(given, parameter->name));
+        if (!array && parameter->optional) continue;
+        size_t shape[CD_ARRAY_AXES], axes = cd_emission_shape(emission, parameter, shape);
+        if (!cd_array_require(array, parameter->name, axes, shape) ||
+            (parameter->domain == CD_DOMAIN_SIMPLEX && !cd_array_normalize(array)))
+            return false;
+        memcpy(parameter->values, array->values, array->count * sizeof(double));
+    }
+    char message[CD_PLUGIN_MESSAGE];
+    return cd_emission_refresh(emission, message) || cd_fail("%s", message);
+}
+
+cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,
+                              const cd_header *header) {
+    const cd_plugin *plugin = cd_plugins_find(stored->plugin);
+    g_autoptr(cd_spec) spec =
+        plugin ? cd_spec_new(plugin, stored->columns, stored->predictors, stored->options, header)
+               : NULL;
+    g_autoptr(cd_emission) emission = spec ? cd_emission_new(spec, states) : NULL;
+    if (!emission) return NULL;
+    if (take_parameters(emission, stored->parameters)) return g_steal_pointer(&emission);
+    cd_fail_context("plugin %s", plugin->name);
+    return NULL;
+}
+
+static char **names_of(const cd_plugin_column *columns, size_t count) {
+    char **names = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++) names[i] = g_strdup(columns[i].name);
+    return names;
+}
+
+bool cd_emission_store(const cd_emission *emission, cd_stored_emission *stored) {
+    const cd_plugin_setup *setup = &emission->setup;
+    stored->plugin = g_strdup(emission->spec->plugin->name);
+    stored->columns = names_of(setup->columns, setup->responses);
+    stored->predictors = names_of(setup->columns + setup->responses, setup->predictors);
+    stored->options = g_strdupv((char **)setup->options);
+    for (size_t i = 0; i < emission->parameter_count; i++) {
+        const cd_plugin_parameter *parameter = &emission->layout.parameters[i];
+        size_t shape[CD_ARRAY_AXES], axes = cd_emission_shape(emission, parameter, shape);
+        cd_array *array = cd_array_new(parameter->name, axes, shape, parameter->values);
+        if (!cd_array_check_finite(cd_arrays_put(&stored->parameters, array)))
+            return cd_fail_context("plugin %s", stored->plugin);
+    }
+    return true;
 }

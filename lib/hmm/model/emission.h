@@ -23,7 +23,6 @@ const cd_plugin_parameter *cd_emission_parameter(const cd_emission *emission, co
 size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter *parameter);
 
 /* Writes the lengths of its axes, the state's included, and returns how many there are. */
-#define CD_EMISSION_AXES 4
 size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter *parameter,
                          size_t *shape);
 
@@ -31,5 +30,10 @@ size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter 
  * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since trial steps may fail.
  */
 bool cd_emission_refresh(cd_emission *emission, char *message);
+
+/* From and to the stored form. `header` may be NULL, as in cd_spec_new(). */
+cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,
+                              const cd_header *header);
+bool cd_emission_store(const cd_emission *emission, cd_stored_emission *stored);
 
 #endif

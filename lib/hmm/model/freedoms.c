@@ -48,7 +48,7 @@ static double spread_of(const double *values, size_t length, size_t stride, size
 static void add_parameter(GArray *list, const cd_emission *emission,
                           const cd_plugin_parameter *parameter) {
     double *values = parameter->values;
-    size_t length = cd_emission_length(emission, parameter), shape[CD_EMISSION_AXES];
+    size_t length = cd_emission_length(emission, parameter), shape[CD_ARRAY_AXES];
     size_t axes = cd_emission_shape(emission, parameter, shape), last = axes ? shape[axes - 1] : 1;
     size_t stride = parameter->shared ? length : length / emission->setup.states;
     if (parameter->domain == CD_DOMAIN_SIMPLEX) {

@@ -9,7 +9,7 @@ cd_model *cd_model_new(cd_spec *const *specs, size_t spec_count, size_t states) 
     model->transition = g_new(double, (states * states));
     for (size_t i = 0; i < states; i++) model->initial[i] = 1 / (double)states;
     for (size_t i = 0; i < states * states; i++) model->transition[i] = 1 / (double)states;
-    model->notes = json_object();
+    model->notes = cd_notes_new();
     model->emission_count = spec_count;
     model->emissions = g_new0(cd_emission *, spec_count);
     for (size_t i = 0; i < spec_count; i++) {
@@ -24,8 +24,8 @@ cd_model *cd_model_copy(const cd_model *model) {
     for (size_t i = 0; i < model->emission_count; i++) specs[i] = model->emissions[i]->spec;
     g_autoptr(cd_model) copy = cd_model_new(specs, model->emission_count, model->states);
     if (!copy || !cd_model_assign(copy, model)) return NULL;
-    json_decref(copy->notes);
-    copy->notes = json_deep_copy(model->notes);
+    cd_notes_free(copy->notes);
+    copy->notes = cd_notes_copy(model->notes);
     return g_steal_pointer(&copy);
 }
 
@@ -35,7 +35,7 @@ void cd_model_free(cd_model *model) {
     g_free(model->emissions);
     g_free(model->initial);
     g_free(model->transition);
-    json_decref(model->notes);
+    cd_notes_free(model->notes);
     g_free(model);
 }
 
@@ -115,4 +115,45 @@ size_t cd_model_emission_parameters(const cd_model *model) {
 size_t cd_model_free_parameters(const cd_model *model) {
     size_t rows = model->mixture ? 1 : model->states + 1;
     return rows * (model->states - 1) + cd_model_emission_parameters(model);
+}
+
+cd_model *cd_model_bind(const cd_stored_model *stored, const cd_header *header) {
+    double width = stored->notes->bin_width;
+    if (width > 0 && header && header->bin_width && (double)header->bin_width != width)
+        return cd_fail_null(
+            "the model is for a bin width of %.0f, but the stream's is %" G_GINT64_FORMAT, width,
+            header->bin_width);
+    size_t states = stored->states, count = stored->emission_count;
+    g_autoptr(cd_model) model = g_new(cd_model, 1);
+    *model = (cd_model){states,
+                        g_memdup2(stored->initial->values, states * sizeof(double)),
+                        g_memdup2(stored->transition->values, states * states * sizeof(double)),
+                        stored->distance,
+                        stored->mixture,
+                        count,
+                        g_new0(cd_emission *, count),
+                        cd_notes_copy(stored->notes)};
+    for (size_t i = 0; i < count; i++) {
+        model->emissions[i] = cd_emission_bind(&stored->emissions[i], states, header);
+        if (model->emissions[i]) continue;
+        if (count > 1) cd_fail_context("emission %zu", i + 1);
+        return NULL;
+    }
+    return g_steal_pointer(&model);
+}
+
+cd_stored_model *cd_model_store(const cd_model *model) {
+    size_t shape[] = {model->states, model->states};
+    g_autoptr(cd_stored_model) stored = cd_stored_model_new(model->states, model->emission_count);
+    stored->initial = cd_array_new("initial", 1, shape, model->initial);
+    stored->transition = cd_array_new("transition", 2, shape, model->transition);
+    stored->distance = model->distance;
+    stored->mixture = model->mixture;
+    cd_notes_free(stored->notes);
+    stored->notes = cd_notes_copy(model->notes);
+    if (!cd_array_check_finite(stored->initial) || !cd_array_check_finite(stored->transition))
+        return NULL;
+    for (size_t i = 0; i < model->emission_count; i++)
+        if (!cd_emission_store(model->emissions[i], &stored->emissions[i])) return NULL;
+    return g_steal_pointer(&stored);
 }

@@ -1,4 +1,4 @@
-/* A hidden Markov model, and its JSON form; see chromdom-model(5). States count from 0 here. */
+/* A hidden Markov model to compute with. States count from 0 here. */
 #ifndef CD_HMM_MODEL_H
 #define CD_HMM_MODEL_H
 
@@ -15,7 +15,7 @@ typedef struct {
     bool mixture;
     size_t emission_count;
     cd_emission **emissions; /* their densities multiply */
-    json_t *notes;           /* an object with every other key: "log_likelihood", "labels", ... */
+    cd_notes *notes;
 } cd_model;
 
 /* Uniform chain; the emissions as their plugins create them. */
@@ -35,7 +35,7 @@ size_t cd_model_free_parameters(const cd_model *model);     /* with the chain's,
 
 /* With a header, the model's columns and "bin_width" must fit it, and it gives the samples and
  * their library sizes. Without one there is a single sample of unknown depth. */
-cd_model *cd_model_from_json(const json_t *json, const cd_header *header);
-json_t *cd_model_to_json(const cd_model *model);
+cd_model *cd_model_bind(const cd_stored_model *stored, const cd_header *header);
+cd_stored_model *cd_model_store(const cd_model *model); /* fails on a value that is not finite */
 
 #endif

@@ -45,26 +45,14 @@ static bool check_counts(const cd_plugin *plugin, size_t responses, size_t predi
     return true;
 }
 
-/* NULL unless the size is known in every sample. */
-static double *library_sizes(const cd_column *column, size_t samples) {
-    const json_t *list = json_object_get(column->attributes, "library_size");
-    if (json_array_size(list) != samples) return NULL;
-    g_autofree double *sizes = g_new(double, samples);
-    for (size_t i = 0; i < samples; i++) {
-        if (!json_is_number(json_array_get(list, i))) return NULL;
-        sizes[i] = json_number_value(json_array_get(list, i));
-    }
-    return g_steal_pointer(&sizes);
-}
-
-static bool bind_column(cd_plugin_column *column, const char *name, const cd_header *header,
-                        size_t samples) {
+static bool bind_column(cd_plugin_column *column, const char *name, const cd_header *header) {
     *column = (cd_plugin_column){
         .name = g_strdup(name), .variance = 1, .minimum = -INFINITY, .maximum = INFINITY};
     if (!header) return true;
     size_t index = cd_header_require_number(header, name);
     if (index == CD_NONE) return false;
-    column->library_size = library_sizes(&header->columns[index], samples);
+    column->library_size = g_memdup2(cd_column_library_sizes(&header->columns[index]),
+                                     cd_names_count(header->samples) * sizeof(double));
     return true;
 }
 
@@ -88,7 +76,7 @@ cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *cons
         char *name = i < setup.responses ? responses[i] : predictors[i - setup.responses];
         if (!g_hash_table_add(seen, name))
             return cd_fail_null("plugin %s is given column '%s' twice", plugin->name, name);
-        if (!bind_column(&spec->columns[i], name, header, setup.samples)) return NULL;
+        if (!bind_column(&spec->columns[i], name, header)) return NULL;
     }
     return g_steal_pointer(&spec);
 }

@@ -38,24 +38,22 @@ static void describe_column(const cd_bin_plan *plan, const cd_bin_column *column
     bool counts = column->kind == CD_SIGNAL_READS;
     size_t index = cd_header_put(header, column->name, counts ? CD_INTEGER : CD_REAL,
                                  column->is_control ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL);
-    json_t *attributes = header->columns[index].attributes;
+    cd_attributes *attributes = &header->columns[index].attributes;
     if (column->control != CD_NONE)
-        json_object_set_new(attributes, "control",
-                            json_string(column_at(plan, column->control)->name));
-    if (column->kind == CD_SIGNAL_PEAKS) json_object_set_new(attributes, "peaks", json_true());
+        attributes->control = g_intern_string(column_at(plan, column->control)->name);
+    attributes->peaks = column->kind == CD_SIGNAL_PEAKS;
     if (!counts) return;
-    json_t *sizes = json_array();
+    double *sizes = cd_header_put_per_sample(header, index, CD_LIBRARY_SIZE);
     for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++) {
         const cd_bin_group *group = column->groups[sample];
-        json_array_append_new(sizes, json_integer(group ? (json_int_t)group->library_size : 0));
+        if (group) sizes[sample] = (double)group->library_size;
     }
-    json_object_set_new(attributes, "library_size", sizes);
 }
 
 static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome) {
     cd_header *header = cd_header_new(CD_KIND_BINS);
     header->bin_width = genome->settings->width;
-    json_object_update(header->counts, genome->known->counts);
+    g_array_append_vals(header->counts, genome->known->counts->data, genome->known->counts->len);
     for (size_t i = 0; i < cd_names_count(plan->samples); i++)
         cd_names_add(header->samples, cd_names_at(plan->samples, i));
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);

@@ -149,11 +149,11 @@ static size_t count_records(const cd_table *table, size_t sample) {
 
 /* State numbers mean the same only under one model. Tables with no model are taken as numbered. */
 static bool needs_matching(const side *first, const side *second) {
-    const json_t *own = first->stream.table->header->model;
-    const json_t *other = second->stream.table->header->model;
+    const cd_stored_model *own = first->stream.table->header->model;
+    const cd_stored_model *other = second->stream.table->header->model;
     if (column_of(first)->type == CD_TEXT || (!own && !other)) return false;
     return strcmp(column_of(first)->name, column_of(second)->name) != 0 ||
-           !json_equal(json_object_get(own, "emissions"), json_object_get(other, "emissions"));
+           !cd_stored_model_same_emissions(own, other);
 }
 
 static bool find_significant(cd_comparison *comparison, const side *first, bool required) {

@@ -82,13 +82,12 @@ static bool run_tests(const tests *self, const cd_call *call, const cd_lrt_setti
         return true;
     }
     const cd_header *header = self->table->header;
-    const json_t *method = json_object_get(
-        header->columns[cd_header_role(header, CD_ROLE_STATE)].attributes, "method");
+    const char *method = header->columns[cd_header_role(header, CD_ROLE_STATE)].attributes.method;
     cd_lrt_null null = {self->table,
                         self->model,
                         self->records->data,
                         densities,
-                        g_strcmp0(json_string_value(method), "posterior") != 0,
+                        g_strcmp0(method, "posterior") != 0,
                         (size_t)settings->shuffles,
                         call->seed};
     return cd_lrt_shuffle(&null, self->results[SCORE], count, self->results[Q]);
@@ -122,7 +121,8 @@ static bool write_results(const tests *self, const cd_call *call) {
     g_autoptr(cd_derived) derived = cd_derived_new(self->table->header, "lrt");
     size_t first_added = derived->header->column_count;
     for (size_t c = 0; c < RESULTS; c++)
-        cd_derived_add(derived, result_columns[c].name, result_columns[c].type, CD_ROLE_OTHER);
+        cd_derived_add(derived, result_columns[c].name, result_columns[c].type,
+                       (cd_role)(CD_ROLE_DOMAIN + c));
     g_autoptr(cd_writer) writer = cd_writer_open(call, derived->header);
     if (!writer) return false;
     g_autoptr(cd_block) input = cd_block_new();

@@ -92,7 +92,7 @@ static bool plan_columns(segmenter *job, const cd_header *input, const cd_domain
     for (size_t i = 0; i < CD_TESTS; i++) {
         if (columns->tests[i] == CD_NONE) continue;
         const cd_column *test = &input->columns[columns->tests[i]];
-        add_column(job, test->name, test->type, CD_ROLE_OTHER, (source){TEST, i});
+        add_column(job, test->name, test->type, test->role, (source){TEST, i});
     }
     if (columns->members) add_column(job, "genes", CD_TEXT, CD_ROLE_OTHER, (source){MEMBERS, 0});
     return add_means(job, input, columns->values);

@@ -41,17 +41,17 @@ static bool check_segments(const cd_segmentation *found, int64_t width) {
     return true;
 }
 
-/* With `numbers`, a state that has no text is given its number; otherwise null. */
-static json_t *texts_by_state(const GPtrArray *texts, size_t states, bool numbers) {
-    g_autoptr(json_t) array = json_array();
+/* With `numbers`, a state that has no text is given its number; otherwise "". NULL if none has. */
+static char **texts_by_state(const GPtrArray *texts, size_t states, bool numbers) {
+    g_auto(GStrv) list = g_new0(char *, states + 1);
     bool some = false;
     for (size_t i = 0; i < states; i++) {
-        json_t *text = texts->pdata[i] ? json_string(texts->pdata[i]) : NULL;
-        some |= text != NULL;
-        if (!text) text = numbers ? json_sprintf("%zu", i + 1) : json_null();
-        json_array_append_new(array, text);
+        bool given = texts->pdata[i] && g_utf8_validate(texts->pdata[i], -1, NULL);
+        list[i] = !given && numbers ? g_strdup_printf("%zu", i + 1)
+                                    : g_strdup(given ? texts->pdata[i] : "");
+        some |= given;
     }
-    return some ? g_steal_pointer(&array) : NULL;
+    return some ? g_steal_pointer(&list) : NULL;
 }
 
 static void describe(cd_header *header, const cd_segmentation *found, bool labelled) {
@@ -60,10 +60,8 @@ static void describe(cd_header *header, const cd_segmentation *found, bool label
     for (size_t i = 0; i < cd_names_count(found->chromosomes); i++)
         cd_header_add_chromosome(header, cd_names_at(found->chromosomes, i), 0);
     size_t state = cd_header_put(header, "state", CD_INTEGER, CD_ROLE_STATE);
-    json_t *attributes = header->columns[state].attributes;
-    json_object_set_new(attributes, "states", json_integer((json_int_t)found->states));
-    json_t *colors = texts_by_state(found->colors, found->states, false);
-    if (colors) json_object_set_new(attributes, "colors", colors);
+    header->columns[state].attributes.states = found->states;
+    header->columns[state].attributes.colors = texts_by_state(found->colors, found->states, false);
     if (labelled) cd_header_put(header, "label", CD_TEXT, CD_ROLE_LABEL);
     cd_header_report(header, "segmentation", (const char *[]){"segments"},
                      (uint64_t[]){found->segments->len}, 1);
@@ -74,7 +72,7 @@ typedef struct {
     const cd_header *header;
     cd_writer *writer;
     cd_block *block;
-    GPtrArray *labels;
+    char **labels;                    /* or NULL */
     const cd_state_segment *sequence; /* any segment of theirs */
     int64_t start, end;
     size_t count;
@@ -87,9 +85,9 @@ static bool flush(pending_bins *bins) {
                             bins->sequence->chromosome, bins->start, bins->end);
     double *states = cd_block_put_numbers(bins->block, 2);
     for (size_t i = 0; i < bins->count; i++) states[i] = bins->codes[i] + 1;
-    if (bins->labels->len > 0)
-        cd_block_put_levels(bins->block, 3, (const char *const *)bins->labels->pdata,
-                            bins->labels->len, bins->codes);
+    if (bins->labels)
+        cd_block_put_levels(bins->block, 3, (const char *const *)bins->labels,
+                            g_strv_length(bins->labels), bins->codes);
     bins->count = 0;
     return cd_writer_put(bins->writer, bins->block);
 }
@@ -108,11 +106,8 @@ static bool add_bins(pending_bins *bins, const cd_state_segment *segment) {
 }
 
 static bool write_bins(const cd_call *call, cd_header *header, const cd_segmentation *found) {
-    g_autoptr(json_t) names = texts_by_state(found->labels, found->states, true);
-    g_autoptr(GPtrArray) labels = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(names); i++)
-        g_ptr_array_add(labels, (char *)json_string_value(json_array_get(names, i)));
-    describe(header, found, names != NULL);
+    g_auto(GStrv) labels = texts_by_state(found->labels, found->states, true);
+    describe(header, found, labels != NULL);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
     g_autoptr(cd_block) block = cd_block_new();

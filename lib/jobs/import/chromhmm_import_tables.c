@@ -130,7 +130,7 @@ static bool define_columns(cd_header *header, const spooled *first) {
     for (cd_column *column = header->columns + signals; column < header->columns + controls;
          column++) {
         size_t own = controls + (shared ? 0 : cd_names_find(control->marks, column->name));
-        json_object_set_new(column->attributes, "control", json_string(header->columns[own].name));
+        column->attributes.control = g_intern_string(header->columns[own].name);
     }
     return true;
 }
@@ -140,33 +140,33 @@ static size_t column_of(const spooled *file, size_t mark, const spooled *first, 
     return offset + cd_names_find(first->table->marks, cd_names_at(file->table->marks, mark));
 }
 
-static void add_totals(cd_header *header, const spooled *file, const spooled *first,
-                       size_t offset) {
-    size_t sample = cd_names_count(header->samples) - 1, marks = cd_names_count(file->table->marks);
+static void add_totals(cd_header *header, const char *cell, const spooled *file,
+                       const spooled *first, size_t offset) {
+    size_t sample = cd_names_find(header->samples, cell),
+           marks = cd_names_count(file->table->marks);
     for (size_t mark = 0; mark < marks; mark++) {
-        json_t *attributes = header->columns[column_of(file, mark, first, offset)].attributes;
-        if (file == first) json_object_set_new(attributes, "library_size", json_array());
-        json_t *sizes = json_object_get(attributes, "library_size");
-        if (json_array_size(sizes) == sample) json_array_append_new(sizes, json_integer(0));
-        json_t *size = json_array_get(sizes, sample);
-        json_integer_set(size, json_integer_value(size) + (json_int_t)file->table->totals[mark]);
+        size_t column = column_of(file, mark, first, offset);
+        cd_header_put_per_sample(header, column, CD_LIBRARY_SIZE)[sample] +=
+            (double)file->table->totals[mark];
     }
-    if (file->control) add_totals(header, file->control, first->control, offset + marks);
+    if (file->control) add_totals(header, cell, file->control, first->control, offset + marks);
 }
 
 static bool describe(cd_header *header, const GPtrArray *sequences) {
     const spooled *first = sequences->pdata[0];
     if (!define_columns(header, first)) return false;
+    for (size_t i = 0; i < sequences->len; i++)
+        cd_names_add(header->samples, ((const spooled *)sequences->pdata[i])->table->cell);
     uint64_t counts[] = {0, sequences->len};
     for (size_t i = 0; i < sequences->len; i++) {
         const spooled *file = sequences->pdata[i];
         if (!fits_first(file, first)) return false;
         if (file->table->bins > (size_t)(CD_MAX_COORDINATE / header->bin_width))
             return cd_fail("%s passes the largest coordinate, 2^40", file->table->file);
-        cd_names_add(header->samples, file->table->cell);
         if (cd_names_find(header->chromosomes, file->table->chromosome) == CD_NONE)
             cd_header_add_chromosome(header, file->table->chromosome, 0);
-        if (file->table->kind == CD_TABLE_SIGNAL) add_totals(header, file, first, 2);
+        if (file->table->kind == CD_TABLE_SIGNAL)
+            add_totals(header, file->table->cell, file, first, 2);
         counts[0] += file->table->bins;
     }
     cd_header_report(header,

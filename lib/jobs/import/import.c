@@ -180,15 +180,11 @@ static size_t *name_sequences(const importer *self) {
 }
 
 static void set_library_sizes(const importer *self) {
-    const cd_header *header = self->plan->header;
+    cd_header *header = self->plan->header;
     size_t samples = cd_names_count(header->samples), columns = header->column_count;
-    for (size_t i = 0; samples > 1 && i < columns; i++) {
-        const cd_column *column = &header->columns[i];
-        if (!cd_column_may_be_counts(column)) continue;
-        json_t *sizes =
-            cd_library_sizes_new((cd_count_total *)self->totals->data + i, samples, columns);
-        if (sizes) json_object_set_new(column->attributes, "library_size", sizes);
-    }
+    for (size_t i = 0; samples > 1 && i < columns; i++)
+        if (cd_column_may_be_counts(&header->columns[i]))
+            cd_library_sizes_put(header, i, (cd_count_total *)self->totals->data + i, columns);
 }
 
 static bool finish_header(importer *self) {

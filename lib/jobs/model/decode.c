@@ -55,13 +55,9 @@ static group *group_new(decoder *owner) {
 }
 
 static void add_columns(decoder *self) {
-    cd_header *header = self->derived->header;
-    json_decref(header->model);
-    header->model = cd_model_to_json(self->model);
     self->first_added = cd_derived_add(self->derived, "state", CD_INTEGER, CD_ROLE_STATE);
-    json_object_set_new(
-        header->columns[self->first_added].attributes, "method",
-        json_string(self->settings->method == CD_DECODE_VITERBI ? "viterbi" : "posterior"));
+    self->derived->header->columns[self->first_added].attributes.method =
+        g_intern_string(self->settings->method == CD_DECODE_VITERBI ? "viterbi" : "posterior");
     cd_derived_add(self->derived, "label", CD_TEXT, CD_ROLE_LABEL);
     for (size_t k = 0; self->settings->posteriors && k < self->model->states; k++) {
         g_autofree char *name = g_strdup_printf("posterior_%zu", k + 1);
@@ -166,12 +162,13 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     g_autoptr(cd_model) model = cd_model_file_open(settings->model, input, settings->plugins);
     if (!model || !cd_labels_assign(model, input, settings->labels)) return false;
     cd_model_depth_check(model, input, !settings->model);
-    g_autofree const char **labels = g_new(const char *, model->states);
-    for (size_t k = 0; k < model->states; k++)
-        labels[k] = json_string_value(json_array_get(json_object_get(model->notes, "labels"), k));
+    g_autoptr(cd_stored_model) stored = cd_model_store(model);
+    if (!stored) return false;
 
     g_autoptr(cd_derived) derived = cd_derived_new(input, "decode");
-    decoder self = {settings, input, model, labels, .derived = derived};
+    cd_header_set_model(derived->header, stored);
+    decoder self = {settings, input, model, (const char **)model->notes->labels,
+                    .derived = derived};
     add_columns(&self);
     g_autoptr(cd_writer) writer = self.writer = cd_writer_open(call, derived->header);
     G_GNUC_UNUSED g_autoptr(GAsyncQueue) written = self.written =

@@ -3,7 +3,7 @@
 #include "base/message.h"
 
 static bool is_stale(const cd_column *column, const char *filter) {
-    const char *maker = json_string_value(json_object_get(column->attributes, "derived"));
+    const char *maker = column->attributes.derived;
     return maker && (strcmp(filter, "lrt") != 0 || strcmp(maker, "lrt") == 0);
 }
 
@@ -38,8 +38,7 @@ size_t cd_derived_add(cd_derived *derived, const char *name, cd_type type, cd_ro
     size_t own = cd_header_find(derived->header, name);
     if (own != CD_NONE) make_way(derived->header, own);
     size_t column = cd_header_put(derived->header, name, type, role);
-    json_object_set_new(derived->header->columns[column].attributes, "derived",
-                        json_string(derived->filter));
+    derived->header->columns[column].attributes.derived = g_intern_string(derived->filter);
     return column;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/message.h"
 
-#define NOTE "library_sizes"
 /* Ratios of two depths. */
 #define ALIKE 1.3
 #define CREDIBLE 5.0
@@ -17,10 +16,9 @@ typedef struct {
 
 void cd_model_depth_note(cd_model *model, const cd_model *unchanged) {
     if (unchanged) {
-        json_object_set(model->notes, NOTE, json_object_get(unchanged->notes, NOTE));
+        model->notes->library_sizes = cd_arrays_copy(unchanged->notes->library_sizes);
         return;
     }
-    g_autoptr(json_t) means = json_object();
     for (size_t e = 0; e < model->emission_count; e++) {
         const cd_plugin_setup *setup = &model->emissions[e]->setup;
         for (size_t c = 0; c < setup->responses; c++) {
@@ -30,10 +28,12 @@ void cd_model_depth_note(cd_model *model, const cd_model *unchanged) {
                 sum += sizes[sample];
                 count += sizes[sample] > 0;
             }
-            if (sum > 0) json_object_set_new(means, setup->columns[c].name, json_real(sum / count));
+            if (sum > 0)
+                cd_arrays_put(
+                    &model->notes->library_sizes,
+                    cd_array_new(setup->columns[c].name, 0, NULL, &(double){sum / count}));
         }
     }
-    if (json_object_size(means)) json_object_set(model->notes, NOTE, means);
 }
 
 static bool knows_depth(const cd_emission *emission) {
@@ -46,11 +46,11 @@ static bool is_blind(const cd_emission *emission) {
            !cd_plugin_option(&emission->setup, "depth", NULL);
 }
 
-static void find_farthest(const cd_emission *emission, const json_t *means, departure *farthest) {
+static void find_farthest(const cd_emission *emission, cd_arrays means, departure *farthest) {
     const cd_plugin_setup *setup = &emission->setup;
     for (size_t c = 0; c < setup->responses; c++) {
         const cd_plugin_column *column = &setup->columns[c];
-        double mean = json_number_value(json_object_get(means, column->name));
+        double mean = cd_array_at(cd_arrays_find(means, column->name), 0);
         for (size_t sample = 0; mean > 0 && column->library_size && sample < setup->samples;
              sample++) {
             double ratio = column->library_size[sample] / mean;
@@ -69,7 +69,7 @@ static char *describe(departure found, const cd_header *header) {
 
 void cd_model_depth_check(const cd_model *model, const cd_header *header, bool trained_on_it) {
     departure blind = {.ratio = ALIKE}, aware = {.ratio = CREDIBLE};
-    const json_t *means = json_object_get(model->notes, NOTE);
+    cd_arrays means = model->notes->library_sizes;
     for (size_t e = 0; e < model->emission_count; e++) {
         const cd_emission *emission = model->emissions[e];
         if (is_blind(emission)) find_farthest(emission, means, &blind);

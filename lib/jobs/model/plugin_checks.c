@@ -134,12 +134,12 @@ static bool check_blocks(cd_subject *subject) {
 }
 
 static bool check_round_trip(cd_subject *subject) {
-    g_autoptr(json_t) saved = cd_model_to_json(subject->model);
-    g_autoptr(cd_model) loaded = saved ? cd_model_from_json(saved, subject->header) : NULL;
+    g_autoptr(cd_stored_model) saved = cd_model_store(subject->model);
+    g_autoptr(cd_model) loaded = saved ? cd_model_bind(saved, subject->header) : NULL;
     if (!same_densities(subject, loaded, unchanged, CD_PLUGIN_BLOCK, "after saving and loading"))
         return false;
-    g_autoptr(json_t) again = cd_model_to_json(loaded);
-    if (!json_equal(saved, again)) return cd_fail("loading changes the parameters");
+    g_autoptr(cd_stored_model) again = cd_model_store(loaded);
+    if (!cd_stored_model_equal(saved, again)) return cd_fail("loading changes the parameters");
     const size_t order[STATES] = {2, 0, 1};
     return cd_model_reorder(loaded, order) &&
            same_densities(subject, loaded, order, CD_PLUGIN_BLOCK, "after reordering the states");

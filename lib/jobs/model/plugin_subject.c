@@ -15,8 +15,9 @@ static cd_header *new_header(void) {
     const char *const names[] = {"y1", "y2", "x1", "x2"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         size_t column = cd_header_put(header, names[i], CD_REAL, CD_ROLE_SIGNAL);
-        json_object_set_new(header->columns[column].attributes, "library_size",
-                            json_pack("[i, i]", 1000000, 1500000 + 200000 * (int)i));
+        double *sizes = cd_header_put_per_sample(header, column, CD_LIBRARY_SIZE);
+        sizes[0] = 1000000;
+        sizes[1] = 1500000 + 200000 * (double)i;
     }
     return header;
 }

@@ -109,8 +109,8 @@ static cd_model *open_model(const cd_call *call, const cd_simulate_settings *set
         return NULL;
     }
     if (!cd_source_each(source, NULL, NULL) || !cd_plugins_load_all(settings->plugins)) return NULL;
-    g_autoptr(json_t) json = cd_model_file_choose(NULL, source->header);
-    return json ? cd_model_file_bind(json, NULL, NULL) : NULL;
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(NULL, source->header);
+    return stored ? cd_model_file_bind(stored, NULL, NULL) : NULL;
 }
 
 static bool from_model(const cd_call *call, const cd_simulate_settings *settings) {
@@ -122,7 +122,7 @@ static bool from_model(const cd_call *call, const cd_simulate_settings *settings
                         .spacing = settings->spacing > 0 ? settings->spacing : model->distance,
                         .random = cd_random_stream(call->seed, 2)};
     if (!settings->width && settings->spacing == 0)
-        places.width = (int64_t)json_number_value(json_object_get(model->notes, "bin_width"));
+        places.width = model->notes->bin_width > 0 ? (int64_t)model->notes->bin_width : 0;
     g_autoptr(cd_header) header = cd_places_header(&places);
     if (!header || !put_responses(header, model) || !check_predictors(header, model)) return false;
     return write_draws(call, settings, header,
@@ -133,13 +133,9 @@ static cd_read next_read(void *reader, cd_block *block) { return cd_reader_next(
 
 /* Under one seed, draws over a simulated stream would repeat the ones that made it: a regression's
  * residuals would equal its first predictor. So each earlier simulation moves the seed on. */
-static uint64_t fresh_seed(uint64_t seed, const json_t *history) {
-    for (size_t i = 0; i < json_array_size(history); i++) {
-        const char *command =
-            json_string_value(json_object_get(json_array_get(history, i), "command"));
-        if (g_str_has_prefix(command, "chromdom simulate"))
-            seed = cd_random_stream(seed, 3).counter;
-    }
+static uint64_t fresh_seed(uint64_t seed, const cd_header *header) {
+    for (size_t i = cd_header_times_run(header, "simulate"); i > 0; i--)
+        seed = cd_random_stream(seed, 3).counter;
     return seed;
 }
 
@@ -149,12 +145,12 @@ static bool from_stream(const cd_call *call, const cd_simulate_settings *setting
     g_autoptr(cd_reader) reader = cd_reader_open(call->input);
     if (!reader || !cd_plugins_load_all(settings->plugins)) return false;
     g_autoptr(cd_header) header = cd_header_copy(cd_reader_header(reader));
-    g_autoptr(json_t) json = cd_model_file_choose(settings->model, header);
-    g_autoptr(cd_model) unbound = json ? cd_model_file_bind(json, settings->model, NULL) : NULL;
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
+    g_autoptr(cd_model) unbound = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
     if (!unbound || !put_responses(header, unbound)) return false;
-    g_autoptr(cd_model) model = cd_model_file_bind(json, settings->model, header);
+    g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->model, header);
     cd_call reseeded = *call;
-    reseeded.seed = fresh_seed(call->seed, header->history);
+    reseeded.seed = fresh_seed(call->seed, header);
     return model &&
            write_draws(&reseeded, settings, header,
                        (cd_simulation){.model = model, .next = next_read, .source = reader});

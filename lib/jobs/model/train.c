@@ -30,11 +30,11 @@ typedef struct {
     gint64 due;
 } checkpoint;
 
-static json_t *model_for_stream(const cd_model *model, const cd_header *header) {
-    json_t *json = cd_model_to_json(model);
-    if (json && header->kind == CD_KIND_BINS)
-        json_object_set_new(json, "bin_width", json_integer(header->bin_width));
-    return json;
+static cd_stored_model *model_for_stream(const cd_model *model, const cd_header *header) {
+    cd_stored_model *stored = cd_model_store(model);
+    if (stored && header->kind == CD_KIND_BINS)
+        stored->notes->bin_width = (double)header->bin_width;
+    return stored;
 }
 
 static bool save_checkpoint(const cd_model *model, double log_likelihood, void *context) {
@@ -42,11 +42,11 @@ static bool save_checkpoint(const cd_model *model, double log_likelihood, void *
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&self->lock);
     if (g_get_monotonic_time() < self->due) return true;
     self->due = g_get_monotonic_time() + CHECKPOINT_SECONDS * G_USEC_PER_SEC;
-    g_autoptr(json_t) json = model_for_stream(model, self->header);
-    if (!json) return false;
-    json_object_update_new(json,
-                           json_pack("{sf sb}", "log_likelihood", log_likelihood, "converged", 0));
-    return cd_model_file_save(json, self->path);
+    g_autoptr(cd_stored_model) stored = model_for_stream(model, self->header);
+    if (!stored) return false;
+    stored->notes->log_likelihood = log_likelihood;
+    stored->notes->converged = CD_NO;
+    return cd_model_file_save(stored, self->path);
 }
 
 static bool starts_from_file(const cd_train_settings *settings) {
@@ -169,10 +169,10 @@ static cd_model *fit_model(cd_spool *spool, const cd_train_specs *chosen,
     return cd_choice_fit(data, specs, count, fit, &choice);
 }
 
-static bool pass_on(const cd_call *call, cd_spool *spool, const cd_header *input, json_t *model) {
+static bool pass_on(const cd_call *call, cd_spool *spool, const cd_header *input,
+                    cd_stored_model *model) {
     g_autoptr(cd_derived) derived = cd_derived_new(input, "train");
-    json_decref(derived->header->model);
-    derived->header->model = json_incref(model);
+    cd_header_set_model(derived->header, model);
     g_autoptr(cd_writer) writer = cd_writer_open(call, derived->header);
     if (!writer) return false;
     g_autoptr(cd_block) block = cd_block_new();
@@ -208,9 +208,9 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     cd_model_depth_check(model, header, !initial);
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
                     cd_labels_assign(model, header, settings->labels);
-    g_autoptr(json_t) json = model_for_stream(model, header);
+    g_autoptr(cd_stored_model) stored = model_for_stream(model, header);
     /* A mistake in --labels must not cost the fit. */
-    return json && (!settings->save || cd_model_file_save(json, settings->save)) &&
-           (!settings->checkpoint || cd_model_file_save(json, settings->checkpoint)) && labelled &&
-           pass_on(call, spool, header, json);
+    return stored && (!settings->save || cd_model_file_save(stored, settings->save)) &&
+           (!settings->checkpoint || cd_model_file_save(stored, settings->checkpoint)) &&
+           labelled && pass_on(call, spool, header, stored);
 }

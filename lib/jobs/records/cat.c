@@ -26,10 +26,8 @@ bool cd_cat_input_start(cd_cat_input *input) {
         return true;
     }
     if (!(input->source = cd_source_open(input->path))) return false;
-    const cd_header *now = input->source->header, *before = input->header;
-    g_autoptr(json_t) first = cd_header_to_json(before);
-    g_autoptr(json_t) second = cd_header_to_json(now);
-    return json_equal(first, second) || cd_fail("%s changed while it was read", input->path);
+    return cd_header_equal(input->header, input->source->header) ||
+           cd_fail("%s changed while it was read", input->path);
 }
 
 void cd_cat_put_missing(cd_block *block, const cd_header *header, size_t column) {
@@ -130,7 +128,7 @@ bool cd_cat(const cd_call *call, const cd_cat_settings *settings) {
         if (!open_input(input, call->operands[i], i) || !check_alike(first, input) ||
             !add_chromosomes(header, input))
             return false;
-        json_array_extend(header->history, input->header->history);
+        cd_header_take_history(header, input->header);
     }
     header->kind = first->header->kind;
     header->bin_width = first->header->bin_width;

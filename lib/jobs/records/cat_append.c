@@ -16,31 +16,26 @@ static bool add_samples(cd_header *header, const cd_cat_input *input) {
 
 /* An attribute holds for all samples, so it stays only where the streams agree. */
 static void keep_agreed(cd_column *column, const cd_column *other) {
-    const char *key;
-    json_t *value;
-    void *next;
-    if (!json_equal(json_object_get(column->attributes, "control"),
-                    json_object_get(other->attributes, "control")) &&
-        (json_object_get(column->attributes, "control") ||
-         json_object_get(other->attributes, "control")))
+    if (column->attributes.control != other->attributes.control)
         cd_warn("the streams give %s different controls, so it now has none", column->name);
-    json_object_foreach_safe(column->attributes, next, key, value) {
-        if (!json_equal(value, json_object_get(other->attributes, key)))
-            json_object_del(column->attributes, key);
-    }
+    cd_attributes_intersect(&column->attributes, &other->attributes);
 }
 
 static bool add_column(cd_header *header, const cd_column *own, const char *path) {
     size_t index = cd_header_find(header, own->name);
-    size_t holder = own->role >= CD_ROLE_START ? cd_header_role(header, own->role) : index;
+    size_t holder = cd_role_is_unique(own->role) ? cd_header_role(header, own->role) : index;
     bool clash = index == CD_NONE
                      ? holder != CD_NONE
-                     : holder != index || (header->columns[index].role >= CD_ROLE_START &&
+                     : holder != index || (cd_role_is_unique(header->columns[index].role) &&
                                            header->columns[index].role != own->role);
     if (clash)
         return cd_fail("%s and the streams before it disagree on what the column %s is for", path,
                        own->name);
-    if (index == CD_NONE) return cd_header_put_like(header, own) != CD_NONE;
+    if (index == CD_NONE) {
+        index = cd_header_put_like(header, own);
+        cd_arrays_clear(&header->columns[index].per_sample); /* until all samples are there */
+        return true;
+    }
     cd_column *column = &header->columns[index];
     if ((column->type == CD_TEXT) != (own->type == CD_TEXT))
         return cd_fail("%s holds %s in %s, but not in the streams before it", own->name,
@@ -59,13 +54,13 @@ static bool check_complete(const cd_header *header, const cd_cat_input *input) {
 }
 
 static void merge_models(cd_header *header, const GArray *inputs) {
-    json_t *model = g_array_index(inputs, cd_cat_input, 0).header->model;
+    cd_stored_model *model = g_array_index(inputs, cd_cat_input, 0).header->model;
     bool same = true;
     CD_EACH_CAT_INPUT(input, inputs) {
-        same = same && (model ? json_equal(model, input->header->model) : !input->header->model);
+        same = same && cd_stored_model_equal(model, input->header->model);
     }
     if (same)
-        header->model = json_incref(model);
+        cd_header_set_model(header, model);
     else if (cd_header_role(header, CD_ROLE_STATE) == CD_NONE)
         cd_say("the streams do not share a model, so none is passed on");
     else

@@ -17,8 +17,8 @@ typedef struct {
     size_t first_sample;    /* of that input */
 } totalling;
 
-static const json_t *own_sizes(const cd_cat_input *input, size_t column) {
-    return json_object_get(input->header->columns[column].attributes, "library_size");
+static const double *own_sizes(const cd_cat_input *input, size_t column) {
+    return cd_column_library_sizes(&input->header->columns[column]);
 }
 
 static size_t first_sample(const cd_header *header, const cd_cat_input *input) {
@@ -55,37 +55,6 @@ static bool total_input(totalling *self, cd_cat_input *input, size_t memory) {
     return read;
 }
 
-/* Sizes from the totals, or zeros, for the streams' own to replace. NULL when there can be none. */
-static json_t *first_sizes(const totalling *self, size_t column) {
-    size_t samples = cd_names_count(self->header->samples);
-    if (needs_totals(self, column))
-        return cd_library_sizes_new(self->totals + column, samples, self->header->column_count);
-    if (self->known[column].wanting) return NULL;
-    json_t *sizes = json_array();
-    for (size_t i = 0; i < samples; i++) json_array_append_new(sizes, json_integer(0));
-    return sizes;
-}
-
-static void set_sizes(const totalling *self, const GArray *inputs, size_t index) {
-    const cd_column *column = &self->header->columns[index];
-    json_t *sizes = first_sizes(self, index);
-    json_object_del(column->attributes, "library_size");
-    if (!sizes) {
-        if (self->known[index].given)
-            cd_warn("only some streams know the library size of %s, so it is dropped",
-                    column->name);
-        return;
-    }
-    CD_EACH_CAT_INPUT(input, inputs) {
-        size_t own = cd_header_find(input->header, column->name);
-        const json_t *given = own == CD_NONE ? NULL : own_sizes(input, own);
-        size_t first = first_sample(self->header, input);
-        for (size_t i = 0; i < json_array_size(given); i++)
-            json_array_set(sizes, first + i, json_array_get(given, i));
-    }
-    json_object_set_new(column->attributes, "library_size", sizes);
-}
-
 bool cd_cat_merge_depths(cd_header *header, GArray *inputs) {
     size_t width = header->column_count, cells = width * cd_names_count(header->samples);
     g_autofree knowledge *known = g_new0(knowledge, width);
@@ -102,6 +71,18 @@ bool cd_cat_merge_depths(cd_header *header, GArray *inputs) {
     CD_EACH_CAT_INPUT(input, inputs) {
         if (!total_input(&self, input, CD_SPOOL_MEMORY / inputs->len)) return false;
     }
-    for (size_t k = 0; k < width; k++) set_sizes(&self, inputs, k);
+    /* The streams' own sizes replace those from the totals. */
+    for (size_t k = 0; k < width; k++)
+        if (needs_totals(&self, k) && cd_library_sizes_put(header, k, totals + k, width))
+            known[k].wanting = false;
+    CD_EACH_CAT_INPUT(input, inputs) {
+        cd_header_take_samples(header, first_sample(header, input), input->header);
+    }
+    for (size_t k = 0; k < width; k++) {
+        if (!known[k].wanting || !known[k].given) continue;
+        cd_warn("only some streams know the library size of %s, so it is dropped",
+                header->columns[k].name);
+        cd_arrays_remove(&header->columns[k].per_sample, CD_LIBRARY_SIZE);
+    }
     return true;
 }

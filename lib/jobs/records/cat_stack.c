@@ -84,13 +84,16 @@ static bool add_column(cd_header *header, const member *owner, const cd_column *
     if (cd_header_find(header, name) != CD_NONE)
         return cd_fail("two columns would be named %s; rename a sample, as in NAME=%s", name,
                        owner->input->path);
-    cd_role role = *prefix && own->role >= CD_ROLE_START ? CD_ROLE_OTHER : own->role;
-    size_t index = cd_header_put_like(header, &(cd_column){name, own->type, role, own->attributes});
-    json_t *attributes = header->columns[index].attributes;
-    json_t *size = json_array_get(json_object_get(own->attributes, "library_size"), owner->sample);
-    const char *control = json_string_value(json_object_get(own->attributes, "control"));
-    if (size) json_object_set_new(attributes, "library_size", json_pack("[O]", size));
-    if (control) json_object_set_new(attributes, "control", json_sprintf("%s%s", prefix, control));
+    cd_role role = *prefix && cd_role_is_unique(own->role) ? CD_ROLE_OTHER : own->role;
+    size_t index = cd_header_put_as(header, own, name, role);
+    cd_column *column = &header->columns[index];
+    for (size_t k = 0; k < own->per_sample.count; k++) {
+        const cd_array *list = own->per_sample.at[k];
+        cd_arrays_put(&column->per_sample,
+                      cd_array_of_list(list->name, 1, list->values + owner->sample));
+    }
+    g_autofree char *control = g_strconcat(prefix, own->attributes.control, NULL);
+    if (own->attributes.control) column->attributes.control = g_intern_string(control);
     return true;
 }
 
@@ -105,6 +108,19 @@ static bool add_columns(cd_header *header, member *members, size_t count) {
                 return false;
     }
     return true;
+}
+
+/* The one sample of the result keeps what the design says of all of them alike. */
+static void add_design(cd_header *header, const member *members, size_t count) {
+    const GArray *design = members->input->header->design;
+    for (guint f = 0; f < design->len; f++) {
+        const char *factor = g_array_index(design, cd_factor, f).name;
+        const char *level = cd_header_level(members->input->header, factor, members->sample);
+        bool shared = true;
+        for (const member *each = members; each < members + count; each++)
+            shared &= cd_header_level(each->input->header, factor, each->sample) == level;
+        if (shared) cd_header_set_level(header, factor, 0, level);
+    }
 }
 
 typedef struct {
@@ -216,6 +232,7 @@ bool cd_cat_stack(const cd_call *call, GArray *inputs, cd_header *header) {
     member *first = (void *)members->data;
     stacking self = {header, first, first + members->len, header->column_count, result, keys, 0};
     cd_names_add(header->samples, "");
+    if (members->len) add_design(header, first, members->len);
     g_autoptr(cd_writer) writer =
         add_columns(header, first, members->len) ? cd_writer_open(call, header) : NULL;
     if (!writer) return false;

@@ -30,11 +30,10 @@ static bool mark_dropped(const cd_header *header, const char *list, bool *droppe
 /* A signal brings its control along; one whose control was dropped no longer has any. */
 static void keep_controls(cd_header *to, const cd_header *from, const bool *dropped) {
     for (size_t i = 0; i < to->column_count; i++) {
-        json_t *attributes = to->columns[i].attributes;
-        const char *name = json_string_value(json_object_get(attributes, "control"));
+        const char *name = to->columns[i].attributes.control;
         size_t control = name ? cd_header_find(from, name) : CD_NONE;
         if (control == CD_NONE || dropped[control])
-            json_object_del(attributes, "control");
+            to->columns[i].attributes.control = NULL;
         else
             keep_column(to, from, control, dropped);
     }
@@ -71,23 +70,17 @@ static bool choose_columns(cd_header *to, const cd_header *from,
     return true;
 }
 
-/* Samples that the condition rules out by name leave the header too, with their library sizes, so
- * that they sway no later size factor. Returns each old sample's new index. */
+/* Samples that the condition rules out by name leave the header too, with all that is known of
+ * them, so that they sway no later size factor. Returns each old sample's new index. */
 static size_t *choose_samples(cd_header *to, const cd_header *from, const cd_condition *condition) {
     size_t count = cd_names_count(from->samples), *renumbered = g_new0(size_t, count + 1);
-    g_autoptr(cd_names) kept = cd_names_new();
-    for (size_t i = 0; i < count; i++)
-        renumbered[i] = cd_condition_excludes(condition, from, i)
-                            ? CD_NONE
-                            : cd_names_add(kept, cd_names_at(from->samples, i));
-    if (cd_names_count(kept) == 0) return renumbered;
-    cd_names_free(to->samples);
-    to->samples = g_steal_pointer(&kept);
-    for (size_t column = 0; column < to->column_count; column++) {
-        json_t *sizes = json_object_get(to->columns[column].attributes, "library_size");
-        for (size_t i = count; sizes && i-- > 0;)
-            if (renumbered[i] == CD_NONE) json_array_remove(sizes, i);
+    g_autofree size_t *kept = g_new(size_t, count);
+    size_t kept_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        renumbered[i] = cd_condition_excludes(condition, from, i) ? CD_NONE : kept_count;
+        if (renumbered[i] != CD_NONE) kept[kept_count++] = i;
     }
+    if (kept_count) cd_header_keep_samples(to, kept, kept_count);
     return renumbered;
 }
 

@@ -56,27 +56,29 @@ static bool write_table(const cd_view_settings *settings, cd_source *source, cd_
 }
 
 /* Flags are 0 or 1, and what a fit lacks is NA. */
-static double cell_of(const json_t *value) {
-    if (json_is_boolean(value)) return json_is_true(value);
-    return json_is_number(value) ? json_number_value(value) : NAN;
+static double cell_of(cd_answer answer) {
+    return answer == CD_UNSTATED ? NAN : (double)(answer == CD_YES);
 }
 
-static bool write_fits(const json_t *model, const char *path) {
-    static const char keys[] =
-        "states\tlog_likelihood\tparameters\tbic\theld_out\titerations\tconverged\ton_floor";
-    const json_t *fits = json_object_get(model, "fits");
-    if (json_array_size(fits) == 0)
-        return cd_fail("the model has no table of fits; chromdom train -k 1-6 makes one");
-    g_autofree char *titles = g_strconcat(keys, "\tchosen", NULL);
-    g_auto(GStrv) names = g_strsplit(keys, "\t", -1);
-    g_autoptr(cd_results) table = cd_results_open(path, titles);
+static bool write_fits(const cd_stored_model *model, const char *path) {
+    const GPtrArray *fits = model->notes->fits;
+    if (!fits) return cd_fail("the model has no table of fits; chromdom train -k 1-6 makes one");
+    g_autoptr(cd_results) table =
+        cd_results_open(path, "states\tlog_likelihood\tparameters\tbic\theld_"
+                              "out\titerations\tconverged\ton_floor\tchosen");
     if (!table) return false;
-    for (size_t i = 0; i < json_array_size(fits); i++) {
-        const json_t *fit = json_array_get(fits, i);
-        for (char **name = names; *name; name++)
-            cd_results_number(table, cell_of(json_object_get(fit, *name)));
-        cd_results_count(table, cell_of(json_object_get(fit, "states")) ==
-                                    cell_of(json_object_get(model, "states")));
+    for (guint i = 0; i < fits->len; i++) {
+        const cd_notes *fit = fits->pdata[i];
+        double cells[] = {fit->states,
+                          fit->log_likelihood,
+                          fit->free_parameters,
+                          fit->bic,
+                          isinf(fit->held_out) ? NAN : fit->held_out,
+                          fit->iterations,
+                          cell_of(fit->converged),
+                          cell_of(fit->on_floor),
+                          fit->states == (double)model->states};
+        for (size_t k = 0; k < G_N_ELEMENTS(cells); k++) cd_results_number(table, cells[k]);
     }
     return cd_results_finish(table);
 }
@@ -85,10 +87,11 @@ static bool write_fits(const json_t *model, const char *path) {
 static bool write_description(int format, cd_source *source, const char *path) {
     if (!cd_source_each(source, NULL, NULL)) return false;
     if (format == CD_VIEW_HEADER) {
-        g_autoptr(json_t) json = cd_header_to_json(source->header);
-        return cd_model_file_save(json, path);
+        g_autoptr(cd_output) output = cd_output_open(path);
+        if (output) cd_header_print(source->header, cd_output_file(output));
+        return output && cd_output_commit(output);
     }
-    const json_t *model = source->header->model;
+    const cd_stored_model *model = source->header->model;
     if (!model) return cd_fail("the stream carries no model; run chromdom train first");
     if (format == CD_VIEW_FITS) return write_fits(model, path);
     if (format == CD_VIEW_MODEL) return cd_model_file_save(model, path);

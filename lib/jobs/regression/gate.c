@@ -33,10 +33,9 @@ static void find_long_run(const cd_model *model, double *shares) {
 }
 
 static double *shares_of(const cd_model *model) {
-    const json_t *occupancy = json_object_get(model->notes, "occupancy");
     double *shares = g_new(double, model->states), sum = 0;
     for (size_t state = 0; state < model->states; state++)
-        sum += shares[state] = fmax(0, json_number_value(json_array_get(occupancy, state)));
+        sum += shares[state] = fmax(0, cd_array_at(model->notes->occupancy, state));
     if (sum > 0)
         cblas_dscal((int)model->states, 1 / sum, shares, 1);
     else

@@ -57,8 +57,8 @@ void cd_predict_put(cd_results *results, const cd_header *header, cd_block *bloc
 /* Only the predictors need be in the stream, so the model is read without it. */
 static cd_model *open_model(const cd_predict_settings *settings, const cd_header *header) {
     if (!cd_plugins_load_all(settings->plugins)) return NULL;
-    g_autoptr(json_t) json = cd_model_file_choose(settings->model, header);
-    return json ? cd_model_file_bind(json, settings->model, NULL) : NULL;
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
+    return stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
 }
 
 typedef struct {

@@ -62,7 +62,7 @@ static cd_model *train_without(const validation *self, cd_rows held_out) {
 
     /* A distance that was estimated counts among the parameters, and has seen every response. */
     const cd_model *form = self->form;
-    double parameters = json_number_value(json_object_get(form->notes, "free_parameters"));
+    double parameters = fmax(form->notes->free_parameters, 0);
     cd_fit_settings settings = cd_fit_defaults(form->states);
     settings.estimate_distance = parameters > (double)cd_model_free_parameters(form);
     settings.distance = settings.estimate_distance ? 0 : form->distance;

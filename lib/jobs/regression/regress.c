@@ -87,34 +87,34 @@ static bool choose_tested(cd_regression *job, const cd_regress_settings *setting
     return true;
 }
 
-/* Gives an emission's JSON one more predictor, with no effect yet. */
-static void add_predictor(json_t *emission, const char *name) {
-    json_array_append_new(json_object_get(emission, "predictors"), json_string(name));
-    json_t *parameters = json_object_get(emission, "parameters");
-    const json_t *states = json_object_get(parameters, "coefficients");
-    for (size_t state = 0; state < json_array_size(states); state++) {
-        const json_t *responses = json_array_get(states, state);
-        for (size_t i = 0; i < json_array_size(responses); i++)
-            json_array_append_new(json_array_get(responses, i), json_real(0));
-    }
-    const char *key;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe(parameters, next, key, value) {
-        if (g_str_has_prefix(key, CD_OUTCOME_DESCRIPTIVE)) json_object_del(parameters, key);
-    }
+/* Gives an emission one more predictor, with no effect yet. */
+static void add_predictor(cd_stored_emission *emission, const char *name) {
+    size_t count = g_strv_length(emission->predictors);
+    emission->predictors = g_renew(char *, emission->predictors, count + 2);
+    emission->predictors[count] = g_strdup(name);
+    emission->predictors[count + 1] = NULL;
+
+    cd_arrays *parameters = &emission->parameters;
+    const cd_array *old = cd_arrays_find(*parameters, "coefficients");
+    cd_array *wider =
+        cd_array_new(old->name, 3, (size_t[]){old->shape[0], old->shape[1], count + 1}, NULL);
+    for (size_t i = 0, taken = 0; i < wider->count; i++)
+        wider->values[i] = i % (count + 1) < count ? old->values[taken++] : 0;
+    cd_arrays_put(parameters, wider);
+    for (size_t i = parameters->count; i-- > 0;)
+        if (g_str_has_prefix(parameters->at[i]->name, CD_OUTCOME_DESCRIPTIVE))
+            cd_arrays_remove(parameters, parameters->at[i]->name);
 }
 
 static bool add_predictors(cd_regression *job) {
-    g_autoptr(json_t) json = cd_model_to_json(job->model);
-    if (!json) return false;
+    g_autoptr(cd_stored_model) stored = cd_model_store(job->model);
+    if (!stored) return false;
     for (size_t e = 0; e < job->model->emission_count; e++) {
         if (!cd_outcomes_in(job->model->emissions[e])) continue;
         for (size_t i = 0; i < cd_names_count(job->tested); i++)
-            add_predictor(json_array_get(json_object_get(json, "emissions"), e),
-                          cd_names_at(job->tested, i));
+            add_predictor(&stored->emissions[e], cd_names_at(job->tested, i));
     }
-    return replace_model(job, cd_model_from_json(json, job->table->header));
+    return replace_model(job, cd_model_bind(stored, job->table->header));
 }
 
 /* Starting from the model itself keeps the numbers of its states. */

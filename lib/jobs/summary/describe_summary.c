@@ -42,10 +42,9 @@ static void add_values(G_GNUC_UNUSED void *context, G_GNUC_UNUSED size_t column,
 }
 
 static void write_column(cd_results *results, const cd_column *column) {
-    const json_t *offset = json_object_get(column->attributes, "offset");
     cd_results_text(results, column->name);
-    cd_results_text(results, json_string_value(json_object_get(column->attributes, "mark")));
-    cd_results_number(results, offset ? json_number_value(offset) : NAN);
+    cd_results_text(results, column->attributes.mark);
+    cd_results_number(results, column->attributes.offset);
 }
 
 bool cd_describe_summary(const cd_strata *strata, const char *output) {

@@ -33,19 +33,16 @@ static bool add_loci(cd_page *page, const cd_survey *survey, const cd_report_set
 }
 
 static char *describe_model(const cd_survey *survey) {
-    const json_t *emissions = json_object_get(survey->header->model, "emissions");
-    GString *text = g_string_new(emissions ? "A hidden Markov model: " : "");
-    for (size_t i = 0; i < json_array_size(emissions); i++) {
-        const json_t *emission = json_array_get(emissions, i);
-        const json_t *columns = json_object_get(emission, "columns");
-        size_t count = json_array_size(columns),
-               predictors = json_array_size(json_object_get(emission, "predictors"));
-        g_string_append_printf(text, "%s%s for ", i ? "; " : "",
-                               json_string_value(json_object_get(emission, "plugin")) ?: "");
+    const cd_stored_model *model = survey->header->model;
+    GString *text = g_string_new(model ? "A hidden Markov model: " : "");
+    for (size_t i = 0; model && i < model->emission_count; i++) {
+        const cd_stored_emission *emission = &model->emissions[i];
+        size_t count = g_strv_length(emission->columns),
+               predictors = g_strv_length(emission->predictors);
+        g_string_append_printf(text, "%s%s for ", i ? "; " : "", emission->plugin);
         if (count > 12) g_string_append_printf(text, "%zu columns", count);
         for (size_t j = 0; count <= 12 && j < count; j++)
-            g_string_append_printf(text, "%s%s", j ? ", " : "",
-                                   json_string_value(json_array_get(columns, j)) ?: "");
+            g_string_append_printf(text, "%s%s", j ? ", " : "", emission->columns[j]);
         if (predictors)
             g_string_append_printf(text, " on %zu predictor%s", predictors,
                                    predictors > 1 ? "s" : "");

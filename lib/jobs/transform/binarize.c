@@ -58,7 +58,7 @@ static const cd_column *column_of(const binarizing *self, size_t column) {
 }
 
 static bool holds_peaks(const binarizing *self, const mark *each) {
-    return json_is_true(json_object_get(column_of(self, each->column)->attributes, "peaks"));
+    return column_of(self, each->column)->attributes.peaks;
 }
 
 /* NULL for a mark with no control; NaN where the control is missing. */
@@ -183,7 +183,7 @@ static cd_block *call_block(cd_block *block, void *context) {
 static bool refuse_calls(const binarizing *self) {
     for (const mark *each = self->marks; each < self->marks + self->mark_count; each++) {
         const cd_column *column = column_of(self, each->column);
-        if (each->largest == 1 && !json_object_get(column->attributes, "library_size"))
+        if (each->largest == 1 && !cd_column_library_sizes(column))
             return cd_fail("%s holds 0/1 calls already; choose the counts with -c", column->name);
     }
     return true;
@@ -212,9 +212,7 @@ static bool write_sample(binarizing *self, size_t first, size_t count, cd_writer
 
 static bool find_control(binarizing *self, mark *each) {
     const char *name = self->settings->control;
-    if (!name)
-        name = json_string_value(
-            json_object_get(column_of(self, each->column)->attributes, "control"));
+    if (!name) name = column_of(self, each->column)->attributes.control;
     if (!name || self->settings->no_control || holds_peaks(self, each)) return true;
     size_t column = cd_header_require_number(self->source->header, name);
     if (column == CD_NONE) return false;

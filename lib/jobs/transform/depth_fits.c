@@ -33,7 +33,7 @@ void cd_depth_fits_free(cd_depth_fits *fits) {
 }
 
 static cd_depth_mark *mark_of(cd_depth_fits *fits, const cd_column *column) {
-    const char *name = json_string_value(json_object_get(column->attributes, "mark"));
+    const char *name = column->attributes.mark;
     size_t index = cd_names_add(fits->names, name ? name : column->name);
     cd_depth_mark *mark = &fits->marks[index];
     if (index < fits->mark_count) return mark;

@@ -62,13 +62,15 @@ static void say_factors(const cd_depth_fits *fits, const cd_names *samples) {
 /* Count models allow for depth by the library sizes, and must not do so a second time. */
 static void take_library_sizes(const cd_depth_fits *fits, cd_column *column,
                                const cd_column *reference) {
-    const json_t *theirs = json_object_get(reference->attributes, "library_size");
-    json_object_del(column->attributes, "library_size");
-    if (!theirs) return;
-    json_t *sizes = json_array();
+    const double *theirs = cd_column_library_sizes(reference);
+    if (!theirs) {
+        cd_arrays_remove(&column->per_sample, CD_LIBRARY_SIZE);
+        return;
+    }
+    cd_array *sizes = cd_array_of_list(CD_LIBRARY_SIZE, fits->sample_count, NULL);
     for (size_t sample = 0; sample < fits->sample_count; sample++)
-        json_array_append(sizes, json_array_get(theirs, fits->partners[sample]));
-    json_object_set_new(column->attributes, "library_size", sizes);
+        sizes->values[sample] = theirs[fits->partners[sample]];
+    cd_arrays_put(&column->per_sample, sizes);
 }
 
 /* Counts stay whole. Plain rounding would bias the many small ones, so each record hands what

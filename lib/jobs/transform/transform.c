@@ -14,19 +14,16 @@ cd_columns *cd_transform_columns(const cd_header *header, const char *list) {
     return g_steal_pointer(&columns);
 }
 
-static bool is_changed(const json_t *name, const cd_names *changed) {
-    return json_is_string(name) && cd_names_find(changed, json_string_value(name)) != CD_NONE;
+static bool is_changed(const char *name, const cd_names *changed) {
+    return name && cd_names_find(changed, name) != CD_NONE;
 }
 
-static bool model_uses(const json_t *model, const cd_names *changed) {
-    const json_t *emissions = json_object_get(model, "emissions");
-    for (size_t e = 0; e < json_array_size(emissions); e++) {
-        const char *key;
-        json_t *names;
-        json_object_foreach(json_array_get(emissions, e), key, names) {
-            for (size_t i = 0; i < json_array_size(names); i++)
-                if (is_changed(json_array_get(names, i), changed)) return true;
-        }
+static bool model_uses(const cd_stored_model *model, const cd_names *changed) {
+    for (size_t e = 0; model && e < model->emission_count; e++) {
+        for (char **name = model->emissions[e].columns; *name; name++)
+            if (is_changed(*name, changed)) return true;
+        for (char **name = model->emissions[e].predictors; *name; name++)
+            if (is_changed(*name, changed)) return true;
     }
     return false;
 }
@@ -40,18 +37,17 @@ cd_header *cd_transform_header(const cd_header *header, const cd_columns *column
         cd_names_add(changed, column->name);
         column->type = type;
         if (stay_counts) continue;
-        json_object_del(column->attributes, "library_size");
-        json_object_del(column->attributes, "control");
-        json_object_del(column->attributes, "peaks");
+        cd_arrays_clear(&column->per_sample);
+        column->attributes.control = NULL;
+        column->attributes.peaks = false;
     }
     for (size_t i = 0; !stay_counts && i < result->column_count; i++) {
-        json_t *attributes = result->columns[i].attributes;
-        if (is_changed(json_object_get(attributes, "control"), changed))
-            json_object_del(attributes, "control");
+        cd_attributes *attributes = &result->columns[i].attributes;
+        if (is_changed(attributes->control, changed)) attributes->control = NULL;
     }
     if (model_uses(result->model, changed)) {
         cd_say("the stream's model was fitted to the old values, and is not passed on");
-        g_clear_pointer(&result->model, json_decref);
+        cd_header_set_model(result, NULL);
     }
     return result;
 }

@@ -1,6 +1,7 @@
 #include "jobs/windows/window_plan.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -45,8 +46,7 @@ static bool assign_region(const cd_header *bins, const char *assignment, region_
 }
 
 static size_t control_of(const cd_header *bins, size_t column) {
-    const char *name =
-        json_string_value(json_object_get(bins->columns[column].attributes, "control"));
+    const char *name = bins->columns[column].attributes.control;
     size_t control = name ? cd_header_find(bins, name) : CD_NONE;
     return control != CD_NONE && bins->columns[control].type != CD_TEXT ? control : CD_NONE;
 }
@@ -92,20 +92,20 @@ static bool add_window(cd_window_plan *plan, const cd_header *bins, const region
                              CD_MAX_COLUMNS);
 
     cd_role role = mark->role == CD_ROLE_CONTROL ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL;
-    size_t index = cd_header_put(plan->header, name, CD_REAL, role);
-    json_t *attributes = plan->header->columns[index].attributes;
-    json_object_update(attributes, mark->attributes);
-    json_object_set_new(attributes, "mark", json_string(mark->name));
-    json_object_set_new(attributes, "region", json_string(region_names[region]));
+    size_t index = cd_header_put_as(plan->header, mark, name, role);
+    plan->header->columns[index].type = CD_REAL;
+    cd_attributes *attributes = &plan->header->columns[index].attributes;
+    attributes->mark = g_intern_string(mark->name);
+    attributes->region = g_intern_string(region_names[region]);
     if (region == CD_REGION_TSS || region == CD_REGION_TES) {
         int64_t twice = edge_of(plan, region, step) + edge_of(plan, region, step + 1);
-        json_object_set_new(attributes, "offset", json_integer(twice / 2));
+        attributes->offset = trunc((double)twice / 2);
     }
     size_t control = control_of(bins, column);
     if (control != CD_NONE) {
         g_autofree char *control_name =
             window_name(plan, bins->columns[control].name, sets[control], region, step);
-        json_object_set_new(attributes, "control", json_string(control_name));
+        attributes->control = g_intern_string(control_name);
     }
     plan->window_count++;
     return true;
@@ -115,7 +115,7 @@ static cd_header *header_of_genes(const cd_header *bins) {
     cd_header *header = cd_header_without_columns(bins);
     header->kind = CD_KIND_ROWS;
     header->bin_width = 0;
-    g_clear_pointer(&header->model, json_decref); /* it describes bins */
+    cd_header_set_model(header, NULL); /* it describes bins */
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
     cd_header_put(header, "name", CD_TEXT, CD_ROLE_ID);
