@@ -1,17 +1,224 @@
-/* BAM and CRAM through htslib: headers, indexes, and the records that bam_records.c does not read.
- */
+/* BAM and CRAM. htslib reads the headers, CRAM, and the parts of a file that an index points to.
+ *
+ * A whole BAM file is read here. Its blocks of BGZF, which is gzip in pieces, are inflated on all
+ * threads, and the fixed fields and CIGAR of each record are read where they lie. htslib would copy
+ * every record, and it computes checksums more slowly. */
 #include <glib/gstdio.h>
+#include <htslib/bgzf.h>
 #include <htslib/cram.h>
+#include <htslib/hfile.h>
+#include <htslib/hts_endian.h>
+#include <isa-l/crc.h> /* three times as fast as libdeflate's */
+#include <libdeflate.h>
 #include <omp.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
+#include "base/pipeline.h"
 #include "formats/signal/alignment.h"
-#include "formats/signal/bam_records.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(bam1_t, bam_destroy1)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hts_idx_t, hts_idx_destroy)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hts_itr_t, hts_itr_destroy)
+
+/* Offsets in a record, from section 4.2 of the SAM specification. */
+enum {
+    SIZE_BYTES = 4,
+    CHROMOSOME = 4,
+    START = 8,
+    NAME_LENGTH = 12,
+    QUALITY = 13,
+    CIGAR_COUNT = 16,
+    FLAG = 18,
+    BASE_COUNT = 20,
+    MATE_CHROMOSOME = 24,
+    MATE_START = 28,
+    TEMPLATE_LENGTH = 32,
+    NAME = 36
+};
+
+enum {
+    BLOCK_LIMIT = 65536, /* bytes, packed or inflated */
+    BLOCK_HEADER = 18,
+    BLOCK_TRAILER = 8, /* CRC-32, then the inflated size */
+    BATCH_BLOCKS = 4,
+    SLOTS_A_THREAD = 4,
+    MOST_THREADS = 16 /* more would outrun the one that takes the records */
+};
+
+typedef struct {
+    size_t count, sizes[BATCH_BLOCKS]; /* of the packed blocks */
+    size_t plain_size;
+    struct libdeflate_decompressor *inflater;
+    uint8_t packed[BATCH_BLOCKS * BLOCK_LIMIT], plain[BATCH_BLOCKS * BLOCK_LIMIT];
+} bgzf_batch;
+
+typedef struct {
+    const cd_signal_file *file;
+    const cd_signal_sink *sink;
+    bool last_block_empty;  /* as the one that marks the end is */
+    GByteArray *unfinished; /* the start of a record that the last batch ended in */
+    size_t count;           /* records */
+} bam_decoder;
+
+static bool fail_record(const bam_decoder *state) {
+    return cd_fail("%s is damaged: record %zu is no BAM record", state->file->name,
+                   state->count + 1);
+}
+
+static size_t record_size(const uint8_t *record) { return (size_t)le_to_u32(record) + SIZE_BYTES; }
+
+static bool parse_record(bam_decoder *state, const uint8_t *record, size_t size) {
+    if (size < NAME) return fail_record(state);
+    int32_t chromosome = le_to_i32(record + CHROMOSOME);
+    size_t cigar = NAME + (size_t)record[NAME_LENGTH];
+    size_t cigar_count = le_to_u16(record + CIGAR_COUNT), bases = le_to_u32(record + BASE_COUNT);
+    if (cigar + 4 * cigar_count + (bases + 1) / 2 + bases > size || chromosome < -1 ||
+        chromosome >= (int64_t)state->file->lengths->len)
+        return fail_record(state);
+
+    cd_alignment alignment = {.chromosome = chromosome < 0 ? CD_NONE : (size_t)chromosome,
+                              .start = le_to_i32(record + START),
+                              .flag = le_to_u16(record + FLAG),
+                              .quality = record[QUALITY],
+                              .cigar = record + cigar,
+                              .cigar_count = cigar_count};
+    bool mate_here = le_to_i32(record + MATE_CHROMOSOME) == chromosome;
+    cd_alignment_complete(&alignment, mate_here ? le_to_i32(record + MATE_START) : -1,
+                          le_to_i32(record + TEMPLATE_LENGTH));
+    state->count++;
+    return state->sink->alignment(state->sink->context, &alignment);
+}
+
+/* Moves bytes to the unfinished record until it has `goal` of them; false when they run out. */
+static bool top_up(GByteArray *unfinished, size_t goal, const uint8_t **bytes, const uint8_t *end) {
+    if (unfinished->len >= goal) return true;
+    size_t moved = MIN(goal - unfinished->len, (size_t)(end - *bytes));
+    g_byte_array_append(unfinished, *bytes, (guint)moved);
+    *bytes += moved;
+    return unfinished->len == goal;
+}
+
+static bool finish_record(bam_decoder *state, const uint8_t **bytes, const uint8_t *end) {
+    GByteArray *unfinished = state->unfinished;
+    if (!top_up(unfinished, SIZE_BYTES, bytes, end)) return true;
+    size_t size = record_size(unfinished->data);
+    if (size > CD_MAX_LINE) return fail_record(state);
+    if (!top_up(unfinished, size, bytes, end)) return true;
+    bool taken = parse_record(state, unfinished->data, size);
+    g_byte_array_set_size(unfinished, 0);
+    return taken;
+}
+
+static bool parse_bytes(bam_decoder *state, const uint8_t *bytes, size_t size) {
+    const uint8_t *end = bytes + size;
+    if (state->unfinished->len > 0 && !finish_record(state, &bytes, end)) return false;
+    while (end - bytes >= SIZE_BYTES && record_size(bytes) <= (size_t)(end - bytes)) {
+        if (!parse_record(state, bytes, record_size(bytes))) return false;
+        bytes += record_size(bytes);
+    }
+    g_byte_array_append(state->unfinished, bytes, (guint)(end - bytes));
+    cd_progress("%s: %zu records", state->file->name, state->count);
+    return true;
+}
+
+static bool fail_cut(const cd_signal_file *file) {
+    return cd_fail("%s is cut short; copy or make it again", file->name);
+}
+
+static bool fail_block(const cd_signal_file *file) {
+    return cd_fail("%s is damaged: a block does not decompress as it should", file->name);
+}
+
+static bool is_block_header(const uint8_t *header) {
+    return memcmp(header, "\x1f\x8b\x08\x04", 4) == 0 &&
+           memcmp(header + 10, "\x06\0BC\x02\0", 6) == 0;
+}
+
+/* `size` is 0 at the end of the file. */
+static bool read_block(bam_decoder *state, uint8_t *block, size_t *size) {
+    const cd_signal_file *file = state->file;
+    hFILE *input = file->hts->fp.bgzf->fp;
+    *size = 0;
+    ssize_t got = hread(input, block, BLOCK_HEADER);
+    if (got < 0) return cd_fail_errno("cannot read %s", file->name);
+    if (got == 0 && state->last_block_empty) return true;
+    if (got < BLOCK_HEADER) return fail_cut(file);
+
+    size_t whole = (size_t)le_to_u16(block + 16) + 1;
+    if (!is_block_header(block) || whole < BLOCK_HEADER + BLOCK_TRAILER) return fail_block(file);
+    got = hread(input, block + BLOCK_HEADER, whole - BLOCK_HEADER);
+    if (got < 0) return cd_fail_errno("cannot read %s", file->name);
+    if ((size_t)got < whole - BLOCK_HEADER) return fail_cut(file);
+    state->last_block_empty = le_to_u32(block + whole - 4) == 0;
+    *size = whole;
+    return true;
+}
+
+static void *new_batch(void *context G_GNUC_UNUSED) {
+    bgzf_batch *batch = g_new(bgzf_batch, 1);
+    batch->inflater = libdeflate_alloc_decompressor();
+    return batch;
+}
+
+static void free_batch(void *batch) {
+    libdeflate_free_decompressor(((bgzf_batch *)batch)->inflater);
+    g_free(batch);
+}
+
+static bool read_batch(void *context, void *slot, bool *ended) {
+    bgzf_batch *batch = slot;
+    uint8_t *block = batch->packed;
+    for (batch->count = 0; batch->count < BATCH_BLOCKS; block += batch->sizes[batch->count++]) {
+        if (!read_block(context, block, &batch->sizes[batch->count])) return false;
+        if (batch->sizes[batch->count] == 0) break;
+    }
+    *ended = batch->count == 0;
+    return true;
+}
+
+static bool inflate_batch(void *context, void *slot) {
+    bgzf_batch *batch = slot;
+    const uint8_t *block = batch->packed;
+    batch->plain_size = 0;
+    for (size_t i = 0; i < batch->count; block += batch->sizes[i++]) {
+        const uint8_t *trailer = block + batch->sizes[i] - BLOCK_TRAILER;
+        uint8_t *plain = batch->plain + batch->plain_size;
+        size_t size = le_to_u32(trailer + 4);
+        if (size > BLOCK_LIMIT ||
+            libdeflate_deflate_decompress(batch->inflater, block + BLOCK_HEADER,
+                                          batch->sizes[i] - BLOCK_HEADER - BLOCK_TRAILER, plain,
+                                          size, NULL) != LIBDEFLATE_SUCCESS ||
+            crc32_gzip_refl(0, plain, size) != le_to_u32(trailer))
+            return fail_block(((bam_decoder *)context)->file);
+        batch->plain_size += size;
+    }
+    return true;
+}
+
+static bool parse_batch(void *context, void *slot) {
+    const bgzf_batch *batch = slot;
+    return parse_bytes(context, batch->plain, batch->plain_size);
+}
+
+/* Goes on from where htslib, without threads, finished the header. */
+static bool decode_bam(const cd_signal_file *file, const cd_signal_sink *sink) {
+    static const cd_pipeline stages = {.new_slot = new_batch,
+                                       .free_slot = free_batch,
+                                       .read = read_batch,
+                                       .work = inflate_batch,
+                                       .write = parse_batch,
+                                       .most_threads = MOST_THREADS,
+                                       .slots_per_thread = SLOTS_A_THREAD};
+    g_autoptr(GByteArray) unfinished = g_byte_array_new();
+    bam_decoder state = {.file = file, .sink = sink, .unfinished = unfinished};
+    const BGZF *header = file->hts->fp.bgzf;
+    const uint8_t *rest = (uint8_t *)header->uncompressed_block + header->block_offset;
+    return parse_bytes(&state, rest, (size_t)(header->block_length - header->block_offset)) &&
+           cd_pipeline_run(&stages, &state) &&
+           (unfinished->len == 0 || cd_fail("%s is cut short, inside a record", file->name));
+}
 
 static bool is_cram(const cd_signal_file *file) {
     return hts_get_format(file->hts)->format == cram;
@@ -125,8 +332,7 @@ static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {
     g_autoptr(hts_idx_t) index = sink->wanted ? load_index(file) : NULL;
     if (index) return read_wanted(file, index, sink);
     if (is_cram(file)) return read_cram(file, sink);
-    if (hts_get_format(file->hts)->compression == bgzf)
-        return cd_bam_records_read(file, file->hts->fp.bgzf, sink);
+    if (hts_get_format(file->hts)->compression == bgzf) return decode_bam(file, sink);
     return read_records(file, NULL, sink);
 }
 
@@ -134,8 +340,7 @@ bool cd_bam_start(cd_signal_file *file) {
     file->format = is_cram(file) ? "CRAM" : "BAM";
     file->kind = CD_SIGNAL_READS;
     file->read = read_file;
-    if (file->path && hts_check_EOF(file->hts) <= 0)
-        return cd_fail("%s is cut short; copy or make it again", file->name);
+    if (file->path && hts_check_EOF(file->hts) <= 0) return fail_cut(file);
     file->hts_header = sam_hdr_read(file->hts);
     if (!file->hts_header) return fail_unreadable(file);
     for (int i = 0; i < sam_hdr_nref(file->hts_header); i++)
