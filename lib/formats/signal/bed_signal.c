@@ -1,9 +1,14 @@
-/* Reads, pairs, fragments, peaks and bedGraph: the signal formats that start like BED. */
+/* Reads, pairs, fragments, peaks and bedGraph: the signal formats that start like BED.
+ *
+ * Such a file does not say what its intervals stand for, and counting peaks as reads gives nonsense
+ * without a sign. So its layout is guessed, and a guess is checked against the rest of the file. */
 #include <htslib/sam.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/number.h"
 #include "formats/signal/signal_file.h"
+#include "formats/tables/delimited.h"
 
 #define UNKNOWN_QUALITY 255 /* as in SAM */
 
@@ -13,16 +18,91 @@ typedef struct {
     cd_bed_fields fields;
     uint64_t reads, reversed;
     double bases; /* in all reads */
-} reader;
+} bed_reader;
 
-static bool read_place(reader *state, size_t column, size_t *chromosome, int64_t *start,
+bool cd_bed_layout_parse(const char *word, cd_bed_layout *layout) {
+    g_auto(GStrv) words = g_strsplit(CD_BED_LAYOUTS, "|", -1);
+    for (int i = 0; words[i]; i++) {
+        *layout = (cd_bed_layout)i;
+        if (!word[0] || g_ascii_strcasecmp(word, words[i]) == 0) return true;
+    }
+    return false;
+}
+
+static bool matches(const char *pattern, const char *text) {
+    return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static bool field_matches(const cd_bed_fields *fields, size_t column, const char *pattern) {
+    return column < fields->count && matches(pattern, fields->text[column]);
+}
+
+/* Also a number with a decimal comma, so that it is refused rather than taken for a name. */
+static bool looks_like_value(const char *text) {
+    return matches("^[-+]?(inf|[.,]?\\d[-+\\d.,e]*)$", text) || cd_cell_is_missing(text);
+}
+
+static bool is_stranded(const cd_bed_fields *fields) {
+    return field_matches(fields, 5, "^[-+]$") ||
+           (fields->count == 4 && field_matches(fields, 3, "^[-+]$"));
+}
+
+static bool is_bedpe(const cd_bed_fields *fields) {
+    if (!field_matches(fields, 4, "^(-1|\\d[\\d.e+]*)$") ||
+        !field_matches(fields, 5, "^(-1|\\d[\\d.e+]*)$"))
+        return false;
+    return g_str_equal(fields->text[0], fields->text[3]) ||
+           field_matches(fields, 3, "^(chr|\\.$)") || field_matches(fields, 8, "^[-+]$") ||
+           field_matches(fields, 9, "^[-+]$");
+}
+
+static bool has_barcode(const cd_bed_fields *fields) {
+    return fields->count >= 5 && field_matches(fields, 3, "[ACGTN]{8}") &&
+           field_matches(fields, 4, "^\\d+$");
+}
+
+/* narrowPeak, broadPeak and gappedPeak. */
+static bool has_peak_columns(const cd_bed_fields *fields) {
+    return (fields->count == 9 || fields->count == 10 || fields->count == 15) &&
+           field_matches(fields, 5, "^\\.$");
+}
+
+/* The layout that a file's name and its first line of data point to. */
+static cd_bed_layout guess_layout(const char *name, const cd_bed_fields *fields, bool *guessed) {
+    g_autofree char *base = g_path_get_basename(name);
+    *guessed = false;
+    if (matches("\\.(narrow|broad|gapped|region)Peak(\\.b?gz|\\.zst)?$", base))
+        return CD_LAYOUT_PEAKS;
+    if (matches("\\.(bedGraph|bdg|bg)(\\.b?gz|\\.zst)?$", base)) return CD_LAYOUT_BEDGRAPH;
+    /* MACS gives the name BEDPE to three columns of fragments. */
+    if (matches("\\.bedpe(\\.b?gz|\\.zst)?$", base))
+        return fields->count >= 6 ? CD_LAYOUT_BEDPE : CD_LAYOUT_FRAGMENTS;
+    if (is_bedpe(fields)) return CD_LAYOUT_BEDPE;
+    if (has_peak_columns(fields)) return CD_LAYOUT_PEAKS;
+
+    bool named_peaks = matches("peak", base),
+         named_fragments = matches("frag(ment)?s?([^a-z]|$)", base);
+    if (named_fragments && !named_peaks && fields->count != 4) return CD_LAYOUT_FRAGMENTS;
+    if (is_stranded(fields)) {
+        *guessed = true;
+        return CD_LAYOUT_READS;
+    }
+    if (has_barcode(fields)) return CD_LAYOUT_FRAGMENTS;
+    if (named_peaks && !named_fragments) return CD_LAYOUT_PEAKS;
+    if (fields->count == 4 && looks_like_value(fields->text[3])) return CD_LAYOUT_BEDGRAPH;
+    if (named_fragments && !named_peaks) return CD_LAYOUT_FRAGMENTS;
+    *guessed = true;
+    return CD_LAYOUT_PEAKS;
+}
+
+static bool read_place(bed_reader *state, size_t column, size_t *chromosome, int64_t *start,
                        int64_t *end) {
     if (!cd_bed_interval(state->file->lines, &state->fields, column, start, end)) return false;
     *chromosome = cd_signal_file_chromosome(state->file, state->fields.text[column]);
     return *chromosome != CD_NONE;
 }
 
-static bool read_alignment(reader *state, size_t column, cd_alignment *alignment) {
+static bool read_alignment(bed_reader *state, size_t column, cd_alignment *alignment) {
     if (!read_place(state, column, &alignment->chromosome, &alignment->start, &alignment->end))
         return false;
     alignment->end = MAX(alignment->end, alignment->start + 1);
@@ -42,7 +122,7 @@ static bool is_second_mate(const cd_bed_fields *fields) {
     return fields->length[3] >= 2 && g_str_equal(fields->text[3] + fields->length[3] - 2, "/2");
 }
 
-static bool take_read(reader *state) {
+static bool take_read(bed_reader *state) {
     const cd_bed_fields *fields = &state->fields;
     cd_alignment alignment = {.quality = quality_in(fields, 4)};
     char strand;
@@ -63,7 +143,7 @@ static bool take_read(reader *state) {
 }
 
 /* A line is one fragment; the count that single-cell files give after it is of its duplicates. */
-static bool take_fragment(reader *state) {
+static bool take_fragment(bed_reader *state) {
     cd_alignment alignment = {.quality = UNKNOWN_QUALITY};
     if (!read_alignment(state, 0, &alignment)) return false;
     alignment.fragment_start = alignment.start;
@@ -71,7 +151,7 @@ static bool take_fragment(reader *state) {
     return state->sink->alignment(state->sink->context, &alignment);
 }
 
-static bool read_mate(reader *state, size_t which, cd_alignment *mate) {
+static bool read_mate(bed_reader *state, size_t which, cd_alignment *mate) {
     const cd_bed_fields *fields = &state->fields;
     *mate = (cd_alignment){.chromosome = CD_NONE,
                            .flag = BAM_FPAIRED | (which ? BAM_FREAD2 : BAM_FREAD1),
@@ -86,7 +166,7 @@ static bool read_mate(reader *state, size_t which, cd_alignment *mate) {
 }
 
 /* BEDPE has no flags: mates on opposite strands of one chromosome make a proper pair. */
-static bool take_pair(reader *state) {
+static bool take_pair(bed_reader *state) {
     cd_alignment mates[2];
     if (!cd_bed_require(state->file->lines, &state->fields, 6, "the places of two mates") ||
         !read_mate(state, 0, &mates[0]) || !read_mate(state, 1, &mates[1]))
@@ -103,17 +183,17 @@ static bool take_pair(reader *state) {
     return true;
 }
 
-static bool take_stretch(reader *state) {
+static bool take_interval(bed_reader *state) {
     size_t chromosome;
-    cd_stretch stretch = {.value = 1};
-    return read_place(state, 0, &chromosome, &stretch.start, &stretch.end) &&
+    cd_signal_interval interval = {.value = 1};
+    return read_place(state, 0, &chromosome, &interval.start, &interval.end) &&
            (state->file->kind == CD_SIGNAL_PEAKS ||
-            cd_signal_file_value(state->file, &state->fields, 3, &stretch.value)) &&
-           state->sink->stretch(state->sink->context, chromosome, &stretch);
+            cd_signal_file_value(state->file, &state->fields, 3, &interval.value)) &&
+           state->sink->interval(state->sink->context, chromosome, &interval);
 }
 
 /* Otherwise one bad value or strand in the first line would turn a track or reads into peaks. */
-static bool confirm_peak(const reader *state) {
+static bool confirm_peak(const bed_reader *state) {
     const cd_bed_fields *fields = &state->fields;
     double value;
     bool valued = fields->count == 4 && cd_number_parse(fields->text[3], fields->length[3], &value);
@@ -126,25 +206,25 @@ static bool confirm_peak(const reader *state) {
                valued ? "value in column 4" : "strand in column 6");
 }
 
-static bool take_peak(reader *state) {
-    return (!state->file->guessed || confirm_peak(state)) && take_stretch(state);
+static bool take_peak(bed_reader *state) {
+    return (!state->file->guessed || confirm_peak(state)) && take_interval(state);
 }
 
 static const struct {
     const char *format;
     cd_signal_kind kind;
     size_t fields;
-    bool (*take)(reader *state);
+    bool (*take)(bed_reader *state);
 } layouts[] = {
     [CD_LAYOUT_READS] = {"BED", CD_SIGNAL_READS, 6, take_read},
     [CD_LAYOUT_FRAGMENTS] = {"fragments", CD_SIGNAL_READS, 3, take_fragment},
     [CD_LAYOUT_BEDPE] = {"BEDPE", CD_SIGNAL_READS, 10, take_pair},
     [CD_LAYOUT_PEAKS] = {"peaks", CD_SIGNAL_PEAKS, 6, take_peak},
-    [CD_LAYOUT_BEDGRAPH] = {"bedGraph", CD_SIGNAL_TRACK, 5, take_stretch},
+    [CD_LAYOUT_BEDGRAPH] = {"bedGraph", CD_SIGNAL_TRACK, 5, take_interval},
 };
 
 /* Genes have strands too, and HOMER and others put every peak on the plus strand. */
-static bool confirm_reads(const reader *state) {
+static bool confirm_reads(const bed_reader *state) {
     enum { ENOUGH = 50, LONG_FOR_READS = 1000, LONG_FOR_ONE_STRAND = 151 };
     double longest = state->reversed > 0 ? LONG_FOR_READS : LONG_FOR_ONE_STRAND;
     if (state->reads < ENOUGH || state->bases <= (double)state->reads * longest) return true;
@@ -154,7 +234,7 @@ static bool confirm_reads(const reader *state) {
 }
 
 static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {
-    reader state = {.file = file, .sink = sink};
+    bed_reader state = {.file = file, .sink = sink};
     cd_read status;
     while ((status = cd_signal_file_fields(file, layouts[file->layout].fields, &state.fields)) ==
            CD_READ_OK)
@@ -162,7 +242,9 @@ static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {
     return status == CD_READ_END && (!file->guessed || confirm_reads(&state));
 }
 
-bool cd_bed_signal_start(cd_signal_file *file) {
+bool cd_bed_signal_start(cd_signal_file *file, const cd_bed_fields *first) {
+    if (file->layout == CD_LAYOUT_AUTO)
+        file->layout = guess_layout(file->name, first, &file->guessed);
     file->format = layouts[file->layout].format;
     file->kind = layouts[file->layout].kind;
     file->read = read_file;

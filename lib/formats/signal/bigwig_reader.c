@@ -31,11 +31,11 @@ struct cd_bigwig {
 };
 
 /* A walk through the tree of names, or through the index; their nodes have one shape. */
-typedef struct tree tree;
-struct tree {
+typedef struct tree_walk tree_walk;
+struct tree_walk {
     cd_bigwig *bigwig;
     size_t leaf_size, branch_size; /* a branch ends with the offset of its child */
-    bool (*take_leaf)(tree *walk, const uint8_t *leaf);
+    bool (*take_leaf)(tree_walk *walk, const uint8_t *leaf);
     uint64_t bytes_left; /* a damaged tree that leads in circles runs out of these */
     char **names;
     uint32_t *lengths;
@@ -54,7 +54,7 @@ static bool read_at(const cd_bigwig *bigwig, uint64_t offset, void *bytes, size_
     return (size_t)got == size || fail_damaged(bigwig);
 }
 
-static bool walk_node(tree *walk, uint64_t offset, int depth) {
+static bool walk_node(tree_walk *walk, uint64_t offset, int depth) {
     uint8_t header[NODE_HEADER];
     if (!read_at(walk->bigwig, offset, header, sizeof header)) return false;
     bool is_leaf = header[0];
@@ -73,7 +73,7 @@ static bool walk_node(tree *walk, uint64_t offset, int depth) {
     return true;
 }
 
-static bool take_name(tree *walk, const uint8_t *leaf) {
+static bool take_name(tree_walk *walk, const uint8_t *leaf) {
     size_t key_size = walk->leaf_size - 8, index = le_to_u32(leaf + key_size);
     if (index >= walk->name_count || walk->names[index]) return fail_damaged(walk->bigwig);
     walk->names[index] = g_strndup((const char *)leaf, key_size);
@@ -90,13 +90,14 @@ static bool read_names(cd_bigwig *bigwig, uint64_t offset, cd_signal_file *file)
 
     g_autofree char **names = g_new0(char *, count);
     g_autofree uint32_t *lengths = g_new0(uint32_t, count);
-    tree walk = {bigwig,       key_size + 8, key_size + 8, take_name,
-                 bigwig->size, names,        lengths,      count};
+    tree_walk walk = {bigwig,       key_size + 8, key_size + 8, take_name,
+                      bigwig->size, names,        lengths,      count};
     bool sound = walk_node(&walk, offset + sizeof header, 0);
     for (size_t i = 0; i < count; i++) {
         sound = sound && (names[i] ? cd_signal_file_declare(file, names[i], lengths[i])
                                    : fail_damaged(bigwig));
-        if (sound) g_ptr_array_add(bigwig->sections, g_array_new(false, false, sizeof(cd_section)));
+        if (sound)
+            g_ptr_array_add(bigwig->sections, g_array_new(false, false, sizeof(cd_signal_section)));
         g_free(names[i]);
     }
     return sound;
@@ -108,16 +109,17 @@ static bool fail_overlap(const cd_bigwig *bigwig) {
                    bigwig->name);
 }
 
-static bool confirm_empty(const cd_bigwig *bigwig, size_t chromosome, const cd_section *section) {
-    g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(cd_stretch));
-    return cd_bigwig_load(bigwig, chromosome, section, stretches) &&
-           (stretches->len == 0 || fail_overlap(bigwig));
+static bool confirm_empty(const cd_bigwig *bigwig, size_t chromosome,
+                          const cd_signal_section *section) {
+    g_autoptr(GArray) intervals = g_array_new(false, false, sizeof(cd_signal_interval));
+    return cd_bigwig_load(bigwig, chromosome, section, intervals) &&
+           (intervals->len == 0 || fail_overlap(bigwig));
 }
 
-static bool take_section(tree *walk, const uint8_t *leaf) {
+static bool take_section(tree_walk *walk, const uint8_t *leaf) {
     size_t chromosome = le_to_u32(leaf);
-    cd_section section = {le_to_u32(leaf + 4), le_to_u32(leaf + 12), le_to_u64(leaf + 16),
-                          le_to_u64(leaf + 24)};
+    cd_signal_section section = {le_to_u32(leaf + 4), le_to_u32(leaf + 12), le_to_u64(leaf + 16),
+                                 le_to_u64(leaf + 24)};
     if (chromosome >= walk->bigwig->sections->len || le_to_u32(leaf + 8) != chromosome ||
         section.end < section.start || section.size > 2 * (uint64_t)SECTION_LIMIT)
         return fail_damaged(walk->bigwig);
@@ -125,7 +127,8 @@ static bool take_section(tree *walk, const uint8_t *leaf) {
     if (sections->len > 0) {
         /* libBigWig overstates where a fixed-step section ends, and may list an empty one after it
          * under the same range. Loading finds intervals that truly overlap. */
-        cd_section *previous = &g_array_index(sections, cd_section, sections->len - 1);
+        cd_signal_section *previous =
+            &g_array_index(sections, cd_signal_section, sections->len - 1);
         if (section.start < previous->start ||
             (section.start == previous->start && section.start < previous->end))
             return confirm_empty(walk->bigwig, chromosome, &section);
@@ -140,11 +143,11 @@ static bool read_index(cd_bigwig *bigwig, uint64_t offset) {
     uint8_t header[INDEX_HEADER];
     if (!read_at(bigwig, offset, header, sizeof header)) return false;
     if (le_to_u32(header) != 0x2468ace0) return fail_damaged(bigwig);
-    tree walk = {.bigwig = bigwig,
-                 .leaf_size = INDEX_LEAF,
-                 .branch_size = INDEX_BRANCH,
-                 .take_leaf = take_section,
-                 .bytes_left = bigwig->size};
+    tree_walk walk = {.bigwig = bigwig,
+                      .leaf_size = INDEX_LEAF,
+                      .branch_size = INDEX_BRANCH,
+                      .take_leaf = take_section,
+                      .bytes_left = bigwig->size};
     return walk_node(&walk, offset + sizeof header, 0);
 }
 
@@ -185,7 +188,8 @@ const GArray *cd_bigwig_sections(const cd_bigwig *bigwig, size_t chromosome) {
 }
 
 /* NULL after cd_fail(). */
-static uint8_t *read_section(const cd_bigwig *bigwig, const cd_section *section, size_t *size) {
+static uint8_t *read_section(const cd_bigwig *bigwig, const cd_signal_section *section,
+                             size_t *size) {
     g_autofree uint8_t *stored = g_malloc(section->size + 1);
     *size = section->size;
     if (!read_at(bigwig, section->place, stored, section->size)) return NULL;
@@ -200,33 +204,33 @@ static uint8_t *read_section(const cd_bigwig *bigwig, const cd_section *section,
 }
 
 /* Each item ends with its value, and holds what the section's header does not say of its place. */
-static void unpack_items(const uint8_t *header, size_t item_size, GArray *stretches) {
+static void unpack_items(const uint8_t *header, size_t item_size, GArray *intervals) {
     int64_t first = le_to_u32(header + 4), step = le_to_u32(header + 12);
     int64_t span = le_to_u32(header + 16);
     int type = header[20];
     const uint8_t *item = header + SECTION_HEADER;
-    cd_stretch *out = (cd_stretch *)stretches->data;
-    for (guint i = 0, count = stretches->len; i < count; i++, item += item_size) {
+    cd_signal_interval *out = (cd_signal_interval *)intervals->data;
+    for (guint i = 0, count = intervals->len; i < count; i++, item += item_size) {
         int64_t start = type == FIXED_STEP ? first + i * step : le_to_u32(item);
         int64_t end = type == BEDGRAPH ? le_to_u32(item + 4) : start + span;
         float value = le_to_float(item + item_size - 4);
-        out[i] = (cd_stretch){start, end, isfinite(value) ? value : NAN};
+        out[i] = (cd_signal_interval){start, end, isfinite(value) ? value : NAN};
     }
 }
 
-static bool is_in_order(const GArray *stretches, const cd_section *section) {
+static bool is_in_order(const GArray *intervals, const cd_signal_section *section) {
     int64_t reached = section->start;
     bool ordered = true;
-    for (guint i = 0; i < stretches->len; i++) {
-        const cd_stretch *stretch = &g_array_index(stretches, cd_stretch, i);
-        ordered &= (stretch->start >= reached) & (stretch->end >= stretch->start);
-        reached = stretch->end;
+    for (guint i = 0; i < intervals->len; i++) {
+        const cd_signal_interval *interval = &g_array_index(intervals, cd_signal_interval, i);
+        ordered &= (interval->start >= reached) & (interval->end >= interval->start);
+        reached = interval->end;
     }
     return ordered && reached <= section->end;
 }
 
-bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_section *section,
-                    GArray *stretches) {
+bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_signal_section *section,
+                    GArray *intervals) {
     static const size_t item_sizes[] = {[BEDGRAPH] = 12, [VARIABLE_STEP] = 8, [FIXED_STEP] = 4};
     size_t size;
     g_autofree uint8_t *bytes = read_section(bigwig, section, &size);
@@ -238,7 +242,7 @@ bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_section
     guint count = le_to_u16(bytes + 22);
     if (SECTION_HEADER + count * item_size > size) return fail_damaged(bigwig);
 
-    g_array_set_size(stretches, count);
-    unpack_items(bytes, item_size, stretches);
-    return is_in_order(stretches, section) || fail_overlap(bigwig);
+    g_array_set_size(intervals, count);
+    unpack_items(bytes, item_size, intervals);
+    return is_in_order(intervals, section) || fail_overlap(bigwig);
 }

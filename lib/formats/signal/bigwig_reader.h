@@ -16,17 +16,17 @@ typedef struct cd_bigwig cd_bigwig;
 typedef struct {
     int64_t start, end; /* of the first and of the last */
     uint64_t place, size;
-} cd_section;
+} cd_signal_section;
 
 /* Takes the descriptor, reads the index, and declares the chromosomes to `file`. */
 cd_bigwig *cd_bigwig_open(int descriptor, cd_signal_file *file);
 void cd_bigwig_free(cd_bigwig *bigwig);
 
-/* The cd_section of one of the file's chromosomes, in order and not overlapping. */
+/* The cd_signal_section of one of the file's chromosomes, in order and not overlapping. */
 const GArray *cd_bigwig_sections(const cd_bigwig *bigwig, size_t chromosome);
 
-/* Replaces `stretches` with the section's: in order, inside the section and not overlapping. */
-bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_section *section,
-                    GArray *stretches);
+/* Replaces `intervals` with the section's: in order, inside the section and not overlapping. */
+bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_signal_section *section,
+                    GArray *intervals);
 
 #endif

@@ -1,5 +1,5 @@
-/* SAM text. It comes through formats/lines rather than htslib, so that a file with no header works,
- * a cut one is noticed, and messages name the line. */
+/* SAM text. It comes through formats/text/lines rather than htslib, so that a file with no header
+ * works, a cut one is noticed, and messages name the line. */
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/signal/alignment.h"
@@ -23,6 +23,7 @@ typedef struct {
     size_t capacity;
 } cigar_buffer;
 
+/* SAM has no quoting, and its qualities may start with '"', so no table's splitter would do. */
 static size_t split(char *line, char **fields) {
     size_t count = 0;
     while (line && count < FIELDS) fields[count++] = strsep(&line, "\t");

@@ -37,12 +37,9 @@ static bool start_text(cd_signal_file *file) {
         if (cd_sam_recognise(file->held)) return cd_sam_start(file);
         g_autofree char *copy = g_strdup(file->held);
         cd_bed_fields fields;
-        if (cd_bed_split(copy, length, CD_BED_FIELDS, &fields)) {
-            if (cd_wig_recognise(fields.text[0])) return cd_wig_start(file);
-            if (file->layout == CD_LAYOUT_AUTO)
-                file->layout = cd_bed_layout_guess(file->name, &fields, &file->guessed);
-            return cd_bed_signal_start(file);
-        }
+        if (cd_bed_split(copy, length, CD_BED_FIELDS, &fields))
+            return cd_wig_recognise(fields.text[0]) ? cd_wig_start(file)
+                                                    : cd_bed_signal_start(file, &fields);
         if (is_wig_comment(file->held)) return cd_wig_start(file);
         heed_track_line(file, file->held);
     }

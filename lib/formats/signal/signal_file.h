@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     int64_t start, end;
     double value; /* 1 for a peak; may be NaN */
-} cd_stretch;
+} cd_signal_interval;
 
 typedef struct {
     size_t chromosome;
@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
     void *context;
     bool (*alignment)(void *context, const cd_alignment *alignment);
-    bool (*stretch)(void *context, size_t chromosome, const cd_stretch *stretch);
+    bool (*interval)(void *context, size_t chromosome, const cd_signal_interval *interval);
     /* cd_wanted, or NULL for all. With an index, reads that overlap none may be left unread. */
     const GArray *wanted;
 } cd_signal_sink;
@@ -86,14 +86,11 @@ bool cd_signal_file_read(cd_signal_file *file, const cd_signal_sink *sink);
 
 /* The rest is for the readers of each format. */
 
-/* The layout that a file's name and its first line of data point to. */
-cd_bed_layout cd_bed_layout_guess(const char *name, const cd_bed_fields *fields, bool *guessed);
-
 /* Each takes over a file whose format has been recognised; a text's first line is `held`. */
 bool cd_bam_start(cd_signal_file *file);
 bool cd_sam_start(cd_signal_file *file);
 bool cd_wig_start(cd_signal_file *file);
-bool cd_bed_signal_start(cd_signal_file *file);
+bool cd_bed_signal_start(cd_signal_file *file, const cd_bed_fields *first);
 
 bool cd_sam_recognise(const char *line);
 bool cd_wig_recognise(const char *line);

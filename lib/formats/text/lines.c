@@ -1,27 +1,153 @@
+/* Bytes are read, decompressed if they are gzip, bgzip or zstd, and then cut into lines. ISA-L does
+ * the inflating, since libdeflate needs a whole member in memory. */
 #include "formats/text/lines.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <isa-l/igzip_lib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/text/unzip.h"
 #include "stream/codec.h"
 
+#define INPUT_SIZE ((size_t)128 << 10)
+#define MAGIC_SIZE 16
 #define READ_SIZE ((size_t)256 << 10) /* small enough to be parsed while it is in the cache */
-
 #define UTF16_SIZE ((size_t)256 << 20)
+
+typedef struct {
+    int descriptor;
+    const char *name;
+    enum { PLAIN, GZIP, ZSTD } compression;
+    uint8_t *input;
+    size_t next, size; /* input[next..size) is still to be decoded */
+    bool drained;      /* the descriptor has no more */
+    bool inside;       /* a gzip member or zstd frame is unfinished */
+
+    ZSTD_DCtx *zstd;
+    struct inflate_state *gzip;
+    struct isal_gzip_header member;
+    bool in_member_header;
+    bool blocked; /* bgzip, which closes with an empty member */
+} byte_reader;
 
 struct cd_lines {
     char *name;
-    cd_unzip *unzip;
+    byte_reader file;
     char *text;
     size_t next, size, capacity; /* text[next..size) lies ahead, with every line ending a '\n' */
     size_t number;
     bool ended;        /* the file has no more than is in `text` */
     bool after_return; /* the last byte read was '\r' */
 };
+
+static bool read_fully(byte_reader *file, void *bytes, size_t capacity, size_t *size) {
+    while (*size < capacity && !file->drained) {
+        ssize_t got = read(file->descriptor, (char *)bytes + *size, capacity - *size);
+        if (got < 0 && errno == EINTR) continue;
+        if (got < 0) return cd_fail_errno("cannot read %s", file->name);
+        file->drained = got == 0;
+        *size += (size_t)got;
+    }
+    return true;
+}
+
+static void recognise(byte_reader *file) {
+    if (file->size >= 2 && memcmp(file->input, "\x1f\x8b", 2) == 0) {
+        file->compression = GZIP;
+        file->blocked = file->size >= MAGIC_SIZE && file->input[3] & 4 &&
+                        memcmp(file->input + 12, "BC\2\0", 4) == 0;
+        file->gzip = g_new0(struct inflate_state, 1);
+        isal_inflate_init(file->gzip);
+    } else if (file->size >= 4 && memcmp(file->input, "\x28\xb5\x2f\xfd", 4) == 0) {
+        file->compression = ZSTD;
+        file->zstd = ZSTD_createDCtx();
+    }
+}
+
+/* `size` bytes of the descriptor have already been read into `seen`. */
+static bool open_bytes(byte_reader *file, int descriptor, const char *name, const void *seen,
+                       size_t size) {
+    *file = (byte_reader){.descriptor = descriptor, .name = name, .size = size};
+    file->input = g_malloc(MAX(INPUT_SIZE, size));
+    if (size) memcpy(file->input, seen, size);
+    if (!read_fully(file, file->input, MAGIC_SIZE, &file->size)) return false;
+    recognise(file);
+    return true;
+}
+
+static void close_bytes(byte_reader *file) {
+    if (file->descriptor != STDIN_FILENO) close(file->descriptor);
+    ZSTD_freeDCtx(file->zstd);
+    g_free(file->gzip);
+    g_free(file->input);
+}
+
+static bool step_gzip(byte_reader *file, ZSTD_outBuffer *output) {
+    struct inflate_state *gzip = file->gzip;
+    if (!file->inside) {
+        isal_inflate_reset(gzip);
+        isal_gzip_header_init(&file->member);
+        gzip->crc_flag = ISAL_GZIP_NO_HDR_VER;
+        file->inside = file->in_member_header = true;
+    }
+    gzip->next_in = file->input + file->next;
+    gzip->avail_in = (uint32_t)(file->size - file->next);
+    gzip->next_out = (uint8_t *)output->dst + output->pos;
+    gzip->avail_out = (uint32_t)MIN(output->size - output->pos, INT32_MAX);
+    int status =
+        file->in_member_header ? isal_read_gzip_header(gzip, &file->member) : isal_inflate(gzip);
+    if (status == ISAL_DECOMP_OK) file->in_member_header = false;
+    file->next = file->size - gzip->avail_in;
+    output->pos = (size_t)(gzip->next_out - (uint8_t *)output->dst);
+    file->inside = gzip->block_state != ISAL_BLOCK_FINISH;
+    return status >= 0;
+}
+
+static bool step_zstd(byte_reader *file, ZSTD_outBuffer *output) {
+    ZSTD_inBuffer input = {file->input, file->size, file->next};
+    size_t status = ZSTD_decompressStream(file->zstd, output, &input);
+    file->next = input.pos;
+    file->inside = status != 0;
+    return !ZSTD_isError(status);
+}
+
+static bool fail_short(const byte_reader *file) {
+    return cd_fail("%s is cut short; copy or download it again", file->name);
+}
+
+static bool decompress(byte_reader *file, ZSTD_outBuffer *output) {
+    while (output->pos < output->size) {
+        if (file->next == file->size) {
+            file->next = file->size = 0;
+            if (!read_fully(file, file->input, INPUT_SIZE, &file->size)) return false;
+        }
+        if (file->size == 0 && !file->inside)
+            return !file->blocked || file->gzip->total_out == 0 || fail_short(file);
+        size_t before = output->pos;
+        if (!(file->compression == GZIP ? step_gzip(file, output) : step_zstd(file, output)))
+            return cd_fail("%s is damaged and cannot be decompressed", file->name);
+        if (file->size == 0 && file->inside && output->pos == before) return fail_short(file);
+    }
+    return true;
+}
+
+/* Gives fewer bytes than `capacity` only at the end. A file that is cut short fails. */
+static bool read_bytes(byte_reader *file, char *bytes, size_t capacity, size_t *size) {
+    if (file->compression == PLAIN) {
+        *size = MIN(capacity, file->size - file->next);
+        memcpy(bytes, file->input + file->next, *size);
+        file->next += *size;
+        return read_fully(file, bytes, capacity, size);
+    }
+    ZSTD_outBuffer output = {bytes, capacity, 0};
+    bool sound = decompress(file, &output);
+    *size = output.pos;
+    return sound;
+}
 
 static bool starts_with(const cd_lines *lines, const char *magic) {
     return lines->size >= strlen(magic) && memcmp(lines->text, magic, strlen(magic)) == 0;
@@ -47,7 +173,7 @@ static bool read_more(cd_lines *lines, size_t wanted) {
         lines->text = g_realloc(lines->text, lines->capacity);
     }
     size_t got;
-    if (!cd_unzip_read(lines->unzip, lines->text + lines->size, wanted, &got)) return false;
+    if (!read_bytes(&lines->file, lines->text + lines->size, wanted, &got)) return false;
     lines->size += got;
     lines->ended = got < wanted;
     return true;
@@ -117,8 +243,8 @@ cd_lines *cd_lines_open_descriptor(int descriptor, const char *name, const void 
                                    size_t size) {
     g_autoptr(cd_lines) lines = g_new0(cd_lines, 1);
     lines->name = g_strdup(name);
-    lines->unzip = cd_unzip_open(descriptor, lines->name, seen, size);
-    return lines->unzip && read_start(lines) ? g_steal_pointer(&lines) : NULL;
+    bool opened = open_bytes(&lines->file, descriptor, lines->name, seen, size);
+    return opened && read_start(lines) ? g_steal_pointer(&lines) : NULL;
 }
 
 cd_lines *cd_lines_open(const char *path) {
@@ -132,7 +258,7 @@ cd_lines *cd_lines_open(const char *path) {
 
 void cd_lines_free(cd_lines *lines) {
     if (!lines) return;
-    cd_unzip_free(lines->unzip);
+    close_bytes(&lines->file);
     g_free(lines->text);
     g_free(lines->name);
     g_free(lines);

@@ -26,19 +26,19 @@ void cd_bin_index_set(cd_bin_index *index, size_t chromosome, GArray *sections) 
     index->pdata[chromosome] = sections;
 }
 
-const cd_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome, int64_t position,
-                                    size_t *count) {
+const cd_signal_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome,
+                                           int64_t position, size_t *count) {
     const GArray *sections = chromosome < index->len ? index->pdata[chromosome] : NULL;
     size_t low = 0, high = sections ? sections->len : 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (g_array_index(sections, cd_section, middle).end <= position)
+        if (g_array_index(sections, cd_signal_section, middle).end <= position)
             low = middle + 1;
         else
             high = middle;
     }
     *count = sections ? sections->len - low : 0;
-    return *count ? &g_array_index(sections, cd_section, low) : NULL;
+    return *count ? &g_array_index(sections, cd_signal_section, low) : NULL;
 }
 
 bool cd_bin_input_open(cd_bin_input *input) {

@@ -5,16 +5,16 @@
 #include "formats/signal/bigwig_reader.h"
 #include "jobs/bin/bin.h"
 
-/* Where values wait to be written: for each of the genome's chromosomes, a GArray of cd_section in
- * order, or NULL. */
+/* Where values wait to be written: for each of the genome's chromosomes, a GArray of
+ * cd_signal_section in order, or NULL. */
 typedef GPtrArray cd_bin_index;
 
 cd_bin_index *cd_bin_index_new(void);
 void cd_bin_index_set(cd_bin_index *index, size_t chromosome, GArray *sections); /* takes them */
 
 /* The chromosome's sections that end after `position`. */
-const cd_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome, int64_t position,
-                                    size_t *count);
+const cd_signal_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome,
+                                           int64_t position, size_t *count);
 
 typedef struct {
     char *path;

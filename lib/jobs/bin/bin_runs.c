@@ -44,8 +44,8 @@ static inline void close_bin(cd_bin_runs *runs, cd_bin_pourer *pour) {
     pour->covered = 0;
 }
 
-static inline void pour_stretch(cd_bin_runs *runs, cd_bin_pourer *pour, int64_t start, int64_t end,
-                                double value) {
+static inline void pour_interval(cd_bin_runs *runs, cd_bin_pourer *pour, int64_t start, int64_t end,
+                                 double value) {
     if (start >= bin_start(pour) + pour->width) {
         close_bin(runs, pour);
         add_run_to(runs, pour, start, pour->blank);
@@ -60,9 +60,9 @@ static inline void pour_stretch(cd_bin_runs *runs, cd_bin_pourer *pour, int64_t 
     if (end > bin_start(pour)) add_part(pour, end - bin_start(pour), value);
 }
 
-static const cd_stretch *first_ending_after(const GArray *stretches, int64_t position) {
-    const cd_stretch *first = (cd_stretch *)stretches->data;
-    for (size_t count = stretches->len; count > 0;) {
+static const cd_signal_interval *first_ending_after(const GArray *intervals, int64_t position) {
+    const cd_signal_interval *first = (cd_signal_interval *)intervals->data;
+    for (size_t count = intervals->len; count > 0;) {
         size_t half = count / 2;
         bool before = first[half].end <= position;
         first += before ? half + 1 : 0;
@@ -71,15 +71,15 @@ static const cd_stretch *first_ending_after(const GArray *stretches, int64_t pos
     return first;
 }
 
-void cd_bin_runs_pour(cd_bin_runs *runs, const GArray *stretches) {
-    if (stretches->len == 0) return;
+void cd_bin_runs_pour(cd_bin_runs *runs, const GArray *intervals) {
+    if (intervals->len == 0) return;
     cd_bin_pourer pour = runs->pourer; /* a local copy stays in registers */
-    const cd_stretch *end = (cd_stretch *)stretches->data + stretches->len;
-    for (const cd_stretch *at = first_ending_after(stretches, pour.from);
+    const cd_signal_interval *end = (cd_signal_interval *)intervals->data + intervals->len;
+    for (const cd_signal_interval *at = first_ending_after(intervals, pour.from);
          at < end && at->start < pour.limit; at++)
         if (!isnan(at->value) && at->end > at->start)
-            pour_stretch(runs, &pour, MAX(at->start, pour.from), MIN(at->end, pour.limit),
-                         at->value);
+            pour_interval(runs, &pour, MAX(at->start, pour.from), MIN(at->end, pour.limit),
+                          at->value);
     runs->pourer = pour;
 }
 

@@ -7,7 +7,7 @@
 
 #include "formats/signal/signal_file.h"
 
-/* Walks along the bins while ordered stretches are poured into them. */
+/* Walks along the bins while ordered intervals are poured into them. */
 typedef struct {
     int64_t from, limit, width; /* in bases; the last bin may be cut by the limit */
     double blank;               /* what uncovered bases count as: 0, or NaN for not at all */
@@ -22,9 +22,9 @@ typedef struct {
     uint16_t lengths[CD_BLOCK_RECORDS]; /* bins */
 } cd_bin_runs;
 
-/* Start, pour each array of cd_stretch in order, and finish. */
+/* Start, pour each array of cd_signal_interval in order, and finish. */
 void cd_bin_runs_start(cd_bin_runs *runs, int64_t from, int64_t limit, int64_t width, double blank);
-void cd_bin_runs_pour(cd_bin_runs *runs, const GArray *stretches);
+void cd_bin_runs_pour(cd_bin_runs *runs, const GArray *intervals);
 void cd_bin_runs_finish(cd_bin_runs *runs);
 
 /* A value for each bin: as doubles, or packed as a column of a block of that many records. */

@@ -86,13 +86,14 @@ bool cd_bin_tally_spool(cd_bin_tally *tally, cd_spool *spool, cd_bin_index *inde
     for (guint chromosome = 0; chromosome < tally->chromosomes->len; chromosome++) {
         GArray *pages = tally->chromosomes->pdata[chromosome];
         if (pages->len == 0) continue;
-        GArray *sections = g_array_new(false, false, sizeof(cd_section));
+        GArray *sections = g_array_new(false, false, sizeof(cd_signal_section));
         cd_bin_index_set(index, chromosome, sections);
         for (size_t number = 0; number < pages->len; number++) {
             const page *counts = &g_array_index(pages, page, number);
             if (counts->size == 0) continue;
             int64_t first = (int64_t)(number * PAGE_BINS);
-            cd_section section = {first, first + (int64_t)counts->size, cd_spool_count(spool), 0};
+            cd_signal_section section = {first, first + (int64_t)counts->size,
+                                         cd_spool_count(spool), 0};
             g_array_append_val(sections, section);
             fill_block(block, counts);
             if (!cd_spool_put(spool, block)) return false;

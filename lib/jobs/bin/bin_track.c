@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "base/message.h"
 
-#define SECTION_STRETCHES 4096
+#define SECTION_INTERVALS 4096
 
 enum { KEPT, NO_VALUE, NO_LENGTH, ELSEWHERE, PAST_END, FATES };
 
 typedef struct {
     GArray *sections; /* in the spool */
-    GArray *pending;  /* the stretches after them */
+    GArray *pending;  /* the intervals after them */
     bool disordered;
 } chromosome_track;
 
@@ -27,7 +27,7 @@ typedef struct {
     int64_t last_end;
 } gatherer;
 
-bool cd_bin_spool_get(cd_spool *spool, const cd_section *section, cd_block *block) {
+bool cd_bin_spool_get(cd_spool *spool, const cd_signal_section *section, cd_block *block) {
     bool sound;
 #pragma omp critical(cd_bin_spool)
     sound = cd_spool_get(spool, section->place, block);
@@ -35,24 +35,24 @@ bool cd_bin_spool_get(cd_spool *spool, const cd_section *section, cd_block *bloc
 }
 
 bool cd_bin_track_load(const cd_bin_input *input, cd_spool *spool, size_t chromosome,
-                       const cd_section *section, cd_block *block, GArray *stretches) {
+                       const cd_signal_section *section, cd_block *block, GArray *intervals) {
     if (input->bigwig_places)
         return cd_bigwig_load(input->file->bigwig, input->bigwig_places[chromosome], section,
-                              stretches);
+                              intervals);
     if (!cd_bin_spool_get(spool, section, block)) return false;
     const double *starts = cd_block_numbers(block, 0), *lengths = cd_block_numbers(block, 1);
     const double *values = cd_block_numbers(block, 2);
-    g_array_set_size(stretches, (guint)block->count);
+    g_array_set_size(intervals, (guint)block->count);
     for (size_t i = 0; i < block->count; i++)
-        g_array_index(stretches, cd_stretch, i) =
-            (cd_stretch){(int64_t)starts[i], (int64_t)(starts[i] + lengths[i]), values[i]};
+        g_array_index(intervals, cd_signal_interval, i) =
+            (cd_signal_interval){(int64_t)starts[i], (int64_t)(starts[i] + lengths[i]), values[i]};
     return true;
 }
 
 static bool spool_pending(gatherer *state, chromosome_track *track) {
     size_t count = track->pending->len;
     if (count == 0) return true;
-    const cd_stretch *pending = (cd_stretch *)track->pending->data;
+    const cd_signal_interval *pending = (cd_signal_interval *)track->pending->data;
     cd_block_reset(state->block, 0, 0, count);
     double *starts = cd_block_put_numbers(state->block, 0);
     double *lengths = cd_block_put_numbers(state->block, 1);
@@ -62,25 +62,26 @@ static bool spool_pending(gatherer *state, chromosome_track *track) {
         lengths[i] = (double)(pending[i].end - pending[i].start);
         values[i] = pending[i].value;
     }
-    cd_section section = {pending[0].start, pending[count - 1].end, cd_spool_count(state->spool),
-                          0};
+    cd_signal_section section = {pending[0].start, pending[count - 1].end,
+                                 cd_spool_count(state->spool), 0};
     g_array_append_val(track->sections, section);
     g_array_set_size(track->pending, 0);
     return cd_spool_put(state->spool, state->block);
 }
 
 /* Joins neighbours of one value, so that it does not matter where a file happens to split them. */
-static bool append(gatherer *state, chromosome_track *track, const cd_stretch *stretch) {
+static bool append(gatherer *state, chromosome_track *track, const cd_signal_interval *interval) {
     if (track->pending->len > 0) {
-        cd_stretch *last = &g_array_index(track->pending, cd_stretch, track->pending->len - 1);
-        if (stretch->start == last->end && stretch->value == last->value) {
-            last->end = stretch->end;
+        cd_signal_interval *last =
+            &g_array_index(track->pending, cd_signal_interval, track->pending->len - 1);
+        if (interval->start == last->end && interval->value == last->value) {
+            last->end = interval->end;
             return true;
         }
-        track->disordered |= stretch->start < last->end;
+        track->disordered |= interval->start < last->end;
     }
-    if (track->pending->len == SECTION_STRETCHES && !spool_pending(state, track)) return false;
-    g_array_append_vals(track->pending, stretch, 1);
+    if (track->pending->len == SECTION_INTERVALS && !spool_pending(state, track)) return false;
+    g_array_append_vals(track->pending, interval, 1);
     return true;
 }
 
@@ -95,32 +96,32 @@ static chromosome_track *track_on(gatherer *state, size_t chromosome) {
         g_array_set_size(state->chromosomes, (guint)chromosome + 1);
     chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, chromosome);
     if (!track->sections)
-        *track = (chromosome_track){g_array_new(false, false, sizeof(cd_section)),
-                                    g_array_new(false, false, sizeof(cd_stretch)), false};
+        *track = (chromosome_track){g_array_new(false, false, sizeof(cd_signal_section)),
+                                    g_array_new(false, false, sizeof(cd_signal_interval)), false};
     return track;
 }
 
-static int judge(const gatherer *state, size_t chromosome, const cd_stretch *stretch) {
+static int judge(const gatherer *state, size_t chromosome, const cd_signal_interval *interval) {
     if (chromosome == CD_NONE) return ELSEWHERE;
     int64_t length = cd_bin_genome_at(state->genome, chromosome)->length;
-    if (length > 0 && stretch->start >= length) return PAST_END;
-    if (stretch->start == stretch->end) return NO_LENGTH;
-    return isnan(stretch->value) ? NO_VALUE : KEPT;
+    if (length > 0 && interval->start >= length) return PAST_END;
+    if (interval->start == interval->end) return NO_LENGTH;
+    return isnan(interval->value) ? NO_VALUE : KEPT;
 }
 
-static bool take_stretch(void *context, size_t own, const cd_stretch *stretch) {
+static bool take_interval(void *context, size_t own, const cd_signal_interval *interval) {
     gatherer *state = context;
     size_t chromosome = cd_bin_genome_place(state->genome, state->input, own);
-    int fate = judge(state, chromosome, stretch);
+    int fate = judge(state, chromosome, interval);
     state->fates[fate]++;
-    state->touching += fate == KEPT && stretch->start == state->last_end;
-    state->last_end = stretch->end;
-    return fate != KEPT || (cd_bin_genome_reach(state->genome, chromosome, stretch->end) &&
-                            append(state, track_on(state, chromosome), stretch));
+    state->touching += fate == KEPT && interval->start == state->last_end;
+    state->last_end = interval->end;
+    return fate != KEPT || (cd_bin_genome_reach(state->genome, chromosome, interval->end) &&
+                            append(state, track_on(state, chromosome), interval));
 }
 
 static int compare_starts(const void *first, const void *second) {
-    const cd_stretch *a = first, *b = second;
+    const cd_signal_interval *a = first, *b = second;
     return (a->start > b->start) - (a->start < b->start);
 }
 
@@ -140,7 +141,7 @@ static bool put_in_order(gatherer *state, size_t chromosome, chromosome_track *t
     g_autoptr(GArray) all = g_array_copy(track->pending);
     for (guint i = 0; i < track->sections->len; i++) {
         if (!cd_bin_track_load(state->input, state->spool, chromosome,
-                               &g_array_index(track->sections, cd_section, i), state->block,
+                               &g_array_index(track->sections, cd_signal_section, i), state->block,
                                track->pending))
             return false;
         g_array_append_vals(all, track->pending->data, track->pending->len);
@@ -151,12 +152,12 @@ static bool put_in_order(gatherer *state, size_t chromosome, chromosome_track *t
 
     int64_t reached = 0;
     for (guint i = 0; i < all->len; i++) {
-        cd_stretch stretch = g_array_index(all, cd_stretch, i);
-        if (stretch.start < reached && !check_overlap(state, chromosome, stretch.start))
+        cd_signal_interval interval = g_array_index(all, cd_signal_interval, i);
+        if (interval.start < reached && !check_overlap(state, chromosome, interval.start))
             return false;
-        stretch.start = MAX(stretch.start, reached);
-        if (stretch.start < stretch.end && !append(state, track, &stretch)) return false;
-        reached = MAX(reached, stretch.end);
+        interval.start = MAX(interval.start, reached);
+        if (interval.start < interval.end && !append(state, track, &interval)) return false;
+        reached = MAX(reached, interval.end);
     }
     return true;
 }
@@ -205,7 +206,7 @@ static bool read_text(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spoo
     g_autoptr(GArray) chromosomes = g_array_new(false, true, sizeof(chromosome_track));
     g_array_set_clear_func(chromosomes, clear_track);
     gatherer state = {input, genome, spool, block, chromosomes, .last_end = -1};
-    cd_signal_sink sink = {.context = &state, .stretch = take_stretch};
+    cd_signal_sink sink = {.context = &state, .interval = take_interval};
     return cd_signal_file_read(input->file, &sink) && cd_bin_genome_settle(genome, input) &&
            check_gaps(&state) && finish_tracks(&state) && report_text(&state);
 }

@@ -14,9 +14,9 @@ bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spo
 bool cd_bin_track_open(cd_bin_input *input, const cd_bin_genome *genome);
 void cd_bin_track_close(cd_bin_input *input);
 
-/* Replaces `stretches` with a section's; `block` is scratch. Any thread may call these two. */
+/* Replaces `intervals` with a section's; `block` is scratch. Any thread may call these two. */
 bool cd_bin_track_load(const cd_bin_input *input, cd_spool *spool, size_t chromosome,
-                       const cd_section *section, cd_block *block, GArray *stretches);
-bool cd_bin_spool_get(cd_spool *spool, const cd_section *section, cd_block *block);
+                       const cd_signal_section *section, cd_block *block, GArray *intervals);
+bool cd_bin_spool_get(cd_spool *spool, const cd_signal_section *section, cd_block *block);
 
 #endif

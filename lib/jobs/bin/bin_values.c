@@ -7,8 +7,8 @@
 #include "jobs/bin/bin_track.h"
 
 typedef struct {
-    const cd_section *section;
-    GArray *stretches;
+    const cd_signal_section *section;
+    GArray *intervals;
 } loaded_section;
 
 struct cd_bin_cursor {
@@ -16,7 +16,7 @@ struct cd_bin_cursor {
     const cd_bin_genome *genome;
     cd_spool *spool;
     cd_block *block;
-    const cd_section *in_block;
+    const cd_signal_section *in_block;
     loaded_section tracks[]; /* for each input */
 };
 
@@ -26,13 +26,13 @@ cd_bin_cursor *cd_bin_cursor_new(const cd_bin_group *group, const cd_bin_genome 
     cd_bin_cursor *cursor = g_malloc0(sizeof *cursor + inputs * sizeof(loaded_section));
     *cursor = (cd_bin_cursor){group, genome, spool, cd_block_new(), NULL};
     for (size_t i = 0; i < inputs; i++)
-        cursor->tracks[i].stretches = g_array_new(false, false, sizeof(cd_stretch));
+        cursor->tracks[i].intervals = g_array_new(false, false, sizeof(cd_signal_interval));
     return cursor;
 }
 
 void cd_bin_cursor_free(cd_bin_cursor *cursor) {
     for (size_t i = 0; cursor->group && i < cursor->group->inputs->len; i++)
-        g_array_unref(cursor->tracks[i].stretches);
+        g_array_unref(cursor->tracks[i].intervals);
     cd_block_free(cursor->block);
     g_free(cursor);
 }
@@ -46,7 +46,7 @@ static bool fill_counts(cd_bin_cursor *cursor, const cd_bin_span *span, double *
     memset(values, 0, span->count * sizeof *values);
     int64_t end = span->first + (int64_t)span->count;
     size_t left;
-    const cd_section *section =
+    const cd_signal_section *section =
         cd_bin_index_from(cursor->group->counts, span->chromosome, span->first, &left);
     for (; left > 0 && section->start < end; section++, left--) {
         if (section != cursor->in_block && !cd_bin_spool_get(cursor->spool, section, cursor->block))
@@ -73,14 +73,15 @@ static bool find_runs(cd_bin_cursor *cursor, size_t which, const cd_bin_span *sp
 
     loaded_section *loaded = &cursor->tracks[which];
     size_t left;
-    const cd_section *section = cd_bin_index_from(input->track, span->chromosome, from, &left);
+    const cd_signal_section *section =
+        cd_bin_index_from(input->track, span->chromosome, from, &left);
     for (; left > 0 && section->start < limit; section++, left--) {
         if (section != loaded->section &&
             !cd_bin_track_load(input, cursor->spool, span->chromosome, section, cursor->block,
-                               loaded->stretches))
+                               loaded->intervals))
             return false;
         loaded->section = section;
-        cd_bin_runs_pour(runs, loaded->stretches);
+        cd_bin_runs_pour(runs, loaded->intervals);
     }
     cd_bin_runs_finish(runs);
     return true;
