@@ -37,7 +37,7 @@ requirements:
     - libopenblas * *pthreads*
     - openblas
     - xxhash
-    - zlib
+    - zlib  # chromdom does not call it; libBigWig's header and htslib's pkg-config file name it
     - zstd
   run:
     - libbigwig
