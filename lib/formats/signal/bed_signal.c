@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "formats/signal/signal_file.h"
-#include "formats/tables/delimited.h"
+#include "formats/tables/cells.h"
 
 #define UNKNOWN_QUALITY 255 /* as in SAM */
 

@@ -12,7 +12,7 @@
 #include "base/message.h"
 #include "base/number.h"
 #include "formats/signal/bigwig_reader.h"
-#include "formats/tables/delimited.h"
+#include "formats/tables/cells.h"
 
 #define PEEK_ALL ((size_t)1 << 20) /* more than htslib's buffer holds */
 
