@@ -31,21 +31,24 @@ static size_t group_count(size_t states) { return (states + CD_LANES - 1) / CD_L
 /* For each group: the weight, then the sums of the values and of their products. */
 static size_t full_sums(size_t columns) { return 1 + columns + half(columns); }
 
+typedef struct {
+    cd_vector log_determinant, *reciprocal;
+} pivots;
+
+CD_INLINE cd_vector note_pivot(void *context, size_t j, cd_vector pivot, double *diagonal) {
+    pivots *seen = context;
+    cd_vector root = cd_vector_sqrt(pivot);
+    cd_vector_store(diagonal, root);
+    seen->log_determinant += cd_vector_log(pivot);
+    return seen->reciprocal[j] = 1 / root;
+}
+
 /* Cholesky's factor, in place, with the reciprocals of its diagonal. Gives ln det of the matrix;
  * the first reciprocal that is not finite tells that it was not positive definite. */
 static cd_vector factor(cd_vector *matrix, size_t order, cd_vector *reciprocal) {
-    cd_vector log_determinant = {0};
-    for (size_t i = 0; i < order; i++) {
-        cd_vector *row = matrix + half(i);
-        for (size_t j = 0; j <= i; j++) {
-            for (size_t k = 0; k < j; k++) row[j] -= row[k] * matrix[half(j) + k];
-            if (j < i) row[j] *= reciprocal[j];
-        }
-        log_determinant += cd_vector_log(row[i]);
-        row[i] = cd_vector_sqrt(row[i]);
-        reciprocal[i] = 1 / row[i];
-    }
-    return log_determinant;
+    pivots seen = {.reciprocal = reciprocal};
+    cd_cholesky((cd_triangle){(double *)matrix, order, CD_LANES, 0}, note_pivot, &seen);
+    return seen.log_determinant;
 }
 
 /* Replaces L by 1 / L. */
@@ -224,19 +227,29 @@ static void accumulate_batch(const cd_normals *normals, const full_matrices *ful
     }
 }
 
-/* With S = U D U' and U unit triangular, D holds each column's variance given the earlier ones. The
- * floor is put on D, which also catches columns that are collinear in a state. */
-static void floor_covariance(const cd_plugin_column *columns, size_t n, double *matrix,
-                             cd_plugin_outcome *outcome) {
-    double rest[half(n)];
-    for (size_t i = 0; i < n; i++) memcpy(rest + half(i), matrix + i * n, (i + 1) * sizeof(double));
-    for (size_t k = 0; k < n; k++) {
-        double pivot = rest[entry(k, k)], floored = cd_column_floor(&columns[k], pivot, outcome);
-        if (floored != pivot) matrix[k * n + k] += floored - pivot;
-        for (size_t i = k + 1; i < n; i++)
-            for (size_t j = k + 1; j <= i; j++)
-                rest[entry(i, j)] -= rest[entry(i, k)] * rest[entry(j, k)] / floored;
-    }
+typedef struct {
+    const cd_normals *normals;
+    double *covariance;
+    cd_plugin_outcome *outcome;
+} floored_state;
+
+/* A pivot is a column's variance given the earlier ones. So a floor on it also catches columns that
+ * are collinear in a state. */
+CD_INLINE cd_vector floor_pivot(void *context, size_t j, cd_vector pivot,
+                                CD_UNUSED double *diagonal) {
+    floored_state *state = context;
+    double floored = cd_column_floor(&state->normals->setup->columns[j], pivot[0], state->outcome);
+    if (floored != pivot[0])
+        state->covariance[j * (state->normals->columns + 1)] += floored - pivot[0];
+    return cd_vector_of(1 / sqrt(floored));
+}
+
+static void floor_covariance(floored_state state) {
+    size_t n = state.normals->columns;
+    double root[half(n)];
+    for (size_t i = 0; i < n; i++)
+        memcpy(root + half(i), state.covariance + i * n, (i + 1) * sizeof(double));
+    cd_cholesky((cd_triangle){root, n, 1, 0}, floor_pivot, &state);
 }
 
 static void full_fit(cd_normals *normals, full_matrices *full, size_t state,
@@ -252,7 +265,7 @@ static void full_fit(cd_normals *normals, full_matrices *full, size_t state,
             matrix[i * n + j] = matrix[j * n + i] =
                 sums[1 + n + entry(i, j)][lane] / weight - shift[i] * shift[j];
     }
-    floor_covariance(normals->setup->columns, n, matrix, outcome);
+    floor_covariance((floored_state){normals, matrix, outcome});
 }
 
 static void full_sample(const cd_normals *normals, const full_matrices *full, size_t state,

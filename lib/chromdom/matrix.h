@@ -1,4 +1,5 @@
-/* The two matrix products behind most emission families, blocked to stay in registers.
+/* The two matrix products behind most emission families, and Cholesky's factorisation, all blocked
+ * to stay in registers.
  *
  * With features f of a record (x, x squared, "is observed"), an exponential family's log-density
  * is cd_matrix_combine and its sufficient statistics are cd_matrix_dots. `count`, the number of
@@ -121,6 +122,77 @@ CD_INLINE void cd_matrix_dots_spread(cd_matrix a, cd_matrix b, size_t vectors, s
 static inline void cd_matrix_dots(cd_matrix a, cd_matrix b, size_t count, double *out,
                                   size_t stride) {
     cd_matrix_dots_spread(a, b, count / CD_LANES, CD_LANES, out, stride);
+}
+
+/* The lower triangles of symmetric matrices, row after row. An entry is `lanes` doubles: 1 for a
+ * single matrix, or CD_LANES for as many matrices side by side. */
+typedef struct {
+    double *values;
+    size_t order, lanes;
+    size_t stride; /* entries from one row to the next, or 0 when the rows are packed */
+} cd_triangle;
+
+CD_INLINE double *cd_triangle_row(cd_triangle matrix, size_t row) {
+    return matrix.values +
+           (matrix.stride ? row * matrix.stride : row * (row + 1) / 2) * matrix.lanes;
+}
+
+/* rest[i] = A[top + i][j] - sum over k < j of L[top + i][k] L[j][k]. A single matrix fills the
+ * vectors along its rows, and has its results in every lane. */
+CD_INLINE void cd_cholesky_reduce(size_t rows, cd_triangle matrix, size_t top, size_t j,
+                                  cd_vector *rest) {
+    const double *own = cd_triangle_row(matrix, j), *row[CD_MATRIX_ROWS];
+    size_t end = j * matrix.lanes, at = 0;
+    CD_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        row[i] = cd_triangle_row(matrix, top + i);
+        rest[i] = matrix.lanes > 1 ? cd_vector_load(row[i] + end) : cd_vector_of(0);
+    }
+    for (; at + CD_LANES <= end; at += CD_LANES) {
+        CD_UNROLL
+        for (size_t i = 0; i < rows; i++)
+            rest[i] -= cd_vector_load(row[i] + at) * cd_vector_load(own + at);
+    }
+    if (matrix.lanes > 1) return;
+    CD_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        double sum = row[i][j] + cd_vector_sum(rest[i]);
+        for (size_t k = at; k < end; k++) sum -= row[i][k] * own[k];
+        rest[i] = cd_vector_of(sum);
+    }
+}
+
+CD_INLINE void cd_cholesky_rows(size_t rows, cd_triangle matrix, size_t top, size_t j,
+                                cd_vector scale) {
+    cd_vector rest[CD_MATRIX_ROWS];
+    cd_cholesky_reduce(rows, matrix, top, j, rest);
+    CD_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        double *entry = cd_triangle_row(matrix, top + i) + j * matrix.lanes;
+        if (matrix.lanes > 1)
+            cd_vector_store(entry, rest[i] * scale);
+        else
+            *entry = rest[i][0] * scale[0];
+    }
+}
+
+/* Column j's pivot is what is left of A[j][j] after the column's regression on the earlier ones.
+ * A rule finds A[j][j] at `diagonal`, may put L[j][j] there, and returns the reciprocal of L[j][j].
+ * That is 1 / sqrt(pivot), unless the rule raises a small pivot, or drops the column with 0. */
+typedef cd_vector cd_pivot_rule(void *context, size_t j, cd_vector pivot, double *diagonal);
+
+/* Replaces A by L, where A = L L', one column after another. */
+CD_INLINE void cd_cholesky(cd_triangle matrix, cd_pivot_rule *rule, void *context) {
+    for (size_t j = 0; j < matrix.order; j++) {
+        cd_vector pivot;
+        cd_cholesky_reduce(1, matrix, j, j, &pivot);
+        cd_vector scale = rule(context, j, pivot, cd_triangle_row(matrix, j) + j * matrix.lanes);
+        for (size_t top = j + 1; top < matrix.order; top += CD_MATRIX_ROWS) {
+#define CD_ROWS(rows) cd_cholesky_rows(rows, matrix, top, j, scale)
+            CD_MATRIX_CASES(matrix.order - top, CD_ROWS)
+#undef CD_ROWS
+        }
+    }
 }
 
 #endif

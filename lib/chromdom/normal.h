@@ -1,6 +1,6 @@
 /* Normal equations G b = c that may be singular. Needs a BLAS.
  *
- * G = L L' is factored row by row. Row j's pivot is the sum of squares left in column j after its
+ * G = L L' is Cholesky's factorisation. Pivot j is the sum of squares left in column j after its
  * regression on the earlier columns. A column with too small a pivot is aliased: its diagonal is
  * set to infinity, so that every triangular solve gives it 0 and fits the others without it.
  * Matrices are row-major and square, and only their lower triangle counts. */
@@ -11,6 +11,8 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "matrix.h"
 
 /* Aliased below this share of the column's own sum of squares. */
 #define CD_NORMAL_TOLERANCE 1e-11
@@ -30,17 +32,18 @@ static inline bool cd_normal_aliased(const double *factor, size_t size, size_t c
     return isinf(factor[column * size + column]);
 }
 
+CD_INLINE cd_vector cd_normal_pivot(void *noise, size_t j, cd_vector pivot, double *diagonal) {
+    (void)j;
+    bool kept = pivot[0] > CD_NORMAL_TOLERANCE * *diagonal && pivot[0] > *(double *)noise;
+    *diagonal = kept ? sqrt(pivot[0]) : INFINITY;
+    return cd_vector_of(1 / *diagonal);
+}
+
 /* Replaces G by L and returns its rank. A pivot must also exceed `noise`, G's absolute error. */
 static inline size_t cd_normal_factor(double *gram, size_t size, double noise) {
+    cd_cholesky((cd_triangle){gram, size, 1, size}, cd_normal_pivot, &noise);
     size_t rank = 0;
-    for (size_t j = 0; j < size; j++) {
-        double *row = gram + j * size;
-        cd_normal_half_solve(gram, size, j, false, row);
-        double pivot = row[j] - cblas_ddot((int)j, row, 1, row, 1);
-        bool kept = pivot > CD_NORMAL_TOLERANCE * row[j] && pivot > noise;
-        row[j] = kept ? sqrt(pivot) : INFINITY;
-        rank += kept;
-    }
+    for (size_t j = 0; j < size; j++) rank += !cd_normal_aliased(gram, size, j);
     return rank;
 }
 

@@ -6,7 +6,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "chromdom/vector.h"
+#include "chromdom/matrix.h"
 
 #define BATCH 32        /* records added at once */
 #define BAND 4          /* rows in one step; matrices are padded to spare the loops a remainder */
@@ -40,25 +40,20 @@ static void add_records(const cd_subset_data *data, const uint32_t *const *lists
         }
 }
 
-static cd_vector inverse_root(cd_vector pivot, cd_vector square) {
-    cd_vector root = {0};
-    for (size_t lane = 0; lane < CD_LANES; lane++) root[lane] = sqrt(fabs(pivot[lane]));
-    return cd_vector_keep(pivot > TOLERANCE * square, 1 / root);
+/* Drops a column that adds nothing, and keeps the latest pivot. */
+CD_INLINE cd_vector keep_pivot(void *latest, G_GNUC_UNUSED size_t j, cd_vector pivot,
+                               double *diagonal) {
+    *(cd_vector *)latest = pivot;
+    return cd_vector_keep(pivot > TOLERANCE * cd_vector_load(diagonal),
+                          1 / cd_vector_sqrt(cd_vector_abs(pivot)));
 }
 
 static cd_vector explained(const cd_vector *gram, size_t width, cd_vector *factor) {
-    cd_vector pivot = {0}, scale = {0};
-    for (size_t j = 0; j < width; j++)
-        for (size_t top = j; top < width; top += BAND) {
-            cd_vector dots[BAND];
-            dot_band(factor + j * width, factor + top * width, width, j, dots);
-            if (top == j) {
-                pivot = gram[j * width + j] - dots[0];
-                scale = inverse_root(pivot, gram[j * width + j]);
-            }
-            for (size_t row = top; row < top + BAND; row++)
-                factor[row * width + j] = (gram[row * width + j] - dots[row - top]) * scale;
-        }
+    cd_triangle packed = {(double *)factor, width, CD_LANES, 0};
+    for (size_t row = 0; row < width; row++)
+        memcpy(cd_triangle_row(packed, row), gram + row * width, (row + 1) * sizeof *gram);
+    cd_vector pivot = {0};
+    cd_cholesky(packed, keep_pivot, &pivot);
     const cd_vector *last = gram + (width - 1) * width;
     cd_vector total = last[width - 1] - last[0] * last[0] / gram[0];
     return cd_vector_select(total > TOLERANCE * last[width - 1], 1 - pivot / total,
