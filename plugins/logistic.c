@@ -195,6 +195,12 @@ static void randomize(void *self, const cd_plugin_random *random) {
     }
 }
 
+static void declare_traits(const void *self, cd_plugin_traits *traits) {
+    (void)self;
+    *traits = cd_linear_traits(CD_LINK_LOGIT);
+    traits->canonical = true;
+}
+
 CD_PLUGIN = {
     CD_PLUGIN_VERSION,
     .name = "logistic",
@@ -211,4 +217,5 @@ CD_PLUGIN = {
     .sample = sample,
     .mean = mean,
     .randomize = randomize,
+    .traits = declare_traits,
 };

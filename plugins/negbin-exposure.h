@@ -63,7 +63,7 @@ typedef struct {
     double mean, ratio; /* of the largest to the smallest */
 } library_sizes;
 
-static library_sizes survey_libraries(const exposures *self, size_t column) {
+static library_sizes library_sizes_of(const exposures *self, size_t column) {
     const double *sizes = self->by_depth ? self->setup->columns[column].library_size : NULL;
     double sum = 0, count = 0, least = INFINITY, most = 0;
     for (size_t sample = 0; sizes && sample < self->setup->samples; sample++) {
@@ -79,16 +79,16 @@ static library_sizes survey_libraries(const exposures *self, size_t column) {
 static void exposures_start(exposures *self) {
     const cd_plugin_setup *setup = self->setup;
     for (size_t c = 0; c < setup->responses + setup->predictors; c++)
-        self->reference[c] = survey_libraries(self, c).mean;
+        self->reference[c] = library_sizes_of(self, c).mean;
     for (size_t c = 0; c < setup->predictors; c++)
         self->control_mean[c] = fmax(cd_column_centre(&setup->columns[setup->responses + c]), 0);
 }
 
 static double highest_level(const exposures *self, size_t mark) {
-    double level = survey_libraries(self, mark).ratio;
+    double level = library_sizes_of(self, mark).ratio;
     if (!self->setup->predictors) return level;
     size_t control = control_of(self->setup, mark);
-    double ratio = survey_libraries(self, control).ratio;
+    double ratio = library_sizes_of(self, control).ratio;
     return level * ratio * (ratio * fmax(self->setup->columns[control].maximum, 0) + 1);
 }
 
@@ -102,8 +102,8 @@ static double depth_of(const exposures *self, size_t column, size_t sample, doub
 static void exposures_refresh(exposures *self, size_t mark) {
     const cd_plugin_setup *setup = self->setup;
     size_t marks = setup->responses, control = control_of(setup, mark);
-    double average = survey_libraries(self, mark).mean;
-    double control_average = setup->predictors ? survey_libraries(self, control).mean : 0;
+    double average = library_sizes_of(self, mark).mean;
+    double control_average = setup->predictors ? library_sizes_of(self, control).mean : 0;
     self->unit[mark] = INFINITY;
     for (size_t sample = 0, at = mark; sample < self->depths; sample++, at += marks) {
         if (setup->predictors)

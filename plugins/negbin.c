@@ -406,6 +406,11 @@ static void randomize(void *instance, const cd_plugin_random *random) {
     }
 }
 
+static void declare_traits(const void *instance, cd_plugin_traits *traits) {
+    const negbin *self = instance;
+    traits->depth = self->exposures.by_depth ? CD_DEPTH_MODELLED : CD_DEPTH_WAIVED;
+}
+
 CD_PLUGIN = {
     CD_PLUGIN_VERSION,
     .name = "negbin",
@@ -422,4 +427,5 @@ CD_PLUGIN = {
     .sample = sample,
     .mean = mean,
     .randomize = randomize,
+    .traits = declare_traits,
 };

@@ -31,7 +31,7 @@ static bool refresh(void *instance, CD_UNUSED char *message) {
 CD_INLINE cd_vector term(cd_vector sum, cd_vector x, cd_cell cell) { return sum + x * cell.first; }
 
 /* 0 ln 0 is 0. */
-CD_INLINE cd_vector careful_term(cd_vector sum, cd_vector x, cd_cell cell) {
+CD_INLINE cd_vector zero_rate_term(cd_vector sum, cd_vector x, cd_cell cell) {
     return sum + cd_vector_keep(x > 0, x * cell.first);
 }
 
@@ -42,7 +42,7 @@ static void log_density(const void *instance, const cd_plugin_records *records, 
     for (size_t c = 0; c < table.columns; c++)
         cd_factorials_subtract(&self->factorials, records->column[c], records->count, common);
     if (self->has_zero_rate)
-        cd_independent_density(careful_term, table, common, records, out);
+        cd_independent_density(zero_rate_term, table, common, records, out);
     else
         cd_independent_density(term, table, common, records, out);
 }

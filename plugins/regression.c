@@ -364,6 +364,13 @@ static void randomize(void *self, const cd_plugin_random *random) {
     }
 }
 
+static void declare_traits(const void *self, cd_plugin_traits *traits) {
+    (void)self;
+    *traits = cd_linear_traits(CD_LINK_IDENTITY);
+    traits->roles[CD_LINEAR_PARAMETERS] = CD_PARAMETER_RESIDUAL_COVARIANCE;
+    traits->canonical = true;
+}
+
 CD_PLUGIN = {
     CD_PLUGIN_VERSION,
     .name = "regression",
@@ -379,4 +386,5 @@ CD_PLUGIN = {
     .sample = sample,
     .mean = mean,
     .randomize = randomize,
+    .traits = declare_traits,
 };

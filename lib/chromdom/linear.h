@@ -77,6 +77,14 @@ static inline void cd_linear_declare(cd_linear *model, cd_plugin_layout *layout)
     layout->statistics = (model->states - 1) * layout->totals; /* the family's sums follow */
 }
 
+/* The traits of a family whose first parameters are these. */
+static inline cd_plugin_traits cd_linear_traits(cd_plugin_link link) {
+    return (cd_plugin_traits){.link = link,
+                              .roles = {CD_PARAMETER_INTERCEPT, CD_PARAMETER_COEFFICIENTS,
+                                        CD_PARAMETER_DESCRIPTIVE, CD_PARAMETER_PREDICTOR_MEAN,
+                                        CD_PARAMETER_PREDICTOR_COVARIANCE}};
+}
+
 static inline void cd_linear_standardise(cd_linear *model) {
     size_t predictors = model->predictors;
     for (size_t column = 0; column < model->responses + predictors; column++) {

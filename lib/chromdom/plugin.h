@@ -7,7 +7,24 @@
  * has the instance to itself. Separate instances may be used from separate threads.
  *
  * Ownership: the plugin owns its instance and its parameter arrays. All else is the host's. The
- * setup outlives the instance; records, weights and statistics last for one call. */
+ * setup outlives the instance; records, weights and statistics last for one call.
+ *
+ * Growth: a plugin and a host of different releases work together, whichever is the newer. No
+ * member is ever moved, removed or given another meaning.
+ *
+ *  - The descriptor grows at its end, and `size` tells how much of it a plugin has. The host reads
+ *    what is absent as zero, and ignores what it does not know. So every new member is optional.
+ *  - The setup, the records and the random variates grow at their ends. Only the host makes them,
+ *    so a plugin keeps the pointer, and never copies the struct. They carry no size: each new
+ * member comes with a new function in the descriptor, and a plugin learns that its host has the
+ * member by being called through that function. A plugin that cannot work without the member says
+ * so in `create`, which is all that an older host will call.
+ *  - The column and the parameter never grow, since arrays of them are indexed. More about each
+ *    column comes as another array in the setup, and more about each record as one in the records.
+ *  - The layout and the traits never grow, since a plugin writes them into the host's memory. More
+ *    about an instance comes from a new function in the descriptor.
+ *  - An enumeration grows at its end. The host refuses a support, a domain or a link that it does
+ *    not know, at the point where it needs one, and takes nothing from an unknown role or depth. */
 #ifndef CHROMDOM_PLUGIN_H
 #define CHROMDOM_PLUGIN_H
 
@@ -96,6 +113,46 @@ typedef enum {
     CD_UPDATE_FAILED    /* the data allow no fit; `message` says why */
 } cd_plugin_outcome;
 
+/* What a family makes of unequal library sizes. It decides which warnings the user gets. */
+typedef enum {
+    CD_DEPTH_IGNORED,  /* it takes more reads for more signal */
+    CD_DEPTH_MODELLED, /* its densities allow for each sample's library size */
+    CD_DEPTH_WAIVED    /* it could allow for them, but an option told it not to */
+} cd_plugin_depth;
+
+/* In a regression, a response's mean depends on nothing but the linear predictor of its state,
+ * t = intercept + coefficients . predictors. The link says how. */
+typedef enum {
+    CD_LINK_NONE,     /* the family is no regression */
+    CD_LINK_IDENTITY, /* the mean, or the centre of symmetric errors, is t */
+    CD_LINK_LOGIT,    /* the mean of a 0/1 response is 1 / (1 + exp(-t)) */
+    CD_LINK_LOG       /* the mean is exp(t) */
+} cd_plugin_link;
+
+/* What a parameter of a regression means, and the axes that it has after the state's. A regression
+ * must have the first two. The last three are optional parameters, and no part of the density. */
+typedef enum {
+    CD_PARAMETER_OTHER,
+    CD_PARAMETER_INTERCEPT,           /* [response] */
+    CD_PARAMETER_COEFFICIENTS,        /* [response][predictor], in the columns' own units */
+    CD_PARAMETER_RESIDUAL_COVARIANCE, /* [response][response]; for one response, its variance */
+    CD_PARAMETER_PREDICTOR_MEAN,      /* [predictor], over the state's records at the last update */
+    CD_PARAMETER_PREDICTOR_COVARIANCE, /* [predictor][predictor], likewise */
+    CD_PARAMETER_DESCRIPTIVE           /* of any shape */
+} cd_plugin_role;
+
+/* What the host must know of an instance to do more than fit it. It arrives zeroed.
+ * `chromdom plugins --check` holds these claims against the family's behaviour. */
+typedef struct {
+    cd_plugin_depth depth;
+    cd_plugin_link link;
+    cd_plugin_role roles[CD_PLUGIN_PARAMETERS]; /* of the layout's parameters, in their order */
+    /* The errors are the link's usual ones: normal with the residual covariance, Bernoulli, or
+     * Poisson. Near the maximum an update is one whole step of Newton's method, in which a missing
+     * normal response counts as its expectation. The host's standard errors rest on both. */
+    bool canonical;
+} cd_plugin_traits;
+
 typedef struct {
     uint32_t abi;  /* CD_PLUGIN_ABI */
     uint32_t size; /* sizeof(cd_plugin) */
@@ -142,6 +199,12 @@ typedef struct {
 
     /* Optional. Draws parameters from a prior, for `train --init random`. */
     void (*randomize)(void *self, const cd_plugin_random *random);
+
+    /* The descriptor of chromdom 0.1.0 ends here. */
+
+    /* Optional. Without it, the host infers the traits from trying the family on simulated records.
+     */
+    void (*traits)(const void *self, cd_plugin_traits *traits);
 } cd_plugin;
 
 /* Opens the descriptor: `CD_PLUGIN = {CD_PLUGIN_VERSION, .name = "mine", ...};` */

@@ -6,6 +6,9 @@
 #include "base/order.h"
 #include "base/simd.h"
 
+/* The smallest descriptor that was ever released. */
+#define FIRST_SIZE offsetof(cd_plugin, traits)
+
 static const char *const endings[CD_SIMD_LEVELS] = {".so", ".avx2.so", ".avx512.so"};
 
 static GData *loaded_by_path; /* by name; GLib locks it */
@@ -72,14 +75,17 @@ static const char *missing_function(const cd_plugin *plugin) {
     return NULL;
 }
 
-static bool check_descriptor(const cd_plugin *plugin) {
-    if (!plugin) return cd_fail("exports no symbol chromdom_plugin; see chromdom-plugin(7)");
-    if (plugin->abi != CD_PLUGIN_ABI)
+static bool check_version(const cd_plugin *exported) {
+    if (!exported) return cd_fail("exports no symbol chromdom_plugin; see chromdom-plugin(7)");
+    if (exported->abi != CD_PLUGIN_ABI)
         return cd_fail("built for ABI version %u, but this chromdom has version %d; rebuild it",
-                       plugin->abi, CD_PLUGIN_ABI);
-    if (plugin->size < sizeof *plugin)
-        return cd_fail("its descriptor has a size of %u bytes, not %zu; rebuild it", plugin->size,
-                       sizeof *plugin);
+                       exported->abi, CD_PLUGIN_ABI);
+    return exported->size >= FIRST_SIZE ||
+           cd_fail("its descriptor has a size of %u bytes, and needs at least %zu; rebuild it",
+                   exported->size, FIRST_SIZE);
+}
+
+static bool check_members(const cd_plugin *plugin) {
     if (!plugin->name || !is_name(plugin->name))
         return cd_fail("needs a name of letters, digits, '-' and '_'");
     if (plugin->support > CD_SUPPORT_BINARY) return cd_fail("declares an unknown support");
@@ -87,13 +93,40 @@ static bool check_descriptor(const cd_plugin *plugin) {
     return !missing || cd_fail("lacks the function '%s'", missing);
 }
 
+/* The host works with a copy of its own size, in which the members that a plugin lacks are zero. */
+static const cd_plugin *read_descriptor(void *library) {
+    const cd_plugin *exported = dlsym(library, "chromdom_plugin");
+    if (!check_version(exported)) return NULL;
+    cd_plugin *copy = g_dataset_get_data(library, "descriptor");
+    if (copy) return copy;
+    cd_plugin whole = {0};
+    memcpy(&whole, exported, MIN(exported->size, sizeof whole));
+    if (!check_members(&whole)) return NULL;
+    copy = g_memdup2(&whole, sizeof whole);
+    g_dataset_set_data(library, "descriptor", copy);
+    return copy;
+}
+
+/* Callers of OpenBLAS's serial build share its buffers with no lock, and get wrong numbers when
+ * they are on several threads. `scope` is where dlsym() looks for the library. */
+static bool check_blas(void *scope) {
+    int (*threading)(void) = dlsym(scope, "openblas_get_parallel");
+    return !threading || threading() != 0 ||
+           cd_fail(
+               "this OpenBLAS is the serial build, which gives wrong numbers when threads call "
+               "it; install libopenblas0-pthread (Debian, Ubuntu) or 'libopenblas=*=*pthreads*' "
+               "(conda) in its place");
+}
+
+/* Every filter that links OpenBLAS works on a model, and so comes here before it calls it. */
 static const cd_plugin *open_file(const char *path) {
+    if (!check_blas(RTLD_DEFAULT)) return NULL;
     /* Without a slash, dlopen would search the system's libraries. */
     g_autofree char *file = g_strconcat(strchr(path, '/') ? "" : "./", path, NULL);
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!library) return cd_fail_null("cannot load plugin %s: %s", path, dlerror());
-    const cd_plugin *plugin = dlsym(library, "chromdom_plugin");
-    if (check_descriptor(plugin)) return plugin;
+    const cd_plugin *plugin = check_blas(library) ? read_descriptor(library) : NULL;
+    if (plugin) return plugin;
     cd_fail_context("plugin %s", path);
     dlclose(library);
     return NULL;

@@ -1,5 +1,6 @@
 /* Finds and loads emission plugins. A loaded plugin stays for the life of the process. Any thread
- * may call these. */
+ * may call these. The descriptors that they give have every member of this release's header,
+ * whichever header the plugin was built with. They refuse to go on with OpenBLAS's serial build. */
 #ifndef CD_HMM_PLUGINS_H
 #define CD_HMM_PLUGINS_H
 
