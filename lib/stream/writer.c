@@ -43,22 +43,10 @@ static bool write_header(cd_writer *writer, const cd_header *header, const char 
     return cd_output_check(writer->output);
 }
 
-static bool is_stream_file(const char *path) {
-    FILE *file = path && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
-    if (!file) return false;
-    char start[sizeof CD_STREAM_MAGIC - 1];
-    bool is_stream = fread(start, sizeof start, 1, file) == 1 &&
-                     memcmp(start, CD_STREAM_MAGIC, sizeof start) == 0;
-    fclose(file);
-    return is_stream;
-}
-
 cd_writer *cd_writer_open(const cd_call *call, const cd_header *header) {
     if (!cd_header_check(header)) return NULL;
     g_autoptr(cd_writer) writer = g_new0(cd_writer, 1);
-    /* A stream may take the place of the stream that it is made from, but of no other input. */
-    writer->output = is_stream_file(call->output) ? cd_output_open_in_place(call->output)
-                                                  : cd_output_open(call->output);
+    writer->output = cd_output_open_stream(call->output);
     if (!writer->output) return NULL;
     writer->codec = cd_codec_new();
     writer->column_count = header->column_count;
