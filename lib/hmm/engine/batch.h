@@ -49,6 +49,9 @@ bool cd_batch_each(const cd_model *model, const cd_data *data, cd_batch_visit *v
                    void *context);
 
 /* Zeroed doubles, aligned for plugins and vectors; free with g_aligned_free. */
+typedef double cd_doubles;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_doubles, g_aligned_free)
+
 static inline double *cd_doubles_new(size_t count) {
     return g_aligned_alloc0(cd_round_up(count + 1, 8), sizeof(double), 64);
 }

@@ -223,7 +223,7 @@ static bool advance(cd_data *data, size_t count) {
     return data->count % CD_PAGE_RECORDS || store_page(data, CD_PAGE_RECORDS);
 }
 
-static bool is_supported(cd_extent extent, cd_plugin_support support) {
+bool cd_support_allows(cd_plugin_support support, cd_extent extent) {
     if (support == CD_SUPPORT_REAL)
         return extent.minimum >= -LARGEST_VALUE && extent.maximum <= LARGEST_VALUE;
     return extent.whole && extent.minimum >= 0 &&
@@ -234,9 +234,10 @@ static bool check_values(const cd_data *data, const input_column *column, cd_blo
                          size_t first, const double *values, size_t count, bool *has_missing) {
     cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     *has_missing = extent.missing;
-    if (is_supported(extent, column->support)) return true;
+    if (cd_support_allows(column->support, extent)) return true;
     size_t bad = 0;
-    while (is_supported(CD_SIMD_PICK(cd_packing_extent)(values + bad, 1), column->support)) bad++;
+    while (cd_support_allows(column->support, CD_SIMD_PICK(cd_packing_extent)(values + bad, 1)))
+        bad++;
     size_t start = cd_header_role(data->header, CD_ROLE_START);
     g_autofree char *place =
         start == CD_NONE

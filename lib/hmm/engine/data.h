@@ -83,6 +83,9 @@ const cd_page *cd_data_page(const cd_data *data, size_t index, GByteArray *room)
 
 bool cd_data_read(const cd_data *data, size_t column, double *values); /* a whole column */
 
+/* Whether a plugin of this support takes values with this extent. */
+bool cd_support_allows(cd_plugin_support support, cd_extent extent);
+
 /* Fills in the figures of the spec's columns, which plugins need for training. */
 bool cd_data_describe(const cd_data *data, cd_spec *spec);
 void cd_column_see(cd_plugin_column *column, const double *values, size_t count); /* adds to them */

@@ -3,12 +3,10 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "hmm/engine/data.h"
-
-cd_aligned *cd_aligned_new(size_t count) { return g_aligned_alloc0(count / 8 + 1, 64, 64); }
+#include "hmm/engine/batch.h"
 
 static double **new_rows(size_t rows, size_t count) {
-    double **list = g_new(double *, rows), *values = cd_aligned_new(rows * count);
+    double **list = g_new(double *, rows), *values = cd_doubles_new(rows * count);
     for (size_t row = 0; row < rows; row++) list[row] = values + row * count;
     return list;
 }
@@ -67,7 +65,7 @@ static cd_plugin_records block_at(const cd_trial *trial, const cd_emission *emis
 #define EARLIER_DENSITY 1.0
 
 bool cd_trial_score(cd_trial *trial, const cd_emission *emission, double *likelihood) {
-    g_autoptr(cd_aligned) out = cd_aligned_new(trial->states * CD_PLUGIN_STRIDE);
+    g_autoptr(cd_doubles) out = cd_doubles_new(trial->states * CD_PLUGIN_STRIDE);
     const double *column[trial->columns];
     bool has_missing[trial->columns];
     *likelihood = 0;
@@ -94,7 +92,7 @@ bool cd_trial_score(cd_trial *trial, const cd_emission *emission, double *likeli
 static void add_sums(const cd_trial *trial, const cd_emission *emission, double *statistics,
                      double *totals) {
     const cd_plugin *plugin = emission->spec->plugin;
-    g_autoptr(cd_aligned) weight = cd_aligned_new(trial->states * CD_PLUGIN_STRIDE);
+    g_autoptr(cd_doubles) weight = cd_doubles_new(trial->states * CD_PLUGIN_STRIDE);
     const double *column[trial->columns];
     bool has_missing[trial->columns];
     for (size_t first = 0; first < trial->count; first += trial->block) {
@@ -114,8 +112,8 @@ void cd_trial_accumulate(const cd_trial *trial, const cd_emission *emission, dou
 }
 
 bool cd_trial_update(const cd_trial *trial, cd_emission *emission, cd_plugin_outcome *outcome) {
-    g_autoptr(cd_aligned) statistics = cd_aligned_new(emission->layout.statistics);
-    g_autoptr(cd_aligned) totals = cd_aligned_new(emission->layout.totals);
+    g_autoptr(cd_doubles) statistics = cd_doubles_new(emission->layout.statistics);
+    g_autoptr(cd_doubles) totals = cd_doubles_new(emission->layout.totals);
     add_sums(trial, emission, statistics, totals);
     char message[CD_PLUGIN_MESSAGE] = "";
     cd_plugin_outcome result =

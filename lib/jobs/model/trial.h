@@ -32,9 +32,4 @@ void cd_trial_accumulate(const cd_trial *trial, const cd_emission *emission, dou
 /* One M step: accumulates, updates and refreshes. `outcome` may be NULL. */
 bool cd_trial_update(const cd_trial *trial, cd_emission *emission, cd_plugin_outcome *outcome);
 
-/* Zeroed doubles, aligned for a plugin. */
-typedef double cd_aligned;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_aligned, g_aligned_free)
-cd_aligned *cd_aligned_new(size_t count);
-
 #endif
