@@ -159,7 +159,10 @@ void cd_splitter_free(cd_splitter *splitter) {
     g_free(splitter);
 }
 
-static char *copy_row(cd_splitter *splitter, const char *line, size_t length) {
+/* Splits a copy of the lines from `line` up to `end`. False if they have malformed quotes. */
+static inline bool split_copy(cd_splitter *splitter, const char *line, const char *end,
+                              cd_row *row) {
+    size_t length = (size_t)(end - 1 - line);
     if (length >= splitter->capacity) {
         splitter->capacity = 2 * length + 1;
         size_t cells = MIN(splitter->capacity, MOST_CELLS);
@@ -167,7 +170,9 @@ static char *copy_row(cd_splitter *splitter, const char *line, size_t length) {
         splitter->row.cells = g_renew(char *, splitter->row.cells, cells);
         splitter->row.lengths = g_renew(size_t, splitter->row.lengths, cells);
     }
-    return memcpy(splitter->text, line, length);
+    char *text = memcpy(splitter->text, line, length);
+    *row = splitter->row;
+    return split_cells(text, text + length, splitter->separator, true, MOST_CELLS, row);
 }
 
 size_t cd_row_width(const cd_row *row) {
@@ -179,17 +184,16 @@ size_t cd_row_width(const cd_row *row) {
 cd_split cd_splitter_next(cd_splitter *splitter, cd_cursor *cursor, cd_row *row) {
     const char *line = cursor->at;
     if (pass_line(cursor) == CD_SPLIT_COMMENT) return CD_SPLIT_COMMENT;
-    cd_cursor after = *cursor;
-    if (!pass_quoted_lines(&after, line, splitter->separator)) return CD_SPLIT_OPEN_QUOTE;
-    size_t length = (size_t)(after.at - 1 - line);
-    char *text = copy_row(splitter, line, length);
-    *row = splitter->row;
-    if (!split_cells(text, text + length, splitter->separator, true, MOST_CELLS, row))
-        return CD_SPLIT_STRAY_QUOTE;
+    if (!split_copy(splitter, line, cursor->at, row)) { /* a quote may close on a later line */
+        cd_cursor after = *cursor;
+        if (!pass_quoted_lines(&after, line, splitter->separator)) return CD_SPLIT_OPEN_QUOTE;
+        if (!split_copy(splitter, line, after.at, row)) return CD_SPLIT_STRAY_QUOTE;
+        *cursor = after;
+    }
     if (row->count == MOST_CELLS) return CD_SPLIT_TOO_WIDE;
-    *cursor = after;
     /* A table of one column quotes an empty cell, to tell it from an empty line. */
-    bool is_row = cd_row_width(row) > 0 || (row->count == 1 && memchr(line, '"', length));
+    bool is_row = cd_row_width(row) > 0 ||
+                  (row->count == 1 && memchr(line, '"', (size_t)(cursor->at - line)));
     return is_row ? CD_SPLIT_ROW : CD_SPLIT_BLANK;
 }
 

@@ -39,7 +39,7 @@ typedef enum {
     CD_SPLIT_ROW,
     CD_SPLIT_BLANK,   /* every cell is empty */
     CD_SPLIT_COMMENT, /* also a genome browser's lines */
-    /* Faults, after which the cursor has passed the row's first line: */
+    /* Faults, after which the cursor has passed at least the row's first line: */
     CD_SPLIT_OPEN_QUOTE, /* the run ends inside quotes */
     CD_SPLIT_STRAY_QUOTE,
     CD_SPLIT_TOO_WIDE

@@ -172,16 +172,28 @@ cd_read cd_delimited_peek(cd_delimited *table, size_t bytes, size_t most_lines, 
     }
 }
 
+/* Nearly every row is one line, so the search for its end waits until a quote is left open. */
+static cd_read split_next(cd_delimited *table, cd_row *row, cd_split *split) {
+    char *text;
+    size_t size, line_count;
+    cd_read status = cd_lines_peek(table->lines, 1, &text, &size);
+    if (status != CD_READ_OK) return status;
+    cd_cursor cursor = {text, text + size, 0};
+    if ((*split = cd_splitter_next(table->splitter, &cursor, row)) == CD_SPLIT_OPEN_QUOTE) {
+        status = cd_delimited_peek(table, size, 1, &text, &size, &line_count);
+        if (status != CD_READ_OK) return status;
+        cursor = (cd_cursor){text, text + size, 0};
+        *split = cd_splitter_next(table->splitter, &cursor, row);
+    }
+    cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
+    return CD_READ_OK;
+}
+
 cd_read cd_delimited_next(cd_delimited *table, cd_row *row) {
     cd_split split;
     do {
-        char *text;
-        size_t size, line_count;
-        cd_read status = cd_delimited_peek(table, 1, 1, &text, &size, &line_count);
+        cd_read status = split_next(table, row, &split);
         if (status != CD_READ_OK) return status;
-        cd_cursor cursor = {text, text + size, 0};
-        split = cd_splitter_next(table->splitter, &cursor, row);
-        cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
     } while (split == CD_SPLIT_BLANK || split == CD_SPLIT_COMMENT);
     g_autofree char *fault = split != CD_SPLIT_ROW ? g_strdup(cd_split_fault(split))
                              : table->titles       ? cd_delimited_width_fault(table, row)

@@ -30,12 +30,14 @@ typedef struct {
 struct cd_sorter {
     const cd_header *header;
     size_t block_records;
-    cd_source *held;    /* the fragments of all sequences, in order of arrival */
-    cd_header *columns; /* once sorted: the header without its samples and chromosomes */
+    cd_source *held; /* the fragments of all sequences, in order of arrival */
     GPtrArray *sequences;
     GHashTable *by_key;
     cd_block *block;
     double positions[CD_BLOCK_RECORDS];
+    /* The fragments last unpacked: */
+    GPtrArray *columns; /* for each, a GArray of doubles or of pointers into `strings` */
+    GStringChunk *strings;
 };
 
 static void free_sequence(gpointer pointer) {
@@ -52,13 +54,16 @@ cd_sorter *cd_sorter_new(const cd_header *header) {
     sorter->sequences = g_ptr_array_new_with_free_func(free_sequence);
     sorter->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
     sorter->block = cd_block_new();
+    sorter->columns = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    sorter->strings = g_string_chunk_new(1 << 16);
     return sorter;
 }
 
 void cd_sorter_free(cd_sorter *sorter) {
     if (!sorter) return;
     cd_source_free(sorter->held);
-    cd_header_free(sorter->columns);
+    g_ptr_array_unref(sorter->columns);
+    g_string_chunk_free(sorter->strings);
     g_hash_table_unref(sorter->by_key);
     g_ptr_array_unref(sorter->sequences);
     cd_block_free(sorter->block);
@@ -123,34 +128,58 @@ static void fetch(cd_sorter *sorter, const arriving_sequence *records, size_t in
     sorter->block->chromosome = records->chromosome;
 }
 
-static cd_source *fetch_all(cd_sorter *sorter, const arriving_sequence *records, size_t first,
-                            size_t end) {
-    g_autoptr(cd_source) table = cd_source_new(sorter->columns, CD_ANALYSIS_MEMORY);
-    for (size_t i = first; i < end; i++) {
-        fetch(sorter, records, i);
-        if (!cd_source_append(table, sorter->block)) return NULL;
-    }
-    return g_steal_pointer(&table);
-}
-
 typedef struct {
     double position;
     size_t row;
 } row_position;
 
-/* Fills the sorter's block with rows of a table: those in `order`, or with NULL the first. */
-static void gather(cd_sorter *sorter, cd_source *table, const row_position *order, size_t count) {
+static void append_texts(GArray *all, GStringChunk *strings, const char *const *texts,
+                         size_t count) {
+    const char *copy = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || texts[i] != texts[i - 1]) copy = g_string_chunk_insert(strings, texts[i]);
+        g_array_append_val(all, copy);
+    }
+}
+
+/* Unpacks the fragments from `first` up to `end` into the sorter's columns, and notes each row's
+ * position in `order` unless that is NULL. */
+static void unpack(cd_sorter *sorter, const arriving_sequence *records, size_t first, size_t end,
+                   row_position *order) {
     cd_block *block = sorter->block;
-    cd_block_reset(block, table->sequences->sample, table->sequences->chromosome, count);
-    for (size_t column = 0; column < table->header->column_count; column++) {
-        if (table->header->columns[column].type == CD_TEXT) {
-            const char *texts[CD_BLOCK_RECORDS], *const *all = cd_source_texts(table, column);
-            for (size_t i = 0; i < count; i++) texts[i] = all[order ? order[i].row : i];
+    g_string_chunk_clear(sorter->strings);
+    for (size_t index = first, row = 0; index < end; index++, row += block->count) {
+        fetch(sorter, records, index);
+        for (size_t column = 0; column < sorter->columns->len; column++) {
+            GArray *all = g_array_set_size(sorter->columns->pdata[column], (guint)row);
+            if (sorter->header->columns[column].type == CD_TEXT)
+                append_texts(all, sorter->strings, cd_block_texts(block, column), block->count);
+            else
+                g_array_append_vals(all, cd_block_numbers(block, column), (guint)block->count);
+        }
+        if (!order) continue;
+        cd_block_positions(block, sorter->header, sorter->positions);
+        for (size_t i = 0; i < block->count; i++)
+            order[row + i] = (row_position){sorter->positions[i], row + i};
+    }
+}
+
+/* Fills the sorter's block with unpacked rows: those in `order`, or with NULL the first. */
+static void gather(cd_sorter *sorter, const arriving_sequence *records, const row_position *order,
+                   size_t count) {
+    cd_block *block = sorter->block;
+    cd_block_reset(block, records->sample, records->chromosome, count);
+    for (size_t column = 0; column < sorter->columns->len; column++) {
+        const GArray *all = sorter->columns->pdata[column];
+        if (sorter->header->columns[column].type == CD_TEXT) {
+            const char *texts[CD_BLOCK_RECORDS];
+            for (size_t i = 0; i < count; i++)
+                texts[i] = g_array_index(all, const char *, order ? order[i].row : i);
             cd_block_put_texts(block, column, texts);
         } else {
-            const double *all = cd_source_numbers(table, column);
             double *numbers = cd_block_put_numbers(block, column);
-            for (size_t i = 0; i < count; i++) numbers[i] = all[order ? order[i].row : i];
+            for (size_t i = 0; i < count; i++)
+                numbers[i] = g_array_index(all, double, order ? order[i].row : i);
         }
     }
 }
@@ -162,18 +191,16 @@ static int compare_row_positions(const void *first, const void *second) {
 }
 
 static bool sort_sequence(cd_sorter *sorter, arriving_sequence *records) {
-    g_autoptr(cd_source) table = fetch_all(sorter, records, 0, records->fragments->len);
-    if (!table) return false;
-    g_autofree double *positions = cd_source_positions(table);
-    g_autofree row_position *order = g_new(row_position, table->count);
-    for (size_t i = 0; i < table->count; i++) order[i] = (row_position){positions[i], i};
-    qsort(order, table->count, sizeof *order, compare_row_positions);
+    size_t total = records->count;
+    g_autofree row_position *order = g_new(row_position, total);
+    unpack(sorter, records, 0, records->fragments->len, order);
+    qsort(order, total, sizeof *order, compare_row_positions);
 
     g_array_set_size(records->fragments, 0);
     records->count = 0;
-    while (records->count < table->count) {
-        size_t count = MIN(sorter->block_records, table->count - records->count);
-        gather(sorter, table, order + records->count, count);
+    while (records->count < total) {
+        size_t count = MIN(sorter->block_records, total - records->count);
+        gather(sorter, records, order + records->count, count);
         if (!add_fragment(sorter, records, sorter->block)) return false;
     }
     return true;
@@ -186,17 +213,11 @@ static int compare_sequences(const void *first, const void *second) {
     return (a->chromosome > b->chromosome) - (a->chromosome < b->chromosome);
 }
 
-/* A source copies its header, which must not bring 100,000 chromosomes along each time. */
-static cd_header *only_columns(const cd_header *header) {
-    cd_header *columns = cd_header_new(header->kind);
-    for (size_t i = 0; i < header->column_count; i++)
-        cd_header_put(columns, header->columns[i].name, header->columns[i].type,
-                      header->columns[i].role);
-    return columns;
-}
-
 bool cd_sorter_sort(cd_sorter *sorter, const size_t *renumbered) {
-    sorter->columns = only_columns(sorter->header);
+    for (size_t i = 0; i < sorter->header->column_count; i++) {
+        size_t size = sorter->header->columns[i].type == CD_TEXT ? sizeof(char *) : sizeof(double);
+        g_ptr_array_add(sorter->columns, g_array_new(false, false, (guint)size));
+    }
     for (size_t i = 0; i < sorter->sequences->len; i++) {
         arriving_sequence *records = sorter->sequences->pdata[i];
         records->chromosome = renumbered[records->chromosome];
@@ -234,9 +255,8 @@ static bool write_sequence(cd_sorter *sorter, const arriving_sequence *records, 
         if (end - first == 1) {
             fetch(sorter, records, first);
         } else {
-            g_autoptr(cd_source) table = fetch_all(sorter, records, first, end);
-            if (!table) return false;
-            gather(sorter, table, NULL, count);
+            unpack(sorter, records, first, end, NULL);
+            gather(sorter, records, NULL, count);
         }
         if (!cd_writer_put(writer, sorter->block)) return false;
     }
