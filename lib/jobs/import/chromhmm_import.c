@@ -1,11 +1,430 @@
 #include "jobs/import/chromhmm_import.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
 #include "base/order.h"
+#include "base/pipeline.h"
+#include "formats/chromhmm/chromhmm_segments.h"
+#include "formats/chromhmm/chromhmm_table.h"
 #include "formats/genome/bed.h"
+#include "formats/genome/chromosomes.h"
+
+#define MOST_BINS ((int64_t)1 << 31) /* in a sample: 400 billion bases at the usual width */
+
+/* Empties `block` for bins of the header's width from `start` on. The last ends at `end`. */
+static void start_bins(cd_block *block, const cd_header *header, size_t sample, size_t chromosome,
+                       int64_t start, int64_t end) {
+    int64_t width = header->bin_width, count = (end - start + width - 1) / width;
+    cd_block_reset(block, sample, chromosome, (size_t)count);
+    cd_block_put_series(block, 0, (double)start, (double)width,
+                        (double)(start + (count - 1) * width));
+    cd_block_put_series(block, 1, (double)MIN(start + width, end), (double)width, (double)end);
+}
+
+/* Tables of bins. The header needs every file's cell, chromosome and totals, so the files are first
+ * parsed and held, each by one thread, and then written out in order. */
+
+typedef struct held_table {
+    cd_chromhmm_table *table;
+    GArray *blocks; /* size_t, indices of held blocks */
+    struct held_table *control;
+} held_table;
+
+static void clear_held_table(held_table *file) {
+    g_clear_pointer(&file->table, cd_chromhmm_table_free);
+    g_clear_pointer(&file->blocks, g_array_unref);
+}
+
+typedef struct {
+    const GPtrArray *paths;
+    cd_lines *first; /* the first of the paths, already open */
+    size_t next_path;
+    GArray *files; /* held_table */
+    cd_source *held;
+    GMutex holding; /* a file may be too large to wait for its turn, so its blocks do not */
+} table_set;
+
+typedef struct {
+    table_set *set;
+    size_t path;
+    held_table file;
+} table_slot;
+
+static void *new_table_slot(void *set) {
+    table_slot *slot = g_new0(table_slot, 1);
+    slot->set = set;
+    return slot;
+}
+
+static void free_table_slot(void *slot) {
+    clear_held_table(&((table_slot *)slot)->file);
+    g_free(slot);
+}
+
+static bool take_path(void *context, void *slot, bool *ended) {
+    table_set *set = context;
+    *ended = set->next_path == set->paths->len;
+    ((table_slot *)slot)->path = set->next_path++;
+    return true;
+}
+
+static bool hold_block(cd_block *block, void *context) {
+    table_slot *slot = context;
+    for (size_t i = 0; i < block->column_count; i++) cd_block_packed(block, i); /* while unlocked */
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&slot->set->holding);
+    g_array_append_val(slot->file.blocks, slot->set->held->block_count);
+    return cd_source_append(slot->set->held, block);
+}
+
+static bool parse_table(void *context, void *item) {
+    const table_set *set = context;
+    table_slot *slot = item;
+    g_autoptr(cd_lines) opened =
+        slot->path > 0 ? cd_lines_open(set->paths->pdata[slot->path]) : NULL;
+    cd_lines *lines = slot->path > 0 ? opened : set->first;
+    slot->file.blocks = g_array_new(false, false, sizeof(size_t));
+    return lines && (slot->file.table = cd_chromhmm_table_read(lines, hold_block, slot));
+}
+
+static bool list_table(void *context, void *item) {
+    table_slot *slot = item;
+    g_array_append_val(((table_set *)context)->files, slot->file);
+    slot->file = (held_table){0};
+    return true;
+}
+
+static int compare_places(const cd_chromhmm_table *first, const cd_chromhmm_table *second) {
+    int order = strcmp(first->cell, second->cell);
+    if (order == 0) order = cd_chromosomes_compare(first->chromosome, second->chromosome);
+    return order ? order : strcmp(first->chromosome, second->chromosome);
+}
+
+/* A control comes right after its signal. */
+static int compare_files(const void *first, const void *second) {
+    const cd_chromhmm_table *a = ((const held_table *)first)->table;
+    const cd_chromhmm_table *b = ((const held_table *)second)->table;
+    int order = compare_places(a, b);
+    return order ? order : (int)a->kind - (int)b->kind;
+}
+
+static bool pair_controls(held_table *files, size_t count, GPtrArray *sequences) {
+    for (size_t i = 0; i < count; i++) {
+        const cd_chromhmm_table *table = files[i].table, *before = i ? files[i - 1].table : NULL;
+        bool repeats = before && compare_places(before, table) == 0;
+        if (repeats && (table->kind != CD_TABLE_CONTROL || before->kind != CD_TABLE_SIGNAL))
+            return cd_fail("%s and %s both hold %s of %s", before->file, table->file,
+                           table->chromosome, table->cell);
+        if (table->kind != CD_TABLE_CONTROL)
+            g_ptr_array_add(sequences, &files[i]);
+        else if (!repeats)
+            return cd_fail("%s is a control with no signal file", table->file);
+        else if (before->bins == table->bins)
+            files[i - 1].control = &files[i];
+        else
+            return cd_fail("%s and %s differ in their numbers of bins", before->file, table->file);
+    }
+    return true;
+}
+
+static bool has_marks_of(const cd_chromhmm_table *table, const cd_chromhmm_table *other) {
+    for (size_t i = 0; i < cd_names_count(other->marks); i++)
+        if (cd_names_find(table->marks, cd_names_at(other->marks, i)) == CD_NONE)
+            return cd_fail("%s lacks the mark %s, which %s has", table->file,
+                           cd_names_at(other->marks, i), other->file);
+    return true;
+}
+
+static bool has_same_marks(const cd_chromhmm_table *table, const cd_chromhmm_table *other) {
+    return has_marks_of(table, other) && has_marks_of(other, table);
+}
+
+static bool fits_first(const held_table *file, const held_table *first) {
+    if (file->table->kind != first->table->kind)
+        return cd_fail("one of %s and %s has calls, and the other counts", first->table->file,
+                       file->table->file);
+    if (!file->control != !first->control)
+        return cd_fail("only one of %s and %s has a control", first->table->file,
+                       file->table->file);
+    return has_same_marks(file->table, first->table) &&
+           (!file->control || has_same_marks(file->control->table, first->control->table));
+}
+
+static size_t add_columns(cd_header *header, const cd_chromhmm_table *table) {
+    size_t first = header->column_count;
+    bool control = table->kind == CD_TABLE_CONTROL;
+    for (size_t i = 0; i < cd_names_count(table->marks); i++) {
+        const char *mark = cd_names_at(table->marks, i);
+        g_autofree char *name = control && cd_names_count(table->marks) == 1
+                                    ? g_strdup("control")
+                                    : g_strconcat(control ? "control_" : "", mark, NULL);
+        if (cd_header_find(header, name) != CD_NONE) {
+            cd_fail("%s: a mark cannot be named %s", table->file, name);
+            return CD_NONE;
+        }
+        cd_header_put(header, name, CD_INTEGER, control ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL);
+    }
+    return first;
+}
+
+/* A control file has a column for each mark, or a single one that serves them all. */
+static bool define_columns(cd_header *header, const held_table *first) {
+    size_t signals = add_columns(header, first->table);
+    if (signals == CD_NONE || !first->control) return signals != CD_NONE;
+    const cd_chromhmm_table *control = first->control->table;
+    bool shared = cd_names_count(control->marks) == 1;
+    size_t controls = add_columns(header, control);
+    if (controls == CD_NONE || (!shared && !has_marks_of(control, first->table))) return false;
+    for (cd_column *column = header->columns + signals; column < header->columns + controls;
+         column++) {
+        size_t own = controls + (shared ? 0 : cd_names_find(control->marks, column->name));
+        column->attributes.control = g_intern_string(header->columns[own].name);
+    }
+    return true;
+}
+
+/* The header's columns from `offset` on are the marks of `first`. */
+static void add_totals(cd_header *header, const held_table *file, const held_table *first,
+                       size_t offset) {
+    size_t sample = cd_names_find(header->samples, file->table->cell);
+    size_t marks = cd_names_count(file->table->marks);
+    for (size_t mark = 0; mark < marks; mark++) {
+        size_t column =
+            offset + cd_names_find(first->table->marks, cd_names_at(file->table->marks, mark));
+        cd_header_put_per_sample(header, column, CD_LIBRARY_SIZE)[sample] +=
+            file->table->totals[mark];
+    }
+    if (file->control) add_totals(header, file->control, first->control, offset + marks);
+}
+
+static bool describe_tables(cd_header *header, const GPtrArray *sequences) {
+    const held_table *first = sequences->pdata[0];
+    if (!define_columns(header, first)) return false;
+    for (size_t i = 0; i < sequences->len; i++)
+        cd_names_add(header->samples, ((const held_table *)sequences->pdata[i])->table->cell);
+    uint64_t counts[] = {0, sequences->len};
+    for (size_t i = 0; i < sequences->len; i++) {
+        const held_table *file = sequences->pdata[i];
+        if (!fits_first(file, first)) return false;
+        if (file->table->bins > (size_t)(CD_MAX_COORDINATE / header->bin_width))
+            return cd_fail("%s passes the largest coordinate, 2^40", file->table->file);
+        if (cd_names_find(header->chromosomes, file->table->chromosome) == CD_NONE)
+            cd_header_add_chromosome(header, file->table->chromosome, 0);
+        if (file->table->kind == CD_TABLE_SIGNAL) add_totals(header, file, first, 2);
+        counts[0] += file->table->bins;
+    }
+    cd_header_report(header,
+                     first->table->kind == CD_TABLE_BINARY ? "binary files" : "signal files",
+                     (const char *[]){"bins", "sequences"}, counts, 2);
+    return true;
+}
+
+typedef struct {
+    const cd_header *header;
+    const cd_source *held;
+    const held_table *first;
+    cd_writer *writer;
+    cd_block *bins, *signal, *control;
+} table_output;
+
+static void put_marks(cd_block *bins, cd_block *rows, const held_table *file,
+                      const held_table *first, size_t offset) {
+    for (size_t i = 0; i < cd_names_count(first->table->marks); i++)
+        cd_block_put_from(bins, offset + i, rows,
+                          cd_names_find(file->table->marks, cd_names_at(first->table->marks, i)),
+                          NULL);
+}
+
+static void get_block(const table_output *out, const held_table *file, size_t index,
+                      cd_block *block) {
+    cd_source_block(out->held, g_array_index(file->blocks, size_t, index), block);
+}
+
+static bool write_sequence(const table_output *out, const held_table *file) {
+    const cd_header *header = out->header;
+    size_t sample = cd_names_find(header->samples, file->table->cell);
+    size_t chromosome = cd_names_find(header->chromosomes, file->table->chromosome);
+    int64_t start = 0;
+    for (size_t i = 0; i < file->blocks->len; i++) {
+        get_block(out, file, i, out->signal);
+        int64_t end = start + (int64_t)out->signal->count * header->bin_width;
+        start_bins(out->bins, header, sample, chromosome, start, end);
+        put_marks(out->bins, out->signal, file, out->first, 2);
+        if (file->control) {
+            get_block(out, file->control, i, out->control);
+            put_marks(out->bins, out->control, file->control, out->first->control,
+                      out->bins->column_count);
+        }
+        if (!cd_writer_put(out->writer, out->bins)) return false;
+        start = end;
+    }
+    return true;
+}
+
+static bool write_sequences(const cd_call *call, const cd_header *header, const cd_source *held,
+                            const GPtrArray *sequences) {
+    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
+    g_autoptr(cd_block) signal = cd_block_new();
+    g_autoptr(cd_block) control = cd_block_new();
+    g_autoptr(cd_block) bins = cd_block_new();
+    table_output out = {header, held, sequences->pdata[0], writer, bins, signal, control};
+    for (size_t i = 0; writer && i < sequences->len; i++)
+        if (!write_sequence(&out, sequences->pdata[i])) return false;
+    return writer && cd_writer_finish(writer);
+}
+
+static bool import_tables(const cd_call *call, const GPtrArray *paths, cd_lines *first,
+                          cd_header *header) {
+    static const cd_pipeline stages = {.new_slot = new_table_slot,
+                                       .free_slot = free_table_slot,
+                                       .read = take_path,
+                                       .work = parse_table,
+                                       .write = list_table,
+                                       .slots_per_thread = 64};
+    g_autoptr(cd_source) held = cd_source_new(NULL, CD_SOURCE_MEMORY);
+    held->compress = true;
+    g_autoptr(GArray) files = g_array_new(false, false, sizeof(held_table));
+    g_array_set_clear_func(files, (GDestroyNotify)clear_held_table);
+    table_set set = {.paths = paths, .first = first, .files = files, .held = held};
+    g_mutex_init(&set.holding);
+    bool read = cd_pipeline_run(&stages, &set);
+    g_mutex_clear(&set.holding);
+    if (!read) return false;
+    g_array_sort(files, compare_files);
+    g_autoptr(GPtrArray) sequences = g_ptr_array_new();
+    return pair_controls((void *)files->data, files->len, sequences) &&
+           describe_tables(header, sequences) && write_sequences(call, header, held, sequences);
+}
+
+/* Segments go back to the bins behind them, so that they compare with any other labelling. */
+
+static int compare_segments(const void *first, const void *second) {
+    const cd_state_segment *a = first, *b = second;
+    if (a->sample != b->sample) return a->sample < b->sample ? -1 : 1;
+    if (a->chromosome != b->chromosome) return a->chromosome < b->chromosome ? -1 : 1;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static bool same_sequence(const cd_state_segment *first, const cd_state_segment *second) {
+    return first->sample == second->sample && first->chromosome == second->chromosome;
+}
+
+/* Only a chromosome's last bin may be short. */
+static bool check_segments(const cd_segmentation *found, int64_t width) {
+    const cd_state_segment *segments = (const void *)found->segments->data;
+    size_t count = found->segments->len;
+    int64_t bins = 0;
+    for (size_t i = 0; i < count; i++) {
+        const cd_state_segment *segment = &segments[i];
+        const char *chromosome = cd_names_at(found->chromosomes, segment->chromosome);
+        bool last = i + 1 == count || !same_sequence(segment, segment + 1);
+        if (!last && segment[1].start < segment->end)
+            return cd_fail("segments of one sample overlap at %s:%" PRId64, chromosome,
+                           segment[1].start);
+        if (segment->start % width != 0 || (!last && segment->end % width != 0))
+            return cd_fail("the segment %s:%" PRId64 "-%" PRId64 " is not made of bins of %" PRId64
+                           " bases; give their width with --width",
+                           chromosome, segment->start, segment->end, width);
+        if (i > 0 && segment[-1].sample != segment->sample) bins = 0;
+        if ((bins += (segment->end - segment->start) / width) > MOST_BINS)
+            return cd_fail("a sample's segments cover more than 2^31 bins");
+    }
+    return true;
+}
+
+/* With `numbers`, a state that has no text is given its number; otherwise "". NULL if none has. */
+static char **texts_by_state(const GPtrArray *texts, size_t states, bool numbers) {
+    g_auto(GStrv) list = g_new0(char *, states + 1);
+    bool some = false;
+    for (size_t i = 0; i < states; i++) {
+        bool given = texts->pdata[i] && g_utf8_validate(texts->pdata[i], -1, NULL);
+        list[i] = !given && numbers ? g_strdup_printf("%zu", i + 1)
+                                    : g_strdup(given ? texts->pdata[i] : "");
+        some |= given;
+    }
+    return some ? g_steal_pointer(&list) : NULL;
+}
+
+static void describe_segments(cd_header *header, const cd_segmentation *found, bool labelled) {
+    for (size_t i = 0; i < cd_names_count(found->samples); i++)
+        cd_names_add(header->samples, cd_names_at(found->samples, i));
+    for (size_t i = 0; i < cd_names_count(found->chromosomes); i++)
+        cd_header_add_chromosome(header, cd_names_at(found->chromosomes, i), 0);
+    size_t state = cd_header_put(header, "state", CD_INTEGER, CD_ROLE_STATE);
+    header->columns[state].attributes.states = found->states;
+    header->columns[state].attributes.colors = texts_by_state(found->colors, found->states, false);
+    if (labelled) cd_header_put(header, "label", CD_TEXT, CD_ROLE_LABEL);
+    cd_header_report(header, "segmentation", (const char *[]){"segments"},
+                     (uint64_t[]){found->segments->len}, 1);
+}
+
+/* Touching bins that wait to be written as one block. */
+typedef struct {
+    const cd_header *header;
+    cd_writer *writer;
+    cd_block *block;
+    char **labels;                    /* or NULL */
+    const cd_state_segment *sequence; /* any segment of theirs */
+    int64_t start, end;
+    size_t count;
+    uint16_t codes[CD_BLOCK_RECORDS]; /* state - 1 */
+} pending_bins;
+
+static bool flush_bins(pending_bins *bins) {
+    if (bins->count == 0) return true;
+    start_bins(bins->block, bins->header, bins->sequence->sample, bins->sequence->chromosome,
+               bins->start, bins->end);
+    double *states = cd_block_put_numbers(bins->block, 2);
+    for (size_t i = 0; i < bins->count; i++) states[i] = bins->codes[i] + 1;
+    if (bins->labels)
+        cd_block_put_levels(bins->block, 3, (const char *const *)bins->labels,
+                            g_strv_length(bins->labels), bins->codes);
+    bins->count = 0;
+    return cd_writer_put(bins->writer, bins->block);
+}
+
+static bool add_bins(pending_bins *bins, const cd_state_segment *segment) {
+    if (bins->count > 0 && (!same_sequence(bins->sequence, segment) || bins->end != segment->start))
+        if (!flush_bins(bins)) return false;
+    bins->sequence = segment;
+    for (int64_t start = segment->start; start < segment->end; start = bins->end) {
+        if (bins->count == 0) bins->start = start;
+        bins->end = MIN(start + bins->header->bin_width, segment->end);
+        bins->codes[bins->count++] = (uint16_t)(segment->state - 1);
+        if (bins->count == CD_BLOCK_RECORDS && !flush_bins(bins)) return false;
+    }
+    return true;
+}
+
+static bool write_bins(const cd_call *call, cd_header *header, const cd_segmentation *found) {
+    g_auto(GStrv) labels = texts_by_state(found->labels, found->states, true);
+    describe_segments(header, found, labels != NULL);
+    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
+    if (!writer) return false;
+    g_autoptr(cd_block) block = cd_block_new();
+    pending_bins bins = {.header = header, .writer = writer, .block = block, .labels = labels};
+    for (size_t i = 0; i < found->segments->len; i++)
+        if (!add_bins(&bins, &g_array_index(found->segments, cd_state_segment, i))) return false;
+    return flush_bins(&bins) && cd_writer_finish(writer);
+}
+
+static bool import_segments(const cd_call *call, const GPtrArray *paths, cd_lines *first,
+                            cd_header *header) {
+    g_autoptr(cd_segmentation) found = cd_segmentation_new();
+    if (!cd_segmentation_read(found, first)) return false;
+    for (size_t i = 1; i < paths->len; i++) {
+        g_autoptr(cd_lines) lines = cd_lines_open(paths->pdata[i]);
+        if (!lines || !cd_segmentation_read(found, lines)) return false;
+    }
+    if (found->segments->len == 0) return cd_fail("%s has no segments", cd_lines_name(first));
+    g_array_sort(found->segments, compare_segments);
+    return check_segments(found, header->bin_width) && write_bins(call, header, found);
+}
+
+/* Finding the files, and telling tables from segments. */
 
 /* Of the kinds that ChromHMM may have left side by side, the first one present is read. */
 static const char *const kinds[][2] = {{"*_binary*", NULL},
@@ -59,7 +478,7 @@ static bool starts_like_bed(cd_lines *lines, bool *bed) {
     return true;
 }
 
-bool cd_chromhmm_import_width(const cd_call *call, int64_t width) {
+bool cd_chromhmm_import(const cd_call *call, int64_t width) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < call->operand_count; i++) {
         const char *path = call->operands[i];
@@ -77,15 +496,6 @@ bool cd_chromhmm_import_width(const cd_call *call, int64_t width) {
     header->bin_width = width;
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
-    return bed ? cd_chromhmm_import_segments(call, paths, first, header)
-               : cd_chromhmm_import_tables(call, paths, first, header);
-}
-
-void cd_chromhmm_import_bins(cd_block *block, const cd_header *header, size_t sample,
-                             size_t chromosome, int64_t start, int64_t end) {
-    int64_t width = header->bin_width, count = (end - start + width - 1) / width;
-    cd_block_reset(block, sample, chromosome, (size_t)count);
-    cd_block_put_series(block, 0, (double)start, (double)width,
-                        (double)(start + (count - 1) * width));
-    cd_block_put_series(block, 1, (double)MIN(start + width, end), (double)width, (double)end);
+    return bed ? import_segments(call, paths, first, header)
+               : import_tables(call, paths, first, header);
 }

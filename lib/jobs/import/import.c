@@ -12,7 +12,7 @@
 #include "jobs/import/sorter.h"
 #include "stream/library_sizes.h"
 
-enum { KEPT, UNPLACED, REPEATED, COMMENTS, TALLIES, REASONS };
+enum { KEPT, UNPLACED, REPEATED, COMMENTS, UNASSIGNED, REASONS };
 
 /* A row's key is its sample, its chromosome and its place in the block, from the top bits down. */
 #define ROW_BITS 16
@@ -73,9 +73,9 @@ typedef struct {
     bool lists;
     const char *last;
     uint64_t index;
-} numbering;
+} text_numbering;
 
-static inline uint64_t number_text(numbering *self, size_t row) {
+static inline uint64_t number_text(text_numbering *self, size_t row) {
     const char *text = self->texts ? self->texts[row] : "";
     if (text == self->last) return self->index;
     g_autofree char *first = self->lists ? g_strndup(text, strcspn(text, ";")) : NULL;
@@ -90,8 +90,8 @@ static const char *const *texts_or_null(cd_block *rows, size_t column) {
 /* Makes the keys of the rows that stay, and returns their number, or CD_NONE after cd_fail(). */
 static size_t make_keys(importer *self, cd_block *rows, const bool *unplaced, uint64_t *keys) {
     const cd_import_plan *plan = self->plan;
-    numbering samples = {.texts = texts_or_null(rows, plan->sample), plan->header->samples};
-    numbering sequences = {
+    text_numbering samples = {.texts = texts_or_null(rows, plan->sample), plan->header->samples};
+    text_numbering sequences = {
         .texts = texts_or_null(rows, plan->sequence), self->chromosomes, plan->exons};
     size_t count = 0;
     for (size_t i = 0; i < rows->count; i++) {
@@ -149,14 +149,14 @@ static bool take_rows(cd_block *rows, void *context) {
 static bool take_without_repeats(importer *self, cd_repeat_rule rule) {
     const cd_import_plan *plan = self->plan;
     if (plan->id == CD_NONE) return cd_fail_usage("--repeated needs ids; name them with --id COL");
-    g_autoptr(cd_table) table = cd_typed_table(plan->typed);
+    g_autoptr(cd_source) table = cd_typed_table(plan->typed);
     if (!table) return false;
     g_autofree bool *repeated =
         cd_repeats_find(table, plan->id, plan->sample, rule, plan->typed->name);
     if (!repeated) return false;
     self->repeated = repeated;
     g_autoptr(cd_block) rows = cd_block_new();
-    for (size_t i = 0; cd_table_block(table, i, rows); i++)
+    for (size_t i = 0; cd_source_block(table, i, rows); i++)
         if (!take_rows(rows, self)) return false;
     return true;
 }
@@ -193,7 +193,7 @@ static bool finish_header(importer *self) {
     if (!self->counts[KEPT] && self->counts[UNPLACED])
         return cd_fail("no row of %s has all of its coordinates", plan->typed->name);
     self->counts[COMMENTS] = plan->typed->comments;
-    self->counts[TALLIES] = plan->typed->tallies;
+    self->counts[UNASSIGNED] = plan->typed->tallies;
     const char *const reasons[REASONS] = {"kept", "without coordinates", "with a repeated id",
                                           "comment lines", CD_TALLIES_REASON};
     cd_header_report(header, plan->typed->name, reasons, self->counts, REASONS);
@@ -236,8 +236,7 @@ bool cd_import(const cd_call *call, const cd_import_settings *settings) {
         return cd_fail_usage("expected a table, from a file or a pipe; try --help");
     if (settings->format == CD_IMPORT_CHROMHMM ||
         (call->input && g_file_test(call->input, G_FILE_TEST_IS_DIR)))
-        return cd_chromhmm_import_width(call,
-                                        settings->width ? settings->width : CD_CHROMHMM_WIDTH);
+        return cd_chromhmm_import(call, settings->width ? settings->width : CD_CHROMHMM_WIDTH);
     if (call->operand_count > 1)
         return cd_fail_usage("import reads one table; join and cat put several together");
     if (settings->width) return cd_fail_usage("--width is only for --format chromhmm");

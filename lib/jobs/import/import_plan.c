@@ -4,10 +4,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
+#include "base/number.h"
 #include "formats/tables/titles.h"
 
 #define NAMES_SHOWN 12
+#define FAR_FROM_START 10000 /* no record this far along has its TSS at base 0 or 1 */
 
 static const char *title_of(const cd_import_plan *plan, size_t column) {
     return cd_names_at(plan->typed->titles, column);
@@ -249,4 +252,136 @@ void cd_import_plan_finish(cd_import_plan *plan, bool states) {
     }
     say_columns(plan, "signal columns", CD_ROLE_SIGNAL);
     say_columns(plan, "other columns", CD_ROLE_OTHER);
+}
+
+/* Carrying the plan out. The stream's coordinates are zero-based and half-open. */
+
+static bool refuse(const cd_import_plan *plan, cd_block *rows, size_t row, size_t column,
+                   const char *expected) {
+    const cd_typed *typed = plan->typed;
+    char number[CD_NUMBER_TEXT];
+    bool is_text = typed->holds[column] == CD_HOLDS_TEXT;
+    if (!is_text) cd_number_format(cd_block_numbers(rows, column)[row], number);
+    return cd_fail("%s, line %.0f: column '%s': expected %s but found '%.60s'", typed->name,
+                   cd_block_numbers(rows, typed->count)[row], cd_names_at(typed->titles, column),
+                   expected, is_text ? cd_block_texts(rows, column)[row] : number);
+}
+
+/* The lowest or highest item of a list such as 100;400, over the exons on the gene's first
+ * chromosome: featureCounts gives a gene on both X and Y one row. */
+static bool read_exons(const char *list, const char *chromosomes, bool highest, double *value) {
+    const char *first = chromosomes;
+    size_t name_length = strcspn(first, ";");
+    for (*value = NAN; *list;) {
+        size_t length = strcspn(list, ";"), other_length = strcspn(chromosomes, ";");
+        double item;
+        if (!cd_number_parse(list, length, &item)) return false;
+        if (other_length == name_length && strncmp(chromosomes, first, name_length) == 0)
+            *value = highest ? fmax(*value, item) : fmin(*value, item);
+        list += length + (list[length] != '\0');
+        if (chromosomes[other_length]) chromosomes += other_length + 1;
+    }
+    return true;
+}
+
+static bool read_values(const cd_import_plan *plan, cd_block *rows, size_t column, double *values) {
+    if (plan->typed->holds[column] != CD_HOLDS_TEXT) {
+        memcpy(values, cd_block_numbers(rows, column), rows->count * sizeof *values);
+        return true;
+    }
+    const char *const *lists = cd_block_texts(rows, column);
+    const char *const *chromosomes = cd_block_texts(rows, plan->sequence);
+    for (size_t i = 0; i < rows->count; i++)
+        if (!read_exons(lists[i], chromosomes[i], column == plan->end, &values[i]))
+            return refuse(plan, rows, i, column, "coordinates with semicolons between them");
+    return true;
+}
+
+static bool read_coordinates(const cd_import_plan *plan, cd_block *rows, size_t column,
+                             double *values) {
+    if (!read_values(plan, rows, column, values)) return false;
+    double origin = plan->one_based && column != plan->end;
+    for (size_t i = 0; i < rows->count; i++) {
+        double value = values[i] -= origin;
+        if (isnan(value) ||
+            (value >= 0 && value <= CD_MAX_COORDINATE - 1 && (double)(int64_t)value == value))
+            continue;
+        return refuse(plan, rows, i, column,
+                      plan->one_based ? "a one-based coordinate, from 1 to below 2^40,"
+                                      : "a coordinate, a whole number from 0 to below 2^40,");
+    }
+    return true;
+}
+
+/* An index into "", "+", "-"; or -1. Of a list, the first item counts. */
+static int strand_code(const char *text) {
+    static const char *const words[] = {"",  "+",   "-",      ".",   "1",       "-1",
+                                        "*", "+1",  "\u2212", "?",   "plus",    "minus",
+                                        "0", "1.0", "-1.0",   "0.0", "forward", "reverse"};
+    size_t length = strcspn(text, ";");
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (strlen(words[i]) == length && g_ascii_strncasecmp(text, words[i], length) == 0)
+            return (int)(i % 3);
+    return -1;
+}
+
+static bool put_strands(const cd_import_plan *plan, cd_block *rows, cd_block *records,
+                        size_t column) {
+    const char *const *texts = cd_block_texts(rows, plan->strand);
+    uint16_t codes[CD_BLOCK_RECORDS];
+    for (size_t i = 0; i < records->count; i++) {
+        int code = strand_code(texts[i]);
+        if (code < 0) return refuse(plan, rows, i, plan->strand, "a strand (+, - or .)");
+        codes[i] = (uint16_t)code;
+    }
+    cd_block_put_levels(records, column, (const char *const[]){"", "+", "-"}, 3, codes);
+    return true;
+}
+
+static bool put_intervals(const cd_import_plan *plan, cd_block *rows, cd_block *records,
+                          bool *unplaced) {
+    double *starts = cd_block_put_numbers(records, 0), *ends = cd_block_put_numbers(records, 1);
+    if (!read_coordinates(plan, rows, plan->start != CD_NONE ? plan->start : plan->tss, starts) ||
+        (plan->end != CD_NONE && !read_coordinates(plan, rows, plan->end, ends)))
+        return false;
+    for (size_t i = 0; i < records->count; i++) {
+        if (plan->end == CD_NONE) ends[i] = starts[i] + 1;
+        if (ends[i] < starts[i])
+            return refuse(plan, rows, i, plan->end, "an end at or after the start");
+        unplaced[i] = isnan(starts[i]) || isnan(ends[i]);
+    }
+    return true;
+}
+
+/* A record with no TSS gets its 5' end. */
+static bool put_sites(const cd_import_plan *plan, cd_block *rows, cd_block *records,
+                      size_t column) {
+    double *sites = cd_block_put_numbers(records, column);
+    if (!read_coordinates(plan, rows, plan->tss, sites)) return false;
+    const double *starts = cd_block_numbers(records, 0), *ends = cd_block_numbers(records, 1);
+    size_t strand = cd_header_role(plan->header, CD_ROLE_STRAND);
+    const char *const *strands = strand == CD_NONE ? NULL : cd_block_texts(records, strand);
+    for (size_t i = 0; i < records->count; i++) {
+        if (sites[i] <= 1 && starts[i] > FAR_FROM_START)
+            return refuse(plan, rows, i, plan->tss,
+                          "the position of a TSS (name the column in --signal if it is none)");
+        if (isnan(sites[i]))
+            sites[i] = strands && *strands[i] == '-' ? fmax(starts[i], ends[i] - 1) : starts[i];
+    }
+    return true;
+}
+
+bool cd_import_place(const cd_import_plan *plan, cd_block *rows, cd_block *records,
+                     bool *unplaced) {
+    cd_block_reset(records, 0, 0, rows->count);
+    memset(unplaced, 0, rows->count * sizeof *unplaced);
+    if (plan->placed && !put_intervals(plan, rows, records, unplaced)) return false;
+    for (size_t i = plan->placed ? 2 : 0; i < plan->header->column_count; i++) {
+        if (plan->sources[i] != plan->strand)
+            cd_block_put_from(records, i, rows, plan->sources[i], NULL);
+        else if (!put_strands(plan, rows, records, i))
+            return false;
+    }
+    return plan->tss == CD_NONE ||
+           put_sites(plan, rows, records, cd_header_role(plan->header, CD_ROLE_TSS));
 }
