@@ -1,8 +1,9 @@
 load helpers
+load helpers_domains
 
 # Eight genes, of which the first three are a significant domain, and the last is one too.
 small() {
-    tr ' ' '\t' <<END | chromdom import -q
+    tr ' ' '\t' <<END | import_tested
 chrom start end name x y state domain significant
 chr1 10 15 a 1 5 1 1 1
 chr1 20 25 b 2 NA 1 1 1
@@ -44,7 +45,7 @@ END
 
 @test "each sample is tested by itself" {
     small | chromdom view | awk 'NR == 1 { print "sample\t" $0; next } { print "A\t" $0 "\nB\t" $0 }' |
-        chromdom import -q | chromdom permute -c x >tests.tsv
+        import_tested | chromdom permute -c x >tests.tsv
     same "$(column_of name <tests.tsv | xargs)" "A:x B:x"
     near "$(column_of p <tests.tsv | tail -1)" 0.333 0.06
 }
@@ -70,7 +71,7 @@ END
             printf "\nchr%d\t%d\t%d\t%d\t%d", i / 200, i, i + 1, i / 5, int(i / 5) % 8 == 0
             for (c = 1; c <= 300; c++) printf "\t%.2f", x[c] = 0.8 * x[c] + rand() - 0.5
         }
-        print "" }' | chromdom import -q | chromdom permute -c 'x*' -n 199 | column_of p >p.txt
+        print "" }' | import_tested | chromdom permute -c 'x*' -n 199 | column_of p >p.txt
     between "$(awk '$1 <= 0.05' p.txt | wc -l)" 4 27
     between "$(awk '$1 <= 0.5' p.txt | wc -l)" 124 176
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 load helpers
+load helpers_domains
 
 table() { tr ' ' '\t' | chromdom import -q -o "$1"; }
 compared() { chromdom compare -q "$@" | tail -n +2 | tr '\t' ' '; }
@@ -12,7 +13,7 @@ genes() {
         BEGIN { print "chrom start end name strand state label significant"; split("on off null", labels) }
         { runs += $1 != last; last = $1
           print "chr1", 100 * NR, 100 * NR + 50, "g" NR, "+", $1, ($1 in labels ? labels[$1] : "NA"), runs == 1 }' |
-        table "$file"
+        tr ' ' '\t' | import_tested >"$file"
 }
 
 @test "agreement, kappa, changes and pieces" {

@@ -1,4 +1,5 @@
 load helpers
+load helpers_domains
 
 # The expected values are those of ChromHMM 1.24 on the same files.
 states() {
@@ -44,7 +45,7 @@ folds() {
 @test "samples are counted apart, and records outside significant domains stay in the background" {
     states
     awk 'NR == 1 { print "sample\t" $0 "\tsignificant"; next } { print "A\t" $0 "\t1\nB\t" $0 "\t" (NR == 2) }' \
-        segments.tsv | chromdom import -q | chromdom enrich --bed sets/a.bed --significant >out.tsv
+        segments.tsv | import_tested | chromdom enrich --bed sets/a.bed --significant >out.tsv
     same "$(column_of group <out.tsv | xargs)" "A:1 A:2 A:3 B:1"
     same "$(folds <out.tsv)" "0.35714 1.71429 1.07143 1.07143"
 }

@@ -1,4 +1,5 @@
 load helpers
+load helpers_domains
 
 # Ten chromosomes of 100 genes. On each, genes 0 to 29 are in state 1, and 0 to 9 significant.
 genes() {
@@ -8,7 +9,7 @@ genes() {
             at = i % 100
             print "chr" int(i / 100), at * 10, at * 10 + 5, "g" i, i + 1, 1 + (at >= 30), at < 30 ? "on" : "off",
                 at < 10, at < 20 ? "gain" : at < 90 ? "same" : "NA", at == 0
-        } }' | chromdom import -q -o genes.crs
+        } }' | import_tested >genes.crs
 }
 
 # term NAME CONDITION: the genes i for which the awk condition holds, as lines of gene and term.

@@ -1,12 +1,13 @@
 #!/usr/bin/env bats
 load helpers
+load helpers_domains
 
 load_table() { tr ' ' '\t' | chromdom import -q -o in.crs; }
 plain() { tr '\t' ' '; }
 segments() { chromdom segment -q "$@" in.crs | chromdom view | plain; }
 
 tested_genes() {
-    load_table <<'END'
+    tr ' ' '\t' <<'END' | import_tested >in.crs
 chrom start end name strand x state label domain q significant
 chr1 100 200 a + 1 1 on 1 0.001 1
 chr1 300 900 b + 2 1 on 1 0.001 1

@@ -114,32 +114,35 @@ static GBytes *write_stream(void (*spoil)(cd_block *block)) {
     return g_bytes_new_take(bytes, size);
 }
 
-static cd_table *read_stream(const void *bytes, size_t size) {
+static cd_source *read_stream(const void *bytes, size_t size) {
     cd_error_clear();
     g_autoptr(cd_reader) reader =
         cd_reader_open_file(fmemopen((void *)bytes, size, "rb"), "memory");
     if (!reader) return NULL;
-    g_autoptr(cd_table) table = cd_table_new(cd_reader_header(reader));
+    g_autoptr(cd_source) table = cd_source_new(cd_reader_header(reader), CD_ANALYSIS_MEMORY);
     g_autoptr(cd_block) block = cd_block_new();
     cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) cd_table_append(table, block);
+    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) cd_source_append(table, block);
     return status == CD_READ_END ? g_steal_pointer(&table) : NULL;
 }
 
+static bool keep_run(const cd_run *run, void *runs) { return g_array_append_vals(runs, run, 1); }
+
 Test(stream, comes_back_whole_with_runs_that_end_at_gaps) {
     g_autoptr(GBytes) stream = write_stream(NULL);
-    g_autoptr(cd_table) table =
+    g_autoptr(cd_source) table =
         read_stream(g_bytes_get_data(stream, NULL), g_bytes_get_size(stream));
     cr_assert_eq(table->count, 605);
     cr_assert_eq(table->sequence_count, 2);
-    cr_assert_eq(cd_table_numbers(table, 1)[304], 5050);
-    cr_assert_str_eq(cd_table_texts(table, 3)[150], "high");
-    g_autoptr(GArray) runs = cd_runs_find(table, 2);
+    cr_assert_eq(cd_source_numbers(table, 1)[304], 5050);
+    cr_assert_str_eq(cd_source_texts(table, 3)[150], "high");
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_run));
+    cr_assert(cd_runs_each(table, (cd_run_scan){2, keep_run, .context = runs}));
     const size_t sizes[] = {100, 100, 100, 5, 100, 100, 100};
     cr_assert_eq(runs->len, G_N_ELEMENTS(sizes));
     for (size_t r = 0; r < runs->len; r++) {
         cr_assert_eq(g_array_index(runs, cd_run, r).count, sizes[r]);
-        cr_assert_eq(g_array_index(runs, cd_run, r).sequence, r / 4);
+        cr_assert_eq(g_array_index(runs, cd_run, r).chromosome, r / 4);
     }
 }
 

@@ -1,19 +1,52 @@
+/* Two labellings are laid side by side, on the records of the first. A domain is a run of the first
+ * labelling. It has changed when any of its records has, as in Larson and Yuan (2010), and its
+ * pieces are the second labelling's runs in it. */
 #include "jobs/domains/compare.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
+#include "base/message.h"
+#include "formats/tables/ids.h"
 #include "formats/tables/pairs.h"
-#include "jobs/domains/comparison.h"
+#include "stats/assignment.h"
+#include "stream/results.h"
+#include "stream/runs.h"
+
+/* A state's number or, when the labellings are text, its index in `names`. */
+typedef uint16_t state_code;
+#define MISSING ((state_code)(CD_MAX_STATES + 1))
+#define CODES ((state_code)(CD_MAX_STATES + 2))
 
 typedef struct {
-    cd_pair_side stream;
-    size_t column; /* of states */
-} side;
+    cd_source *source;           /* one may serve both labellings */
+    const char *name;            /* of the stream, for messages */
+    size_t column, sample;       /* the second is the only one compared, or CD_NONE for all */
+    state_code *codes;           /* for each record */
+    char *labels[CODES];         /* NULL where there is none */
+    state_code unmatched[CODES]; /* the code that each state had before it was matched */
+} compared_labelling;
 
-static const cd_column *column_of(const side *own) {
-    return &own->stream.table->header->columns[own->column];
+typedef struct {
+    compared_labelling from, to; /* once laid out, `to` is missing where a record is not compared */
+    cd_names *names;             /* NULL for numbers */
+} comparison;
+
+static void clear_comparison(comparison *job) {
+    for (size_t code = 0; code < CODES; code++) {
+        g_free(job->from.labels[code]);
+        g_free(job->to.labels[code]);
+    }
+    g_free(job->from.codes);
+    g_free(job->to.codes);
+    cd_names_free(job->names);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(comparison, clear_comparison)
+
+static const cd_column *column_of(const compared_labelling *own) {
+    return &own->source->header->columns[own->column];
 }
 
 static bool check_settings(const cd_call *call, const cd_compare_settings *settings) {
@@ -26,18 +59,18 @@ static bool check_settings(const cd_call *call, const cd_compare_settings *setti
            cd_fail_usage("only one stream can be standard input");
 }
 
-static bool find_column(side *own, const char *name) {
-    const cd_header *header = own->stream.table->header;
+static bool find_column(compared_labelling *own, const char *name) {
+    const cd_header *header = own->source->header;
     own->column =
         name ? cd_header_require(header, name) : cd_header_require_role(header, CD_ROLE_STATE);
-    return own->column != CD_NONE || cd_fail_context("%s", own->stream.source);
+    return own->column != CD_NONE || cd_fail_context("%s", own->name);
 }
 
-static bool find_columns(side *first, side *second, const cd_compare_settings *settings) {
+static bool find_columns(compared_labelling *first, compared_labelling *second,
+                         const cd_compare_settings *settings) {
     const char *by = settings->by;
-    const cd_table *table = first->stream.table;
-    if (!by && !settings->samples && table == second->stream.table &&
-        cd_header_find(table->header, "true_state") != CD_NONE)
+    if (!by && !settings->samples && first->source == second->source &&
+        cd_header_find(first->source->header, "true_state") != CD_NONE)
         return find_column(first, "true_state") && find_column(second, NULL);
     if (!by) return find_column(first, NULL) && find_column(second, NULL);
 
@@ -51,221 +84,532 @@ static bool find_columns(side *first, side *second, const cd_compare_settings *s
            cd_fail("one of %s and %s is text, and the other numbers", names[0], names[count - 1]);
 }
 
-static size_t find_sample(const side *own, char *name) {
-    size_t sample = cd_names_find(own->stream.table->header->samples, g_strstrip(name));
-    if (sample == CD_NONE) cd_fail("%s has no sample '%s'", own->stream.source, name);
+static size_t find_sample(const compared_labelling *own, char *name) {
+    size_t sample = cd_names_find(own->source->header->samples, g_strstrip(name));
+    if (sample == CD_NONE) cd_fail("%s has no sample '%s'", own->name, name);
     return sample;
 }
 
-/* Sets the one sample of each side that is compared, or leaves CD_NONE for all. */
-static bool choose_samples(const side *first, const side *second, const char *list,
-                           size_t chosen[2]) {
+static bool choose_samples(compared_labelling *first, compared_labelling *second,
+                           const char *list) {
     if (list) {
         g_auto(GStrv) names = g_strsplit(list, ",", -1);
         if (g_strv_length(names) != 2) return cd_fail_usage("--samples takes FIRST,SECOND");
-        chosen[0] = find_sample(first, names[0]);
-        chosen[1] = find_sample(second, names[1]);
-        return chosen[0] != CD_NONE && chosen[1] != CD_NONE;
+        first->sample = find_sample(first, names[0]);
+        second->sample = find_sample(second, names[1]);
+        return first->sample != CD_NONE && second->sample != CD_NONE;
     }
-    if (first->stream.table != second->stream.table || first->column != second->column) return true;
-    chosen[0] = 0;
-    chosen[1] = 1;
-    return cd_names_count(first->stream.table->header->samples) == 2 ||
+    if (first->source != second->source || first->column != second->column) return true;
+    first->sample = 0;
+    second->sample = 1;
+    return cd_names_count(first->source->header->samples) == 2 ||
            cd_fail_usage("say what to compare: two streams (- is standard input), two columns "
                          "with --by FIRST,SECOND, or two samples with --samples FIRST,SECOND");
 }
 
-static GArray *pair_records(const side *first, const side *second, const size_t chosen[2]) {
-    if (chosen[0] == CD_NONE) {
-        g_autofree size_t *partners = cd_pairs_samples(first->stream, second->stream);
-        return partners ? cd_pairs_find(first->stream, second->stream, partners) : NULL;
-    }
-    size_t count = cd_names_count(first->stream.table->header->samples);
-    g_autofree size_t *partners = g_new(size_t, count);
-    for (size_t i = 0; i < count; i++) partners[i] = i == chosen[0] ? chosen[1] : CD_NONE;
-    return cd_pairs_find(first->stream, second->stream, partners);
+static GArray *pair_records(const compared_labelling *from, const compared_labelling *to) {
+    cd_pair_side first = {from->source, from->name}, second = {to->source, to->name};
+    size_t count = cd_names_count(from->source->header->samples);
+    g_autofree size_t *partners =
+        from->sample == CD_NONE ? cd_pairs_samples(first, second) : g_new(size_t, count);
+    for (size_t i = 0; from->sample != CD_NONE && i < count; i++)
+        partners[i] = i == from->sample ? to->sample : CD_NONE;
+    return partners ? cd_pairs_find(first, second, partners) : NULL;
 }
 
-static bool code_block(const side *own, cd_block *block, cd_names *names, cd_code *codes) {
+static bool code_block(const compared_labelling *own, cd_block *block, cd_names *names,
+                       state_code *codes) {
     const char *const *texts = names ? cd_block_texts(block, own->column) : NULL;
     const double *numbers = names ? NULL : cd_block_numbers(block, own->column);
     for (size_t i = 0; i < block->count; i++) {
         double value = !texts        ? numbers[i]
                        : texts[i][0] ? (double)cd_names_add(names, texts[i])
                                      : NAN;
-        codes[i] = value >= 0 && value <= CD_MAX_STATES ? (cd_code)value : CD_CODE_MISSING;
-        if (!isnan(value) && (codes[i] == CD_CODE_MISSING || codes[i] != value))
+        codes[i] = value >= 0 && value <= CD_MAX_STATES ? (state_code)value : MISSING;
+        if (!isnan(value) && (codes[i] == MISSING || codes[i] != value))
             return cd_fail("%s: column %s is no labelling: expected whole numbers up to %d, or at "
                            "most as many names",
-                           own->stream.source, column_of(own)->name, CD_MAX_STATES);
+                           own->name, column_of(own)->name, CD_MAX_STATES);
     }
     return true;
 }
 
-/* Fills a labelling over the side's own records. */
-static bool read_labelling(const side *own, cd_names *names, cd_labelling *labelling) {
-    cd_table *table = own->stream.table;
-    size_t label = column_of(own)->role == CD_ROLE_STATE
-                       ? cd_header_role(table->header, CD_ROLE_LABEL)
-                       : CD_NONE;
-    for (cd_code code = 0; code < CD_CODES; code++) labelling->own[code] = code;
-    bool seen[CD_CODES] = {[CD_CODE_MISSING] = true};
-    cd_code *codes = labelling->codes = g_new(cd_code, table->count + 1);
+/* Finds the codes of a labelling, over the records of its own stream, and their labels. */
+static bool read_labelling(compared_labelling *own, cd_names *names) {
+    size_t label = cd_runs_column(own->source->header, own->column, CD_ROLE_LABEL);
+    for (state_code code = 0; code < CODES; code++) own->unmatched[code] = code;
+    bool seen[CODES] = {[MISSING] = true};
+    state_code *codes = own->codes = g_new(state_code, own->source->count + 1);
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t index = 0; cd_table_block(table, index, block); index++, codes += block->count) {
+    for (size_t index = 0; cd_source_block(own->source, index, block);
+         index++, codes += block->count) {
         if (!code_block(own, block, names, codes)) return false;
         for (size_t i = 0; label != CD_NONE && i < block->count; i++) {
             if (seen[codes[i]]) continue;
             seen[codes[i]] = true;
             const char *text = cd_block_texts(block, label)[i];
-            if (text[0] != '\0') labelling->labels[codes[i]] = g_strdup(text);
+            if (text[0] != '\0') own->labels[codes[i]] = g_strdup(text);
         }
     }
     return true;
 }
 
 /* Moves `to` from the second stream's records to the first's; returns how many have a pair. */
-static size_t align(cd_comparison *comparison, const GArray *runs) {
-    const cd_table *table = comparison->table;
-    g_autofree cd_code *theirs = comparison->to.codes;
-    cd_code *codes = comparison->to.codes = g_new(cd_code, table->count);
-    for (size_t i = 0; i < table->count; i++) codes[i] = CD_CODE_MISSING;
+static size_t align(comparison *job, const GArray *pairs) {
+    size_t count = job->from.source->count;
+    g_autofree state_code *theirs = job->to.codes;
+    state_code *codes = job->to.codes = g_new(state_code, count);
+    for (size_t i = 0; i < count; i++) codes[i] = MISSING;
     size_t paired = 0;
-    for (size_t i = 0; i < runs->len; i++) {
-        cd_pair_run run = g_array_index(runs, cd_pair_run, i);
+    for (size_t i = 0; i < pairs->len; i++) {
+        cd_pair_run run = g_array_index(pairs, cd_pair_run, i);
         memcpy(codes + run.first, theirs + run.second, run.count * sizeof *codes);
         paired += run.count;
     }
     return paired;
 }
 
-static size_t count_records(const cd_table *table, size_t sample) {
+static size_t count_records(const compared_labelling *own) {
     size_t count = 0;
-    for (size_t i = 0; i < table->sequence_count; i++)
-        if (sample == CD_NONE || table->sequences[i].sample == sample)
-            count += table->sequences[i].count;
+    for (size_t i = 0; i < own->source->sequence_count; i++)
+        if (own->sample == CD_NONE || own->source->sequences[i].sample == own->sample)
+            count += own->source->sequences[i].count;
     return count;
 }
 
+/* Records by their two codes, as [from * CODES + to]; g_free it. */
+static size_t *count_pairs(const comparison *job) {
+    size_t *counts = g_new0(size_t, (size_t)CODES * CODES);
+    for (size_t i = 0; i < job->from.source->count; i++)
+        counts[job->from.codes[i] * CODES + job->to.codes[i]]++;
+    return counts;
+}
+
+/* The codes in use along one side of `counts`, in order; returns their number. */
+static size_t codes_in_use(const size_t *counts, size_t stride, size_t other_stride,
+                           state_code *codes) {
+    size_t found = 0;
+    for (state_code code = 0; code < MISSING; code++) {
+        size_t other = 0;
+        while (other < CODES && counts[code * stride + other * other_stride] == 0) other++;
+        if (other < CODES) codes[found++] = code;
+    }
+    return found;
+}
+
+/* States that find no partner take the lowest numbers that the first labelling does not use. */
+static void add_spare_codes(state_code *codes, size_t count, size_t wanted) {
+    bool used[CODES] = {0};
+    for (size_t i = 0; i < count; i++) used[codes[i]] = true;
+    for (state_code code = 1; count < wanted; code++)
+        if (!used[code % MISSING]) codes[count++] = code % MISSING;
+}
+
+static void renumber(comparison *job, const state_code *renumbered, const state_code *codes,
+                     size_t count) {
+    compared_labelling *to = &job->to, before = *to;
+    memset((void *)to->labels, 0, sizeof to->labels);
+    g_autoptr(GString) moves = g_string_new("");
+    for (size_t i = 0; i < count; i++) {
+        state_code code = codes[i];
+        to->labels[renumbered[code]] = g_steal_pointer(&before.labels[code]);
+        to->unmatched[renumbered[code]] = code;
+        if (renumbered[code] != code)
+            g_string_append_printf(moves, "%s%d as %d", moves->len ? ", " : "", code,
+                                   renumbered[code]);
+    }
+    for (size_t code = 0; code < CODES; code++) g_free(before.labels[code]);
+    for (size_t i = 0; i < job->from.source->count; i++) to->codes[i] = renumbered[to->codes[i]];
+    if (moves->len) cd_say("matched the second labelling's states, taking %s", moves->str);
+}
+
+/* Renumbers the states of `to` so that the most records agree, and says so if any moves. */
+static void match_states(comparison *job) {
+    g_autofree size_t *counts = count_pairs(job);
+    state_code from[CODES], to[CODES];
+    size_t from_count = codes_in_use(counts, CODES, 1, from);
+    size_t to_count = codes_in_use(counts, 1, CODES, to), size = MAX(from_count, to_count);
+    add_spare_codes(from, from_count, size);
+
+    /* Less than one record's worth favours the numbers as they are, to break ties. */
+    g_autofree double *gains = g_new0(double, size *size);
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j < to_count; j++)
+            gains[i * size + j] =
+                (double)counts[from[i] * CODES + to[j]] + (from[i] == to[j] ? 0x1p-11 : 0);
+    size_t rows[CODES];
+    cd_assignment_solve(gains, size, rows);
+
+    state_code renumbered[CODES] = {[MISSING] = MISSING};
+    for (size_t j = 0; j < to_count; j++) renumbered[to[j]] = from[rows[j]];
+    renumber(job, renumbered, to, to_count);
+}
+
 /* State numbers mean the same only under one model. Tables with no model are taken as numbered. */
-static bool needs_matching(const side *first, const side *second) {
-    const cd_stored_model *own = first->stream.table->header->model;
-    const cd_stored_model *other = second->stream.table->header->model;
+static bool needs_matching(const compared_labelling *first, const compared_labelling *second) {
+    const cd_stored_model *own = first->source->header->model;
+    const cd_stored_model *other = second->source->header->model;
     if (column_of(first)->type == CD_TEXT || (!own && !other)) return false;
     return strcmp(column_of(first)->name, column_of(second)->name) != 0 ||
            !cd_stored_model_same_emissions(own, other);
 }
 
-static bool find_significant(cd_comparison *comparison, const side *first, bool required) {
-    const cd_header *header = comparison->table->header;
-    size_t column = cd_header_find(header, "significant");
-    if (column == CD_NONE || header->columns[column].type == CD_TEXT ||
-        column_of(first)->role != CD_ROLE_STATE)
-        return !required || cd_fail("the first labelling's runs have not been tested; run "
-                                    "chromdom lrt before --significant");
-    comparison->significant = cd_table_numbers(comparison->table, column);
-    return true;
-}
+/* Whether a record is compared, or why not. */
+enum { COMPARED, ONLY_FIRST, ONLY_SECOND, STATELESS, NOT_SIGNIFICANT, REASONS };
 
-enum { COMPARED, ONLY_FIRST, ONLY_SECOND, STATELESS, NOT_SIGNIFICANT, FATES };
-
-static bool narrow(cd_comparison *comparison, bool significant, uint64_t paired,
-                   uint64_t counts[FATES]) {
-    static const char *const reasons[FATES] = {"compared", "only in the first",
-                                               "only in the second", "without a state",
-                                               "outside significant domains"};
-    cd_code *to = comparison->to.codes;
-    for (size_t i = 0; i < comparison->table->count; i++) {
-        if (comparison->from.codes[i] == CD_CODE_MISSING) to[i] = CD_CODE_MISSING;
-        if (to[i] == CD_CODE_MISSING) continue;
-        bool wanted = !significant || comparison->significant[i] == 1;
-        counts[wanted ? COMPARED : NOT_SIGNIFICANT]++;
-        if (!wanted) to[i] = CD_CODE_MISSING;
+/* Makes `to` missing for the records that are not compared, and reports why. `significant` is lrt's
+ * column, or CD_NONE to compare all domains. */
+static bool narrow(comparison *job, size_t significant, size_t paired) {
+    static const char *const reasons[REASONS] = {"compared", "only in the first",
+                                                 "only in the second", "without a state",
+                                                 "outside significant domains"};
+    size_t theirs = count_records(&job->to);
+    uint64_t counts[REASONS] = {[ONLY_FIRST] = count_records(&job->from) - paired,
+                                [ONLY_SECOND] = theirs - MIN(theirs, paired)};
+    const state_code *from = job->from.codes;
+    state_code *to = job->to.codes;
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t b = 0; cd_source_block(job->from.source, b, block); b++) {
+        const double *calls = significant == CD_NONE ? NULL : cd_block_numbers(block, significant);
+        for (size_t i = 0; i < block->count; i++, from++, to++) {
+            bool known = *from != MISSING && *to != MISSING;
+            bool wanted = !calls || calls[i] == 1;
+            if (known) counts[wanted ? COMPARED : NOT_SIGNIFICANT]++;
+            if (!known || !wanted) *to = MISSING;
+        }
     }
     counts[STATELESS] = paired - counts[COMPARED] - counts[NOT_SIGNIFICANT];
     if (counts[STATELESS] == paired) return cd_fail("no record has a state in both labellings");
-    cd_header_report(comparison->table->header, "records", reasons, counts, FATES);
+    cd_header_report(job->from.source->header, "records", reasons, counts, REASONS);
     return true;
 }
 
-static bool lay_out(cd_comparison *comparison, side *first, side *second,
-                    const cd_compare_settings *settings) {
-    size_t chosen[2] = {CD_NONE, CD_NONE};
-    if (!find_columns(first, second, settings) ||
-        !choose_samples(first, second, settings->samples, chosen))
+static bool lay_out(comparison *job, const cd_compare_settings *settings) {
+    compared_labelling *first = &job->from, *second = &job->to;
+    if (!find_columns(first, second, settings) || !choose_samples(first, second, settings->samples))
         return false;
-    comparison->sample = chosen[0];
-    if (column_of(first)->type == CD_TEXT) comparison->names = cd_names_new();
-    if (comparison->names && settings->match)
+    if (column_of(first)->type == CD_TEXT) job->names = cd_names_new();
+    if (job->names && settings->match)
         return cd_fail_usage("--match renumbers states, but %s is text", column_of(first)->name);
-    bool listed = !settings->stream && settings->table == CD_COMPARE_DOMAINS;
-    if (((settings->significant || listed) &&
-         !find_significant(comparison, first, settings->significant)) ||
-        !read_labelling(first, comparison->names, &comparison->from) ||
-        !read_labelling(second, comparison->names, &comparison->to))
-        return false;
+    size_t significant = cd_runs_column(first->source->header, first->column, CD_ROLE_SIGNIFICANT);
+    if (settings->significant && significant == CD_NONE)
+        return cd_fail("the first labelling's runs have not been tested; run chromdom lrt before "
+                       "--significant");
+    if (!read_labelling(first, job->names) || !read_labelling(second, job->names)) return false;
 
-    size_t paired = comparison->table->count;
-    if (first->stream.table != second->stream.table || chosen[0] != CD_NONE) {
-        g_autoptr(GArray) runs = pair_records(first, second, chosen);
-        if (!runs) return false;
-        paired = align(comparison, runs);
+    size_t paired = first->source->count;
+    if (first->source != second->source || first->sample != CD_NONE) {
+        g_autoptr(GArray) pairs = pair_records(first, second);
+        if (!pairs) return false;
+        paired = align(job, pairs);
     }
     if (settings->match || (!settings->no_match && needs_matching(first, second)))
-        cd_comparison_match(comparison);
-    size_t theirs = count_records(second->stream.table, chosen[1]);
-    uint64_t counts[FATES] = {[ONLY_FIRST] = count_records(comparison->table, chosen[0]) - paired,
-                              [ONLY_SECOND] = theirs - MIN(theirs, paired)};
-    return narrow(comparison, settings->significant, paired, counts);
+        match_states(job);
+    return narrow(job, settings->significant ? significant : CD_NONE, paired);
 }
 
-static bool is_needed(const cd_column *column, char **names) {
-    return column->role >= CD_ROLE_START || strcmp(column->name, "significant") == 0 ||
-           g_strv_contains((const char *const *)names, column->name);
+/* A state's number or text. */
+static void append_state(const comparison *job, state_code code, GString *text) {
+    if (job->names)
+        g_string_append(text, cd_names_at(job->names, code));
+    else
+        g_string_append_printf(text, "%d", code);
 }
 
-/* Leaves out the marks and tests, which are most of a stream of decoded bins. */
-static cd_table *read_needed(const char *path, const cd_compare_settings *settings) {
-    g_autoptr(cd_reader) reader = cd_reader_open(path);
-    if (!reader) return NULL;
-    const cd_header *whole = cd_reader_header(reader);
-    g_autoptr(cd_header) header = cd_header_without_columns(whole);
-    g_autofree size_t *sources = g_new(size_t, whole->column_count);
-    g_auto(GStrv) names = g_strsplit(settings->by ? settings->by : "true_state", ",", -1);
-    bool all = false; /* so that the message about a wrong name can list the columns */
-    for (char **name = names; *name; name++)
-        all |= cd_header_find(whole, g_strstrip(*name)) == CD_NONE && settings->by;
-    for (size_t i = 0; i < whole->column_count; i++)
-        if (all || is_needed(&whole->columns[i], names))
-            sources[cd_header_put_like(header, &whole->columns[i])] = i;
+/* A state's label or, where it has none, the above. */
+static void append_label(const comparison *job, const compared_labelling *side, state_code code,
+                         GString *text) {
+    if (side->labels[code])
+        g_string_append(text, side->labels[code]);
+    else
+        append_state(job, code, text);
+}
 
-    g_autoptr(cd_table) table = cd_table_new(header);
-    g_autoptr(cd_block) block = cd_block_new();
-    g_autoptr(cd_block) part = cd_block_new();
-    cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
-        cd_block_reset(part, block->sample, block->chromosome, block->count);
-        for (size_t i = 0; i < header->column_count; i++)
-            cd_block_put_from(part, i, block, sources[i], NULL);
-        cd_table_append(table, part);
+/* The stream: the first's records, with what became of each. */
+
+typedef struct {
+    const comparison *job;
+    size_t state, label, changed, change; /* columns */
+    char **kinds;                         /* by both codes, made when first needed */
+    GPtrArray *made;
+} change_annotator;
+
+static const char *kind_of_change(const change_annotator *self, state_code from, state_code to) {
+    char **kind = &self->kinds[from * CODES + to];
+    if (*kind) return *kind;
+    const comparison *job = self->job;
+    GString *text = g_string_new("");
+    append_label(job, &job->from, from, text);
+    append_label(job, &job->to, to, g_string_append(text, "_to_"));
+    g_ptr_array_add(self->made, *kind = g_string_free(text, false));
+    return *kind;
+}
+
+static void annotate(const change_annotator *self, cd_block *block, size_t first) {
+    const comparison *job = self->job;
+    const state_code *from = job->from.codes + first, *to = job->to.codes + first;
+    const char *labels[CD_BLOCK_RECORDS], *kinds[CD_BLOCK_RECORDS];
+    double *states = cd_block_put_numbers(block, self->state);
+    for (size_t i = 0; i < block->count; i++) {
+        bool known = to[i] != MISSING;
+        const char *label =
+            known && job->names ? cd_names_at(job->names, to[i]) : job->to.labels[to[i]];
+        states[i] = known && !job->names ? (double)to[i] : NAN;
+        labels[i] = label ? label : "";
+        kinds[i] = known ? kind_of_change(self, from[i], to[i]) : "";
     }
-    return status == CD_READ_END ? g_steal_pointer(&table) : NULL;
+    cd_block_put_texts(block, self->label, labels);
+    double *changed = cd_block_put_numbers(block, self->changed);
+    for (size_t i = 0; i < block->count; i++)
+        changed[i] = to[i] == MISSING ? NAN : (double)(from[i] != to[i]);
+    cd_block_put_texts(block, self->change, kinds);
+}
+
+static bool write_changes(const comparison *job, const cd_call *call) {
+    g_autoptr(cd_header) header = cd_header_copy(job->from.source->header);
+    g_autofree char **kinds = g_new0(char *, (size_t)CODES *CODES);
+    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
+    change_annotator self = {.job = job, .kinds = kinds, .made = made};
+    self.state = cd_header_put(header, "new_state", CD_INTEGER, CD_ROLE_OTHER);
+    self.label = cd_header_put(header, "new_label", CD_TEXT, CD_ROLE_OTHER);
+    self.changed = cd_header_put(header, "changed", CD_INTEGER, CD_ROLE_OTHER);
+    self.change = cd_header_put(header, "change", CD_TEXT, CD_ROLE_OTHER);
+
+    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
+    if (!writer) return false;
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t i = 0, first = 0; cd_source_block(job->from.source, i, block);
+         i++, first += block->count) {
+        if (job->from.sample != CD_NONE && block->sample != job->from.sample) continue;
+        annotate(&self, block, first);
+        if (!cd_writer_put(writer, block)) return false;
+    }
+    return cd_writer_finish(writer);
+}
+/* The tables. */
+
+/* What became of a domain. */
+typedef struct {
+    size_t compared, changed; /* records */
+    size_t pieces;
+} domain_change;
+
+static domain_change change_of(const comparison *job, const cd_run *run) {
+    domain_change change = {0};
+    state_code state = job->from.codes[run->first], piece = MISSING;
+    for (size_t i = run->first; i < run->first + run->count; i++) {
+        state_code code = job->to.codes[i];
+        if (code == MISSING) continue;
+        change.compared++;
+        change.changed += code != state;
+        change.pieces += code != piece;
+        piece = code;
+    }
+    return change;
+}
+
+typedef struct {
+    const comparison *job;
+    cd_results *results;
+    size_t domains, changed, pieces; /* of the domains that have a compared record */
+    char **ids;                      /* of the records; or NULL */
+    GString *text;
+} domain_listing;
+
+static bool scan_domains(domain_listing *listing, bool (*visit)(const cd_run *, void *)) {
+    const compared_labelling *from = &listing->job->from;
+    return cd_runs_each(from->source, (cd_run_scan){from->column, visit, .context = listing});
+}
+
+static bool count_domain(const cd_run *run, void *context) {
+    domain_listing *listing = context;
+    domain_change change = change_of(listing->job, run);
+    listing->domains += change.compared > 0;
+    listing->changed += change.changed > 0;
+    listing->pieces += change.pieces;
+    return true;
+}
+
+typedef struct {
+    size_t from[CODES], to[CODES], all, agreeing;
+} margins;
+
+static margins margins_of(const size_t *counts) {
+    margins sums = {0};
+    for (size_t from = 0; from < MISSING; from++) {
+        for (size_t to = 0; to < MISSING; to++) {
+            sums.from[from] += counts[from * CODES + to];
+            sums.to[to] += counts[from * CODES + to];
+        }
+        sums.all += sums.from[from];
+        sums.agreeing += counts[from * CODES + from];
+    }
+    return sums;
+}
+
+static bool print_agreement(const comparison *job, cd_results *results) {
+    g_autofree size_t *counts = count_pairs(job);
+    margins sums = margins_of(counts);
+    double all = (double)sums.all, agreement = (double)sums.agreeing / all, chance = 0;
+    for (size_t code = 0; code < MISSING; code++)
+        chance += (double)sums.from[code] / all * (double)sums.to[code] / all;
+
+    domain_listing listing = {.job = job};
+    if (!scan_domains(&listing, count_domain)) return false;
+    cd_results_count(results, sums.all);
+    cd_results_count(results, sums.agreeing);
+    cd_results_number(results, agreement);
+    cd_results_number(results, (agreement - chance) / (1 - chance)); /* Cohen's kappa */
+    cd_results_count(results, listing.domains);
+    cd_results_count(results, listing.changed);
+    cd_results_count(results, listing.pieces);
+    return true;
+}
+
+static void print_state(const comparison *job, state_code code, cd_results *results) {
+    g_autoptr(GString) text = g_string_new("");
+    append_state(job, code, text);
+    cd_results_text(results, text->str);
+}
+
+static bool print_changes(const comparison *job, cd_results *results) {
+    g_autofree size_t *counts = count_pairs(job);
+    margins sums = margins_of(counts);
+    for (state_code from = 0; from < MISSING; from++) {
+        for (state_code to = 0; sums.from[from] > 0 && to < MISSING; to++) {
+            if (sums.to[to] == 0) continue;
+            size_t count = counts[from * CODES + to];
+            print_state(job, from, results);
+            cd_results_text(results, job->from.labels[from]);
+            print_state(job, to, results);
+            cd_results_text(results, job->to.labels[to]);
+            print_state(job, job->to.unmatched[to], results);
+            cd_results_count(results, count);
+            cd_results_number(results, (double)count / (double)sums.from[from]);
+        }
+    }
+    return true;
+}
+
+/* As in "null:3,active:9". */
+static void describe_pieces(const comparison *job, const cd_run *run, GString *text) {
+    const state_code *to = job->to.codes;
+    g_string_truncate(text, 0);
+    for (size_t i = run->first, end = i + run->count; i < end;) {
+        state_code piece = to[i];
+        size_t size = 0;
+        for (; i < end && (to[i] == piece || to[i] == MISSING); i++) size += to[i] != MISSING;
+        if (size == 0) continue;
+        if (text->len > 0) g_string_append_c(text, ',');
+        append_label(job, &job->to, piece, text);
+        g_string_append_printf(text, ":%zu", size);
+    }
+}
+
+static bool print_domain(const cd_run *run, void *context) {
+    const domain_listing *listing = context;
+    const comparison *job = listing->job;
+    const cd_header *header = job->from.source->header;
+    cd_results *results = listing->results;
+    domain_change change = change_of(job, run);
+    if (change.compared == 0) return true;
+    state_code state = job->from.codes[run->first];
+    cd_results_text(results, cd_names_at(header->samples, run->sample));
+    cd_results_text(results, cd_names_at(header->chromosomes, run->chromosome));
+    cd_results_count(results, (size_t)run->start);
+    cd_results_count(results, (size_t)run->end);
+    print_state(job, state, results);
+    cd_results_text(results, job->from.labels[state]);
+    cd_results_count(results, run->count);
+    cd_results_text(results, listing->ids ? listing->ids[run->first] : NULL);
+    cd_results_text(results, listing->ids ? listing->ids[run->first + run->count - 1] : NULL);
+    cd_results_number(results, cd_run_result(run, CD_ROLE_SIGNIFICANT));
+    cd_results_count(results, change.changed > 0);
+    cd_results_count(results, change.changed);
+    cd_results_number(results, (double)change.changed / (double)change.compared);
+    cd_results_count(results, change.pieces);
+    describe_pieces(job, run, listing->text);
+    cd_results_text(results, listing->text->str);
+    return true;
+}
+
+static bool print_domains(const comparison *job, cd_results *results) {
+    size_t id = cd_header_role(job->from.source->header, CD_ROLE_ID);
+    g_auto(GStrv) ids = id == CD_NONE ? NULL : cd_ids_of(job->from.source, id);
+    g_autoptr(GString) text = g_string_new("");
+    return scan_domains(&(domain_listing){job, results, .ids = ids, .text = text}, print_domain);
+}
+
+static bool print_table(const comparison *job, int table, const char *path) {
+    static const struct {
+        const char *titles;
+        bool (*print)(const comparison *job, cd_results *results);
+    } tables[] = {
+        [CD_COMPARE_AGREEMENT] = {"records\tagreeing\tagreement\tkappa\tdomains\t"
+                                  "changed_domains\tpieces",
+                                  print_agreement},
+        [CD_COMPARE_CHANGES] = {"from\tfrom_label\tto\tto_label\tto_unmatched\trecords\tshare",
+                                print_changes},
+        [CD_COMPARE_DOMAINS] = {"sample\tchrom\tstart\tend\tstate\tlabel\tsize\tfirst_gene\t"
+                                "last_gene\tsignificant\tchanged\tchanged_records\t"
+                                "changed_share\tpieces\tinto",
+                                print_domains},
+    };
+    g_autoptr(cd_results) results = cd_results_open(path, tables[table].titles);
+    return results && tables[table].print(job, results) && cd_results_finish(results);
+}
+
+/* Reading. */
+
+/* Leaves out the marks and most of lrt's results, which are most of a stream of decoded bins. A
+ * result that loses its role here is not looked for when the domains are scanned. */
+static void keep_labellings(cd_source *held, const char *by) {
+    cd_header *header = held->header;
+    bool numbered = cd_header_role(header, CD_ROLE_DOMAIN) != CD_NONE;
+    for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
+        size_t column = cd_header_role(header, role);
+        if (numbered && column != CD_NONE && role != CD_ROLE_DOMAIN && role != CD_ROLE_SIGNIFICANT)
+            header->columns[column].role = CD_ROLE_OTHER;
+        else
+            cd_source_keep(held, &column, 1);
+    }
+    g_auto(GStrv) names = g_strsplit(by ? by : "true_state", ",", -1);
+    for (char **name = names; *name; name++)
+        cd_source_keep(held, &(size_t){cd_header_find(header, g_strstrip(*name))}, 1);
+}
+
+/* Holds the samples that may be compared, with all columns or only those that tables need. */
+static cd_source *read_stream(const char *path, const cd_compare_settings *settings, bool whole) {
+    g_autoptr(cd_source) source = cd_source_open(path);
+    if (!source) return NULL;
+    g_autoptr(cd_source) held = cd_source_new(source->header, CD_ANALYSIS_MEMORY);
+    if (!whole) keep_labellings(held, settings->by);
+    g_auto(GStrv) samples = settings->samples ? g_strsplit(settings->samples, ",", -1) : NULL;
+    for (char **name = samples; name && *name; name++) g_strstrip(*name);
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_read read;
+    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
+        const char *sample = cd_names_at(source->header->samples, block->sample);
+        if (samples && !g_strv_contains((const char *const *)samples, sample)) continue;
+        if (!cd_source_append(held, block)) return NULL;
+    }
+    return read == CD_READ_END ? g_steal_pointer(&held) : NULL;
+}
+
+static compared_labelling labelling_in(cd_source *source, const char *path) {
+    return (compared_labelling){source, cd_pair_side_of(source, path).source, .sample = CD_NONE};
 }
 
 bool cd_compare(const cd_call *call, const cd_compare_settings *settings) {
     if (!check_settings(call, settings)) return false;
-    g_autoptr(cd_table) table =
-        settings->stream ? cd_table_read(call->input) : read_needed(call->input, settings);
-    if (!table) return false;
-    g_autoptr(cd_table) other = NULL;
-    side first = {.stream = cd_pair_side_of(table, call->input)}, second = first;
-    if (call->operand_count == 2) {
-        other = read_needed(call->operands[1], settings);
-        if (!other) return false;
-        second.stream = cd_pair_side_of(other, call->operands[1]);
-    }
-    g_auto(cd_comparison) comparison = {.table = table};
-    if (!lay_out(&comparison, &first, &second, settings)) return false;
-    return settings->stream ? cd_comparison_write(&comparison, call)
-                            : cd_comparison_print(&comparison, settings->table, call->output);
+    g_autoptr(cd_source) first = read_stream(call->input, settings, settings->stream);
+    if (!first) return false;
+    g_autoptr(cd_source) second = NULL;
+    if (call->operand_count == 2 && !(second = read_stream(call->operands[1], settings, false)))
+        return false;
+    g_auto(comparison) job = {.from = labelling_in(first, call->input)};
+    job.to = second ? labelling_in(second, call->operands[1]) : job.from;
+    if (!lay_out(&job, settings)) return false;
+    return settings->stream ? write_changes(&job, call)
+                            : print_table(&job, settings->table, call->output);
 }

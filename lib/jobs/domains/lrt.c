@@ -1,6 +1,8 @@
 /* The published test is lambda = 2 sum of (log f_state - log f_0), where f_0 is a one-state fit of
- * the same emissions, against chi-square with the difference in their parameters. lrt_shuffle.c has
- * ours. */
+ * the same emissions, against chi-square with the difference in their parameters.
+ *
+ * In the shuffle test, runs are scored against the mixture of the states, and held against the runs
+ * that decoding finds in the same records with no spatial order. */
 #include "jobs/domains/lrt.h"
 
 #include <gsl/gsl_cdf.h>
@@ -9,50 +11,59 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/random.h"
+#include "hmm/engine/engine.h"
 #include "hmm/fit/fit.h"
-#include "jobs/domains/lrt_shuffle.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/model_table.h"
 #include "stats/fdr.h"
+#include "stats/pooled_fdr.h"
+#include "stream/runs.h"
 
+#define LOWEST_RATIO (-1e100)
+#define RUNS_AT_ONCE 2048
+
+/* The results, in the order of their roles. */
 enum { DOMAIN, SIZE, LAMBDA, P_CHISQ, Q_CHISQ, SCORE, Q, SIGNIFICANT, RESULTS };
+G_STATIC_ASSERT((int)RESULTS == (int)CD_TEST_ROLES);
 
-static const struct {
-    const char *name;
-    cd_type type;
-} result_columns[RESULTS] = {
-    {"domain", CD_INTEGER}, {"size", CD_INTEGER}, {"lambda", CD_REAL}, {"p_chisq", CD_REAL},
-    {"q_chisq", CD_REAL},   {"score", CD_REAL},   {"q", CD_REAL},      {"significant", CD_INTEGER}};
+/* There can be millions of runs, so only this much is kept of each. */
+typedef struct {
+    size_t first, count; /* records */
+    uint16_t state;      /* from 1; 0 for none */
+    bool follows;        /* only its state parts it from the run before it */
+} tested_run;
 
 typedef struct {
-    cd_table *table;
+    cd_source *source;
     const cd_model *model;
     const cd_model_table *records;
-    const GArray *runs;
+    GArray *runs;             /* tested_run */
     double *results[RESULTS]; /* [run] */
-} tests;
+} run_tests;
 
-static const cd_run *run_at(const tests *self, size_t index) {
-    return &g_array_index(self->runs, cd_run, index);
+static const tested_run *run_at(const run_tests *self, size_t index) {
+    return &g_array_index(self->runs, tested_run, index);
 }
 
 /* Twice each run's sum of `values`, which are [record][state]; NaN for a run with no state. */
-static void sum_over_runs(const tests *self, const double *values, size_t states, double *sums) {
+static void sum_over_runs(const run_tests *self, const double *values, size_t states,
+                          double *sums) {
     for (size_t r = 0; r < self->runs->len; r++) {
-        const cd_run *run = run_at(self, r);
+        const tested_run *run = run_at(self, r);
         sums[r] = run->state ? 0 : NAN;
         for (size_t i = run->first; run->state && i < run->first + run->count; i++)
             sums[r] += 2 * values[i * states + MIN(run->state, states) - 1];
     }
 }
 
-static bool test_chi_square(const tests *self, const double *densities) {
+static bool test_chi_square(const run_tests *self, const double *densities) {
     const cd_model_table *records = self->records;
     cd_fit_settings one_state = cd_fit_defaults(1);
     g_autoptr(cd_model) single =
         cd_fit(records->data, records->specs, records->spec_count, &one_state);
-    g_autofree double *null_densities = g_new(double, self->table->count);
+    g_autofree double *null_densities = g_new(double, self->source->count);
     if (!single || !cd_engine_densities(single, records->data, null_densities)) return false;
     double *lambda = self->results[LAMBDA], *p = self->results[P_CHISQ];
     sum_over_runs(self, densities, self->model->states, lambda);
@@ -69,31 +80,118 @@ static bool test_chi_square(const tests *self, const double *densities) {
     return true;
 }
 
-static bool run_tests(const tests *self, const cd_call *call, const cd_lrt_settings *settings) {
+/* Turns log-densities, [record][state], into log f_state - log sum of w_k f_k, where w are the
+ * states' shares of the runs' records. A run's score is twice their sum. */
+static void divide_by_mixture(const run_tests *self, double *densities) {
+    size_t states = self->model->states, records = self->source->count, decoded = 0;
+    g_autofree double *log_shares = g_new0(double, states);
+    for (size_t r = 0; r < self->runs->len; r++) {
+        const tested_run *run = run_at(self, r);
+        if (!run->state) continue;
+        decoded += run->count;
+        log_shares[run->state - 1] += (double)run->count;
+    }
+    for (size_t k = 0; k < states; k++) log_shares[k] = log(log_shares[k] / (double)decoded);
+#pragma omp parallel for if (records > 65536)
+    for (size_t i = 0; i < records; i++) {
+        double *row = densities + i * states, top = LOWEST_RATIO, sum = 0;
+        for (size_t k = 0; k < states; k++) top = fmax(top, row[k] + log_shares[k]);
+        for (size_t k = 0; k < states; k++) sum += exp(row[k] + log_shares[k] - top);
+        double mixture = sum > 0 ? top + log(sum) : 0;
+        for (size_t k = 0; k < states; k++) row[k] = fmax(row[k] - mixture, LOWEST_RATIO);
+    }
+}
+
+/* Each sample's records are shuffled over that sample's positions. */
+static void shuffle_records(const cd_source *source, cd_random *random, uint32_t *order) {
+    for (size_t i = 0; i < source->count; i++) order[i] = (uint32_t)i;
+    for (size_t s = 0, first = 0; s < source->sequence_count;) {
+        s += cd_source_sample_span(source, s);
+        size_t count = source->sequences[s - 1].first + source->sequences[s - 1].count - first;
+        cd_random_shuffle(random, order + first, count, count);
+        first += count;
+    }
+}
+
+/* Where every run must end, whatever the states: for each record, and one past the last. */
+static bool *find_breaks(const run_tests *self) {
+    bool *breaks = g_new0(bool, self->source->count + 1);
+    for (size_t r = 0; r < self->runs->len; r++)
+        breaks[run_at(self, r)->first] = !run_at(self, r)->follows;
+    breaks[self->source->count] = true;
+    return breaks;
+}
+
+/* Scores the runs of a shuffle. They end unpredictably, so this has no branch on that. */
+static void count_runs(const run_tests *self, const cd_shuffle *shuffle, const uint16_t *path,
+                       const bool *breaks, const cd_pooled_fdr *pool, uint64_t *counts) {
+    static const double kept[] = {1, 0};
+    const double *ratios = shuffle->densities;
+    const uint32_t *order = shuffle->order;
+    double scores[RUNS_AT_ONCE + 1], sum = 0;
+    size_t states = self->model->states, records = self->source->count;
+    for (size_t first = 0; first < records; first += RUNS_AT_ONCE) {
+        size_t found = 0;
+        for (size_t i = first; i < MIN(first + RUNS_AT_ONCE, records); i++) {
+            sum += 2 * ratios[order[i] * states + path[i]];
+            size_t ends = (size_t)(breaks[i + 1] | (path[i + 1] != path[i]));
+            scores[found] = sum;
+            found += ends;
+            sum *= kept[ends];
+        }
+        cd_pooled_fdr_count(pool, scores, found, counts);
+    }
+}
+
+/* `ratios` are from divide_by_mixture(), with room for 8 more. */
+static bool test_shuffles(const run_tests *self, const double *ratios, size_t shuffles,
+                          uint64_t seed) {
+    const double *scores = self->results[SCORE];
+    size_t records = self->source->count, count = self->runs->len;
+    if (records > UINT32_MAX)
+        return cd_fail("the shuffle test takes at most %u records", UINT32_MAX);
+    g_autoptr(cd_pooled_fdr) pool = cd_pooled_fdr_new(scores, count);
+    g_autofree bool *breaks = find_breaks(self);
+    const cd_header *header = self->source->header;
+    const cd_column *states = &header->columns[cd_header_role(header, CD_ROLE_STATE)];
+    bool viterbi = g_strcmp0(states->attributes.method, "posterior") != 0, done = true;
+#pragma omp parallel reduction(&& : done)
+    {
+        g_autofree uint32_t *order = g_new(uint32_t, records + 1);
+        g_autofree uint16_t *path = g_new0(uint16_t, records + 1);
+        uint64_t *counts = cd_pooled_fdr_tally(pool);
+#pragma omp for schedule(dynamic)
+        for (size_t draw = 0; draw < shuffles; draw++) {
+            cd_random random = cd_random_stream(seed, draw);
+            shuffle_records(self->source, &random, order);
+            cd_shuffle shuffle = {ratios, order};
+            done = done && cd_engine_decode_shuffled(self->model, self->records->data, &shuffle,
+                                                     viterbi, path);
+            if (done) count_runs(self, &shuffle, path, breaks, pool, counts);
+            cd_progress("shuffle %zu of %zu", draw + 1, shuffles);
+        }
+        cd_pooled_fdr_merge(pool, counts);
+    }
+    if (done) cd_pooled_fdr_finish(pool, shuffles, scores, count, self->results[Q]);
+    return done;
+}
+
+static bool test_runs(const run_tests *self, const cd_call *call, const cd_lrt_settings *settings) {
     size_t states = self->model->states, count = self->runs->len;
-    g_autofree double *densities = g_new0(double, self->table->count *states + 8);
+    g_autofree double *densities = g_new0(double, self->source->count *states + 8);
     if (!cd_engine_densities(self->model, self->records->data, densities) ||
         !test_chi_square(self, densities))
         return false;
-    cd_lrt_against_mixture(densities, states, self->runs);
+    divide_by_mixture(self, densities);
     sum_over_runs(self, densities, states, self->results[SCORE]);
     if (settings->test == CD_LRT_CHISQ) {
         memcpy(self->results[Q], self->results[Q_CHISQ], count * sizeof(double));
         return true;
     }
-    const cd_header *header = self->table->header;
-    const char *method = header->columns[cd_header_role(header, CD_ROLE_STATE)].attributes.method;
-    cd_lrt_null null = {self->table,
-                        self->model,
-                        self->records->data,
-                        densities,
-                        g_strcmp0(method, "posterior") != 0,
-                        (size_t)settings->shuffles,
-                        call->seed};
-    return cd_lrt_shuffle(&null, self->results[SCORE], count, self->results[Q]);
+    return test_shuffles(self, densities, (size_t)settings->shuffles, call->seed);
 }
 
-static void call_domains(const tests *self, const cd_lrt_settings *settings) {
+static void call_domains(const run_tests *self, const cd_lrt_settings *settings) {
     size_t called = 0;
     for (size_t r = 0; r < self->runs->len; r++) {
         bool significant = self->results[Q][r] <= settings->fdr;
@@ -109,7 +207,7 @@ static void call_domains(const tests *self, const cd_lrt_settings *settings) {
 }
 
 /* Repeats a result on each of its run's records. `run` holds the block's first record. */
-static void spread(const tests *self, size_t result, size_t run, size_t first, size_t count,
+static void spread(const run_tests *self, size_t result, size_t run, size_t first, size_t count,
                    double *out) {
     for (size_t i = 0; i < count; run++) {
         size_t end = MIN(count, run_at(self, run)->first + run_at(self, run)->count - first);
@@ -117,16 +215,17 @@ static void spread(const tests *self, size_t result, size_t run, size_t first, s
     }
 }
 
-static bool write_results(const tests *self, const cd_call *call) {
-    g_autoptr(cd_derived) derived = cd_derived_new(self->table->header, "lrt");
+static bool write_results(const run_tests *self, const cd_call *call) {
+    g_autoptr(cd_derived) derived = cd_derived_new(self->source->header, "lrt");
     size_t first_added = derived->header->column_count;
-    for (size_t c = 0; c < RESULTS; c++)
-        cd_derived_add(derived, result_columns[c].name, result_columns[c].type,
-                       (cd_role)(CD_ROLE_DOMAIN + c));
+    for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
+        bool whole = role <= CD_ROLE_DOMAIN_SIZE || role == CD_ROLE_SIGNIFICANT;
+        cd_derived_add(derived, cd_test_column_name(role), whole ? CD_INTEGER : CD_REAL, role);
+    }
     g_autoptr(cd_writer) writer = cd_writer_open(call, derived->header);
     if (!writer) return false;
     g_autoptr(cd_block) input = cd_block_new();
-    for (size_t b = 0, run = 0, first = 0; cd_table_block(self->table, b, input);
+    for (size_t b = 0, run = 0, first = 0; cd_source_block(self->source, b, input);
          b++, first += input->count) {
         cd_block *block = cd_derived_block(derived, input);
         while (run_at(self, run)->first + run_at(self, run)->count <= first) run++;
@@ -137,32 +236,32 @@ static bool write_results(const tests *self, const cd_call *call) {
     return cd_writer_finish(writer);
 }
 
-static GArray *find_runs(cd_table *table, size_t column, size_t states) {
-    g_autoptr(GArray) runs = cd_runs_find(table, column);
-    for (guint r = 0; runs && r < runs->len; r++)
-        if (g_array_index(runs, cd_run, r).state > states)
-            return cd_fail_null(
-                "the stream has state %zu, but its model has %zu states; run decode",
-                g_array_index(runs, cd_run, r).state, states);
-    return g_steal_pointer(&runs);
+static bool keep_run(const cd_run *run, void *context) {
+    const run_tests *self = context;
+    tested_run kept = {run->first, run->count, (uint16_t)run->state, run->boundary == CD_RUN_STATE};
+    g_array_append_val(self->runs, kept);
+    return run->state <= self->model->states ||
+           cd_fail("the stream has state %zu, but its model has %zu states; run decode", run->state,
+                   self->model->states);
 }
 
 bool cd_lrt(const cd_call *call, const cd_lrt_settings *settings) {
-    g_autoptr(cd_table) table = cd_table_read(call->input);
-    size_t column = table ? cd_header_require_role(table->header, CD_ROLE_STATE) : CD_NONE;
+    g_autoptr(cd_source) source = cd_source_read(call->input);
+    size_t column = source ? cd_header_require_role(source->header, CD_ROLE_STATE) : CD_NONE;
     if (column == CD_NONE) return false;
-    if (table->header->kind == CD_KIND_SEGMENTS)
+    if (source->header->kind == CD_KIND_SEGMENTS)
         return cd_fail("lrt tests records, so it goes before segment");
-    g_autoptr(cd_model) model = cd_model_file_open(NULL, table->header, settings->plugins);
+    g_autoptr(cd_model) model = cd_model_file_open(NULL, source->header, settings->plugins);
     if (!model) return false;
-    g_autoptr(GArray) runs = find_runs(table, column, model->states);
-    g_autoptr(cd_model_table) records = runs ? cd_model_table_new(model, table) : NULL;
-    if (!records) return false;
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(tested_run));
+    run_tests self = {source, model, .runs = runs};
+    if (!cd_runs_each(source, (cd_run_scan){column, keep_run, .context = &self})) return false;
+    g_autoptr(cd_model_table) records = cd_model_table_new(model, source);
+    if (!(self.records = records)) return false;
 
     g_autofree double *results = g_new(double, RESULTS *(size_t)runs->len + 1);
-    tests self = {table, model, records, .runs = runs};
     for (size_t c = 0; c < RESULTS; c++) self.results[c] = results + c * runs->len;
-    if (table->count && !run_tests(&self, call, settings)) return false;
+    if (source->count && !test_runs(&self, call, settings)) return false;
     call_domains(&self, settings);
     return write_results(&self, call);
 }

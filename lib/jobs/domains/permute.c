@@ -4,23 +4,38 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "jobs/domains/permute_r2.h"
+#include "base/message.h"
+#include "jobs/enrichment/groups.h"
+#include "jobs/model/model_file.h"
+#include "jobs/regression/outcomes.h"
+#include "stats/contingency.h"
+#include "stats/fdr.h"
+#include "stats/kappa.h"
+#include "stats/r2_draws.h"
+#include "stats/random_runs.h"
+#include "stats/run_variance.h"
+#include "stream/columns.h"
 #include "stream/results.h"
+#include "stream/runs.h"
 
 #define TIE 1e-10 /* values this close, relatively, are equal but for rounding */
+#define MOST_VALUES ((size_t)1 << 23) /* draws held at once, over all sizes */
 
-static bool (*const statistics[])(cd_permutation *) = {
-    [CD_PERMUTE_VARIANCE] = cd_permute_variance,
-    [CD_PERMUTE_KAPPA] = cd_permute_kappa,
-    [CD_PERMUTE_R2] = cd_permute_r2,
-    [CD_PERMUTE_R2_DIFFERENCE] = cd_permute_r2_difference,
-};
+typedef struct {
+    const cd_permute_settings *settings;
+    uint64_t seed;
+    cd_source *source; /* each statistic holds what it needs of it */
+    size_t draw_count;
+    double *draws; /* for each test to fill; NaN where a draw gave no value */
+    const char *output;
+    cd_results *results;
+} permutation;
 
 static double extremity(double value, cd_tail tail) {
     return tail == CD_TAIL_BOTH ? fabs(value) : tail == CD_TAIL_LESS ? -value : value;
 }
 
-double cd_permute_expected(const cd_permutation *job) {
+static double mean_of_draws(const permutation *job) {
     double sum = 0, used = 0;
     for (size_t draw = 0; draw < job->draw_count; draw++) {
         if (isnan(job->draws[draw])) continue;
@@ -30,7 +45,7 @@ double cd_permute_expected(const cd_permutation *job) {
     return sum / used;
 }
 
-double cd_permute_p(const cd_permutation *job, double observed, cd_tail tail) {
+static double p_of(const permutation *job, double observed, cd_tail tail) {
     double bar = extremity(observed, tail) - TIE * fabs(observed);
     size_t used = 0, extreme = 0;
     for (size_t draw = 0; draw < job->draw_count; draw++) {
@@ -40,14 +55,14 @@ double cd_permute_p(const cd_permutation *job, double observed, cd_tail tail) {
     return isnan(observed) ? NAN : (double)(1 + extreme) / (double)(1 + used);
 }
 
-static void print_test(const cd_permutation *job, const char *name, double observed, cd_tail tail) {
+static void print_test(const permutation *job, const char *name, double observed, cd_tail tail) {
     cd_results_text(job->results, name);
     cd_results_number(job->results, observed);
-    cd_results_number(job->results, cd_permute_expected(job));
-    cd_results_number(job->results, cd_permute_p(job, observed, tail));
+    cd_results_number(job->results, mean_of_draws(job));
+    cd_results_number(job->results, p_of(job, observed, tail));
 }
 
-static void print_null(const cd_permutation *job, const char *name, double observed) {
+static void print_null(const permutation *job, const char *name, double observed) {
     for (size_t draw = 0; draw < job->draw_count; draw++) {
         cd_results_text(job->results, name);
         cd_results_number(job->results, observed);
@@ -56,8 +71,9 @@ static void print_null(const cd_permutation *job, const char *name, double obser
     }
 }
 
-/* Put off until there is a result, so that a failure leaves no header line behind. */
-cd_results *cd_permute_results(cd_permutation *job, const char *more_titles) {
+/* Put off until there is a result, so that a failure leaves no header line behind. Each of
+ * `more_titles` stands behind a tab. */
+static cd_results *open_results(permutation *job, const char *more_titles) {
     static const char *const titles[] = {[CD_PERMUTE_TESTS] = "name\tobserved\texpected\tp",
                                          [CD_PERMUTE_NULL] = "name\tobserved\tdraw\tvalue"};
     if (job->results) return job->results;
@@ -65,8 +81,10 @@ cd_results *cd_permute_results(cd_permutation *job, const char *more_titles) {
     return job->results = cd_results_open(job->output, all);
 }
 
-bool cd_permute_print(cd_permutation *job, const char *name, double observed, cd_tail tail) {
-    if (!cd_permute_results(job, "")) return false;
+/* Prints one test from the draws. `tail` is the side on which draws count as extreme; with both, it
+ * is their absolute values that count. */
+static bool print_result(permutation *job, const char *name, double observed, cd_tail tail) {
+    if (!open_results(job, "")) return false;
     if (job->settings->table == CD_PERMUTE_NULL)
         print_null(job, name, observed);
     else
@@ -74,19 +92,438 @@ bool cd_permute_print(cd_permutation *job, const char *name, double observed, cd
     return true;
 }
 
+/* Coherence: are the records of a significant domain more alike than those of any run of its size?
+ *
+ * Samples share their loci, and often their expression and annotation. Pooling them would count the
+ * same evidence twice, so each is tested by itself. */
+
+/* Where a sample's significant domains lie, and where random runs may. */
+typedef struct {
+    size_t sample, first;        /* the sample, and its first record */
+    GArray *domains, *stretches; /* of cd_record_range, counted from that record */
+} sample_layout;
+
+typedef struct {
+    GArray *samples;       /* sample_layout, for each sample that has records, in order */
+    uint64_t used, single; /* significant domains of several records, and of one */
+} domain_layouts;
+
+static void clear_layout(void *layout) {
+    g_array_unref(((sample_layout *)layout)->domains);
+    g_array_unref(((sample_layout *)layout)->stretches);
+}
+
+static void clear_layouts(domain_layouts *layouts) {
+    if (layouts->samples) g_array_unref(layouts->samples);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(domain_layouts, clear_layouts)
+
+static const sample_layout *layout_at(const domain_layouts *layouts, size_t index) {
+    return &g_array_index(layouts->samples, sample_layout, index);
+}
+
+static bool lay_out_run(const cd_run *run, void *context) {
+    domain_layouts *layouts = context;
+    GArray *samples = layouts->samples;
+    if (!samples->len || layout_at(layouts, samples->len - 1)->sample != run->sample) {
+        sample_layout added = {run->sample, run->first,
+                               g_array_new(false, false, sizeof(cd_record_range)),
+                               g_array_new(false, false, sizeof(cd_record_range))};
+        g_array_append_val(samples, added);
+    }
+    const sample_layout *own = layout_at(layouts, samples->len - 1);
+    cd_record_range records = {run->first - own->first, run->count};
+    if (run->boundary == CD_RUN_SEQUENCE || run->boundary == CD_RUN_GAP)
+        g_array_append_val(own->stretches, records);
+    else
+        g_array_index(own->stretches, cd_record_range, own->stretches->len - 1).count += run->count;
+    if (!cd_run_is_significant(run)) return true;
+    if (run->count > 1) g_array_append_val(own->domains, records);
+    ++*(run->count > 1 ? &layouts->used : &layouts->single);
+    return true;
+}
+
+static bool check_tested(const cd_header *header) {
+    if (header->kind == CD_KIND_SEGMENTS)
+        return cd_fail("this needs the records inside the domains; put permute straight after "
+                       "lrt, with no segment in between");
+    bool delimited = cd_header_role(header, CD_ROLE_STATE) != CD_NONE ||
+                     cd_header_role(header, CD_ROLE_DOMAIN) != CD_NONE;
+    return (delimited && cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE) ||
+           cd_fail("the stream has no tested domains (lrt's columns domain and significant); "
+                   "run chromdom decode and chromdom lrt first");
+}
+
+/* Holds the stream, and finds its domains as it arrives. */
+static bool hold_domains(cd_source *source, domain_layouts *layouts) {
+    *layouts = (domain_layouts){g_array_new(false, false, sizeof(sample_layout)), 0, 0};
+    g_array_set_clear_func(layouts->samples, clear_layout);
+    cd_run_scan scan = {cd_header_role(source->header, CD_ROLE_STATE), lay_out_run,
+                        .context = layouts};
+    g_autoptr(cd_run_scanner) scanner = cd_run_scanner_new(source->header, scan);
+    cd_source_watch(source, cd_run_scanner_add, scanner);
+    if (!cd_source_hold(source, CD_ANALYSIS_MEMORY) || !cd_run_scanner_finish(scanner))
+        return false;
+    const char *reasons[] = {"tested", "of one record"};
+    cd_header_report(source->header, "significant domains", reasons,
+                     (uint64_t[]){layouts->used, layouts->single}, 2);
+    if (layouts->used == 0)
+        cd_warn("there is no significant domain of two records or more to test");
+    return true;
+}
+
+static bool test_sample(permutation *job, const sample_layout *own, const char *name,
+                        const cd_run_statistic *statistic, cd_tail tail) {
+    cd_run_layout layout = {(const void *)own->domains->data, own->domains->len,
+                            (const void *)own->stretches->data, own->stretches->len};
+    double observed =
+        cd_random_runs_compare(&layout, statistic, job->seed, job->draws, job->draw_count);
+    g_autofree char *title = cd_groups_title(job->source->header, own->sample, name);
+    if (isnan(observed) && layout.run_count > 0)
+        cd_warn("%s: no domain has enough values or terms for the statistic", title);
+    return print_result(job, title, observed, tail);
+}
+
+static double variance_of_run(const void *index, cd_record_range run, void *scratch) {
+    (void)scratch;
+    return cd_run_variance_at(index, run.first, run.count);
+}
+
+/* Only one column of one sample is unpacked at a time. */
+static bool test_column(permutation *job, const domain_layouts *layouts, size_t column) {
+    const cd_source *source = job->source;
+    for (size_t i = 0, sequence = 0; i < layouts->samples->len; i++) {
+        size_t span = cd_source_sample_span(source, sequence);
+        const cd_sequence *last = &source->sequences[sequence + span - 1];
+        size_t count = last->first + last->count - layout_at(layouts, i)->first;
+        g_autofree double *values = g_new(double, count);
+        cd_source_gather(source, column, sequence, span, values);
+        g_autoptr(cd_run_variance) index = cd_run_variance_new(values, count);
+        if (!test_sample(job, layout_at(layouts, i), source->header->columns[column].name,
+                         &(cd_run_statistic){variance_of_run, index, 0}, CD_TAIL_LESS))
+            return false;
+        sequence += span;
+    }
+    return true;
+}
+
+static bool permute_variance(permutation *job) {
+    if (job->settings->from.terms) return cd_fail_usage("--stat variance takes no --terms");
+    if (!check_tested(job->source->header)) return false;
+    g_autofree cd_columns *columns =
+        cd_columns_choose_numbers(job->source->header, job->settings->from.columns);
+    if (!columns) return false;
+    cd_source_keep(job->source, columns->index, columns->count);
+    g_auto(domain_layouts) layouts = {0};
+    if (!hold_domains(job->source, &layouts)) return false;
+    for (size_t i = 0; i < columns->count; i++)
+        if (!test_column(job, &layouts, columns->index[i])) return false;
+    return true;
+}
+
+typedef struct {
+    const cd_sets *of_record;
+    size_t first; /* record of the sample */
+} sample_terms;
+
+static double kappa_of_run(const void *context, cd_record_range run, void *counts) {
+    const sample_terms *terms = context;
+    return cd_kappa_of_sets(terms->of_record, terms->first + run.first, run.count, counts);
+}
+
+static bool permute_kappa(permutation *job) {
+    const cd_permute_settings *settings = job->settings;
+    if (!settings->from.terms) return cd_fail_usage("--stat kappa needs --terms FILE");
+    if (settings->from.columns) return cd_fail_usage("--stat kappa takes no --columns");
+    g_auto(domain_layouts) layouts = {0};
+    if (!check_tested(job->source->header) || !hold_domains(job->source, &layouts)) return false;
+    g_autoptr(cd_terms) terms = cd_term_sources_read(&settings->from, job->source);
+    if (!terms) return false;
+    g_autoptr(cd_sets) records = cd_terms_records(terms);
+    g_autoptr(cd_sets) terms_of_records = cd_sets_transpose(records);
+    for (size_t i = 0; i < layouts.samples->len; i++) {
+        sample_terms own = {terms_of_records, layout_at(&layouts, i)->first};
+        cd_run_statistic statistic = {kappa_of_run, &own, records->count * sizeof(uint32_t)};
+        if (!test_sample(job, layout_at(&layouts, i), "kappa", &statistic, CD_TAIL_GREATER))
+            return false;
+    }
+    return true;
+}
+
+/* How well does a regression explain a set of genes? R squared rises as a set gets smaller, so
+ * neither null distribution is centred on anything known. The two-sided p-value is therefore twice
+ * the smaller tail. */
+
+typedef struct {
+    char *name;
+    const char *description;
+    size_t genes, other_genes;
+    double r2, other_r2; /* the others are the second state's, in a difference */
+    double observed, expected, smaller, larger, p;
+} r2_test;
+
+/* The tests of one response, while they are made. */
+typedef struct {
+    permutation *job;
+    const cd_terms *terms; /* NULL for the one set of all genes */
+    const double *states;  /* NULL unless differences are tested */
+    GArray *tests;
+    size_t tested, too_small;
+    const cd_outcome *outcome;
+    const char *response; /* NULL when there is no other */
+    const cd_r2_pool *pool;
+    const cd_sets *sets; /* by place among the outcome's usable records */
+} r2_tester;
+
+static r2_test new_test(const r2_tester *self, size_t set, const char *suffix) {
+    const char *name = self->terms ? cd_terms_id(self->terms, set) : "all";
+    return (r2_test){g_strconcat(name, suffix, self->response ? ":" : NULL, self->response, NULL),
+                     .description = self->terms ? cd_terms_name(self->terms, set) : NULL};
+}
+
+static void clear_test(void *done) { g_free(((r2_test *)done)->name); }
+
+/* With the draws in the job. */
+static bool finish_test(r2_tester *self, r2_test done) {
+    permutation *job = self->job;
+    done.observed = done.r2 - done.other_r2;
+    done.expected = mean_of_draws(job);
+    done.smaller = p_of(job, done.observed, CD_TAIL_LESS);
+    done.larger = p_of(job, done.observed, CD_TAIL_GREATER);
+    done.p = isnan(done.observed) ? NAN : fmin(1, 2 * fmin(done.smaller, done.larger));
+    g_array_append_val(self->tests, done);
+    self->tested++;
+    return job->settings->table != CD_PERMUTE_NULL ||
+           print_result(job, done.name, done.observed, CD_TAIL_BOTH);
+}
+
+/* A file of terms has thousands that are too small, but a set that was asked for gets its row. */
+static void skip_test(r2_tester *self, r2_test skipped) {
+    self->too_small++;
+    skipped.r2 = skipped.other_r2 = skipped.observed = skipped.expected = NAN;
+    skipped.smaller = skipped.larger = skipped.p = NAN;
+    if (self->job->settings->from.terms)
+        clear_test(&skipped);
+    else
+        g_array_append_val(self->tests, skipped);
+}
+
+static int smaller_set_first(const void *a, const void *b, void *sets) {
+    size_t first = cd_sets_size(sets, *(const size_t *)a);
+    size_t second = cd_sets_size(sets, *(const size_t *)b);
+    return (first > second) - (first < second);
+}
+
+/* Tests sets from the front of `order`, as many sizes as fit in memory; moves `order` past them. */
+static bool test_some_sets(r2_tester *self, const size_t **order, const size_t *end) {
+    size_t draws = self->job->draw_count, most = MAX(1, MOST_VALUES / draws), size_count = 0;
+    g_autofree size_t *sizes = g_new(size_t, (size_t)(end - *order));
+    for (const size_t *set = *order; set < end && size_count < most; set++)
+        if (size_count == 0 || sizes[size_count - 1] != cd_sets_size(self->sets, *set))
+            sizes[size_count++] = cd_sets_size(self->sets, *set);
+    g_autofree double *null = g_new(double, (size_count * draws));
+    cd_r2_draw_sets(self->pool, sizes, size_count, self->job->seed, draws, null);
+    for (size_t i = 0; i < size_count; i++) {
+        memcpy(self->job->draws, null + i * draws, draws * sizeof *null);
+        for (; *order < end && cd_sets_size(self->sets, **order) == sizes[i]; ++*order) {
+            r2_test set = new_test(self, **order, "");
+            set.genes = sizes[i];
+            set.r2 = cd_r2_of(self->pool, cd_sets_members(self->sets, **order), sizes[i]);
+            if (!finish_test(self, set)) return false;
+        }
+    }
+    return true;
+}
+
+static bool test_sets(r2_tester *self) {
+    g_autofree size_t *order = g_new(size_t, self->sets->count + 1);
+    size_t count = 0;
+    for (size_t set = 0; set < self->sets->count; set++) {
+        size_t genes = cd_sets_size(self->sets, set);
+        if (genes > self->outcome->terms) {
+            order[count++] = set;
+            continue;
+        }
+        r2_test small = new_test(self, set, "");
+        small.genes = genes;
+        skip_test(self, small);
+    }
+    g_qsort_with_data(order, (int)count, sizeof *order, smaller_set_first, (void *)self->sets);
+    for (const size_t *next = order; next < order + count;)
+        if (!test_some_sets(self, &next, order + count)) return false;
+    return true;
+}
+
+static size_t take_members(const r2_tester *self, size_t set, size_t state, uint32_t *records) {
+    const uint32_t *members = cd_sets_members(self->sets, set);
+    size_t count = 0;
+    for (size_t i = 0; i < cd_sets_size(self->sets, set); i++)
+        if (self->states[self->outcome->usable.index[members[i]]] == (double)state)
+            records[count++] = members[i];
+    return count;
+}
+
+static bool test_pair(r2_tester *self, size_t set, size_t state, size_t other) {
+    g_autofree uint32_t *records = g_new(uint32_t, cd_sets_size(self->sets, set) + 1);
+    size_t first = take_members(self, set, state, records);
+    size_t second = take_members(self, set, other, records + first);
+    g_autofree char *suffix = g_strdup_printf(":%zu-%zu", state, other);
+    r2_test pair = new_test(self, set, suffix);
+    pair.genes = first;
+    pair.other_genes = second;
+    if (MIN(first, second) <= self->outcome->terms) {
+        skip_test(self, pair);
+        return true;
+    }
+    pair.r2 = cd_r2_of(self->pool, records, first);
+    pair.other_r2 = cd_r2_of(self->pool, records + first, second);
+    cd_r2_draw_splits(self->pool, records, first + second, first, self->job->seed,
+                      self->job->draw_count, self->job->draws);
+    return finish_test(self, pair);
+}
+
+static bool test_differences(r2_tester *self) {
+    double most = 0;
+    for (size_t i = 0; i < self->job->source->count; i++) most = fmax(most, self->states[i]);
+    if (most < 2) return cd_fail("--stat r2-difference needs two states or more");
+    for (size_t set = 0; set < self->sets->count; set++) {
+        cd_progress("set %zu of %zu", set + 1, self->sets->count);
+        for (size_t state = 1; state < (size_t)most; state++)
+            for (size_t other = state + 1; other <= (size_t)most; other++)
+                if (!test_pair(self, set, state, other)) return false;
+    }
+    cd_progress_end();
+    return true;
+}
+
+static cd_sets *usable_members(const cd_terms *terms, cd_rows usable) {
+    g_autoptr(cd_sets) records = terms ? cd_terms_records(terms) : NULL;
+    g_autoptr(cd_sets) sets_of_record = terms ? cd_sets_transpose(records) : NULL;
+    g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(cd_membership));
+    for (uint32_t place = 0; place < usable.count; place++) {
+        size_t record = usable.index[place];
+        for (size_t i = 0; i < (terms ? cd_sets_size(sets_of_record, record) : 1); i++) {
+            cd_membership pair = {terms ? cd_sets_members(sets_of_record, record)[i] : 0, place};
+            g_array_append_val(pairs, pair);
+        }
+    }
+    return cd_sets_new(terms ? records->count : 1, usable.count, (cd_membership *)pairs->data,
+                       pairs->len);
+}
+
+static bool test_outcomes(r2_tester *self, const cd_outcomes *outcomes) {
+    for (size_t i = 0; i < outcomes->count; i++) {
+        const cd_outcome *outcome = self->outcome = &outcomes->at[i];
+        g_autoptr(cd_r2_pool) pool = cd_r2_pool_new(&outcome->formula, outcome->usable);
+        g_autoptr(cd_sets) sets = usable_members(self->terms, outcome->usable);
+        self->response = outcomes->count > 1 ? outcome->name : NULL;
+        self->pool = pool;
+        self->sets = sets;
+        if (!(self->states ? test_differences(self) : test_sets(self))) return false;
+    }
+    if (self->tests->len == 0)
+        return cd_fail("no term has more genes%s than the regression's %zu coefficients",
+                       self->states ? " in each of two states" : "", self->outcome->terms);
+    if (self->too_small)
+        cd_say("%zu tested, %zu with no more genes than coefficients%s", self->tested,
+               self->too_small, self->states ? " in one of the two states" : "");
+    return true;
+}
+
+/* Many share the smallest p, and then the larger departure leads. */
+static int stronger_first(const void *a, const void *b) {
+    const r2_test *first = a, *second = b;
+    if (isnan(first->p) || isnan(second->p)) return !isnan(second->p) - !isnan(first->p);
+    if (first->p != second->p) return first->p < second->p ? -1 : 1;
+    double gap =
+        fabs(first->observed - first->expected) - fabs(second->observed - second->expected);
+    return (gap < 0) - (gap > 0);
+}
+
+static void put_test(cd_results *results, const r2_test *done, double q, bool difference) {
+    const double numbers[] = {done->observed, done->expected, done->p, q,
+                              done->smaller,  done->larger};
+    cd_results_text(results, done->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) cd_results_number(results, numbers[i]);
+    cd_results_count(results, done->genes);
+    if (difference) {
+        cd_results_count(results, done->other_genes);
+        cd_results_number(results, done->r2);
+        cd_results_number(results, done->other_r2);
+    }
+    cd_results_text(results, done->description);
+}
+
+static bool print_r2_tests(const r2_tester *self) {
+    g_autofree char *titles =
+        g_strconcat("\tq\tp_smaller\tp_larger\tgenes\t",
+                    self->states ? "other_genes\tr2\tother_r2\t" : "", "description", NULL);
+    cd_results *results = open_results(self->job, titles);
+    if (!results) return false;
+    g_array_sort(self->tests, stronger_first);
+    const r2_test *tests = (const r2_test *)self->tests->data;
+    g_autofree double *q = g_new(double, self->tests->len);
+    for (size_t i = 0; i < self->tests->len; i++) q[i] = tests[i].p;
+    cd_fdr_benjamini_hochberg(q, self->tests->len, q);
+    for (size_t i = 0; i < self->tests->len; i++)
+        put_test(results, &tests[i], q[i], self->states != NULL);
+    return true;
+}
+
+static cd_model *open_model(const cd_permute_settings *settings, const cd_header *header) {
+    if (settings->emission) return cd_outcomes_model(settings->emission, header);
+    if (header->model) return cd_model_file_open(NULL, header, settings->plugins);
+    return cd_fail_null("the stream has no model; run train, or name the regression with "
+                        "-e 'regression:RESPONSE~PREDICTORS'");
+}
+
+static bool test_r2(permutation *job, const double *states) {
+    const cd_permute_settings *settings = job->settings;
+    g_autoptr(cd_model) model = open_model(settings, job->source->header);
+    g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_bind(model, job->source) : NULL;
+    if (!outcomes) return false;
+    g_autoptr(cd_terms) terms = NULL;
+    if (cd_term_sources_given(&settings->from) &&
+        !(terms = cd_term_sources_read(&settings->from, job->source)))
+        return false;
+    g_autoptr(GArray) tests = g_array_new(false, false, sizeof(r2_test));
+    g_array_set_clear_func(tests, clear_test);
+    r2_tester self = {job, terms, states, .tests = tests};
+    return test_outcomes(&self, outcomes) &&
+           (settings->table == CD_PERMUTE_NULL || print_r2_tests(&self));
+}
+
+static bool permute_r2(permutation *job) {
+    if (!cd_term_sources_given(&job->settings->from))
+        return cd_fail_usage("--stat r2 needs --set FILE, --terms FILE or -c COLS");
+    return cd_source_hold(job->source, CD_ANALYSIS_MEMORY) && test_r2(job, NULL);
+}
+
+static bool permute_r2_difference(permutation *job) {
+    size_t column = cd_header_require_role(job->source->header, CD_ROLE_STATE);
+    return column != CD_NONE && cd_source_hold(job->source, CD_ANALYSIS_MEMORY) &&
+           test_r2(job, cd_source_numbers(job->source, column));
+}
+
 bool cd_permute(const cd_call *call, const cd_permute_settings *settings) {
+    static bool (*const statistics[])(permutation *) = {
+        [CD_PERMUTE_VARIANCE] = permute_variance,
+        [CD_PERMUTE_KAPPA] = permute_kappa,
+        [CD_PERMUTE_R2] = permute_r2,
+        [CD_PERMUTE_R2_DIFFERENCE] = permute_r2_difference,
+    };
     if ((settings->from.sets || settings->emission) && settings->statistic < CD_PERMUTE_R2)
         return cd_fail_usage("--set and --emission belong to --stat r2 and r2-difference");
-    g_autoptr(cd_table) table = cd_table_read(call->input);
-    if (!table) return false;
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    if (!source) return false;
     g_autofree double *draws = g_new(double, (size_t)settings->draws);
-    cd_permutation job = {.settings = settings,
-                          .seed = call->seed,
-                          .table = table,
-                          .draw_count = (size_t)settings->draws,
-                          .draws = draws,
-                          .output = call->output};
-    bool done = statistics[settings->statistic](&job) && cd_permute_results(&job, "");
+    permutation job = {.settings = settings,
+                       .seed = call->seed,
+                       .source = source,
+                       .draw_count = (size_t)settings->draws,
+                       .draws = draws,
+                       .output = call->output};
+    bool done = statistics[settings->statistic](&job) && open_results(&job, "");
     g_autoptr(cd_results) results = job.results;
     return done && cd_results_finish(results);
 }

@@ -1,42 +1,117 @@
+/* The runs of a stream, written as a stream of segments, or summed up by state as in Tables 1 to 4
+ * and Figure 3 of Larson and Yuan (2010). */
 #include "jobs/domains/segment.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
-#include "stream/writer.h"
+#include "base/number.h"
+#include "stats/moments.h"
+#include "stream/columns.h"
+#include "stream/results.h"
+#include "stream/runs.h"
 
-typedef enum {
-    START,
-    END,
-    RECORD,
-    STATE,
-    SIZE,
-    TEST,
-    MEAN,
-    LABEL,
-    FIRST_ID,
-    LAST_ID,
-    MEMBERS
-} content;
-
+/* The input, and what has been gathered from the records of the run that is being read. */
 typedef struct {
-    content content;
-    size_t index; /* of the test or the value */
-} source;
+    const cd_segment_settings *settings;
+    cd_source *source;
+    size_t state, id;   /* columns; the second may be CD_NONE */
+    bool placed;        /* the records have coordinates */
+    cd_columns *values; /* whose moments are wanted; perhaps none */
+    GString *first_id, *last_id, *members;
+    cd_moments *moments; /* for each of the values */
+    size_t stateless;    /* records */
+    bool (*add)(const cd_run *run, void *output);
+    void *output;
+} segment_input;
+
+static void clear_input(segment_input *input) {
+    cd_source_free(input->source);
+    g_free(input->values);
+    g_string_free(input->first_id, true);
+    g_string_free(input->last_id, true);
+    g_string_free(input->members, true);
+    g_free(input->moments);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(segment_input, clear_input)
+
+static void append_id(const segment_input *input, cd_block *block, size_t record, GString *text) {
+    if (input->source->header->columns[input->id].type == CD_TEXT) {
+        g_string_append(text, cd_block_texts(block, input->id)[record]);
+        return;
+    }
+    char number[CD_NUMBER_TEXT];
+    cd_number_format(cd_block_numbers(block, input->id)[record], number);
+    g_string_append(text, number);
+}
+
+static void gather_records(const cd_run *run, cd_block *block, size_t first, size_t end,
+                           void *context) {
+    segment_input *input = context;
+    for (size_t i = 0; i < input->values->count; i++) {
+        const double *values = cd_block_numbers(block, input->values->index[i]);
+        if (run->count == 0) input->moments[i] = (cd_moments){0};
+        cd_moments_merge(&input->moments[i], cd_moments_of(values + first, end - first));
+    }
+    if (input->id == CD_NONE) return;
+    if (run->count == 0) {
+        append_id(input, block, first, g_string_truncate(input->first_id, 0));
+        g_string_truncate(input->members, 0);
+    }
+    append_id(input, block, end - 1, g_string_truncate(input->last_id, 0));
+    for (size_t record = first; input->settings->members && record < end; record++) {
+        if (run->count > 0 || record > first) g_string_append_c(input->members, ',');
+        append_id(input, block, record, input->members);
+    }
+}
+
+static bool take_run(const cd_run *run, void *context) {
+    segment_input *input = context;
+    if (run->state) return input->add(run, input->output);
+    input->stateless += run->count;
+    return isnan(run->value) ||
+           cd_fail("column %s holds %g, but states are whole numbers from 1 to %d",
+                   input->source->header->columns[input->state].name, run->value, CD_MAX_STATES);
+}
+
+/* Calls `add` on each run that has a state. */
+static bool scan_input(segment_input *input, bool (*add)(const cd_run *, void *), void *output) {
+    input->add = add;
+    input->output = output;
+    cd_run_scan scan = {input->state, take_run, gather_records, .context = input};
+    if (!cd_runs_each(input->source, scan)) return false;
+    if (input->stateless > 0) cd_say("left out %zu records with no state", input->stateless);
+    return true;
+}
+
+static bool is_kept(const segment_input *input, const cd_run *run) {
+    return !input->settings->significant || cd_run_is_significant(run);
+}
+
+static double mean_of(cd_moments moments) { return moments.count > 0 ? moments.mean : NAN; }
+
+/* The stream of segments. */
+
+/* What a column of segments holds. */
+typedef struct {
+    enum { START, END, RECORD, STATE, SIZE, RESULT, MEAN, LABEL, FIRST_ID, LAST_ID, MEMBERS } kind;
+    size_t index; /* of the result or the value */
+} segment_field;
 
 typedef union {
     double number;
     const char *text;
-} cell;
+} segment_cell;
 
 /* Segments wait here until their order is known. A long gene can reach back past earlier runs, so
  * genes wait for the end of their sequence, and bins only for a full block. */
 typedef struct {
-    const cd_segment_settings *settings;
+    const segment_input *input;
     cd_header *header;
-    GArray *sources; /* for each column */
+    GArray *fields; /* segment_field, for each column */
     cd_writer *writer;
     cd_block *block;
     GArray *rows; /* each a cell for each column */
@@ -50,78 +125,83 @@ static void clear_segmenter(segmenter *job) {
     cd_writer_free(job->writer);
     cd_header_free(job->header);
     cd_block_free(job->block);
-    g_array_unref(job->sources);
+    g_array_unref(job->fields);
     if (job->rows) g_array_unref(job->rows);
     g_string_chunk_free(job->texts);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(segmenter, clear_segmenter)
 
-static void add_column(segmenter *job, const char *name, cd_type type, cd_role role, source from) {
+static void add_column(segmenter *job, const char *name, cd_type type, cd_role role,
+                       segment_field field) {
     cd_header_put(job->header, name, type, role);
-    g_array_append_val(job->sources, from);
+    g_array_append_val(job->fields, field);
 }
 
-static bool add_means(segmenter *job, const cd_header *input, const cd_columns *values) {
-    for (size_t i = 0; values && i < values->count; i++) {
-        const cd_column *column = &input->columns[values->index[i]];
+static bool add_means(segmenter *job) {
+    const cd_columns *values = job->input->values;
+    for (size_t i = 0; i < values->count; i++) {
+        const cd_column *column = &job->input->source->header->columns[values->index[i]];
         if (cd_header_find(job->header, column->name) != CD_NONE)
             return cd_fail_usage("segments have a column %s of their own; leave it out of -c",
                                  column->name);
         cd_role role = column->role == CD_ROLE_SIGNAL ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
-        add_column(job, column->name, CD_REAL, role, (source){MEAN, i});
+        add_column(job, column->name, CD_REAL, role, (segment_field){MEAN, i});
     }
     return true;
 }
 
-static bool plan_columns(segmenter *job, const cd_header *input, const cd_domain_columns *columns) {
+static bool plan_columns(segmenter *job) {
+    const segment_input *input = job->input;
+    const cd_header *header = input->source->header;
     job->header->kind = CD_KIND_SEGMENTS;
-    if (columns->start != CD_NONE) {
-        add_column(job, "start", CD_INTEGER, CD_ROLE_START, (source){START, 0});
-        add_column(job, "end", CD_INTEGER, CD_ROLE_END, (source){END, 0});
+    if (input->placed) {
+        add_column(job, "start", CD_INTEGER, CD_ROLE_START, (segment_field){START, 0});
+        add_column(job, "end", CD_INTEGER, CD_ROLE_END, (segment_field){END, 0});
     } else {
-        add_column(job, "first_record", CD_INTEGER, CD_ROLE_OTHER, (source){RECORD, 0});
+        add_column(job, "first_record", CD_INTEGER, CD_ROLE_OTHER, (segment_field){RECORD, 0});
     }
-    add_column(job, "state", CD_INTEGER, CD_ROLE_STATE, (source){STATE, 0});
-    if (columns->label != CD_NONE)
-        add_column(job, "label", CD_TEXT, CD_ROLE_LABEL, (source){LABEL, 0});
-    add_column(job, "size", CD_INTEGER, CD_ROLE_OTHER, (source){SIZE, 0});
-    if (columns->id != CD_NONE) {
-        add_column(job, "first_gene", CD_TEXT, CD_ROLE_OTHER, (source){FIRST_ID, 0});
-        add_column(job, "last_gene", CD_TEXT, CD_ROLE_OTHER, (source){LAST_ID, 0});
+    add_column(job, "state", CD_INTEGER, CD_ROLE_STATE, (segment_field){STATE, 0});
+    if (cd_runs_column(header, input->state, CD_ROLE_LABEL) != CD_NONE)
+        add_column(job, "label", CD_TEXT, CD_ROLE_LABEL, (segment_field){LABEL, 0});
+    add_column(job, "size", CD_INTEGER, CD_ROLE_OTHER, (segment_field){SIZE, 0});
+    if (input->id != CD_NONE) {
+        add_column(job, "first_gene", CD_TEXT, CD_ROLE_OTHER, (segment_field){FIRST_ID, 0});
+        add_column(job, "last_gene", CD_TEXT, CD_ROLE_OTHER, (segment_field){LAST_ID, 0});
     }
-    for (size_t i = 0; i < CD_TESTS; i++) {
-        if (columns->tests[i] == CD_NONE) continue;
-        const cd_column *test = &input->columns[columns->tests[i]];
-        add_column(job, test->name, test->type, test->role, (source){TEST, i});
+    for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
+        size_t column = cd_runs_column(header, input->state, role);
+        if (column == CD_NONE || role == CD_ROLE_DOMAIN_SIZE) continue;
+        add_column(job, header->columns[column].name, header->columns[column].type, role,
+                   (segment_field){RESULT, role - CD_ROLE_DOMAIN});
     }
-    if (columns->members) add_column(job, "genes", CD_TEXT, CD_ROLE_OTHER, (source){MEMBERS, 0});
-    return add_means(job, input, columns->values);
+    if (input->settings->members)
+        add_column(job, "genes", CD_TEXT, CD_ROLE_OTHER, (segment_field){MEMBERS, 0});
+    return add_means(job);
 }
 
-static cell keep_text(segmenter *job, const GString *text) {
-    return (cell){.text = g_string_chunk_insert_len(job->texts, text->str, (gssize)text->len)};
+static segment_cell keep_text(segmenter *job, const char *text) {
+    return (segment_cell){.text = g_string_chunk_insert(job->texts, text)};
 }
 
-static cell cell_of(segmenter *job, const cd_domain *domain, source from) {
-    switch (from.content) {
-    case START: return (cell){domain->start};
-    case END: return (cell){domain->end};
-    case RECORD: return (cell){(double)domain->first + 1};
-    case STATE: return (cell){(double)domain->state};
-    case SIZE: return (cell){(double)domain->size};
-    case TEST: return (cell){domain->tests[from.index]};
-    case MEAN:
-        return (cell){domain->moments[from.index].count > 0 ? domain->moments[from.index].mean
-                                                            : NAN};
-    case LABEL: return keep_text(job, domain->label);
-    case FIRST_ID: return keep_text(job, domain->first_id);
-    case LAST_ID: return keep_text(job, domain->last_id);
-    default: return keep_text(job, domain->members);
+static segment_cell cell_of(segmenter *job, const cd_run *run, segment_field field) {
+    const segment_input *input = job->input;
+    switch (field.kind) {
+    case START: return (segment_cell){run->start};
+    case END: return (segment_cell){run->end};
+    case RECORD: return (segment_cell){(double)run->offset + 1};
+    case STATE: return (segment_cell){run->value};
+    case SIZE: return (segment_cell){(double)run->count};
+    case RESULT: return (segment_cell){run->results[field.index]};
+    case MEAN: return (segment_cell){mean_of(input->moments[field.index])};
+    case LABEL: return keep_text(job, run->label);
+    case FIRST_ID: return keep_text(job, input->first_id->str);
+    case LAST_ID: return keep_text(job, input->last_id->str);
+    default: return keep_text(job, input->members->str);
     }
 }
 
-static bool write_block(segmenter *job, const cell *rows, size_t count) {
-    size_t width = job->sources->len;
+static bool write_block(segmenter *job, const segment_cell *rows, size_t count) {
+    size_t width = job->fields->len;
     cd_block_reset(job->block, job->sample, job->chromosome, count);
     for (size_t column = 0; column < width; column++) {
         if (job->header->columns[column].type == CD_TEXT) {
@@ -137,15 +217,15 @@ static bool write_block(segmenter *job, const cell *rows, size_t count) {
 }
 
 static int compare_first_cells(const void *first, const void *second) {
-    const cell *a = first, *b = second;
+    const segment_cell *a = first, *b = second;
     return (a->number > b->number) - (a->number < b->number);
 }
 
 static bool flush(segmenter *job) {
     if (!job->ordered) g_array_sort(job->rows, compare_first_cells); /* stable */
-    const cell *rows = (const cell *)job->rows->data;
+    const segment_cell *rows = (const segment_cell *)job->rows->data;
     for (size_t first = 0; first < job->rows->len; first += CD_BLOCK_RECORDS)
-        if (!write_block(job, rows + first * job->sources->len,
+        if (!write_block(job, rows + first * job->fields->len,
                          MIN(CD_BLOCK_RECORDS, job->rows->len - first)))
             return false;
     g_array_set_size(job->rows, 0);
@@ -153,43 +233,240 @@ static bool flush(segmenter *job) {
     return true;
 }
 
-static bool add_segment(const cd_domain *domain, void *context) {
+static bool add_segment(const cd_run *run, void *context) {
     segmenter *job = context;
     job->runs++;
-    if (!cd_segment_keeps(job->settings, domain)) return true;
+    if (!is_kept(job->input, run)) return true;
     job->kept++;
 
-    bool moved = domain->sample != job->sample || domain->chromosome != job->chromosome;
+    bool moved = run->sample != job->sample || run->chromosome != job->chromosome;
     if ((moved || (job->ordered && job->rows->len == CD_BLOCK_RECORDS)) && !flush(job))
         return false;
-    job->sample = domain->sample;
-    job->chromosome = domain->chromosome;
+    job->sample = run->sample;
+    job->chromosome = run->chromosome;
 
-    size_t width = job->sources->len, row = job->rows->len;
-    cell *cells = (cell *)g_array_set_size(job->rows, (guint)row + 1)->data + row * width;
+    size_t width = job->fields->len, row = job->rows->len;
+    segment_cell *cells =
+        (segment_cell *)g_array_set_size(job->rows, (guint)row + 1)->data + row * width;
     for (size_t column = 0; column < width; column++)
-        cells[column] = cell_of(job, domain, g_array_index(job->sources, source, column));
+        cells[column] = cell_of(job, run, g_array_index(job->fields, segment_field, column));
     return true;
 }
 
-static bool write_segments(const cd_call *call, const cd_segment_settings *settings,
-                           cd_reader *reader, const cd_domain_columns *columns) {
-    const cd_header *input = cd_reader_header(reader);
+static bool write_segments(const cd_call *call, segment_input *input) {
+    const cd_header *header = input->source->header;
     g_auto(segmenter) job = {
-        .settings = settings,
-        .header = cd_header_without_columns(input),
-        .sources = g_array_new(false, false, sizeof(source)),
+        .input = input,
+        .header = cd_header_without_columns(header),
+        .fields = g_array_new(false, false, sizeof(segment_field)),
         .block = cd_block_new(),
         .texts = g_string_chunk_new(1 << 16),
-        .ordered = input->kind == CD_KIND_BINS || columns->start == CD_NONE,
+        .ordered = header->kind == CD_KIND_BINS || !input->placed,
     };
-    if (!plan_columns(&job, input, columns)) return false;
-    job.rows = g_array_new(false, false, job.sources->len * (guint)sizeof(cell));
+    if (!plan_columns(&job)) return false;
+    job.rows = g_array_new(false, false, job.fields->len * (guint)sizeof(segment_cell));
     job.writer = cd_writer_open(call, job.header);
-    if (!job.writer || !cd_domain_scan(reader, columns, add_segment, &job) || !flush(&job))
-        return false;
-    if (settings->significant) cd_say("%zu of %zu runs are significant", job.kept, job.runs);
+    if (!job.writer || !scan_input(input, add_segment, &job) || !flush(&job)) return false;
+    if (input->settings->significant) cd_say("%zu of %zu runs are significant", job.kept, job.runs);
     return cd_writer_finish(job.writer);
+}
+
+/* The tables. */
+
+typedef struct {
+    char *label;
+    size_t runs, records; /* all of them */
+    size_t domains, domain_records;
+    GArray *sizes; /* size_t: the number of domains of each size */
+    size_t largest_chromosome;
+    double largest_start, largest_end;
+    char *largest_first, *largest_last;
+    cd_moments *moments;
+} state_summary;
+
+enum { ALL_STATES = 0 };
+
+typedef struct {
+    const segment_input *input;
+    const cd_header *header;
+    cd_results *results;
+    size_t sample;
+    state_summary
+        *summaries[CD_MAX_STATES + 1]; /* of this sample, by state; NULL where there is no run */
+} tabulator;
+
+static void free_summary(state_summary *own) {
+    g_free(own->label);
+    g_array_unref(own->sizes);
+    g_free(own->largest_first);
+    g_free(own->largest_last);
+    g_free(own->moments);
+    g_free(own);
+}
+
+static void clear_summaries(tabulator *job) {
+    for (size_t state = 0; state <= CD_MAX_STATES; state++)
+        g_clear_pointer(&job->summaries[state], free_summary);
+}
+
+static state_summary *summary_of(tabulator *job, size_t state, const char *label) {
+    if (job->summaries[state]) return job->summaries[state];
+    state_summary *own = job->summaries[state] = g_new0(state_summary, 1);
+    own->label = g_strdup(label);
+    own->sizes = g_array_new(false, true, sizeof(size_t));
+    own->moments = g_new0(cd_moments, job->input->values->count);
+    return own;
+}
+
+static void note_largest(const tabulator *job, state_summary *own, const cd_run *run) {
+    g_array_set_size(own->sizes, (guint)run->count + 1);
+    own->largest_chromosome = run->chromosome;
+    own->largest_start = run->start;
+    own->largest_end = run->end;
+    g_free(own->largest_first);
+    g_free(own->largest_last);
+    own->largest_first = g_strdup(job->input->first_id->str);
+    own->largest_last = g_strdup(job->input->last_id->str);
+}
+
+static void count_run(const tabulator *job, state_summary *own, const cd_run *run) {
+    own->runs++;
+    own->records += run->count;
+    if (!is_kept(job->input, run)) return;
+    own->domains++;
+    own->domain_records += run->count;
+    if (run->count >= own->sizes->len) note_largest(job, own, run);
+    g_array_index(own->sizes, size_t, run->count)++;
+    for (size_t i = 0; i < job->input->values->count; i++)
+        cd_moments_merge(&own->moments[i], job->input->moments[i]);
+}
+
+/* The size of the domain with this rank, from 0. */
+static double size_at(const state_summary *own, size_t rank) {
+    for (size_t size = 0, seen = 0; size < own->sizes->len; size++)
+        if ((seen += g_array_index(own->sizes, size_t, size)) > rank) return (double)size;
+    return NAN;
+}
+
+static void start_row(const tabulator *job, size_t state) {
+    cd_results_text(job->results, cd_names_at(job->header->samples, job->sample));
+    if (state == ALL_STATES)
+        cd_results_text(job->results, "all");
+    else
+        cd_results_count(job->results, state);
+    cd_results_text(job->results, job->summaries[state]->label);
+}
+
+static char *place_of_largest(const tabulator *job, const state_summary *own) {
+    if (own->domains == 0) return NULL;
+    const char *chromosome = cd_names_at(job->header->chromosomes, own->largest_chromosome);
+    if (!job->input->placed) return g_strdup(chromosome);
+    return g_strdup_printf("%s:%.0f-%.0f", chromosome, own->largest_start + 1, own->largest_end);
+}
+
+static void print_state(const tabulator *job, size_t state) {
+    const state_summary *own = job->summaries[state];
+    cd_results *results = job->results;
+    start_row(job, state);
+    cd_results_count(results, own->runs);
+    cd_results_count(results, own->records);
+    cd_results_count(results, own->domains);
+    cd_results_count(results, own->domain_records);
+    cd_results_number(results, size_at(own, 0));
+    cd_results_number(results,
+                      (size_at(own, (own->domains - 1) / 2) + size_at(own, own->domains / 2)) / 2);
+    cd_results_number(results, (double)own->domain_records / (double)own->domains);
+    cd_results_number(results, size_at(own, own->domains - 1));
+    g_autofree char *place = place_of_largest(job, own);
+    cd_results_text(results, place);
+    cd_results_text(results, own->largest_first);
+    cd_results_text(results, own->largest_last);
+}
+
+static void print_sizes(const tabulator *job, size_t state) {
+    const GArray *sizes = job->summaries[state]->sizes;
+    for (size_t size = 1; size < sizes->len; size++) {
+        if (g_array_index(sizes, size_t, size) == 0) continue;
+        start_row(job, state);
+        cd_results_count(job->results, size);
+        cd_results_count(job->results, g_array_index(sizes, size_t, size));
+    }
+}
+
+static void print_marks(const tabulator *job, size_t state) {
+    for (size_t i = 0; i < job->input->values->count; i++) {
+        cd_moments moments = job->summaries[state]->moments[i];
+        start_row(job, state);
+        cd_results_text(job->results, job->header->columns[job->input->values->index[i]].name);
+        cd_results_count(job->results, (size_t)moments.count);
+        cd_results_number(job->results, mean_of(moments));
+        cd_results_number(job->results,
+                          moments.count > 1 ? moments.squares / (moments.count - 1) : NAN);
+    }
+}
+
+static const struct {
+    const char *titles;
+    void (*print)(const tabulator *job, size_t state);
+} tables[] = {
+    [CD_SEGMENT_STATES] = {"sample\tstate\tlabel\truns\trecords\tdomains\tdomain_records\t"
+                           "smallest_size\tmedian_size\tmean_size\tlargest_size\tlargest\t"
+                           "first_gene\tlast_gene",
+                           print_state},
+    [CD_SEGMENT_SIZES] = {"sample\tstate\tlabel\tsize\tdomains", print_sizes},
+    [CD_SEGMENT_MARKS] = {"sample\tstate\tlabel\tcolumn\trecords\tmean\tvariance", print_marks},
+};
+
+static void print_sample(tabulator *job) {
+    if (!job->summaries[ALL_STATES]) return;
+    for (size_t state = 1; state <= CD_MAX_STATES; state++)
+        if (job->summaries[state]) tables[job->input->settings->table].print(job, state);
+    if (job->input->settings->table == CD_SEGMENT_STATES) print_state(job, ALL_STATES);
+    clear_summaries(job);
+}
+
+static bool tabulate_run(const cd_run *run, void *context) {
+    tabulator *job = context;
+    if (run->sample != job->sample) print_sample(job);
+    job->sample = run->sample;
+    count_run(job, summary_of(job, run->state, run->label), run);
+    count_run(job, summary_of(job, ALL_STATES, ""), run);
+    return true;
+}
+
+static bool print_table(const cd_call *call, segment_input *input) {
+    g_autoptr(cd_results) results =
+        cd_results_open(call->output, tables[input->settings->table].titles);
+    if (!results) return false;
+    tabulator job = {.input = input, .header = input->source->header, .results = results};
+    bool sound = scan_input(input, tabulate_run, &job);
+    if (sound) print_sample(&job);
+    clear_summaries(&job);
+    return sound && cd_results_finish(results);
+}
+
+static bool find_columns(segment_input *input, bool with_values) {
+    const cd_segment_settings *settings = input->settings;
+    const cd_header *header = input->source->header;
+    if (header->kind == CD_KIND_SEGMENTS)
+        return cd_fail("the stream holds segments already; give the decoded genes or bins");
+    input->state = settings->by ? cd_header_require_number(header, settings->by)
+                                : cd_header_require_role(header, CD_ROLE_STATE);
+    if (input->state == CD_NONE) return false;
+    input->id =
+        settings->id ? cd_header_require(header, settings->id) : cd_header_role(header, CD_ROLE_ID);
+    if (settings->id && input->id == CD_NONE) return false;
+    if (settings->significant &&
+        cd_runs_column(header, input->state, CD_ROLE_SIGNIFICANT) == CD_NONE)
+        return cd_fail("these runs have not been tested; run chromdom lrt before --significant");
+    if (settings->members && input->id == CD_NONE)
+        return cd_fail("the records have no names to list; choose a column with --id");
+    input->placed = cd_header_role(header, CD_ROLE_START) != CD_NONE ||
+                    cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
+    input->values =
+        with_values ? cd_columns_choose_numbers(header, settings->columns) : g_new0(cd_columns, 1);
+    if (input->values) input->moments = g_new(cd_moments, input->values->count);
+    return input->values != NULL;
 }
 
 bool cd_segment(const cd_call *call, const cd_segment_settings *settings) {
@@ -198,21 +475,12 @@ bool cd_segment(const cd_call *call, const cd_segment_settings *settings) {
     if (!stream && (settings->members || (means && settings->table != CD_SEGMENT_MARKS)))
         return cd_fail_usage("--members, --means and -c add nothing to this table");
 
-    g_autoptr(cd_reader) reader = cd_reader_open(call->input);
-    if (!reader) return false;
-    const cd_header *header = cd_reader_header(reader);
-    cd_domain_columns columns = {.members = settings->members};
-    if (!cd_domain_columns_find(&columns, header, settings->by, settings->id)) return false;
-    if (settings->significant && columns.tests[CD_TEST_SIGNIFICANT] == CD_NONE)
-        return cd_fail("these runs have not been tested; run chromdom lrt before --significant");
-    if (settings->members && columns.id == CD_NONE)
-        return cd_fail("the records have no names to list; choose a column with --id");
-
-    g_autofree cd_columns *values = NULL;
-    if (means || settings->table == CD_SEGMENT_MARKS) {
-        columns.values = values = cd_columns_choose_numbers(header, settings->columns);
-        if (!values) return false;
-    }
-    return stream ? write_segments(call, settings, reader, &columns)
-                  : cd_segment_tabulate(call, settings, reader, &columns);
+    g_auto(segment_input) input = {.settings = settings,
+                                   .source = cd_source_open(call->input),
+                                   .first_id = g_string_new(""),
+                                   .last_id = g_string_new(""),
+                                   .members = g_string_new("")};
+    if (!input.source || !find_columns(&input, means || settings->table == CD_SEGMENT_MARKS))
+        return false;
+    return stream ? write_segments(call, &input) : print_table(call, &input);
 }

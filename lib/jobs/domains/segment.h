@@ -3,7 +3,6 @@
 #define CD_JOBS_SEGMENT_H
 
 #include "base/command.h"
-#include "jobs/domains/domain_scan.h"
 
 #define CD_SEGMENT_TABLES "states|sizes|marks"
 enum { CD_SEGMENT_STREAM = -1, CD_SEGMENT_STATES, CD_SEGMENT_SIZES, CD_SEGMENT_MARKS };
@@ -15,13 +14,5 @@ typedef struct {
 } cd_segment_settings;
 
 bool cd_segment(const cd_call *call, const cd_segment_settings *settings);
-
-/* The part of cd_segment() that prints a table. */
-bool cd_segment_tabulate(const cd_call *call, const cd_segment_settings *settings,
-                         cd_reader *reader, const cd_domain_columns *columns);
-
-static inline bool cd_segment_keeps(const cd_segment_settings *settings, const cd_domain *domain) {
-    return !settings->significant || domain->tests[CD_TEST_SIGNIFICANT] == 1;
-}
 
 #endif

@@ -1,4 +1,4 @@
-/* What `enrich` does. */
+/* chromdom enrich: what each group of records is enriched in. */
 #ifndef CD_JOBS_ENRICH_H
 #define CD_JOBS_ENRICH_H
 
@@ -26,11 +26,9 @@ typedef struct {
     int64_t flank, step;
 } cd_enrich_settings;
 
-/* Runs whichever of the three below the settings ask for. */
 bool cd_enrich(const cd_call *call, const cd_enrich_settings *settings);
 
-bool cd_enrich_terms(const cd_call *call, const cd_enrich_settings *settings);
-bool cd_enrich_overlap(const cd_call *call, const cd_enrich_settings *settings);
-bool cd_enrich_anchors(const cd_call *call, const cd_enrich_settings *settings);
+/* The part of cd_enrich() for --bed and --anchors. */
+bool cd_enrich_fold(const cd_call *call, const cd_enrich_settings *settings);
 
 #endif

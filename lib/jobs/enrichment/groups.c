@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
+#include "stream/runs.h"
 
 struct cd_groups {
     const cd_header *header;
@@ -15,18 +16,14 @@ struct cd_groups {
 };
 
 cd_groups *cd_groups_new(const cd_header *header, const char *by, bool significant) {
-    cd_groups groups = {.header = header, .label = CD_NONE, .significant = CD_NONE};
+    cd_groups groups = {.header = header};
     groups.column =
         by ? cd_header_require(header, by) : cd_header_require_role(header, CD_ROLE_STATE);
     if (groups.column == CD_NONE) return NULL;
-    if (header->columns[groups.column].role == CD_ROLE_STATE)
-        groups.label = cd_header_role(header, CD_ROLE_LABEL);
-    if (significant) {
-        if (cd_header_find(header, "significant") == CD_NONE)
-            return cd_fail_null("--significant needs tested domains; run chromdom lrt first");
-        groups.significant = cd_header_require_number(header, "significant");
-        if (groups.significant == CD_NONE) return NULL;
-    }
+    groups.label = cd_runs_column(header, groups.column, CD_ROLE_LABEL);
+    groups.significant = significant ? cd_header_role(header, CD_ROLE_SIGNIFICANT) : CD_NONE;
+    if (significant && groups.significant == CD_NONE)
+        return cd_fail_null("--significant needs tested domains; run chromdom lrt first");
     for (size_t i = 0; i <= CD_MAX_STATES; i++) groups.of_small_number[i] = CD_GROUP_MISSING;
     groups.values = cd_names_new();
     return g_memdup2(&groups, sizeof groups);

@@ -16,12 +16,12 @@ static bool add_columns(cd_terms *terms, const cd_header *header, const char *li
     return columns != NULL;
 }
 
-cd_terms *cd_term_sources_read(const cd_term_sources *sources, cd_table *table) {
-    g_autoptr(cd_terms) terms = cd_terms_new(table, sources->id);
+cd_terms *cd_term_sources_read(const cd_term_sources *sources, cd_source *stream) {
+    g_autoptr(cd_terms) terms = cd_terms_new(stream, sources->id);
     bool read = add_files(terms, sources->terms, cd_terms_add_annotation) &&
                 (!sources->ontology || cd_terms_add_ontology(terms, sources->ontology)) &&
                 add_files(terms, sources->sets, cd_terms_add_list) &&
-                (!sources->columns || add_columns(terms, table->header, sources->columns)) &&
+                (!sources->columns || add_columns(terms, stream->header, sources->columns)) &&
                 (!sources->names || cd_terms_add_names(terms, sources->names));
     return read ? g_steal_pointer(&terms) : NULL;
 }

@@ -14,7 +14,7 @@ static inline bool cd_term_sources_given(const cd_term_sources *sources) {
     return sources->terms || sources->sets || sources->columns;
 }
 
-/* The result borrows the table. */
-cd_terms *cd_term_sources_read(const cd_term_sources *sources, cd_table *table);
+/* The result borrows the stream, which is held. */
+cd_terms *cd_term_sources_read(const cd_term_sources *sources, cd_source *stream);
 
 #endif
