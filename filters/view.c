@@ -2,8 +2,8 @@
 
 static cd_view_settings settings;
 
-static const cd_option options[] = {
-    {"format", 0, CD_VIEW_FORMATS, "what to write", .choice = &settings.format},
+static cd_option options[] = {
+    {"format", 0, NULL, "what to write", .choice = &settings.format},
     {"columns", 'c', "COLS",
      "the columns of a table, those after the sixth of BED, or the values of a track",
      .text = &settings.columns},
@@ -14,12 +14,7 @@ static const cd_option options[] = {
 };
 
 static cd_output_kind choose_output(const cd_call *call) {
-    const char *path = call->output;
-    bool names_folder =
-        path && (g_str_has_suffix(path, "/") || g_file_test(path, G_FILE_TEST_IS_DIR));
-    if (settings.format == CD_VIEW_CHROMHMM || (settings.format >= CD_VIEW_BED && names_folder))
-        return CD_OUTPUT_FOLDER;
-    return settings.format == CD_VIEW_BIGWIG ? CD_OUTPUT_BINARY : CD_OUTPUT_TEXT;
+    return cd_view_output_kind(call, &settings);
 }
 
 static bool run(const cd_call *call) { return cd_view(call, &settings); }
@@ -38,4 +33,7 @@ static const cd_command command = {
     .run = run,
 };
 
-int main(int argc, char **argv) { return cd_command_main(&command, argc, argv); }
+int main(int argc, char **argv) {
+    options->value = cd_view_format_names();
+    return cd_command_main(&command, argc, argv);
+}

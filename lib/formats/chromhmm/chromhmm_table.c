@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
+#include "formats/tables/cells.h"
 
 enum { PEEK_SIZE = 128 << 10, MISSING_CALL = 255, MOST_MARKS = 4096 };
 
@@ -17,19 +18,15 @@ cd_table_kind cd_chromhmm_table_kind(const char *path) {
                                             : CD_TABLE_UNNAMED;
 }
 
-static char *unquoted(char *field) {
-    size_t length = strlen(g_strstrip(field));
-    if (length < 2 || field[0] != '"' || field[length - 1] != '"') return field;
-    field[length - 1] = '\0';
-    return field + 1;
-}
-
-static void split_fields(char *line, GPtrArray *fields) {
-    const char *separators = strchr(line, '\t') ? "\t" : " ";
-    char *rest, *field = strtok_r(line, separators, &rest);
-    g_ptr_array_set_size(fields, 0);
-    for (; field && fields->len <= CD_MAX_COLUMNS; field = strtok_r(NULL, separators, &rest))
-        if (*(field = unquoted(field))) g_ptr_array_add(fields, field);
+static void split_fields(char *line, size_t length, GPtrArray *fields) {
+    size_t most = MIN(length, CD_MAX_COLUMNS) + 1, filled = 0;
+    g_autofree size_t *lengths = g_new(size_t, most);
+    g_ptr_array_set_size(fields, (int)most);
+    size_t count = cd_split_line(line, length, strchr(line, '\t') ? '\t' : ' ', most,
+                                 (char **)fields->pdata, lengths);
+    for (size_t i = 0; i < count; i++)
+        if (lengths[i]) fields->pdata[filled++] = fields->pdata[i];
+    g_ptr_array_set_size(fields, (int)filled);
 }
 
 cd_read cd_chromhmm_fields(cd_lines *lines, GPtrArray *fields) {
@@ -37,7 +34,7 @@ cd_read cd_chromhmm_fields(cd_lines *lines, GPtrArray *fields) {
     size_t length;
     cd_read read;
     while ((read = cd_lines_next(lines, &line, &length)) == CD_READ_OK) {
-        split_fields(line, fields);
+        split_fields(line, length, fields);
         if (fields->len > 0) break;
     }
     return read;
@@ -123,7 +120,7 @@ static bool parse_field(table_parser *parser, size_t mark) {
     return true;
 }
 
-/* The careful road, which also explains what is wrong. */
+/* The slow path, which also explains what is wrong. */
 static cd_read parse_any_row(table_parser *parser) {
     cd_read read = cd_chromhmm_fields(parser->lines, parser->fields);
     if (read != CD_READ_OK) return read;

@@ -9,10 +9,10 @@ typedef struct {
     const cd_header *header;
     const cd_columns *columns;
     bool binary;
-} survey;
+} value_check;
 
-static bool survey_block(cd_block *block, void *context) {
-    survey *seen = context;
+static bool check_block(cd_block *block, void *context) {
+    value_check *seen = context;
     for (size_t i = 0; i < seen->columns->count; i++) {
         size_t column = seen->columns->index[i];
         cd_extent extent =
@@ -25,14 +25,14 @@ static bool survey_block(cd_block *block, void *context) {
     return true;
 }
 
-bool cd_chromhmm_table_survey(cd_source *source, const cd_columns *columns, bool *binary) {
-    survey seen = {source->header, columns, true};
+bool cd_chromhmm_table_check(cd_source *source, const cd_columns *columns, bool *binary) {
+    value_check seen = {source->header, columns, true};
     /* Shallow counts may never pass 1, and are still no calls. */
     for (size_t i = 0; i < columns->count; i++)
         if (cd_column_library_sizes(&source->header->columns[columns->index[i]]))
             seen.binary = false;
     cd_source_rewind(source);
-    bool sound = cd_source_each(source, survey_block, &seen);
+    bool sound = cd_source_each(source, check_block, &seen);
     *binary = seen.binary;
     return sound;
 }

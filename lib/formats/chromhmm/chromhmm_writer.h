@@ -8,7 +8,7 @@
 
 /* Goes through a held source to learn whether the columns are all 0/1 calls, or else counts. Fails
  * on values that are neither. */
-bool cd_chromhmm_table_survey(cd_source *source, const cd_columns *columns, bool *binary);
+bool cd_chromhmm_table_check(cd_source *source, const cd_columns *columns, bool *binary);
 
 /* Writes the source's remaining records, which are bins of one sequence. The format counts rows
  * from the chromosome's start, so bins that the stream lacks are written as missing. */

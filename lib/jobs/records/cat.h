@@ -10,7 +10,7 @@ typedef struct {
 
 bool cd_cat(const cd_call *call, const cd_cat_settings *settings);
 
-/* What follows is shared by its two ways. */
+/* What follows is shared with cat_stack.c. */
 typedef struct {
     const char *path;
     cd_header *header;
@@ -28,11 +28,7 @@ typedef struct {
 bool cd_cat_input_start(cd_cat_input *input);
 
 /* `header` has the chromosomes, and no samples or columns yet. */
-bool cd_cat_append(const cd_call *call, GArray *inputs, cd_header *header, bool fill);
 bool cd_cat_stack(const cd_call *call, GArray *inputs, cd_header *header);
-
-/* Gives the columns of `header`, which has all the samples by now, their library sizes. */
-bool cd_cat_merge_depths(cd_header *header, GArray *inputs);
 
 void cd_cat_put_missing(cd_block *block, const cd_header *header, size_t column);
 

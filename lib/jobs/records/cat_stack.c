@@ -11,8 +11,8 @@ typedef struct {
     const cd_cat_input *input;
     size_t sample;
     size_t first_column;   /* of its own in the result */
-    GHashTable *sequences; /* the result's chromosome to its cd_held_sequence */
-    const cd_held_sequence *sequence;
+    GHashTable *sequences; /* the result's chromosome to its cd_sequence */
+    const cd_sequence *sequence;
     cd_block *block;
     size_t next_block, next_row;
 } member;
@@ -30,7 +30,9 @@ static bool is_key(const cd_column *column) {
 }
 
 static bool add_members(GArray *members, cd_cat_input *input, size_t memory) {
-    if (!cd_cat_input_start(input) || !cd_source_hold(input->source, memory)) return false;
+    if (!cd_cat_input_start(input)) return false;
+    input->source->compress = true;
+    if (!cd_source_hold(input->source, memory)) return false;
     size_t first = members->len;
     for (size_t i = 0; i < input->samples->len; i++) {
         member added = {input, i, .sequences = g_hash_table_new(NULL, NULL),
@@ -38,7 +40,7 @@ static bool add_members(GArray *members, cd_cat_input *input, size_t memory) {
         g_array_append_val(members, added);
     }
     for (size_t i = 0; i < input->source->sequence_count; i++) {
-        const cd_held_sequence *sequence = &input->source->sequences[i];
+        const cd_sequence *sequence = &input->source->sequences[i];
         g_hash_table_insert(g_array_index(members, member, first + sequence->sample).sequences,
                             GSIZE_TO_POINTER(input->chromosomes[sequence->chromosome]),
                             (void *)sequence);
@@ -186,7 +188,7 @@ static size_t advance(const stacking *self, size_t taken) {
         if (!each->sequence) continue;
         each->next_row += taken;
         if (taken == 0 || each->next_row == each->block->count) {
-            if (!cd_source_block(each->input->source, each->next_block++, each->block)) return 0;
+            cd_source_block(each->input->source, each->next_block++, each->block);
             each->next_row = 0;
         }
         ready = MIN(ready, each->block->count - each->next_row);
@@ -209,7 +211,7 @@ static bool write_chromosome(stacking *self, size_t chromosome, cd_writer *write
     if (!leader) return true;
     self->lacking += lacking;
     for (size_t done = 0, count = 0; done < leader->sequence->count; done += count) {
-        if ((count = advance(self, count)) == 0) return false;
+        count = advance(self, count);
         cd_block_reset(self->result, 0, chromosome, count);
         put_keys(self, self->result, leader);
         for (const member *each = self->members; each < self->end; each++)
@@ -225,7 +227,7 @@ bool cd_cat_stack(const cd_call *call, GArray *inputs, cd_header *header) {
     if (!add_keys(header, inputs)) return false;
     for (size_t i = 0; i < inputs->len; i++)
         if (!add_members(members, &g_array_index(inputs, cd_cat_input, i),
-                         CD_SPOOL_MEMORY / inputs->len))
+                         CD_SOURCE_MEMORY / inputs->len))
             return false;
     g_autoptr(cd_block) result = cd_block_new();
     g_autoptr(cd_block) keys = cd_block_new();

@@ -8,23 +8,7 @@
  * maximum and "not" the mirror image: Kleene's logic, as in R and SQL. */
 enum { CD_FALSE, CD_UNKNOWN, CD_TRUE };
 
-/* A comparison accepts a set of outcomes. */
-enum { CD_LESS = 1, CD_EQUAL = 2, CD_GREATER = 4 };
-
-typedef struct {
-    enum { CD_TERM_COLUMN, CD_TERM_SAMPLE, CD_TERM_SEQUENCE, CD_TERM_CONSTANT } kind;
-    bool is_text;
-    size_t column;
-    double number;
-    char *text;
-} cd_term;
-
-typedef struct {
-    enum { CD_ALL, CD_ANY, CD_NOT, CD_COMPARES, CD_MATCHES, CD_IS_MISSING } kind;
-    GPtrArray *parts; /* conditions, of the first three kinds */
-    cd_term left, right;
-    unsigned outcomes; /* of CD_COMPARES */
-} cd_condition;
+typedef struct cd_condition cd_condition;
 
 /* True where all of `texts`, which may be NULL, are. NULL after cd_fail(). */
 cd_condition *cd_condition_parse(const GPtrArray *texts, const cd_header *header);

@@ -1,16 +1,131 @@
-/* Joining by id: finds the two columns that hold the same ids, and each record's row. */
+/* A table or a list is joined by the two columns that hold the same ids, and a BED file by overlap.
+ */
 #include "jobs/records/join.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/message.h"
+#include "formats/genome/intervals.h"
 #include "formats/tables/ids.h"
 #include "formats/tables/titles.h"
 #include "jobs/records/join_file.h"
+#include "stream/columns.h"
 
 #define MOST_UNTITLED_KEYS 8
+
+static bool is_taken(const cd_header *header, const char *name) {
+    return cd_header_find(header, name) != CD_NONE || g_strcmp0(name, header->sequence_name) == 0 ||
+           strcmp(name, "sample") == 0;
+}
+
+/* The name of the 0/1 column that a list or a BED file adds; g_free it. NULL if it is taken. */
+static char *flag_name(const cd_join_file *file, const cd_header *header,
+                       const cd_join_settings *settings) {
+    g_autofree char *stem = g_path_get_basename(file->path);
+    stem[strcspn(stem, ".")] = '\0';
+    const char *own = g_file_test(file->path, G_FILE_TEST_IS_REGULAR) && *stem ? stem : "member";
+    g_autofree char *name = g_strconcat(settings->prefix ? settings->prefix : "",
+                                        settings->name ? settings->name : own, NULL);
+    if (*name && !is_taken(header, name)) return g_steal_pointer(&name);
+    return cd_fail_null("the new column cannot be called '%s': the name is taken or empty; give "
+                        "another with --name",
+                        name);
+}
+
+/* Gives the role of signal to those of the columns from `first` on that --signal names. */
+static bool mark_signal(cd_header *header, size_t first, const cd_join_settings *settings) {
+    if (!settings->signal) return true;
+    g_autoptr(cd_header) added = cd_header_new(CD_KIND_ROWS);
+    for (size_t i = first; i < header->column_count; i++)
+        cd_header_put_like(added, &header->columns[i]);
+    g_autofree cd_columns *chosen = cd_columns_choose_numbers(added, settings->signal);
+    if (!chosen) return cd_fail_context("--signal, among the joined columns");
+    for (size_t i = 0; i < chosen->count; i++)
+        header->columns[first + chosen->index[i]].role = CD_ROLE_SIGNAL;
+    return true;
+}
+
+static void copy_column(cd_source *stream, const char *name, cd_source *file, size_t column,
+                        const size_t *rows) {
+    cd_type type = file->header->columns[column].type;
+    if (type == CD_TEXT) {
+        const char *const *all = cd_source_texts(file, column);
+        g_autofree const char **texts = g_new(const char *, stream->count + 1);
+        for (size_t i = 0; i < stream->count; i++)
+            texts[i] = rows[i] == CD_NONE ? "" : all[rows[i]];
+        cd_source_put_texts(stream, name, CD_ROLE_OTHER, texts);
+        return;
+    }
+    const double *all = cd_source_numbers(file, column);
+    double *numbers = cd_source_put_numbers(stream, name, type, CD_ROLE_OTHER);
+    for (size_t i = 0; i < stream->count; i++) numbers[i] = rows[i] == CD_NONE ? NAN : all[rows[i]];
+}
+
+/* Two files often both have a column "gene", and mean different ids by it; both are kept. A second
+ * "rpkm" under a name of our making could be taken for the first, so the user must name that. */
+static char *name_column(const cd_header *header, const cd_join_file *file, size_t column,
+                         const char *prefix) {
+    const char *own = file->rows->header->columns[column].name;
+    char *name = g_strconcat(prefix ? prefix : "", own, NULL);
+    for (size_t number = 2; is_taken(header, name); number++) {
+        g_free(name);
+        if (prefix || cd_title_meaning(own) != CD_TITLE_ID)
+            return cd_fail_null("the stream already has a column '%s%s'; rename those of %s with "
+                                "--prefix, or choose among them with -c",
+                                prefix ? prefix : "", own, file->name);
+        name = g_strdup_printf("%s_%zu", own, number);
+    }
+    if (!prefix && strcmp(name, own) != 0)
+        cd_say("%s: its column '%s' is added as '%s'", file->name, own, name);
+    return name;
+}
+
+static bool is_wanted_by_default(const cd_header *stream, const char *name) {
+    cd_title meaning = cd_title_meaning(name);
+    bool places = meaning >= CD_TITLE_CHROMOSOME && meaning <= CD_TITLE_STRAND;
+    return strcmp(name, "row") != 0 && meaning != CD_TITLE_SAMPLE &&
+           !(places && cd_header_role(stream, CD_ROLE_START) != CD_NONE);
+}
+
+/* Adds the file's columns, but for its key and sample. `rows` has each record's row, or CD_NONE. */
+static bool add_columns(cd_source *stream, const cd_join_file *file, size_t key_column,
+                        size_t sample, const size_t *rows, const cd_join_settings *settings) {
+    const cd_header *offered = file->rows->header;
+    g_autofree cd_columns *chosen =
+        cd_columns_choose(offered, settings->columns ? settings->columns : "*");
+    if (!chosen) return cd_fail_context("%s", file->name);
+    size_t first = stream->header->column_count;
+    for (size_t i = 0; i < chosen->count; i++) {
+        size_t column = chosen->index[i];
+        const char *own = offered->columns[column].name;
+        if (!*own || column == sample ||
+            (!settings->columns &&
+             (column == key_column || !is_wanted_by_default(stream->header, own))))
+            continue;
+        g_autofree char *name = name_column(stream->header, file, column, settings->prefix);
+        if (!name) return false;
+        copy_column(stream, name, file->rows, column, rows);
+    }
+    return stream->header->column_count > first ||
+           cd_fail("%s has no columns to add; for a 0/1 column of its ids, give --format list",
+                   file->name);
+}
+
+/* The block itself when all of its records are `kept`; otherwise those records, in `part`. */
+static cd_block *kept_records(cd_block *block, const bool *kept, cd_block *part) {
+    uint32_t rows[CD_BLOCK_RECORDS];
+    size_t count = 0;
+    for (uint32_t i = 0; i < block->count; i++)
+        if (kept[i]) rows[count++] = i;
+    if (count == block->count) return block;
+    cd_block_reset(part, block->sample, block->chromosome, count);
+    for (size_t i = 0; count && i < block->column_count; i++)
+        cd_block_put_from(part, i, block, i, rows);
+    return part;
+}
 
 /* A column of the file, matched with the stream. */
 typedef struct {
@@ -29,7 +144,7 @@ static void free_key(key *self) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(key, free_key)
 
-static key *try_key(cd_table *stream, const char *id, cd_table *file, size_t column) {
+static key *try_key(cd_source *stream, const char *id, cd_source *file, size_t column) {
     g_autoptr(key) self = g_new(key, 1);
     *self = (key){column, cd_names_new(), g_new(size_t, file->count + 1), NULL};
     g_auto(GStrv) texts = cd_ids_of(file, column);
@@ -45,7 +160,7 @@ static bool may_be_key(const cd_column *column, size_t index) {
            (meaning == CD_TITLE_UNKNOWN && column->type == CD_TEXT && index < MOST_UNTITLED_KEYS);
 }
 
-static key *choose_key(cd_table *stream, const cd_join_file *file,
+static key *choose_key(cd_source *stream, const cd_join_file *file,
                        const cd_join_settings *settings) {
     const cd_header *offered = file->rows->header;
     if (settings->key) {
@@ -67,7 +182,7 @@ static key *choose_key(cd_table *stream, const cd_join_file *file,
 }
 
 /* A table of nothing but text gives no other sign that its first line is data. */
-static bool check_title(cd_table *stream, const cd_join_file *file, const key *chosen) {
+static bool check_title(cd_source *stream, const cd_join_file *file, const key *chosen) {
     const char *title = file->rows->header->columns[chosen->column].name;
     if (!file->titled || cd_title_meaning(title) == CD_TITLE_ID) return true;
     g_auto(GStrv) ids = cd_ids_of(stream, chosen->match->column);
@@ -81,10 +196,10 @@ static bool check_title(cd_table *stream, const cd_join_file *file, const key *c
 
 /* For each row of the file, the stream's sample that it is for, or CD_NONE. Rows are for all
  * samples, and get 0, when `column` is CD_NONE. */
-static size_t *find_samples(const cd_table *stream, const cd_join_file *file, size_t column) {
+static size_t *find_samples(const cd_source *stream, const cd_join_file *file, size_t column) {
     g_autofree size_t *samples = g_new0(size_t, file->rows->count + 1);
     if (column == CD_NONE) return g_steal_pointer(&samples);
-    const char *const *names = cd_table_texts(file->rows, column);
+    const char *const *names = cd_source_texts(file->rows, column);
     bool any = false;
     for (size_t i = 0; i < file->rows->count; i++) {
         samples[i] = cd_names_find(stream->header->samples, names[i]);
@@ -95,7 +210,7 @@ static size_t *find_samples(const cd_table *stream, const cd_join_file *file, si
                         file->name, names[0], cd_names_at(stream->header->samples, 0));
 }
 
-static size_t sample_column(const cd_table *stream, const cd_join_file *file, const key *chosen) {
+static size_t sample_column(const cd_source *stream, const cd_join_file *file, const key *chosen) {
     const cd_names *samples = stream->header->samples;
     if (cd_names_count(samples) == 0 || !*cd_names_at(samples, 0)) return CD_NONE;
     for (size_t i = 0; i < file->rows->header->column_count; i++) {
@@ -110,7 +225,7 @@ static size_t sample_column(const cd_table *stream, const cd_join_file *file, co
 enum { JOINED, UNMATCHED, UNUSED, REPEATED, TALLIES, REASONS };
 
 /* For each record, its row of the file or CD_NONE. */
-static size_t *find_rows(const cd_table *stream, const cd_join_file *file, const key *chosen,
+static size_t *find_rows(const cd_source *stream, const cd_join_file *file, const key *chosen,
                          size_t sample, cd_repeat_rule rule, uint64_t *counts) {
     g_autofree bool *left_out =
         cd_repeats_find(file->rows, chosen->column, sample, rule, file->name);
@@ -126,9 +241,9 @@ static size_t *find_rows(const cd_table *stream, const cd_join_file *file, const
     }
     size_t *rows = g_new(size_t, stream->count + 1);
     for (size_t s = 0; s < stream->sequence_count; s++) {
-        const cd_sequence *run = &stream->sequences[s];
-        size_t base = sample == CD_NONE ? 0 : run->sample * id_count;
-        for (size_t i = run->first; i < run->first + run->count; i++) {
+        const cd_sequence *sequence = &stream->sequences[s];
+        size_t base = sample == CD_NONE ? 0 : sequence->sample * id_count;
+        for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
             size_t id = chosen->match->index[i];
             rows[i] =
                 id == CD_NONE
@@ -140,18 +255,18 @@ static size_t *find_rows(const cd_table *stream, const cd_join_file *file, const
     return rows;
 }
 
-static bool add_flags(cd_table *stream, const cd_join_file *file, const key *chosen,
+static bool add_flags(cd_source *stream, const cd_join_file *file, const key *chosen,
                       const size_t *rows, const cd_join_settings *settings) {
-    g_autofree char *name = cd_join_flag_name(file, stream->header, settings);
+    g_autofree char *name = flag_name(file, stream->header, settings);
     if (!name) return false;
     g_auto(GStrv) ids = cd_ids_of(stream, chosen->match->column);
-    double *flags = cd_table_put_numbers(stream, name, CD_INTEGER, CD_ROLE_OTHER);
+    double *flags = cd_source_put_numbers(stream, name, CD_INTEGER, CD_ROLE_OTHER);
     for (size_t i = 0; i < stream->count; i++)
         flags[i] = *ids[i] ? (double)(rows[i] != CD_NONE) : NAN;
     return true;
 }
 
-static void report(cd_table *stream, const cd_join_file *file, const key *chosen,
+static void report(cd_source *stream, const cd_join_file *file, const key *chosen,
                    const bool *matched, bool drop, uint64_t *counts) {
     for (size_t i = 0; i < stream->count; i++) counts[matched[i] ? JOINED : UNMATCHED]++;
     counts[TALLIES] = file->tallies;
@@ -169,16 +284,18 @@ static void report(cd_table *stream, const cd_join_file *file, const key *chosen
     cd_header_report(stream->header, file->name, reasons, counts, REASONS);
 }
 
-static bool write_matched(const cd_call *call, cd_table *stream, const bool *matched) {
-    g_autoptr(cd_writer) writer = cd_writer_open(call, stream->header);
-    if (!writer) return false;
-    g_autoptr(cd_block) block = cd_block_new(), part = cd_block_new();
-    for (size_t i = 0; cd_table_block(stream, i, block); i++, matched += block->count)
-        if (!cd_writer_put(writer, cd_join_kept(block, matched, part))) return false;
-    return cd_writer_finish(writer);
+typedef struct {
+    const bool *matched; /* from the next block's first record on */
+    cd_block *part;
+} dropping;
+
+static cd_block *drop_unmatched(cd_block *block, void *context) {
+    dropping *self = context;
+    self->matched += block->count;
+    return kept_records(block, self->matched - block->count, self->part);
 }
 
-static bool join_by_id(const cd_call *call, cd_table *stream, const cd_join_file *file,
+static bool join_by_id(const cd_call *call, cd_source *stream, const cd_join_file *file,
                        const cd_join_settings *settings) {
     g_autoptr(key) chosen = choose_key(stream, file, settings);
     if (!chosen || !check_title(stream, file, chosen) ||
@@ -192,13 +309,89 @@ static bool join_by_id(const cd_call *call, cd_table *stream, const cd_join_file
                   is_list ? CD_REPEAT_ALL : (cd_repeat_rule)settings->repeated, counts);
     if (!rows) return false;
     bool added = is_list ? add_flags(stream, file, chosen, rows, settings)
-                         : cd_join_columns(stream, file, chosen->column, sample, rows, settings);
-    if (!added || !cd_join_mark_signal(stream->header, first, settings)) return false;
+                         : add_columns(stream, file, chosen->column, sample, rows, settings);
+    if (!added || !mark_signal(stream->header, first, settings)) return false;
 
     g_autofree bool *matched = g_new(bool, stream->count + 1);
     for (size_t i = 0; i < stream->count; i++) matched[i] = rows[i] != CD_NONE;
     report(stream, file, chosen, matched, drop, counts);
-    return drop ? write_matched(call, stream, matched) : cd_table_write(stream, call);
+    g_autoptr(cd_block) part = cd_block_new();
+    cd_source_rewind(stream);
+    return cd_source_map(call, stream->header, stream, drop ? drop_unmatched : NULL,
+                         &(dropping){matched, part});
+}
+
+typedef struct {
+    const cd_header *header; /* with the new column last */
+    const cd_intervals *intervals;
+    bool around_tss, drop;
+    int64_t flank;
+    cd_block *part;
+    uint64_t records, overlapping;
+} overlap_job;
+
+/* The windows of tss-window: on the minus strand they mirror those of the plus strand. */
+static void find_sites(const overlap_job *job, cd_block *block, double *starts, double *ends) {
+    size_t strand = cd_header_role(job->header, CD_ROLE_STRAND);
+    const char *const *strands = strand == CD_NONE ? NULL : cd_block_texts(block, strand);
+    cd_block_positions(block, job->header, starts);
+    for (size_t i = 0; i < block->count; i++) {
+        starts[i] += job->flank > 0 && strands && *strands[i] == '-';
+        ends[i] = starts[i] + (job->flank == 0);
+    }
+}
+
+static cd_block *flag_block(cd_block *block, void *context) {
+    overlap_job *job = context;
+    double site_starts[CD_BLOCK_RECORDS], site_ends[CD_BLOCK_RECORDS];
+    const double *starts = site_starts, *ends = site_ends;
+    if (job->around_tss) {
+        find_sites(job, block, site_starts, site_ends);
+    } else {
+        starts = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_START));
+        ends = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_END));
+    }
+    bool overlaps[CD_BLOCK_RECORDS];
+    double *flags = cd_block_put_numbers(block, job->header->column_count - 1);
+    for (size_t i = 0; i < block->count; i++) {
+        overlaps[i] = cd_intervals_overlap(job->intervals, block->chromosome,
+                                           MAX((int64_t)starts[i] - job->flank, 0),
+                                           (int64_t)ends[i] + job->flank) > 0;
+        flags[i] = overlaps[i];
+        job->overlapping += overlaps[i];
+    }
+    job->records += block->count;
+    return job->drop ? kept_records(block, overlaps, job->part) : block;
+}
+
+static bool is_around_tss(const cd_header *header, int region) {
+    if (region != CD_REGION_AUTO) return region == CD_REGION_TSS;
+    return cd_header_role(header, CD_ROLE_TSS) != CD_NONE ||
+           cd_header_role(header, CD_ROLE_STRAND) != CD_NONE;
+}
+
+static bool join_by_overlap(const cd_call *call, const char *stream, const cd_join_file *file,
+                            const cd_join_settings *settings) {
+    g_autoptr(cd_source) source = cd_source_open(stream);
+    if (!source) return false;
+    cd_header *header = source->header;
+    if (cd_header_require_role(header, CD_ROLE_START) == CD_NONE) return false;
+    g_autofree char *name = flag_name(file, header, settings);
+    g_autoptr(cd_intervals) intervals = name ? cd_intervals_read_for(file->path, header) : NULL;
+    if (!intervals) return false;
+    size_t column = cd_header_put(header, name, CD_INTEGER, CD_ROLE_OTHER);
+    if (!mark_signal(header, column, settings)) return false;
+
+    g_autoptr(cd_block) part = cd_block_new();
+    overlap_job job = {header, intervals, .around_tss = is_around_tss(header, settings->region),
+                       .drop = settings->unmatched == CD_UNMATCHED_DROP, .part = part};
+    job.flank = settings->flank >= 0 ? settings->flank : job.around_tss ? CD_JOIN_FLANK : 0;
+    if (!cd_source_map(call, header, source, flag_block, &job)) return false;
+    cd_say("%s is 1 for %" PRIu64 " of %" PRIu64 " records, by overlap within %" PRId64
+           " bases of the %s%s",
+           name, job.overlapping, job.records, job.flank, job.around_tss ? "TSS" : "record",
+           job.drop ? "; the others are dropped" : "");
+    return true;
 }
 
 /* An option that would do nothing means that the file is not what the user thinks. */
@@ -224,7 +417,7 @@ bool cd_join(const cd_call *call, const cd_join_settings *settings) {
         return cd_fail_usage("the file and the stream cannot both be standard input");
     g_autoptr(cd_join_file) file = cd_join_file_read(call->operands[0], settings);
     if (!file || !check_options(file, settings)) return false;
-    if (file->format == CD_JOIN_BED) return cd_join_overlap(call, path, file, settings);
-    g_autoptr(cd_table) stream = cd_table_read(path);
+    if (file->format == CD_JOIN_BED) return join_by_overlap(call, path, file, settings);
+    g_autoptr(cd_source) stream = cd_source_read(path);
     return stream && join_by_id(call, stream, file, settings);
 }

@@ -6,23 +6,13 @@
 #include "formats/genome/bed.h"
 #include "formats/text/stream_or_text.h"
 
-static void add_sample_column(cd_table *table) {
+static void add_sample_column(cd_source *table) {
     g_autofree const char **samples = g_new(const char *, table->count + 1);
-    for (const cd_sequence *run = table->sequences; run < table->sequences + table->sequence_count;
-         run++)
-        for (size_t i = run->first; i < run->first + run->count; i++)
-            samples[i] = cd_names_at(table->header->samples, run->sample);
-    cd_table_put_texts(table, "sample", CD_ROLE_OTHER, samples);
-}
-
-static cd_table *read_stream(cd_reader *reader) {
-    g_autoptr(cd_table) table = cd_table_new(cd_reader_header(reader));
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) cd_table_append(table, block);
-    if (status == CD_READ_FAILED) return NULL;
-    if (cd_names_count(table->header->samples) > 1) add_sample_column(table);
-    return g_steal_pointer(&table);
+    for (const cd_sequence *each = table->sequences;
+         each < table->sequences + table->sequence_count; each++)
+        for (size_t i = each->first; i < each->first + each->count; i++)
+            samples[i] = cd_names_at(table->header->samples, each->sample);
+    cd_source_put_texts(table, "sample", CD_ROLE_OTHER, samples);
 }
 
 static bool is_headless(const cd_glance *glance) {
@@ -87,8 +77,10 @@ static bool read_rows(cd_join_file *file, const cd_join_settings *settings) {
     if (!cd_stream_or_text_open(file->path, &stream, &text)) return false;
     if (text) return read_text(file, text, settings);
     if (file->format == CD_JOIN_AUTO) file->format = CD_JOIN_TABLE;
-    file->rows = read_stream(stream);
-    return file->rows != NULL;
+    file->rows = cd_source_from_reader(g_steal_pointer(&stream));
+    if (!cd_source_hold(file->rows, CD_ANALYSIS_MEMORY)) return false;
+    if (cd_names_count(file->rows->header->samples) > 1) add_sample_column(file->rows);
+    return true;
 }
 
 cd_join_file *cd_join_file_read(const char *path, const cd_join_settings *settings) {
@@ -105,6 +97,6 @@ cd_join_file *cd_join_file_read(const char *path, const cd_join_settings *settin
 
 void cd_join_file_free(cd_join_file *file) {
     if (!file) return;
-    cd_table_free(file->rows);
+    cd_source_free(file->rows);
     g_free(file);
 }

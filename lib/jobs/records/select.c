@@ -4,10 +4,15 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/random.h"
 #include "jobs/records/condition.h"
-#include "jobs/records/shuffle.h"
 #include "stream/columns.h"
 #include "stream/source.h"
+
+/* Whether the column says where a record lies. */
+static bool is_place(const cd_column *column) {
+    return column->role >= CD_ROLE_START && column->role <= CD_ROLE_STRAND;
+}
 
 static void keep_column(cd_header *to, const cd_header *from, size_t column, const bool *dropped) {
     if (!dropped[column] && cd_header_find(to, from->columns[column].name) == CD_NONE)
@@ -18,7 +23,7 @@ static bool mark_dropped(const cd_header *header, const char *list, bool *droppe
     g_autofree cd_columns *columns = cd_columns_choose(header, list);
     for (size_t i = 0; columns && i < columns->count; i++) {
         const cd_column *column = &header->columns[columns->index[i]];
-        if (cd_column_is_place(column))
+        if (is_place(column))
             return cd_fail("%s gives the records their order, and cannot be dropped; view -c "
                            "prints chosen columns",
                            column->name);
@@ -57,7 +62,7 @@ static bool choose_columns(cd_header *to, const cd_header *from,
     if (settings->drop && !mark_dropped(from, settings->drop, dropped)) return false;
     for (size_t i = 0; i < from->column_count; i++) {
         const cd_column *column = &from->columns[i];
-        if (!settings->columns || cd_column_is_place(column) || column->role == CD_ROLE_ID)
+        if (!settings->columns || is_place(column) || column->role == CD_ROLE_ID)
             keep_column(to, from, i, dropped);
     }
     if (settings->columns) {
@@ -92,7 +97,7 @@ typedef struct {
     uint64_t seed, kept, unknown, seen;
     cd_writer *writer;
     cd_block *chosen;
-    GPtrArray *held; /* the blocks of a sample that is to be shuffled */
+    cd_source *held; /* the sample that is to be shuffled; or NULL */
 } selection;
 
 static size_t choose_rows(selection *self, cd_block *block, uint32_t *rows) {
@@ -110,11 +115,52 @@ static size_t choose_rows(selection *self, cd_block *block, uint32_t *rows) {
     return count;
 }
 
-static bool write_held(selection *self) {
-    if (!cd_shuffle_blocks(self->to, self->held, self->seed)) return false;
-    for (size_t i = 0; i < self->held->len; i++)
-        if (!cd_writer_put(self->writer, self->held->pdata[i])) return false;
-    g_ptr_array_set_size(self->held, 0);
+/* Appends a column of the held sample to `dealt`, block by block, with its values in `order`. Only
+ * one column is unpacked at a time, so that a whole genome stays packed. */
+static bool deal_column(cd_source *held, size_t column, const uint32_t *order, cd_source *dealt) {
+    bool text = held->header->columns[column].type == CD_TEXT;
+    const char *const *texts = text ? cd_source_texts(held, column) : NULL;
+    g_autofree double *numbers = text ? NULL : g_new(double, held->count);
+    if (numbers) cd_source_gather(held, column, 0, held->sequence_count, numbers);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t b = 0; cd_source_block(held, b, block); b++, order += block->count) {
+        cd_block_reset(block, 0, 0, block->count);
+        if (text) {
+            const char *taken[CD_BLOCK_RECORDS];
+            for (size_t i = 0; i < block->count; i++) taken[i] = texts[order[i]];
+            cd_block_put_texts(block, 0, taken);
+        } else {
+            double *taken = cd_block_put_numbers(block, 0);
+            for (size_t i = 0; i < block->count; i++) taken[i] = numbers[order[i]];
+        }
+        if (!cd_source_append(dealt, block)) return false;
+    }
+    return true;
+}
+
+/* Deals the held sample's records out again over its positions, and releases it. */
+static bool write_shuffled(selection *self) {
+    g_autoptr(cd_source) held = g_steal_pointer(&self->held);
+    if (!held) return true;
+    if (held->count > UINT32_MAX)
+        return cd_fail("a sample has over 2^32 records, too many to shuffle");
+    g_autofree uint32_t *order = g_new(uint32_t, held->count);
+    for (size_t i = 0; i < held->count; i++) order[i] = (uint32_t)i;
+    cd_random random = cd_random_stream(self->seed, held->sequences->sample);
+    cd_random_shuffle(&random, order, held->count, held->count);
+
+    const cd_column *columns = self->to->columns;
+    g_autoptr(cd_source) dealt = cd_source_new(NULL, CD_SOURCE_MEMORY);
+    for (size_t k = 0; k < self->to->column_count; k++)
+        if (!is_place(&columns[k]) && !deal_column(held, k, order, dealt)) return false;
+    g_autoptr(cd_block) block = cd_block_new(), values = cd_block_new();
+    for (size_t b = 0; cd_source_block(held, b, block); b++) {
+        for (size_t k = 0, moved = 0; k < self->to->column_count; k++)
+            if (!is_place(&columns[k]) &&
+                cd_source_block(dealt, moved++ * held->block_count + b, values))
+                cd_block_put_packed(block, k, cd_block_packed(values, 0));
+        if (!cd_writer_put(self->writer, block)) return false;
+    }
     return true;
 }
 
@@ -128,10 +174,10 @@ static bool select_block(cd_block *block, void *context) {
     for (size_t i = 0; i < self->to->column_count; i++)
         cd_block_put_from(chosen, i, block, self->columns[i], count == block->count ? NULL : rows);
     if (!self->settings->shuffle) return cd_writer_put(self->writer, chosen);
-    const cd_block *earlier = self->held->len ? self->held->pdata[0] : chosen;
-    if (earlier->sample != chosen->sample && !write_held(self)) return false;
-    g_ptr_array_add(self->held, cd_block_copy(chosen));
-    return true;
+    if (self->held && self->held->sequences->sample != chosen->sample && !write_shuffled(self))
+        return false;
+    if (!self->held) self->held = cd_source_new(self->to, CD_SOURCE_MEMORY);
+    return cd_source_append(self->held, chosen);
 }
 
 static void say_counts(const selection *self) {
@@ -156,7 +202,6 @@ bool cd_select(const cd_call *call, const cd_select_settings *settings) {
 
     g_autoptr(cd_writer) writer = cd_writer_open(call, to);
     g_autoptr(cd_block) chosen = cd_block_new();
-    g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free);
     selection self = {settings,
                       from,
                       to,
@@ -165,9 +210,10 @@ bool cd_select(const cd_call *call, const cd_select_settings *settings) {
                       columns,
                       .seed = call->seed,
                       .writer = writer,
-                      .chosen = chosen,
-                      .held = held};
-    if (!writer || !cd_source_each(source, select_block, &self) || !write_held(&self)) return false;
+                      .chosen = chosen};
+    bool written = writer && cd_source_each(source, select_block, &self) && write_shuffled(&self);
+    cd_source_free(self.held);
+    if (!written) return false;
     if (settings->conditions) say_counts(&self);
     return cd_writer_finish(writer);
 }
