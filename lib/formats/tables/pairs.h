@@ -2,7 +2,7 @@
 #ifndef CD_FORMATS_PAIRS_H
 #define CD_FORMATS_PAIRS_H
 
-#include "stream/table.h"
+#include "stream/source.h"
 
 /* `count` consecutive records of each table, inside one sequence of the first. */
 typedef struct {

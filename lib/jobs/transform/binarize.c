@@ -16,7 +16,7 @@
 #include "jobs/transform/neighbourhood.h"
 #include "jobs/transform/transform.h"
 
-enum { REMEMBERED = 32768, MISSING_CALL = 255 };
+enum { CACHED_CALLS = 32768, MISSING_CALL = 255 };
 
 typedef struct {
     double signal, weight;
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     double count, mean;
     bool called;
-} verdict;
+} cached_call;
 
 typedef struct {
     size_t column, control; /* the control's index in the neighbourhood; or CD_NONE */
@@ -48,7 +48,7 @@ typedef struct {
     GArray *controls; /* size_t, columns */
     cd_neighbourhood *around;
     uint64_t bins;
-    verdict *verdicts; /* REMEMBERED of them */
+    cached_call *cache; /* CACHED_CALLS of them */
     double weights[CD_BLOCK_RECORDS];
     uint8_t calls[CD_BLOCK_RECORDS];
 } binarizing;
@@ -72,7 +72,7 @@ static const double *weights_of(binarizing *self, const mark *each, size_t count
 }
 
 /* A control need not be whole, since it may have been smoothed. */
-static bool survey(const binarizing *self, cd_block *block, size_t column, double *largest) {
+static bool check_counts(const binarizing *self, cd_block *block, size_t column, double *largest) {
     cd_extent extent =
         CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, column), block->count);
     if (largest) *largest = MAX(*largest, extent.maximum);
@@ -108,11 +108,12 @@ static totals controlled_totals(const double *counts, const double *weights, siz
 static bool measure_block(cd_block *block, void *context) {
     binarizing *self = context;
     for (size_t k = 0; k < self->controls->len; k++)
-        if (!survey(self, block, g_array_index(self->controls, size_t, k), NULL)) return false;
-    if (!cd_neighbourhood_follow(self->around)) return false;
+        if (!check_counts(self, block, g_array_index(self->controls, size_t, k), NULL))
+            return false;
+    cd_neighbourhood_follow(self->around);
     for (mark *each = self->marks; each < self->marks + self->mark_count; each++) {
         if (holds_peaks(self, each)) continue;
-        if (!survey(self, block, each->column, &each->largest)) return false;
+        if (!check_counts(self, block, each->column, &each->largest)) return false;
         const double *counts = cd_block_numbers(block, each->column);
         add_totals(&each->sequence.plain, plain_totals(counts, block->count));
         add_totals(&each->sequence.controlled,
@@ -144,10 +145,10 @@ static bool passes(const cd_binarize_settings *settings, double count, double me
 static inline bool is_called(binarizing *self, double count, double mean) {
     uint64_t bits;
     memcpy(&bits, &mean, sizeof bits);
-    verdict *known =
-        &self->verdicts[((bits * 0x9e3779b97f4a7c15U >> 40) + (uint32_t)count) % REMEMBERED];
+    cached_call *known =
+        &self->cache[((bits * 0x9e3779b97f4a7c15U >> 40) + (uint32_t)count) % CACHED_CALLS];
     if (known->count != count || known->mean != mean)
-        *known = (verdict){count, mean, count >= 1 && passes(self->settings, count, mean)};
+        *known = (cached_call){count, mean, count >= 1 && passes(self->settings, count, mean)};
     return known->called;
 }
 
@@ -173,7 +174,7 @@ static void call_column(binarizing *self, mark *each, cd_block *block) {
 
 static cd_block *call_block(cd_block *block, void *context) {
     binarizing *self = context;
-    if (!cd_neighbourhood_follow(self->around)) return NULL;
+    cd_neighbourhood_follow(self->around);
     for (size_t k = 0; k < self->mark_count; k++) call_column(self, &self->marks[k], block);
     self->bins += block->count;
     return block;
@@ -198,15 +199,15 @@ static void say_calls(const binarizing *self, size_t sample) {
     cd_say("%s%sof %" PRIu64 " bins, called: %s", name, *name ? ": " : "", self->bins, text->str);
 }
 
-static bool write_sample(binarizing *self, size_t first, size_t count, cd_writer *writer) {
+static bool write_sample(binarizing *self, cd_writer *writer) {
     self->bins = 0;
     for (mark *each = self->marks; each < self->marks + self->mark_count; each++)
         *each = (mark){each->column, each->control, .largest = each->largest};
-    for (size_t sequence = first; sequence < first + count; sequence++)
+    for (size_t sequence = 0; sequence < self->source->sequence_count; sequence++)
         if (!measure_sequence(self, sequence)) return false;
-    cd_source_seek(self->source, first, count);
+    cd_source_rewind(self->source);
     if (!cd_source_map_into(writer, self->source, call_block, self)) return false;
-    say_calls(self, self->source->sequences[first].sample);
+    say_calls(self, self->source->sequences[0].sample);
     return true;
 }
 
@@ -249,8 +250,8 @@ bool cd_binarize(const cd_call *call, const cd_binarize_settings *settings) {
 
     g_autofree mark *marks = g_new(mark, columns->count);
     g_autoptr(GArray) controls = g_array_new(false, false, sizeof(size_t));
-    g_autofree verdict *verdicts = g_new0(verdict, REMEMBERED);
-    binarizing self = {settings, source, marks, columns->count, controls, .verdicts = verdicts};
+    g_autofree cached_call *cache = g_new0(cached_call, CACHED_CALLS);
+    binarizing self = {settings, source, marks, columns->count, controls, .cache = cache};
     for (size_t k = 0; k < columns->count; k++) {
         marks[k] = (mark){columns->index[k], .control = CD_NONE};
         if (!find_control(&self, &marks[k])) return false;
@@ -258,10 +259,9 @@ bool cd_binarize(const cd_call *call, const cd_binarize_settings *settings) {
     G_GNUC_UNUSED g_autoptr(cd_neighbourhood) around = self.around =
         cd_neighbourhood_new(source, (const void *)controls->data, controls->len, settings->flank);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    if (!writer || !cd_source_hold(source, CD_SPOOL_MEMORY)) return false;
-    for (size_t first = 0, count; first < source->sequence_count; first += count) {
-        count = cd_source_sample_span(source, first);
-        if (!write_sample(&self, first, count, writer)) return false;
-    }
-    return refuse_calls(&self) && cd_writer_finish(writer);
+    if (!writer) return false;
+    cd_read read;
+    while ((read = cd_source_hold_sample(source, CD_SOURCE_MEMORY)) == CD_READ_OK)
+        if (!write_sample(&self, writer)) return false;
+    return read == CD_READ_END && refuse_calls(&self) && cd_writer_finish(writer);
 }

@@ -8,8 +8,8 @@ struct cd_neighbourhood {
     size_t count; /* columns; one more is gathered after them, the bins' starts */
     size_t *columns;
     int64_t reach;
-    size_t sequence; /* whose sums these are */
-    size_t capacity; /* records */
+    size_t sample, chromosome; /* whose sums these are */
+    size_t capacity;           /* records */
     double **values, **sums;
     uint32_t **sizes;
 };
@@ -17,15 +17,14 @@ struct cd_neighbourhood {
 cd_neighbourhood *cd_neighbourhood_new(cd_source *source, const size_t *columns, size_t count,
                                        int64_t reach) {
     cd_neighbourhood *around = g_new(cd_neighbourhood, 1);
-    *around = (cd_neighbourhood){source,
-                                 count,
-                                 g_new(size_t, count + 1),
-                                 reach,
-                                 CD_NONE,
-                                 0,
-                                 g_new0(double *, count + 1),
-                                 g_new0(double *, count + 1),
-                                 g_new0(uint32_t *, count + 1)};
+    *around = (cd_neighbourhood){.source = source,
+                                 .count = count,
+                                 .columns = g_new(size_t, count + 1),
+                                 .reach = reach,
+                                 .sample = CD_NONE,
+                                 .values = g_new0(double *, count + 1),
+                                 .sums = g_new0(double *, count + 1),
+                                 .sizes = g_new0(uint32_t *, count + 1)};
     for (size_t i = 0; i < count; i++) around->columns[i] = columns[i];
     around->columns[count] = cd_header_role(source->header, CD_ROLE_START);
     return around;
@@ -51,11 +50,14 @@ void cd_neighbourhood_free(cd_neighbourhood *around) {
     g_free(around);
 }
 
-bool cd_neighbourhood_follow(cd_neighbourhood *around) {
+void cd_neighbourhood_follow(cd_neighbourhood *around) {
     cd_source *source = around->source;
-    if (around->count == 0 || around->sequence == source->sequence) return true;
-    around->sequence = source->sequence;
-    size_t records = source->sequences[source->sequence].count;
+    const cd_sequence *sequence = &source->sequences[source->sequence];
+    bool known = sequence->sample == around->sample && sequence->chromosome == around->chromosome;
+    if (known || around->count == 0) return;
+    around->sample = sequence->sample;
+    around->chromosome = sequence->chromosome;
+    size_t records = sequence->count;
     if (records > around->capacity) resize(around, records);
     bool bins = source->header->kind == CD_KIND_BINS;
     for (size_t i = 0; i < around->count + bins; i++)
@@ -66,7 +68,6 @@ bool cd_neighbourhood_follow(cd_neighbourhood *around) {
 #pragma omp parallel for if (around->count > 1 && records * around->count >= CD_THREADED_CELLS)
     for (size_t i = 0; i < around->count; i++)
         cd_moving_sum(around->values[i], places, records, reach, around->sums[i], around->sizes[i]);
-    return true;
 }
 
 const double *cd_neighbourhood_sums(const cd_neighbourhood *around, size_t index) {

@@ -14,7 +14,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_neighbourhood, cd_neighbourhood_free)
 
 /* Call it for each block that the source gives. Then, for that block and the column at `index`, the
  * sums of the observed values and how many there were. */
-bool cd_neighbourhood_follow(cd_neighbourhood *around);
+void cd_neighbourhood_follow(cd_neighbourhood *around);
 const double *cd_neighbourhood_sums(const cd_neighbourhood *around, size_t index);
 const uint32_t *cd_neighbourhood_sizes(const cd_neighbourhood *around, size_t index);
 

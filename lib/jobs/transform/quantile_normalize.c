@@ -2,7 +2,7 @@
  * of a reference's m values, interpolated at rank p m + 1/2 (R's quantile type 5). So a column with
  * no ties takes exactly the values of a reference that is as long.
  *
- * Columns with few distinct values are tallied in one pass. The others are sorted, as many at a
+ * Columns with few distinct values are counted in one pass. The others are sorted, as many at a
  * time as fit in memory, and their scores wait in a store. */
 #include "jobs/transform/quantile_normalize.h"
 
@@ -23,13 +23,13 @@
 typedef struct {
     GArray *values, *last_ranks; /* double, uint32_t */
     size_t cursor;               /* ranks are asked for in ascending order */
-} distribution;
+} reference_values;
 
 typedef struct {
-    size_t index;           /* in the stream */
-    distribution reference; /* empty for normal scores */
-    cd_multiset *multiset;  /* NULL when the column must be sorted */
-    size_t next_piece;      /* of its scores in the store */
+    size_t index;               /* in the stream */
+    reference_values reference; /* empty for normal scores */
+    cd_multiset *multiset;      /* NULL when the column must be sorted */
+    size_t next_piece;          /* of its scores in the store */
 } ranked_column;
 
 static void ranked_column_clear(ranked_column *column) {
@@ -38,7 +38,7 @@ static void ranked_column_clear(ranked_column *column) {
     cd_multiset_free(column->multiset);
 }
 
-static double value_at_rank(distribution *of, double rank) {
+static double value_at_rank(reference_values *of, double rank) {
     const uint32_t *last_ranks = (const void *)of->last_ranks->data;
     const double *values = (const void *)of->values->data;
     rank = CLAMP(rank, 1, last_ranks[of->last_ranks->len - 1]);
@@ -50,7 +50,7 @@ static double value_at_rank(distribution *of, double rank) {
 
 static double score_rank(double value G_GNUC_UNUSED, double rank, size_t ties G_GNUC_UNUSED,
                          size_t total, void *context) {
-    distribution *reference = context;
+    reference_values *reference = context;
     if (!reference->values) return gsl_cdf_ugaussian_Pinv((rank - 0.5) / (double)total);
     double size = g_array_index(reference->last_ranks, uint32_t, reference->last_ranks->len - 1);
     return value_at_rank(reference, (rank - 0.5) * size / (double)total + 0.5);
@@ -58,14 +58,14 @@ static double score_rank(double value G_GNUC_UNUSED, double rank, size_t ties G_
 
 static double note_value(double value, double rank, size_t ties, size_t total G_GNUC_UNUSED,
                          void *context) {
-    distribution *reference = context;
+    reference_values *reference = context;
     uint32_t last_rank = (uint32_t)(rank + (double)(ties - 1) / 2);
     g_array_append_val(reference->values, value);
     g_array_append_val(reference->last_ranks, last_rank);
     return value;
 }
 
-static bool read_distribution(cd_source *source, size_t column, distribution *reference) {
+static bool rank_reference(cd_source *source, size_t column, reference_values *reference) {
     g_autofree double *values = g_new(double, source->count);
     cd_source_gather(source, column, 0, source->sequence_count, values);
     reference->values = g_array_new(false, false, sizeof(double));
@@ -85,33 +85,36 @@ static bool check_size(size_t records) {
 
 static bool read_reference(const char *path, const cd_header *header, GArray *columns) {
     g_autoptr(cd_source) source = cd_source_open(path);
-    if (!source || !cd_source_hold(source, CD_SPOOL_MEMORY) || !check_size(source->count))
-        return false;
+    if (!source) return false;
+    ranked_column *ranked = (ranked_column *)columns->data;
+    g_autofree size_t *own = g_new(size_t, columns->len);
     for (size_t k = 0; k < columns->len; k++) {
-        ranked_column *column = &g_array_index(columns, ranked_column, k);
-        size_t own = cd_header_require_number(source->header, header->columns[column->index].name);
-        if (own == CD_NONE || !read_distribution(source, own, &column->reference))
-            return cd_fail_context("%s", path);
+        own[k] = cd_header_require_number(source->header, header->columns[ranked[k].index].name);
+        if (own[k] == CD_NONE) return cd_fail_context("%s", path);
     }
+    cd_source_keep(source, own, columns->len);
+    if (!cd_source_hold(source, CD_SOURCE_MEMORY) || !check_size(source->count)) return false;
+    for (size_t k = 0; k < columns->len; k++)
+        if (!rank_reference(source, own[k], &ranked[k].reference))
+            return cd_fail_context("%s", path);
     return true;
 }
 
-/* The records that are ranked together: a sample's, or all. */
+/* The records that are held, a sample's or all, are ranked together. */
 typedef struct {
     const cd_quantile_settings *settings;
     uint64_t seed;
     cd_source *source;
-    size_t first_sequence, sequence_count, records;
+    size_t sequences_before; /* in the stream, so that each sample has its own jitter */
     ranked_column *columns;
     size_t column_count;
     GArray *block_sizes; /* size_t */
     cd_store *scores;
-} group;
+} ranking;
 
-static bool tally_block(cd_block *block, void *context) {
-    group *self = context;
+static bool count_values(cd_block *block, void *context) {
+    ranking *self = context;
     g_array_append_val(self->block_sizes, block->count);
-    self->records += block->count;
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         ranked_column *column = &self->columns[k];
@@ -123,16 +126,16 @@ static bool tally_block(cd_block *block, void *context) {
     return true;
 }
 
-static void sort_column(const group *self, ranked_column *column, double *values) {
+static void sort_column(const ranking *self, ranked_column *column, double *values) {
     cd_random random =
-        cd_random_stream(self->seed, self->first_sequence * CD_MAX_COLUMNS + column->index);
+        cd_random_stream(self->seed, self->sequences_before * CD_MAX_COLUMNS + column->index);
     gsl_rng generator = cd_variates_gsl(&random);
-    for (size_t i = 0; self->settings->jitter > 0 && i < self->records; i++)
+    for (size_t i = 0; self->settings->jitter > 0 && i < self->source->count; i++)
         values[i] += gsl_ran_gaussian_ziggurat(&generator, self->settings->jitter);
-    cd_ranks_replace(values, self->records, score_rank, &column->reference);
+    cd_ranks_replace(values, self->source->count, score_rank, &column->reference);
 }
 
-static bool store_scores(const group *self, ranked_column *column, const double *values) {
+static bool store_scores(const ranking *self, ranked_column *column, const double *values) {
     column->next_piece = cd_store_count(self->scores);
     for (size_t b = 0; b < self->block_sizes->len; b++) {
         size_t count = g_array_index(self->block_sizes, size_t, b), size = count * sizeof *values;
@@ -143,12 +146,12 @@ static bool store_scores(const group *self, ranked_column *column, const double 
     return true;
 }
 
-static bool sort_batch(const group *self, ranked_column *const *batch, size_t count) {
+static bool sort_batch(const ranking *self, ranked_column *const *batch, size_t count) {
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
-    for (size_t k = 0; k < count; k++) g_ptr_array_add(values, g_new(double, self->records));
-#pragma omp parallel for schedule(dynamic) if (self->records * count >= CD_THREADED_CELLS)
+    for (size_t k = 0; k < count; k++) g_ptr_array_add(values, g_new(double, self->source->count));
+#pragma omp parallel for schedule(dynamic) if (self->source->count * count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < count; k++) {
-        cd_source_gather(self->source, batch[k]->index, self->first_sequence, self->sequence_count,
+        cd_source_gather(self->source, batch[k]->index, 0, self->source->sequence_count,
                          values->pdata[k]);
         sort_column(self, batch[k], values->pdata[k]);
     }
@@ -157,7 +160,7 @@ static bool sort_batch(const group *self, ranked_column *const *batch, size_t co
     return true;
 }
 
-static bool score_columns(group *self) {
+static bool score_columns(ranking *self) {
     g_autoptr(GPtrArray) unsorted = g_ptr_array_new();
     for (ranked_column *column = self->columns; column < self->columns + self->column_count;
          column++) {
@@ -166,8 +169,8 @@ static bool score_columns(group *self) {
         else
             g_ptr_array_add(unsorted, column);
     }
-    if (unsorted->len > 0 && !check_size(self->records)) return false;
-    size_t batch = MAX(SORT_MEMORY / SORT_BYTES_PER_VALUE / self->records, 1);
+    if (unsorted->len > 0 && !check_size(self->source->count)) return false;
+    size_t batch = MAX(SORT_MEMORY / SORT_BYTES_PER_VALUE / self->source->count, 1);
     for (size_t first = 0; first < unsorted->len; first += batch)
         if (!sort_batch(self, (ranked_column *const *)unsorted->pdata + first,
                         MIN(batch, unsorted->len - first)))
@@ -184,7 +187,7 @@ static bool put_scores(const cd_store *scores, ranked_column *column, cd_block *
 }
 
 static cd_block *replace_block(cd_block *block, void *context) {
-    group *self = context;
+    ranking *self = context;
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         const ranked_column *column = &self->columns[k];
@@ -198,18 +201,17 @@ static cd_block *replace_block(cd_block *block, void *context) {
     return block;
 }
 
-static bool write_group(group self, cd_writer *writer) {
+static bool write_ranked(ranking self, cd_writer *writer) {
     g_autoptr(GArray) block_sizes = g_array_new(false, false, sizeof(size_t));
-    g_autoptr(cd_store) scores = cd_store_new(CD_SPOOL_MEMORY);
+    g_autoptr(cd_store) scores = cd_store_new(CD_SOURCE_MEMORY);
     self.block_sizes = block_sizes;
     self.scores = scores;
     for (size_t k = 0; k < self.column_count; k++) {
         cd_multiset_free(self.columns[k].multiset);
         self.columns[k].multiset = self.settings->jitter > 0 ? NULL : cd_multiset_new();
     }
-    cd_source_seek(self.source, self.first_sequence, self.sequence_count);
-    if (!cd_source_each(self.source, tally_block, &self) || !score_columns(&self)) return false;
-    cd_source_seek(self.source, self.first_sequence, self.sequence_count);
+    if (!cd_source_each(self.source, count_values, &self) || !score_columns(&self)) return false;
+    cd_source_rewind(self.source);
     return cd_source_map_into(writer, self.source, replace_block, &self);
 }
 
@@ -227,17 +229,14 @@ bool cd_quantile_normalize(const cd_call *call, const cd_quantile_settings *sett
 
     g_autoptr(cd_header) header = cd_transform_header(source->header, chosen, CD_REAL, false);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    if (!writer || !cd_source_hold(source, CD_SPOOL_MEMORY)) return false;
-    for (size_t first = 0, count; first < source->sequence_count; first += count) {
-        count = settings->pooled ? source->sequence_count : cd_source_sample_span(source, first);
-        group these = {settings,
-                       call->seed,
-                       source,
-                       first,
-                       count,
-                       .columns = (void *)columns->data,
-                       .column_count = columns->len};
-        if (!write_group(these, writer)) return false;
+    if (!writer) return false;
+    if (settings->pooled) source->least_held = SIZE_MAX;
+    ranking self = {settings, call->seed, source, .columns = (void *)columns->data,
+                    .column_count = columns->len};
+    cd_read read;
+    while ((read = cd_source_hold_sample(source, CD_SOURCE_MEMORY)) == CD_READ_OK) {
+        if (!write_ranked(self, writer)) return false;
+        self.sequences_before += source->sequence_count;
     }
-    return cd_writer_finish(writer);
+    return read == CD_READ_END && cd_writer_finish(writer);
 }

@@ -101,7 +101,7 @@ static bool standardize_rows(scaling *self, size_t count) {
 static bool change_block(cd_block *block, void *context) {
     scaling *self = context;
     size_t width = self->columns->count;
-    if (self->around && !cd_neighbourhood_follow(self->around)) return false;
+    if (self->around) cd_neighbourhood_follow(self->around);
 #pragma omp parallel for if (block->count * width >= CD_THREADED_CELLS)
     for (size_t k = 0; k < width; k++) change_column(self, block, k);
     for (size_t k = 0; k < width && self->settings->undefined == CD_UNDEFINED_ERROR; k++)
@@ -118,15 +118,14 @@ static cd_block *map_block(cd_block *block, void *context) {
     return change_block(block, context) ? block : NULL;
 }
 
-static bool measure(scaling *self, cd_source *source, size_t first, size_t count) {
+static bool measure(scaling *self, cd_source *source) {
     for (size_t k = 0; k < self->columns->count; k++) self->work[k].moments = (cd_moments){0};
-    cd_source_seek(source, first, count);
     self->measuring = true;
     if (!cd_source_each(source, change_block, self)) return false;
     self->measuring = false;
     const char *sample = self->settings->pooled
                              ? ""
-                             : cd_names_at(self->header->samples, source->sequences[first].sample);
+                             : cd_names_at(self->header->samples, source->sequences[0].sample);
     for (size_t k = 0; k < self->columns->count; k++) {
         cd_moments of = self->work[k].moments;
         if (!isfinite(of.squares)) return cd_fail("%s is too large for --z", name_of(self, k));
@@ -134,20 +133,21 @@ static bool measure(scaling *self, cd_source *source, size_t first, size_t count
             cd_warn("%s is constant%s%s, so its z-scores are 0", name_of(self, k),
                     *sample ? " in " : "", sample);
     }
-    cd_source_seek(source, first, count);
+    cd_source_rewind(source);
     return true;
 }
 
 static bool write_records(scaling *self, cd_source *source, cd_writer *writer) {
-    if (!self->settings->z) return cd_source_map_into(writer, source, map_block, self);
-    for (size_t first = 0, count; first < source->sequence_count; first += count) {
-        count =
-            self->settings->pooled ? source->sequence_count : cd_source_sample_span(source, first);
-        if (!measure(self, source, first, count) ||
+    const cd_scale_settings *settings = self->settings;
+    if (!settings->z && !settings->smooth)
+        return cd_source_map_into(writer, source, map_block, self);
+    if (settings->pooled) source->least_held = SIZE_MAX;
+    cd_read read;
+    while ((read = cd_source_hold_sample(source, CD_SOURCE_MEMORY)) == CD_READ_OK)
+        if ((settings->z && !measure(self, source)) ||
             !cd_source_map_into(writer, source, map_block, self))
             return false;
-    }
-    return true;
+    return read == CD_READ_END;
 }
 
 static void say_counts(const scaling *self) {
@@ -190,8 +190,7 @@ bool cd_scale(const cd_call *call, const cd_scale_settings *settings) {
     g_autoptr(cd_header) header =
         cd_transform_header(source->header, columns, CD_REAL, only_smooths);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    if (!writer || ((settings->z || settings->smooth) && !cd_source_hold(source, CD_SPOOL_MEMORY)))
-        return false;
+    if (!writer) return false;
 
     g_autoptr(cd_neighbourhood) around =
         settings->smooth
