@@ -1,27 +1,332 @@
+/* A window's value is the mean of the bins that it meets, each weighted by the bases that they
+ * share. Bins are added as they pass, and none is held. */
 #include "jobs/windows/tss_window.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
 #include "formats/genome/intervals.h"
-#include "jobs/windows/window_sums.h"
-#include "stream/spool.h"
-#include "stream/writer.h"
+#include "stream/columns.h"
+#include "stream/source.h"
 
-typedef enum { KEPT, MASKED, UNREACHED, FATES } fate;
+typedef enum { REGION_TSS, REGION_TES, REGION_BODY, REGION_CDS, REGIONS } gene_region;
 
-/* The genes wait in a spool, because the header tells how many the bins reached. */
+/* The output starts with these columns, and the windows follow. */
+enum { GENE_START, GENE_END, GENE_NAME, GENE_STRAND, GENE_TSS, GENE_COLUMNS };
+
+/* One column of the bins over one region. Its windows stand together, from 5' to 3'. */
 typedef struct {
-    const cd_window_plan *plan;
+    size_t column; /* of the bins */
+    size_t first;  /* among all windows */
+} window_profile;
+
+/* Which parts of a gene are averaged, for which columns, and under what names. */
+typedef struct {
+    int64_t flank;
+    size_t steps[REGIONS];     /* windows in each region */
+    GArray *profiles[REGIONS]; /* window_profile */
+    size_t window_count;
+    cd_header *header; /* of the output */
+} window_plan;
+
+static const char *const region_names[REGIONS] = {"tss", "tes", "body", "cds"};
+
+/* For each column of the bins, the regions that it is averaged over, one bit each. */
+typedef unsigned region_set;
+
+static void window_plan_free(window_plan *plan) {
+    if (!plan) return;
+    for (size_t region = 0; region < REGIONS; region++) g_array_unref(plan->profiles[region]);
+    cd_header_free(plan->header);
+    g_free(plan);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(window_plan, window_plan_free)
+
+/* The region's bases, which may pass the chromosome's ends. Empty when no column uses the region,
+ * and for the coding region of a gene that has none. */
+static cd_base_range region_range(const window_plan *plan, const cd_gene *gene,
+                                  gene_region region) {
+    if (plan->profiles[region]->len == 0) return (cd_base_range){0};
+    if (region == REGION_BODY) return gene->body;
+    if (region == REGION_CDS) return gene->coding;
+    /* The anchor lies between two bases, so that the strands mirror each other. */
+    bool left = (gene->strand == '+') == (region == REGION_TSS);
+    int64_t anchor = left ? gene->body.start : gene->body.end;
+    return (cd_base_range){anchor - plan->flank, anchor + plan->flank};
+}
+
+static bool assign_region(const cd_header *bins, const char *assignment, region_set *sets) {
+    const char *equals = strrchr(assignment, '=');
+    size_t region = 0;
+    while (equals && region < REGIONS && g_ascii_strcasecmp(equals + 1, region_names[region]))
+        region++;
+    if (!equals || region == REGIONS)
+        return cd_fail_usage("--region takes COLS=body, cds, tes or tss, not '%s'", assignment);
+    g_autofree char *list = g_strndup(assignment, (size_t)(equals - assignment));
+    g_autofree cd_columns *columns = cd_columns_choose_numbers(bins, list);
+    if (!columns) return false;
+    for (size_t i = 0; i < columns->count; i++) sets[columns->index[i]] |= 1U << region;
+    return true;
+}
+
+static size_t control_of(const cd_header *bins, size_t column) {
+    const char *name = bins->columns[column].attributes.control;
+    size_t control = name ? cd_header_find(bins, name) : CD_NONE;
+    return control != CD_NONE && bins->columns[control].type != CD_TEXT ? control : CD_NONE;
+}
+
+static region_set *choose_regions(const cd_header *bins, const cd_tss_window_settings *settings) {
+    g_autofree region_set *sets = g_new0(region_set, bins->column_count);
+    for (size_t i = 0; settings->regions && i < settings->regions->len; i++)
+        if (!assign_region(bins, settings->regions->pdata[i], sets)) return NULL;
+    g_autofree cd_columns *chosen = cd_columns_choose_numbers(bins, settings->columns);
+    if (!chosen) return NULL;
+    for (size_t i = 0; i < chosen->count; i++)
+        if (sets[chosen->index[i]] == 0) sets[chosen->index[i]] = 1U << REGION_TSS;
+
+    /* A control is wanted wherever its signals are. */
+    for (size_t column = 0; column < bins->column_count; column++)
+        if (control_of(bins, column) != CD_NONE) sets[control_of(bins, column)] |= sets[column];
+    return g_steal_pointer(&sets);
+}
+
+/* Bases from the anchor to the window's 5' edge. */
+static int64_t edge_of(const window_plan *plan, gene_region region, size_t step) {
+    return 2 * plan->flank / (int64_t)plan->steps[region] * (int64_t)step - plan->flank;
+}
+
+static char *window_name(const window_plan *plan, const char *mark, region_set regions,
+                         gene_region region, size_t step) {
+    GString *name = g_string_new(mark);
+    if (region != REGION_TSS && regions != 1U << region)
+        g_string_append_printf(name, "_%s", region_names[region]);
+    if (plan->steps[region] > 1)
+        g_string_append_printf(name, "_%" PRId64, edge_of(plan, region, step));
+    return g_string_free(name, false);
+}
+
+static bool add_window(window_plan *plan, const cd_header *bins, const region_set *sets,
+                       size_t column, gene_region region, size_t step) {
+    const cd_column *mark = &bins->columns[column];
+    g_autofree char *name = window_name(plan, mark->name, sets[column], region, step);
+    if (cd_header_find(plan->header, name) != CD_NONE)
+        return cd_fail("two columns would be named %s; rename one, or leave it out with -c", name);
+    if (plan->header->column_count == CD_MAX_COLUMNS)
+        return cd_fail_usage("the windows pass the limit of %d columns; raise --step",
+                             CD_MAX_COLUMNS);
+
+    cd_role role = mark->role == CD_ROLE_CONTROL ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL;
+    size_t index = cd_header_put_as(plan->header, mark, name, role);
+    plan->header->columns[index].type = CD_REAL;
+    cd_attributes *attributes = &plan->header->columns[index].attributes;
+    attributes->mark = g_intern_string(mark->name);
+    attributes->region = g_intern_string(region_names[region]);
+    if (region == REGION_TSS || region == REGION_TES) {
+        int64_t twice = edge_of(plan, region, step) + edge_of(plan, region, step + 1);
+        attributes->offset = trunc((double)twice / 2);
+    }
+    size_t control = control_of(bins, column);
+    if (control != CD_NONE) {
+        g_autofree char *control_name =
+            window_name(plan, bins->columns[control].name, sets[control], region, step);
+        attributes->control = g_intern_string(control_name);
+    }
+    plan->window_count++;
+    return true;
+}
+
+static cd_header *header_of_genes(const cd_header *bins) {
+    cd_header *header = cd_header_without_columns(bins);
+    header->kind = CD_KIND_ROWS;
+    header->bin_width = 0;
+    cd_header_set_model(header, NULL); /* it describes bins */
+    cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
+    cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
+    cd_header_put(header, "name", CD_TEXT, CD_ROLE_ID);
+    cd_header_put(header, "strand", CD_TEXT, CD_ROLE_STRAND);
+    cd_header_put(header, "tss", CD_INTEGER, CD_ROLE_TSS);
+    return header;
+}
+
+static window_plan *window_plan_new(const cd_header *bins, const cd_tss_window_settings *settings) {
+    g_autofree region_set *sets = choose_regions(bins, settings);
+    if (!sets) return NULL;
+    g_autoptr(window_plan) plan = g_new0(window_plan, 1);
+    plan->flank = settings->flank;
+    plan->header = header_of_genes(bins);
+    for (size_t region = 0; region < REGIONS; region++) {
+        bool stepped = settings->step > 0 && region <= REGION_TES;
+        plan->steps[region] = stepped ? (size_t)(2 * settings->flank / settings->step) : 1;
+        plan->profiles[region] = g_array_new(false, false, sizeof(window_profile));
+    }
+    for (size_t column = 0; column < bins->column_count; column++) {
+        for (gene_region region = 0; region < REGIONS; region++) {
+            if (!(sets[column] & 1U << region)) continue;
+            window_profile profile = {column, plan->window_count};
+            g_array_append_val(plan->profiles[region], profile);
+            for (size_t step = 0; step < plan->steps[region]; step++)
+                if (!add_window(plan, bins, sets, column, region, step)) return NULL;
+        }
+    }
+    return g_steal_pointer(&plan);
+}
+
+typedef struct {
+    double total, bases;
+} weighted_sum;
+
+/* One region of one gene. */
+typedef struct {
+    cd_base_range span;
+    size_t gene;
+    gene_region region;
+} gene_span;
+
+/* The sums over the windows of one sequence's genes. */
+typedef struct {
+    const window_plan *plan;
+    const cd_header *bins;
+    const cd_gene *genes;
+    weighted_sum *windows; /* by gene, then by window */
+    bool *reached;         /* for each gene, by any bin */
+    /* The spans are in order of start. Those before `open` have ended, and those from `waiting`
+     * on have not begun. */
+    GArray *spans;
+    size_t open, waiting;
+    double end; /* of the last bin */
+} window_sums;
+
+/* The bins of a block that meet one span. */
+typedef struct {
+    const double *starts, *ends, *values;
+    size_t count;
+} covered_bins;
+
+static int compare_spans(const void *first, const void *second) {
+    const gene_span *a = first, *b = second;
+    return (a->span.start > b->span.start) - (a->span.start < b->span.start);
+}
+
+static window_sums *window_sums_new(const window_plan *plan, const cd_header *bins,
+                                    const cd_gene *genes, size_t count) {
+    window_sums *sums = g_new(window_sums, 1);
+    *sums = (window_sums){
+        .plan = plan,
+        .bins = bins,
+        .genes = genes,
+        .windows = g_new0(weighted_sum, count * plan->window_count),
+        .reached = g_new0(bool, count),
+        .spans = g_array_new(false, false, sizeof(gene_span)),
+    };
+    for (size_t gene = 0; gene < count; gene++) {
+        for (gene_region region = 0; region < REGIONS; region++) {
+            gene_span own = {region_range(plan, &genes[gene], region), gene, region};
+            if (!cd_span_is_empty(own.span)) g_array_append_val(sums->spans, own);
+        }
+    }
+    g_array_sort(sums->spans, compare_spans);
+    return sums;
+}
+
+static void window_sums_free(window_sums *sums) {
+    if (!sums) return;
+    g_free(sums->windows);
+    g_free(sums->reached);
+    g_array_unref(sums->spans);
+    g_free(sums);
+}
+
+/* The number of ascending values that are at most `limit`. */
+static size_t count_up_to(const double *values, size_t count, double limit) {
+    size_t first = 0;
+    for (size_t stride = CD_BLOCK_RECORDS; stride > 0; stride /= 2)
+        if (first + stride <= count && values[first + stride - 1] <= limit) first += stride;
+    return first;
+}
+
+static void add_profile(const covered_bins *bins, cd_base_range span, size_t steps, bool reversed,
+                        weighted_sum *windows) {
+    int64_t width = (span.end - span.start) / (int64_t)steps;
+    size_t first = 0;
+    for (size_t step = 0; step < steps; step++) {
+        double left = (double)(span.start + (int64_t)step * width), right = left + (double)width;
+        while (first < bins->count && bins->ends[first] <= left) first++;
+        weighted_sum *window = &windows[reversed ? steps - 1 - step : step], sum = *window;
+        for (size_t i = first; i < bins->count && bins->starts[i] < right; i++) {
+            double bases = MIN(bins->ends[i], right) - MAX(bins->starts[i], left);
+            if (isnan(bins->values[i]) || bases == 0) continue;
+            sum.total += bases * bins->values[i];
+            sum.bases += bases;
+        }
+        *window = sum;
+    }
+}
+
+/* Only the bins under the span are unpacked, which for promoters is a few in a hundred. */
+static void add_span(window_sums *sums, const gene_span *own, cd_block *block, const double *starts,
+                     const double *ends) {
+    size_t first = count_up_to(ends, block->count, (double)own->span.start);
+    size_t end = count_up_to(starts, block->count, (double)own->span.end - 1);
+    if (first >= end) return;
+    sums->reached[own->gene] = true;
+
+    double values[CD_BLOCK_RECORDS];
+    covered_bins bins = {starts + first, ends + first, values, end - first};
+    const window_plan *plan = sums->plan;
+    const GArray *profiles = plan->profiles[own->region];
+    for (size_t i = 0; i < profiles->len; i++) {
+        window_profile profile = g_array_index(profiles, window_profile, i);
+        const cd_packed *packed = cd_block_packed(block, profile.column);
+        CD_SIMD_PICK(cd_packing_unpack)(packed, first, bins.count, values);
+        add_profile(&bins, own->span, plan->steps[own->region],
+                    sums->genes[own->gene].strand == '-',
+                    sums->windows + own->gene * plan->window_count + profile.first);
+    }
+}
+
+static bool check_apart(window_sums *sums, const cd_block *block, const double *starts,
+                        const double *ends) {
+    for (size_t i = 0; i < block->count; sums->end = ends[i++])
+        if (starts[i] < sums->end)
+            return cd_fail("records overlap at %s:%.0f, so they are no bins; run chromdom bin",
+                           cd_names_at(sums->bins->chromosomes, block->chromosome), starts[i]);
+    return true;
+}
+
+static bool window_sums_add(window_sums *sums, cd_block *block) {
+    if (sums->open == sums->spans->len) return true;
+    const double *starts = cd_block_numbers(block, cd_header_role(sums->bins, CD_ROLE_START));
+    const double *ends = cd_block_numbers(block, cd_header_role(sums->bins, CD_ROLE_END));
+    if (sums->bins->kind == CD_KIND_ROWS && !check_apart(sums, block, starts, ends)) return false;
+
+    gene_span *spans = (gene_span *)sums->spans->data;
+    int64_t end = (int64_t)ends[block->count - 1];
+    while (sums->waiting < sums->spans->len && spans[sums->waiting].span.start < end)
+        sums->waiting++;
+    for (size_t i = sums->open; i < sums->waiting; i++) {
+        add_span(sums, &spans[i], block, starts, ends);
+        if (spans[i].span.end <= end) spans[i] = spans[sums->open++];
+    }
+    return true;
+}
+
+typedef enum { KEPT, MASKED, UNREACHED, STATUSES } gene_status;
+
+/* The genes are held, because the header tells how many the bins reached. */
+typedef struct {
+    const window_plan *plan;
     const cd_genes *genes;
-    fate *fates; /* for each gene */
-    cd_spool *spool;
-    cd_block *output;
-    size_t other_id; /* a column; or CD_NONE */
-} gatherer;
+    gene_status *statuses; /* for each gene */
+    size_t other_id;       /* a column; or CD_NONE */
+    const cd_header *bins;
+    cd_source *held;
+    size_t sample, chromosome; /* of the bins that are passing */
+    window_sums *sums;         /* of that sequence; NULL before the first */
+} window_job;
 
 static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
     if (!settings->genes) return cd_fail_usage("give the genes, with --genes FILE");
@@ -42,11 +347,11 @@ static bool check_bins(const cd_header *bins) {
            cd_fail("the stream holds segments, not bins; give the output of chromdom bin");
 }
 
-static bool is_masked(const gatherer *job, const cd_gene *gene, const cd_intervals *mask,
+static bool is_masked(const window_job *job, const cd_gene *gene, const cd_intervals *mask,
                       double most) {
     int64_t length = g_array_index(job->plan->header->lengths, int64_t, gene->chromosome);
-    for (cd_region region = 0; region < CD_REGIONS; region++) {
-        cd_base_range span = cd_window_plan_span(job->plan, gene, region);
+    for (gene_region region = 0; region < REGIONS; region++) {
+        cd_base_range span = region_range(job->plan, gene, region);
         int64_t start = MAX(span.start, 0), end = length > 0 ? MIN(span.end, length) : span.end;
         int64_t masked = cd_intervals_overlap(mask, gene->chromosome, start, end);
         if (masked > 0 && (double)masked / (double)(end - start) > most) return true;
@@ -54,107 +359,107 @@ static bool is_masked(const gatherer *job, const cd_gene *gene, const cd_interva
     return false;
 }
 
-static bool apply_mask(gatherer *job, const cd_tss_window_settings *settings) {
+static bool apply_mask(window_job *job, const cd_tss_window_settings *settings) {
     g_autoptr(cd_intervals) mask = NULL;
     if (settings->mask && !(mask = cd_intervals_read_for(settings->mask, job->plan->header)))
         return false;
     for (size_t i = 0; i < job->genes->count; i++) {
         bool masked = mask && is_masked(job, &job->genes->list[i], mask, settings->max_masked);
-        job->fates[i] = masked ? MASKED : UNREACHED;
+        job->statuses[i] = masked ? MASKED : UNREACHED;
     }
     return true;
 }
 
-static void fill_block(const gatherer *job, const cd_window_sums *sums, const cd_gene *genes,
-                       const size_t *rows) {
-    cd_block *block = job->output;
+static void fill_block(const window_job *job, const size_t *rows, cd_block *block) {
+    const cd_gene *genes = job->sums->genes;
     const char *texts[CD_BLOCK_RECORDS];
     for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].name;
-    cd_block_put_texts(block, CD_GENE_NAME, texts);
+    cd_block_put_texts(block, GENE_NAME, texts);
     for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].strand == '+' ? "+" : "-";
-    cd_block_put_texts(block, CD_GENE_STRAND, texts);
+    cd_block_put_texts(block, GENE_STRAND, texts);
     if (job->other_id != CD_NONE) {
         for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].other_id ?: "";
         cd_block_put_texts(block, job->other_id, texts);
     }
 
-    double *starts = cd_block_put_numbers(block, CD_GENE_START);
-    double *ends = cd_block_put_numbers(block, CD_GENE_END);
-    double *sites = cd_block_put_numbers(block, CD_GENE_TSS);
+    double *starts = cd_block_put_numbers(block, GENE_START);
+    double *ends = cd_block_put_numbers(block, GENE_END);
+    double *sites = cd_block_put_numbers(block, GENE_TSS);
     for (size_t i = 0; i < block->count; i++) {
         starts[i] = (double)genes[rows[i]].body.start;
         ends[i] = (double)genes[rows[i]].body.end;
         sites[i] = (double)cd_gene_tss(&genes[rows[i]]);
     }
     for (size_t window = 0; window < job->plan->window_count; window++) {
-        double *means = cd_block_put_numbers(block, CD_GENE_COLUMNS + window);
-        for (size_t i = 0; i < block->count; i++)
-            means[i] = cd_window_sums_mean(sums, rows[i], window);
+        double *means = cd_block_put_numbers(block, GENE_COLUMNS + window);
+        for (size_t i = 0; i < block->count; i++) {
+            weighted_sum sum = job->sums->windows[rows[i] * job->plan->window_count + window];
+            means[i] = sum.bases > 0 ? sum.total / sum.bases : NAN;
+        }
     }
 }
 
-static bool spool_genes(gatherer *job, const cd_window_sums *sums, size_t sample,
-                        size_t chromosome) {
-    size_t first = job->genes->first[chromosome], count = job->genes->first[chromosome + 1] - first;
+/* Holds the genes of the sequence whose bins have all passed. */
+static bool finish_sequence(window_job *job) {
+    if (!job->sums) return true;
+    size_t first = job->genes->first[job->chromosome];
+    size_t count = job->genes->first[job->chromosome + 1] - first, kept = 0;
     g_autofree size_t *rows = g_new(size_t, count);
-    size_t kept = 0;
     for (size_t gene = 0; gene < count; gene++) {
-        if (job->fates[first + gene] == MASKED || !cd_window_sums_reached(sums, gene)) continue;
-        job->fates[first + gene] = KEPT;
+        if (job->statuses[first + gene] == MASKED || !job->sums->reached[gene]) continue;
+        job->statuses[first + gene] = KEPT;
         rows[kept++] = gene;
     }
+    g_autoptr(cd_block) block = cd_block_new();
     for (size_t row = 0; row < kept; row += CD_BLOCK_RECORDS) {
-        cd_block_reset(job->output, sample, chromosome, MIN(CD_BLOCK_RECORDS, kept - row));
-        fill_block(job, sums, job->genes->list + first, rows + row);
-        if (!cd_spool_put(job->spool, job->output)) return false;
+        cd_block_reset(block, job->sample, job->chromosome, MIN(CD_BLOCK_RECORDS, kept - row));
+        fill_block(job, rows + row, block);
+        if (!cd_source_append(job->held, block)) return false;
     }
     return true;
 }
 
-/* Starts with a sequence's first block, and leaves the next sequence's in its place. */
-static cd_read gather_sequence(gatherer *job, cd_reader *reader, cd_block *block) {
-    size_t sample = block->sample, chromosome = block->chromosome;
-    const size_t *first = &job->genes->first[chromosome];
-    const cd_header *bins = cd_reader_header(reader);
-    cd_progress("%s", cd_names_at(bins->chromosomes, chromosome));
-    cd_window_sums *sums =
-        cd_window_sums_new(job->plan, bins, job->genes->list + first[0], first[1] - first[0]);
-    cd_read status = CD_READ_OK;
-    while (status == CD_READ_OK && block->sample == sample && block->chromosome == chromosome)
-        status = cd_window_sums_add(sums, block) ? cd_reader_next(reader, block) : CD_READ_FAILED;
-    if (status != CD_READ_FAILED && !spool_genes(job, sums, sample, chromosome))
-        status = CD_READ_FAILED;
-    cd_window_sums_free(sums);
-    return status;
+static bool add_bins(cd_block *block, void *context) {
+    window_job *job = context;
+    if (!job->sums || block->sample != job->sample || block->chromosome != job->chromosome) {
+        if (!finish_sequence(job)) return false;
+        window_sums_free(job->sums);
+        job->sample = block->sample;
+        job->chromosome = block->chromosome;
+        const size_t *first = &job->genes->first[block->chromosome];
+        job->sums =
+            window_sums_new(job->plan, job->bins, job->genes->list + first[0], first[1] - first[0]);
+        cd_progress("%s", cd_names_at(job->bins->chromosomes, block->chromosome));
+    }
+    return window_sums_add(job->sums, block);
 }
 
-static bool gather(gatherer *job, cd_reader *reader) {
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read status = cd_reader_next(reader, block);
-    while (status == CD_READ_OK) status = gather_sequence(job, reader, block);
+static bool average_bins(window_job *job, cd_source *bins) {
+    bool done = cd_source_each(bins, add_bins, job) && finish_sequence(job);
+    g_clear_pointer(&job->sums, window_sums_free);
     cd_progress_end();
-    return status == CD_READ_END;
+    return done;
 }
 
 /* Isoforms under names of their own look like a run of alike genes, and so like a domain. */
-static void note_isoforms(const gatherer *job, const cd_gene_choice *choice, uint64_t kept) {
+static void note_isoforms(const window_job *job, const cd_gene_choice *choice, uint64_t kept) {
     enum { ONE_IN = 20 };
     const cd_gene *genes = job->genes->list;
     size_t shared = 0;
     for (size_t i = 1; i < job->genes->count; i++)
-        shared += job->fates[i] == KEPT && genes[i].chromosome == genes[i - 1].chromosome &&
+        shared += job->statuses[i] == KEPT && genes[i].chromosome == genes[i - 1].chromosome &&
                   cd_gene_tss(&genes[i]) == cd_gene_tss(&genes[i - 1]);
     if (shared * ONE_IN > kept && !choice->id && !choice->merge)
         cd_say("%zu names repeat another's TSS, as transcripts do; --merge joins them into genes",
                shared);
 }
 
-static bool report(const gatherer *job, const cd_gene_choice *choice) {
-    const char *reasons[FATES + CD_GENES_REASONS] = {"genes kept", "masked", "outside the bins"};
-    uint64_t counts[FATES + CD_GENES_REASONS] = {0};
-    for (size_t i = 0; i < job->genes->count; i++) counts[job->fates[i]]++;
-    memcpy(reasons + FATES, cd_genes_reasons, sizeof cd_genes_reasons);
-    memcpy(counts + FATES, job->genes->dropped, sizeof job->genes->dropped);
+static bool report_genes(const window_job *job, const cd_gene_choice *choice) {
+    const char *reasons[STATUSES + CD_GENES_REASONS] = {"genes kept", "masked", "outside the bins"};
+    uint64_t counts[STATUSES + CD_GENES_REASONS] = {0};
+    for (size_t i = 0; i < job->genes->count; i++) counts[job->statuses[i]]++;
+    memcpy(reasons + STATUSES, cd_genes_reasons, sizeof cd_genes_reasons);
+    memcpy(counts + STATUSES, job->genes->dropped, sizeof job->genes->dropped);
     const char *source = job->genes->file->source;
     if (counts[KEPT] == 0)
         return cd_fail("no gene of %s is left: %" PRIu64 " lie outside the bins, and %" PRIu64
@@ -163,15 +468,6 @@ static bool report(const gatherer *job, const cd_gene_choice *choice) {
     cd_header_report(job->plan->header, source, reasons, counts, G_N_ELEMENTS(counts));
     note_isoforms(job, choice, counts[KEPT]);
     return true;
-}
-
-static bool write_genes(const gatherer *job, const cd_call *call) {
-    g_autoptr(cd_writer) writer = cd_writer_open(call, job->plan->header);
-    if (!writer) return false;
-    for (size_t i = 0; i < cd_spool_count(job->spool); i++)
-        if (!cd_spool_get(job->spool, i, job->output) || !cd_writer_put(writer, job->output))
-            return false;
-    return cd_writer_finish(writer);
 }
 
 /* It stands last, so that the windows' places do not depend on the annotation. */
@@ -188,19 +484,21 @@ bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) 
     /* The annotation is read first, while the filter before this one is still counting. */
     g_autoptr(cd_genes) genes = cd_genes_read(settings->genes, &settings->choice);
     if (!genes) return false;
-    g_autoptr(cd_reader) reader = cd_reader_open(call->input);
-    if (!reader || !check_bins(cd_reader_header(reader))) return false;
-    g_autoptr(cd_window_plan) plan = cd_window_plan_new(cd_reader_header(reader), settings);
+    g_autoptr(cd_source) bins = cd_source_open(call->input);
+    if (!bins || !check_bins(bins->header)) return false;
+    g_autoptr(window_plan) plan = window_plan_new(bins->header, settings);
     if (!plan || !cd_genes_match(genes, plan->header)) return false;
-    if (plan->profiles[CD_REGION_CDS]->len > 0 && !genes->has_coding)
+    if (plan->profiles[REGION_CDS]->len > 0 && !genes->has_coding)
         return cd_fail(
             "%s marks no coding regions; use =body, or give GTF, GFF3, BED12 or genePred",
             genes->file->source);
 
-    g_autofree fate *fates = g_new(fate, genes->count);
-    g_autoptr(cd_spool) spool = cd_spool_new(CD_SPOOL_MEMORY);
-    g_autoptr(cd_block) output = cd_block_new();
-    gatherer job = {plan, genes, fates, spool, output, add_other_id(plan->header, genes)};
-    return apply_mask(&job, settings) && gather(&job, reader) && report(&job, &settings->choice) &&
-           write_genes(&job, call);
+    g_autofree gene_status *statuses = g_new(gene_status, genes->count);
+    g_autoptr(cd_source) held = cd_source_new(NULL, CD_SOURCE_MEMORY);
+    held->compress = true;
+    window_job job = {plan,         genes,       statuses, add_other_id(plan->header, genes),
+                      bins->header, .held = held};
+    return apply_mask(&job, settings) && average_bins(&job, bins) &&
+           report_genes(&job, &settings->choice) &&
+           cd_source_map(call, plan->header, held, NULL, NULL);
 }
