@@ -31,9 +31,9 @@ __attribute__((constructor)) static void tabulate_powers(void) {
     leading[0] = (wide)1 << 127;
     for (int k = 1; k <= MOST_PLACES; k++) {
         wide next = (leading[k - 1] >> 3) * 5;
-        int spare = !(next >> 127);
-        leading[k] = next << spare;
-        bits[k] = bits[k - 1] + 4 - spare;
+        int shift = !(next >> 127);
+        leading[k] = next << shift;
+        bits[k] = bits[k - 1] + 4 - shift;
     }
 }
 

@@ -463,7 +463,7 @@ void cd_output_free(cd_output *output) {
 
 struct cd_folder {
     char *path;
-    GSList *made; /* the folders that were new, the innermost first */
+    GSList *made; /* new folders, the innermost first, which a failure removes */
     GPtrArray *outputs;
 };
 
@@ -502,6 +502,7 @@ bool cd_folder_commit(cd_folder *folder) {
         if (!close_file(folder->outputs->pdata[i])) return false;
     for (guint i = 0; i < folder->outputs->len; i++)
         if (!cd_output_commit(folder->outputs->pdata[i])) return false;
+    g_clear_slist(&folder->made, g_free);
     return true;
 }
 

@@ -212,8 +212,8 @@ file_options() {
     fails 1 "cannot write locked: Permission" unprivileged chromdom view --format bed absent -o locked
     fails 1 "cannot write locked/a/b/: Permission" unprivileged chromdom view --format bigwig absent -o locked/a/b/
     fails 1 "cannot write new/: Is a directory" chromdom view --format model absent -o new/
-    chromdom view --format bed genes.crs -o a/b/c.gz/
-    same "$(wc -l <a/b/c.gz/sample.bed)" 200
+    chromdom view --format bed genes.crs -o a/../b/c.gz/
+    same "$(wc -l <a/../b/c.gz/sample.bed)" 200
 }
 
 @test "another user's file in a shared folder is found as early" {
