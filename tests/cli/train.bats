@@ -254,7 +254,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "the default fit finds all of 15 simulated states, on samples and on all records" {
-    # State s has the marks of its binary digits. Without regrouping, two states share a pattern.
+    # State s has the marks of its binary digits. Without split and merge, two states share a pattern.
     jq -n '[range(15)] as $all | {format: 1, states: 15, initial: [$all[] | 1 / 15],
         transition: [$all[] as $from | [$all[] | if . == $from then 0.86 elif . == 0 then 0.101 else 0.003 end] |
             add as $sum | map(. / $sum)],

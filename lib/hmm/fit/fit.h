@@ -1,4 +1,5 @@
-/* Fitting a model with a given number of states: starts, their race, and EM to convergence. */
+/* Fitting a model with a given number of states: starts, the search among them, and EM to
+ * convergence. */
 #ifndef CD_HMM_FIT_H
 #define CD_HMM_FIT_H
 
@@ -13,7 +14,7 @@ typedef struct {
     bool mixture;
     cd_start_kind start;
     const cd_model *initial; /* the only start, in place of the above; or NULL */
-    size_t restarts;         /* each run to the end; 0 races a default number of starts */
+    size_t restarts;         /* each run to the end; 0: successive halving of a default number */
     size_t most_iterations;
     double
         tolerance; /* gain that ends a fit; 0: plain EM to the last iteration; < 0: by data size */

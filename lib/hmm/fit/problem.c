@@ -41,21 +41,25 @@ bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight) {
 cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count) {
     g_autoptr(cd_problem) problem = g_new(cd_problem, 1);
     *problem = (cd_problem){specs, spec_count, .totals = g_new0(double *, spec_count)};
+    for (size_t e = 0; e < spec_count; e++)
+        problem->has_predictors |= specs[e]->setup.predictors > 0;
     return !data || cd_problem_add(problem, data, 1) ? g_steal_pointer(&problem) : NULL;
 }
 
-static bool expect(const cd_model *model, const cd_data *data, bool trial, cd_expectation *sums) {
-    return trial ? cd_engine_try(model, data, sums) : cd_engine_expect(model, data, sums, NULL);
+static bool expect(const cd_model *model, const cd_data *data, bool allow_zero,
+                   cd_expectation *sums) {
+    return allow_zero ? cd_engine_try(model, data, sums)
+                      : cd_engine_expect(model, data, sums, NULL);
 }
 
-bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool trial,
+bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool allow_zero,
                        cd_expectation *sums) {
     if (problem->part_count == 1 && problem->weights[0] == 1)
-        return expect(model, problem->parts[0], trial, sums);
+        return expect(model, problem->parts[0], allow_zero, sums);
     g_autoptr(cd_expectation) part = cd_expectation_new(model);
     cd_expectation_clear(sums);
     for (size_t p = 0; p < problem->part_count; p++) {
-        if (!expect(model, problem->parts[p], trial, part)) return false;
+        if (!expect(model, problem->parts[p], allow_zero, part)) return false;
         cd_expectation_add(sums, part, problem->weights[p]);
     }
     return true;

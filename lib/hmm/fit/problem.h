@@ -13,8 +13,9 @@ typedef struct {
     size_t part_count;
     const cd_data *parts[CD_PROBLEM_PARTS];
     double weights[CD_PROBLEM_PARTS];
-    size_t records;  /* unweighted */
-    double **totals; /* [spec]: from the plugin's add_totals */
+    bool has_predictors; /* in any spec */
+    size_t records;      /* unweighted */
+    double **totals;     /* [spec]: from the plugin's add_totals */
 } cd_problem;
 
 /* With NULL for `data` it has no parts yet. It borrows the specs and the parts. */
@@ -23,8 +24,8 @@ bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight);
 void cd_problem_free(cd_problem *problem);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_problem, cd_problem_free)
 
-/* The E step. Unless it is a `trial`, a likelihood of zero is a failure. */
-bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool trial,
+/* The E step. A likelihood of zero is a failure, unless `allow_zero` is set. */
+bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool allow_zero,
                        cd_expectation *sums);
 
 /* Sets the model's parameters from expectations. A state with no weight keeps its own, and a

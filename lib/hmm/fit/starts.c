@@ -11,11 +11,15 @@
 #include "base/error.h"
 #include "base/variates.h"
 #include "hmm/engine/batch.h"
+#include "stats/kmeans.h"
+#include "stats/moments.h"
 
 #define FARTHEST 16.0 /* standard deviations */
 #define KMEANS_ITERATIONS 10
 #define DOUBT 0.01 /* of a label; a probability that starts at 0 could never leave it */
 #define ITERATIVE_ROUNDS 4
+#define POWER_STEPS 6
+#define SPLIT_ITERATIONS 20 /* of the k-means that parts one state */
 
 struct cd_starts {
     const cd_problem *problem;
@@ -23,7 +27,6 @@ struct cd_starts {
     cd_points points;
     double *values;
     bool *is_response; /* [dimension] */
-    bool has_predictors;
 };
 
 static void standardize(double *values, size_t count, const cd_plugin_column *column) {
@@ -40,10 +43,9 @@ cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *setti
     g_autoptr(cd_starts) starts = g_new(cd_starts, 1);
     double *values = g_new0(double, count *dimensions);
     *starts = (cd_starts){
-        problem, settings, {count, dimensions, values}, values, g_new0(bool, dimensions), false};
+        problem, settings, {count, dimensions, values}, values, g_new0(bool, dimensions)};
     for (size_t e = 0; e < problem->spec_count; e++) {
         const cd_plugin_setup *setup = &problem->specs[e]->setup;
-        starts->has_predictors |= setup->predictors > 0;
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
             size_t column = cd_data_column(problem->parts[0], setup->columns[c].name);
             size_t dimension = column - CD_PAGE_FIRST_INPUT;
@@ -69,7 +71,7 @@ static double label_by_kmeans(const cd_starts *starts, size_t index, cd_random *
                               uint16_t *labels) {
     cd_points points = starts->points;
     g_autofree double *weighted = NULL;
-    if (index > 0 && starts->has_predictors) {
+    if (index > 0 && starts->problem->has_predictors) {
         points.values = weighted = g_new(double, points.count *points.dimensions);
         double predictors = cd_random_uniform(random) / sqrt((double)points.dimensions);
         for (size_t d = 0; d < points.dimensions; d++) {
@@ -81,7 +83,7 @@ static double label_by_kmeans(const cd_starts *starts, size_t index, cd_random *
     }
     double squares =
         cd_kmeans(&points, starts->settings->states, KMEANS_ITERATIONS, random, labels);
-    return starts->has_predictors ? 0 : squares;
+    return starts->problem->has_predictors ? 0 : squares;
 }
 
 /* Each state takes one stretch of records in turn; short ones would all look like the whole. */
@@ -164,15 +166,7 @@ static bool draw_from_priors(cd_model *model, cd_random *random) {
     return true;
 }
 
-const cd_points *cd_starts_points(const cd_starts *starts) { return &starts->points; }
-
-uint16_t *cd_starts_decode(const cd_starts *starts, const cd_model *model) {
-    g_autofree uint16_t *labels = g_new(uint16_t, starts->points.count);
-    bool done = cd_engine_posteriors(model, starts->problem->parts[0], labels, NULL);
-    return done ? g_steal_pointer(&labels) : NULL;
-}
-
-cd_model *cd_starts_from_labels(const cd_starts *starts, const uint16_t *labels) {
+static cd_model *start_from_labels(const cd_starts *starts, const uint16_t *labels) {
     const cd_fit_settings *settings = starts->settings;
     const cd_problem *problem = starts->problem;
     g_autoptr(cd_model) model = cd_model_new(problem->specs, problem->spec_count, settings->states);
@@ -185,14 +179,180 @@ cd_model *cd_starts_from_labels(const cd_starts *starts, const uint16_t *labels)
 cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares) {
     const cd_fit_settings *settings = starts->settings;
     cd_random random = cd_random_stream(settings->seed, index);
-    bool at_random = settings->start == CD_START_RANDOM || (starts->has_predictors && index % 2);
+    bool at_random =
+        settings->start == CD_START_RANDOM || (starts->problem->has_predictors && index % 2);
     g_autofree uint16_t *labels = g_new(uint16_t, starts->points.count);
     *squares = 0;
     if (at_random)
         label_at_random(starts->points.count, settings->states, &random, labels);
     else
         *squares = label_by_kmeans(starts, index, &random, labels);
-    g_autoptr(cd_model) model = cd_starts_from_labels(starts, labels);
+    g_autoptr(cd_model) model = start_from_labels(starts, labels);
     if (!model || (at_random && !draw_from_priors(model, &random))) return NULL;
     return g_steal_pointer(&model);
+}
+
+/* Split and merge.
+ *
+ * With many states nearly every start ends with two of them on one kind of record and one on two
+ * kinds, and EM cannot carry a state across. Neighbours show both faults, under any family.
+ *
+ * Two halves of one kind alternate at random. So the pair to merge has the least G statistic in the
+ * two-by-two table of moves between and within its states.
+ *
+ * Inside a state that holds two kinds, neighbours are alike. So the state to split has the greatest
+ * n r^2, where r is the largest correlation of neighbours along any direction, over n pairs. Its
+ * records are parted along that direction, which power iteration finds. */
+
+typedef struct {
+    size_t kept, freed;
+    double loss;
+} merge_pair;
+
+static double x_log_x(double x) { return x > 0 ? x * log(x) : 0; }
+
+static double g_statistic(double a, double b, double c, double d) {
+    return x_log_x(a) + x_log_x(b) + x_log_x(c) + x_log_x(d) + x_log_x(a + b + c + d) -
+           x_log_x(a + b) - x_log_x(c + d) - x_log_x(a + c) - x_log_x(b + d);
+}
+
+/* The best pair, and the next best. */
+static void find_merges(const uint16_t *labels, size_t count, size_t states, merge_pair best[2]) {
+    g_autofree double *moves = g_new0(double, (states * states));
+    for (size_t i = 1; i < count; i++) moves[labels[i - 1] * states + labels[i]]++;
+    best[0] = best[1] = (merge_pair){.loss = INFINITY};
+    for (size_t a = 0; a < states; a++) {
+        for (size_t b = a + 1; b < states; b++) {
+            merge_pair pair = {a, b,
+                               g_statistic(moves[a * states + a], moves[a * states + b],
+                                           moves[b * states + a], moves[b * states + b])};
+            if (pair.loss < best[1].loss) best[1] = pair.loss < best[0].loss ? best[0] : pair;
+            if (pair.loss < best[0].loss) best[0] = pair;
+        }
+    }
+}
+
+/* One state's records. */
+typedef struct {
+    size_t count, dimensions;
+    size_t *records;
+    double *values; /* [dimension][member], standardised within the state */
+} state_members;
+
+static state_members members_of(const cd_points *points, const uint16_t *labels, size_t state) {
+    state_members own = {0, points->dimensions, g_new(size_t, points->count), NULL};
+    for (size_t i = 0; i < points->count; i++)
+        if (labels[i] == state) own.records[own.count++] = i;
+    own.values = g_new(double, (own.count * own.dimensions + 1));
+    for (size_t d = 0; d < own.dimensions; d++) {
+        double *values = own.values + d * own.count;
+        for (size_t i = 0; i < own.count; i++)
+            values[i] = points->values[d * points->count + own.records[i]];
+        cd_moments moments = cd_moments_of(values, own.count);
+        double scale = moments.squares > 0 ? sqrt(moments.count / moments.squares) : 0;
+        for (size_t i = 0; i < own.count; i++) values[i] = (values[i] - moments.mean) * scale;
+    }
+    return own;
+}
+
+static void members_clear(state_members *own) {
+    g_free(own->records);
+    g_free(own->values);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(state_members, members_clear)
+
+static double dot(const double *a, const double *b, size_t count) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum) simdlen(8)
+    for (size_t i = 0; i < count; i++) sum += a[i] * b[i];
+    return sum;
+}
+
+/* Each member's score along the direction that `around` correlates with best. */
+static void project(const state_members *own, const double *around, double *scores) {
+    double length = sqrt(dot(around, around, own->count));
+    memset(scores, 0, own->count * sizeof *scores);
+    for (size_t d = 0; length > 0 && d < own->dimensions; d++) {
+        const double *values = own->values + d * own->count;
+        double weight = dot(values, around, own->count) / length;
+#pragma omp simd
+        for (size_t i = 0; i < own->count; i++) scores[i] += weight * values[i];
+    }
+}
+
+static void sum_neighbours(const state_members *own, const double *scores, double *around) {
+    memset(around, 0, own->count * sizeof *around);
+    for (size_t i = 1; i < own->count; i++) {
+        if (own->records[i] != own->records[i - 1] + 1) continue;
+        around[i] += scores[i - 1];
+        around[i - 1] += scores[i];
+    }
+}
+
+/* Sets the state's records in `halves` to 0 or 1, and returns n r^2. */
+static double split(const cd_points *points, const uint16_t *labels, size_t state,
+                    uint16_t *halves) {
+    g_auto(state_members) own = members_of(points, labels, state);
+    if (own.count < 2) return 0;
+    g_autofree double *scores = g_new(double, own.count), *around = g_new(double, own.count);
+    cd_random random = cd_random_stream(own.count, state);
+    for (size_t i = 0; i < own.count; i++) around[i] = cd_random_uniform(&random) - 0.5;
+    for (size_t step = 0; step < POWER_STEPS; step++) {
+        project(&own, around, scores);
+        sum_neighbours(&own, scores, around);
+    }
+    double r = dot(scores, around, own.count) / 2 / dot(scores, scores, own.count);
+
+    for (size_t i = 0; i < own.count; i++) scores[i] += around[i];
+    g_autofree uint16_t *sides = g_new(uint16_t, own.count);
+    cd_kmeans(&(cd_points){own.count, 1, scores}, 2, SPLIT_ITERATIONS, &random, sides);
+    for (size_t i = 0; i < own.count; i++) halves[own.records[i]] = sides[i];
+    return r > 0 ? (double)own.count * r * r : 0;
+}
+
+/* The state outside the pair with the greatest gain, or with the second. */
+static size_t choose_split(const double *gains, size_t states, merge_pair pair, bool second) {
+    size_t best = CD_NONE, next = CD_NONE;
+    for (size_t k = 0; k < states; k++) {
+        if (k == pair.kept || k == pair.freed) continue;
+        if (best == CD_NONE || gains[k] > gains[best]) {
+            next = best;
+            best = k;
+        } else if (next == CD_NONE || gains[k] > gains[next]) {
+            next = k;
+        }
+    }
+    return second ? next : best;
+}
+
+static cd_model *split_and_merge(const cd_starts *starts, const uint16_t *labels,
+                                 const uint16_t *halves, merge_pair pair, size_t parted) {
+    size_t count = starts->points.count;
+    g_autofree uint16_t *moved = g_memdup2(labels, count * sizeof *labels);
+    for (size_t i = 0; i < count; i++) {
+        if (labels[i] == pair.freed) moved[i] = (uint16_t)pair.kept;
+        if (labels[i] == parted && halves[i]) moved[i] = (uint16_t)pair.freed;
+    }
+    return start_from_labels(starts, moved);
+}
+
+bool cd_starts_split_merge(const cd_starts *starts, const cd_model *model, cd_model **models) {
+    const cd_points *points = &starts->points;
+    g_autofree uint16_t *labels = g_new(uint16_t, points->count);
+    if (!cd_engine_posteriors(model, starts->problem->parts[0], labels, NULL)) return false;
+    merge_pair pairs[2];
+    find_merges(labels, points->count, model->states, pairs);
+    g_autofree uint16_t *halves = g_new0(uint16_t, points->count);
+    g_autofree double *gains = g_new(double, model->states);
+#pragma omp parallel for schedule(dynamic)
+    for (size_t k = 0; k < model->states; k++) gains[k] = split(points, labels, k, halves);
+
+    bool done = true;
+#pragma omp parallel for reduction(&& : done)
+    for (size_t i = 0; i < CD_SPLIT_MERGE_STARTS; i++) {
+        size_t parted = choose_split(gains, model->states, pairs[i / 2], i % 2);
+        models[i] = split_and_merge(starts, labels, halves, pairs[i / 2], parted);
+        done = done && models[i];
+    }
+    return done;
 }

@@ -4,7 +4,6 @@
 
 #include "hmm/fit/fit.h"
 #include "hmm/fit/problem.h"
-#include "stats/kmeans.h"
 
 typedef struct cd_starts cd_starts;
 
@@ -17,10 +16,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_starts, cd_starts_free)
  * `squares` is its k-means' sum of squares, or 0. */
 cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares);
 
-/* For starts of the caller's own making: the records, standardised; a new array of their likeliest
- * states under a model; and the start that follows from such labels. */
-const cd_points *cd_starts_points(const cd_starts *starts);
-uint16_t *cd_starts_decode(const cd_starts *starts, const cd_model *model);
-cd_model *cd_starts_from_labels(const cd_starts *starts, const uint16_t *labels);
+#define CD_SPLIT_MERGE_STARTS 4
+#define CD_SPLIT_MERGE_FEWEST_STATES 4
+
+/* A way out of the optima in which two states share one kind of record, while a third holds two.
+ * Makes CD_SPLIT_MERGE_STARTS new models from the states that `model` finds in the records. In
+ * each, two states are merged and another is split. The caller frees them, even on failure. */
+bool cd_starts_split_merge(const cd_starts *starts, const cd_model *model, cd_model **models);
 
 #endif

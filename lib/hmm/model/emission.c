@@ -61,6 +61,19 @@ size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter
     return length;
 }
 
+size_t cd_emission_row_length(const cd_emission *emission, const cd_plugin_parameter *parameter) {
+    size_t shape[CD_ARRAY_AXES], axes = cd_emission_shape(emission, parameter, shape);
+    return axes ? shape[axes - 1] : 1;
+}
+
+double *cd_emission_means(const cd_emission *emission) {
+    size_t responses = emission->setup.responses;
+    double *means = g_new(double, (emission->setup.states * responses));
+    for (size_t k = 0; k < emission->setup.states; k++)
+        emission->spec->plugin->mean(emission->self, k, means + k * responses);
+    return means;
+}
+
 static bool in_domain(double value, cd_plugin_domain domain) {
     if (!isfinite(value)) return false;
     switch (domain) {
@@ -91,8 +104,8 @@ static bool check_domain(const cd_emission *emission, const cd_plugin_parameter 
 
 static bool check_sums(const cd_emission *emission, const cd_plugin_parameter *parameter,
                        char *message) {
-    size_t shape[CD_ARRAY_AXES], axes = cd_emission_shape(emission, parameter, shape);
-    size_t width = axes ? shape[axes - 1] : 1, length = cd_emission_length(emission, parameter);
+    size_t width = cd_emission_row_length(emission, parameter);
+    size_t length = cd_emission_length(emission, parameter);
     for (size_t first = 0; first < length; first += width) {
         double sum = 0;
         for (size_t i = 0; i < width; i++) sum += parameter->values[first + i];

@@ -26,8 +26,15 @@ size_t cd_emission_length(const cd_emission *emission, const cd_plugin_parameter
 size_t cd_emission_shape(const cd_emission *emission, const cd_plugin_parameter *parameter,
                          size_t *shape);
 
+/* The length of its last axis, along which a simplex sums to 1. */
+size_t cd_emission_row_length(const cd_emission *emission, const cd_plugin_parameter *parameter);
+
+/* A new array of the plugin's means, as [state][response]. */
+double *cd_emission_means(const cd_emission *emission);
+
 /* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
- * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since trial steps may fail.
+ * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since a caller may be
+ * probing.
  */
 bool cd_emission_refresh(cd_emission *emission, char *message);
 

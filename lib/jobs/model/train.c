@@ -7,7 +7,7 @@
 #include "base/message.h"
 #include "base/options.h"
 #include "base/output.h"
-#include "hmm/fit/choice.h"
+#include "hmm/fit/model_selection.h"
 #include "hmm/labels/labels.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"
@@ -151,14 +151,14 @@ static bool read_records(cd_reader *reader, cd_spool *spool, cd_train_specs *spe
 
 static cd_model *fit_model(cd_spool *spool, const cd_train_specs *chosen,
                            const cd_fit_settings *fit, const cd_train_settings *settings) {
-    cd_choice choice = {(size_t)settings->states.first, (size_t)settings->states.last,
-                        settings->criterion == CD_TRAIN_HELD_OUT,
-                        (size_t)settings->memory / 10 * DATA_SHARE};
-    if (fit->initial) choice.fewest = choice.most = fit->initial->states;
-    if (choice.held_out) choice.memory /= 2;
+    cd_model_selection selection = {(size_t)settings->states.first, (size_t)settings->states.last,
+                                    settings->criterion == CD_TRAIN_HELD_OUT,
+                                    (size_t)settings->memory / 10 * DATA_SHARE};
+    if (fit->initial) selection.fewest = selection.most = fit->initial->states;
+    if (selection.held_out) selection.memory /= 2;
     cd_spec *const *specs = (cd_spec *const *)chosen->specs->pdata;
     size_t count = chosen->specs->len;
-    g_autoptr(cd_data) data = cd_data_new(chosen->header, specs, count, choice.memory);
+    g_autoptr(cd_data) data = cd_data_new(chosen->header, specs, count, selection.memory);
     if (!data) return NULL;
     g_autoptr(cd_block) block = cd_block_new();
     for (size_t i = 0; i < cd_spool_count(spool); i++)
@@ -166,7 +166,7 @@ static cd_model *fit_model(cd_spool *spool, const cd_train_specs *chosen,
     if (!cd_data_finish(data)) return NULL;
     for (size_t e = 0; e < count; e++)
         if (!cd_data_describe(data, specs[e])) return NULL;
-    return cd_choice_fit(data, specs, count, fit, &choice);
+    return cd_select_model(data, specs, count, fit, &selection);
 }
 
 static bool pass_on(const cd_call *call, cd_spool *spool, const cd_header *input,

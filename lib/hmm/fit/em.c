@@ -1,0 +1,217 @@
+/* A cycle is two EM iterations and a step of SQUAREM (Varadhan and Roland 2008) from their three
+ * iterates. With r = x1 - x0 and v = x2 - 2 x1 + x0, the step to x0 + 2 s r + s^2 v, where
+ * s = |r| / |v|, lands on the limit of a sequence that converges at one steady rate.
+ *
+ * It is taken on scales where any value is valid: logarithms of positive parameters, and roots of
+ * probabilities. Parameters in the data's own units move with the rest but do not choose s, which
+ * thus does not depend on those units. */
+#include "hmm/fit/em.h"
+
+#include <math.h>
+
+#include "base/message.h"
+
+#define PASSES_PER_CYCLE 3
+#define STEP_GROWTH 4
+
+/* One array of parameters, in the three iterates and in the result. */
+typedef struct {
+    double *values[4];
+    size_t length, row; /* a row is a simplex */
+    cd_plugin_domain domain;
+    bool sets_length;
+} parameter_array;
+
+static double to_free(cd_plugin_domain domain, double value) {
+    switch (domain) {
+    case CD_DOMAIN_REAL: return value;
+    case CD_DOMAIN_POSITIVE: return log(value);
+    case CD_DOMAIN_PROBABILITY: return asin(sqrt(value));
+    default: return sqrt(value);
+    }
+}
+
+static double from_free(cd_plugin_domain domain, double value) {
+    switch (domain) {
+    case CD_DOMAIN_REAL: return value;
+    case CD_DOMAIN_POSITIVE: return exp(value);
+    case CD_DOMAIN_PROBABILITY: return sin(value) * sin(value);
+    default: return value * value;
+    }
+}
+
+static GArray *list_arrays(cd_model *const models[4]) {
+    const cd_model *model = models[0];
+    size_t states = model->states;
+    GArray *arrays = g_array_new(false, false, sizeof(parameter_array));
+    parameter_array chain[] = {{{0}, states, states, CD_DOMAIN_SIMPLEX, false},
+                               {{0}, states * states, states, CD_DOMAIN_SIMPLEX, true}};
+    for (size_t m = 0; m < 4; m++) {
+        chain[0].values[m] = models[m]->initial;
+        chain[1].values[m] = models[m]->transition;
+    }
+    g_array_append_vals(arrays, chain, 2);
+    for (size_t e = 0; e < model->emission_count; e++) {
+        for (size_t p = 0; p < model->emissions[e]->parameter_count; p++) {
+            const cd_plugin_parameter *parameter = &model->emissions[e]->layout.parameters[p];
+            parameter_array array = {{0},
+                                     cd_emission_length(model->emissions[e], parameter),
+                                     cd_emission_row_length(model->emissions[e], parameter),
+                                     parameter->domain,
+                                     parameter->domain != CD_DOMAIN_REAL};
+            for (size_t m = 0; m < 4; m++)
+                array.values[m] = models[m]->emissions[e]->layout.parameters[p].values;
+            g_array_append_val(arrays, array);
+        }
+    }
+    return arrays;
+}
+
+typedef struct {
+    double start, r, v;
+} differences;
+
+static differences differences_of(const parameter_array *array, size_t i) {
+    double x[3];
+    for (size_t m = 0; m < 3; m++) x[m] = to_free(array->domain, array->values[m][i]);
+    return (differences){x[0], x[1] - x[0], (x[2] - x[1]) - (x[1] - x[0])};
+}
+
+static double natural_length(const GArray *arrays) {
+    double r = 0, v = 0;
+    for (guint p = 0; p < arrays->len; p++) {
+        const parameter_array *array = &g_array_index(arrays, parameter_array, p);
+        for (size_t i = 0; array->sets_length && i < array->length; i++) {
+            differences along = differences_of(array, i);
+            r += along.r * along.r;
+            v += along.v * along.v;
+        }
+    }
+    return r > 0 ? sqrt(r / v) : 1;
+}
+
+static void extrapolate_array(const parameter_array *array, double length) {
+    double *out = array->values[3];
+    for (size_t i = 0; i < array->length; i++) {
+        differences along = differences_of(array, i);
+        out[i] =
+            along.r == 0 && along.v == 0
+                ? array->values[2][i]
+                : from_free(array->domain, along.start + length * (2 * along.r + length * along.v));
+    }
+    for (size_t i = 0; array->domain == CD_DOMAIN_SIMPLEX && i < array->length; i += array->row)
+        cd_chain_normalize(out + i, array->row);
+}
+
+/* From three successive iterates, sets `out` to a guess at their limit. `*length` is the longest
+ * step allowed and becomes the one taken, where 1 is the last iterate itself. False, with no
+ * cd_fail(), when the step is no longer than that or gives no valid model. */
+static bool extrapolate(cd_model *const iterates[3], double *length, cd_model *out) {
+    g_autoptr(GArray) arrays =
+        list_arrays((cd_model *[]){iterates[0], iterates[1], iterates[2], out});
+    *length = fmin(*length, natural_length(arrays));
+    if (*length <= 1) return false;
+    for (guint p = 0; p < arrays->len; p++)
+        extrapolate_array(&g_array_index(arrays, parameter_array, p), *length);
+    char message[CD_PLUGIN_MESSAGE];
+    for (size_t e = 0; e < out->emission_count; e++)
+        if (!cd_emission_refresh(out->emissions[e], message)) return false;
+    return true;
+}
+
+cd_em *cd_em_new(const cd_problem *problem, cd_model *model) {
+    cd_em *em = g_new(cd_em, 1);
+    *em = (cd_em){problem, model, cd_expectation_new(model),
+                  g_array_new(false, false, sizeof(double)), .longest_step = STEP_GROWTH};
+    return em;
+}
+
+void cd_em_free(cd_em *em) {
+    if (!em) return;
+    cd_model_free(em->model);
+    cd_expectation_free(em->sums);
+    g_array_unref(em->trace);
+    g_free(em);
+}
+
+bool cd_em_is_better(const cd_em *em, const cd_em *other) {
+    if (em->on_floor != other->on_floor) return other->on_floor;
+    return em->sums->log_likelihood > other->sums->log_likelihood;
+}
+
+static void count_pass(cd_em *em, double log_likelihood) {
+    em->iterations = em->trace->len;
+    g_array_append_val(em->trace, log_likelihood);
+    cd_progress("%zu states, iteration %zu, log-likelihood %.3f", em->model->states, em->iterations,
+                log_likelihood);
+}
+
+static bool expect(cd_em *em) {
+    if (!cd_problem_expect(em->problem, em->model, false, em->sums)) return false;
+    count_pass(em, em->sums->log_likelihood);
+    return true;
+}
+
+static bool maximize(cd_em *em) {
+    return cd_problem_maximize(em->problem, em->sums, em->model, &em->on_floor);
+}
+
+/* Extrapolates from the last three iterates, and goes on from there unless the likelihood fell. */
+static bool squarem_step(cd_em *em, cd_model *const earlier[2], cd_model *guess) {
+    double before = em->sums->log_likelihood, length = em->longest_step;
+    if (!extrapolate((cd_model *[]){earlier[0], earlier[1], em->model}, &length, guess)) {
+        if (length > 1) em->longest_step = fmax(2, length / 2);
+        return true;
+    }
+    if (!cd_problem_expect(em->problem, guess, true, em->sums)) return false;
+    count_pass(em, fmax(before, em->sums->log_likelihood));
+    if (!(em->sums->log_likelihood >= before)) {
+        em->longest_step = fmax(2, length / STEP_GROWTH);
+        return true;
+    }
+    if (length == em->longest_step) em->longest_step *= STEP_GROWTH;
+    return cd_model_assign(em->model, guess) && maximize(em);
+}
+
+static bool run_cycle(cd_em *em, cd_model *const spare[3]) {
+    return cd_model_assign(spare[0], em->model) && maximize(em) && expect(em) &&
+           cd_model_assign(spare[1], em->model) && maximize(em) &&
+           squarem_step(em, spare, spare[2]) && expect(em);
+}
+
+/* On a genome the last units of log-likelihood take most of the passes, and change few states. */
+static double default_tolerance(const cd_em *em) {
+    double records = 0;
+    for (size_t k = 0; k < em->model->states; k++) records += em->sums->occupancy[k];
+    return records > 100000.5 ? 5e-6 * records * fmin(1, records / 1e6) : 1e-4;
+}
+
+/* Over two cycles, since one whose SQUAREM step failed gains little however far the maximum is. */
+static bool has_converged(const cd_em *em, double tolerance) {
+    const double *trace = (const double *)em->trace->data;
+    size_t now = em->iterations, back = 2 * PASSES_PER_CYCLE;
+    if (tolerance < 0) tolerance = default_tolerance(em);
+    return tolerance > 0 && (trace[now] == trace[now - 1] ||
+                             (now >= back && trace[now] - trace[now - back] < tolerance));
+}
+
+bool cd_em_run(cd_em *em, size_t iterations, const cd_fit_settings *settings) {
+    if (!em->trace->len && !expect(em)) return false;
+    g_autoptr(GPtrArray) spare = g_ptr_array_new_with_free_func((GDestroyNotify)cd_model_free);
+    while (!em->converged && em->iterations < iterations) {
+        bool accelerated =
+            settings->tolerance != 0 && iterations - em->iterations >= PASSES_PER_CYCLE;
+        while (accelerated && spare->len < 3) {
+            cd_model *copy = cd_model_copy(em->model);
+            if (!copy) return false;
+            g_ptr_array_add(spare, copy);
+        }
+        if (!(accelerated ? run_cycle(em, (cd_model **)spare->pdata) : maximize(em) && expect(em)))
+            return false;
+        em->converged = has_converged(em, settings->tolerance);
+        if (settings->checkpoint &&
+            !settings->checkpoint(em->model, em->sums->log_likelihood, settings->context))
+            return false;
+    }
+    return true;
+}
