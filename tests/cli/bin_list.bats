@@ -17,6 +17,21 @@ one, two|K4|reads/b.bed|control
 three|K4|reads/b.bed|signal"
 }
 
+@test "--list takes a sheet from a pipe" {
+    make_sheet
+    same "$(printf 'one\tK4\treads/a.bed\n' | chromdom bin --sheet - --list | tr '\t' '|')" "sample|mark|file|role
+one|K4|reads/a.bed|signal"
+}
+
+@test "no file that a sheet lists is replaced, even if --sample leaves it out" {
+    make_sheet
+    cp reads/a.bed before.bed
+    fails 2 'a.bed is an input' chromdom bin --sheet reads/sheet.csv -o reads/a.bed
+    fails 2 'a.bed is an input' chromdom bin --sheet reads/sheet.csv --sample three -o reads/a.bed
+    fails 2 'a.bed is an input' chromdom bin --sheet reads/sheet.csv --sample three --list -o reads/a.bed
+    cmp before.bed reads/a.bed
+}
+
 @test "--sample takes one sample from a sheet" {
     make_sheet
     same "$(chromdom bin --sheet reads/sheet.csv --sample three | chromdom view | column_of K4 | xargs)" '0 2'

@@ -5,23 +5,21 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/output.h"
-#include "jobs/bin/bin_counts.h"
-#include "jobs/bin/bin_operands.h"
-#include "jobs/bin/bin_output.h"
-#include "jobs/bin/bin_track.h"
+#include "jobs/bin/bin_stages.h"
 #include "stream/results.h"
 
-#define SPOOL_MEMORY ((size_t)64 << 20)
+#define HELD_MEMORY ((size_t)64 << 20)
 
-/* A stream could not stand in for the reads that it replaced, which a sheet may name. */
-static bool spare_inputs(const cd_bin_plan *plan, const char *output) {
-    for (guint i = 0; i < plan->inputs->len; i++)
-        if (!cd_output_spare(output, ((cd_bin_input *)plan->inputs->pdata[i])->path)) return false;
+/* Also those of samples that --sample leaves out. */
+static bool protect_inputs(const GArray *sheet) {
+    for (guint i = 0; i < sheet->len; i++)
+        if (!cd_output_protect(g_array_index(sheet, cd_sheet_entry, i).path, CD_INPUT_FILE))
+            return false;
     return true;
 }
 
 /* Looks at the top of every file, so that a wrong path or assembly fails before any long work. */
-static bool survey_inputs(const cd_bin_plan *plan, cd_bin_genome *genome) {
+static bool read_headers(const cd_bin_plan *plan, cd_bin_genome *genome) {
     for (guint i = 0; i < plan->inputs->len; i++) {
         cd_bin_input *input = plan->inputs->pdata[i];
         if (!cd_bin_input_open(input) || !cd_bin_genome_declare(genome, input)) return false;
@@ -31,7 +29,7 @@ static bool survey_inputs(const cd_bin_plan *plan, cd_bin_genome *genome) {
 }
 
 /* Counts, shares and means are on different scales, so a column holds only one of them. */
-static bool settle_kind(const cd_bin_plan *plan, cd_bin_column *column) {
+static bool choose_kind(const cd_bin_plan *plan, cd_bin_column *column) {
     static const char *const kinds[] = {NULL, "reads", "peaks", "a track"};
     const cd_bin_input *first = NULL;
     for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++) {
@@ -50,22 +48,22 @@ static bool settle_kind(const cd_bin_plan *plan, cd_bin_column *column) {
 }
 
 static bool read_group(cd_bin_group *group, cd_signal_kind kind, cd_bin_genome *genome,
-                       cd_spool *spool) {
+                       cd_source *held) {
     if (!group || group->kind != CD_SIGNAL_EMPTY) return true; /* another column has read it */
     group->kind = kind;
-    if (kind == CD_SIGNAL_READS) return cd_bin_counts_read(group, genome, spool);
+    if (kind == CD_SIGNAL_READS) return cd_bin_counts_read(group, genome, held);
     for (guint i = 0; i < group->inputs->len; i++)
-        if (!cd_bin_track_read(group->inputs->pdata[i], genome, spool)) return false;
+        if (!cd_bin_track_read(group->inputs->pdata[i], genome, held)) return false;
     return true;
 }
 
-static bool read_columns(const cd_bin_plan *plan, cd_bin_genome *genome, cd_spool *spool) {
+static bool read_columns(const cd_bin_plan *plan, cd_bin_genome *genome, cd_source *held) {
     for (guint i = 0; i < plan->columns->len; i++)
-        if (!settle_kind(plan, plan->columns->pdata[i])) return false;
+        if (!choose_kind(plan, plan->columns->pdata[i])) return false;
     for (guint i = 0; i < plan->columns->len; i++) {
         const cd_bin_column *column = plan->columns->pdata[i];
         for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++)
-            if (!read_group(column->groups[sample], column->kind, genome, spool)) return false;
+            if (!read_group(column->groups[sample], column->kind, genome, held)) return false;
     }
     return true;
 }
@@ -82,9 +80,7 @@ static void mention_unknown_lengths(const cd_bin_genome *genome) {
 }
 
 /* For workflows, which must know a sheet's samples and files but should not parse it again. */
-static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
-    g_autoptr(GArray) sheet = cd_sheet_new();
-    if (!cd_bin_operands_read(call, settings, sheet)) return false;
+static bool list_inputs(const cd_call *call, const cd_bin_settings *settings, const GArray *sheet) {
     g_autoptr(cd_results) table = cd_results_open(call->output, "sample\tmark\tfile\trole");
     if (!table) return false;
     for (guint i = 0; i < sheet->len; i++) {
@@ -99,14 +95,17 @@ static bool list_inputs(const cd_call *call, const cd_bin_settings *settings) {
 }
 
 bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
-    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(call, settings);
-    if (!plan || !spare_inputs(plan, call->output)) return false;
-    if (settings->list) return list_inputs(call, settings);
+    g_autoptr(GArray) sheet = cd_sheet_new();
+    if (!cd_bin_sheet_fill(call, settings, sheet) || !protect_inputs(sheet)) return false;
+    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(sheet, settings);
+    if (!plan) return false;
+    if (settings->list) return list_inputs(call, settings, sheet);
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
-    g_autoptr(cd_spool) spool = cd_spool_new(SPOOL_MEMORY);
-    if (!genome || !survey_inputs(plan, genome) || !cd_bin_genome_restrict(genome) ||
-        !read_columns(plan, genome, spool) || !cd_bin_genome_check(genome))
+    g_autoptr(cd_source) held = cd_source_new(NULL, HELD_MEMORY);
+    held->compress = true;
+    if (!genome || !read_headers(plan, genome) || !cd_bin_genome_restrict(genome) ||
+        !read_columns(plan, genome, held) || !cd_bin_genome_check(genome))
         return false;
     mention_unknown_lengths(genome);
-    return cd_bin_output_write(call, plan, genome, spool);
+    return cd_bin_output_write(call, plan, genome, held);
 }

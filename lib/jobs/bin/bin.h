@@ -1,14 +1,4 @@
-/* `bin`: reads, peaks and tracks to fixed bins.
- *
- *     bin_plan    which files make which column of which sample
- *     bin_genome  the chromosomes, from a sizes file, the files' headers or their records
- *     bin_counts  reads to counts, which wait in a spool
- *     bin_track   peaks and tracks to ordered intervals
- *     bin_values  either of those to a column of a block
- *     bin_output  the stream
- *
- * The stream's header holds the totals of every file, so all files are read before it is written.
- * Only a bigWig, which is ordered and indexed already, is read while the blocks are made. */
+/* `bin`: reads, peaks and tracks to fixed bins. bin_stages.h shows how. */
 #ifndef CD_JOBS_BIN_H
 #define CD_JOBS_BIN_H
 

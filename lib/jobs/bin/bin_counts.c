@@ -1,13 +1,105 @@
-#include "jobs/bin/bin_counts.h"
+/* Reads to counts. Whole numbers add up the same in any order, so the order of the reads does not
+ * matter. */
+#include <string.h>
 
 #include "base/message.h"
 #include "formats/signal/alignment.h"
-#include "jobs/bin/bin_tally.h"
+#include "jobs/bin/bin_stages.h"
 
 /* Mates further apart than this are no fragment of chromatin, whatever the aligner said. The limit
  * also bounds how far from a region an index must be asked for reads. */
 #define LONGEST_FRAGMENT 10000
 
+#define CHUNK_BINS ((size_t)CD_BLOCK_RECORDS)
+#define BASE 255 /* of a count's low digit, which is then never the stream's missing byte */
+
+/* Counts of up to CHUNK_BINS neighbouring bins, in little more than a byte each. A bin's count is
+ * low + BASE * carries, and few chunks ever need their carries. */
+typedef struct {
+    uint8_t *low;
+    uint64_t *carries;
+    size_t size;
+} count_chunk;
+
+static void clear_chunk(void *data) {
+    g_free(((count_chunk *)data)->low);
+    g_free(((count_chunk *)data)->carries);
+}
+
+/* The table has a GArray of chunks for each chromosome. */
+static count_chunk *chunk_at(GPtrArray *table, size_t chromosome, size_t number) {
+    while (chromosome >= table->len) {
+        GArray *chunks = g_array_new(false, true, sizeof(count_chunk));
+        g_array_set_clear_func(chunks, clear_chunk);
+        g_ptr_array_add(table, chunks);
+    }
+    GArray *chunks = table->pdata[chromosome];
+    if (number >= chunks->len) g_array_set_size(chunks, (guint)number + 1);
+    return &g_array_index(chunks, count_chunk, number);
+}
+
+static void *grown(void *bytes, size_t size, size_t new_size) {
+    char *larger = g_realloc(bytes, new_size);
+    memset(larger + size, 0, new_size - size);
+    return larger;
+}
+
+static void grow_chunk(count_chunk *counts, size_t size) {
+    counts->low = grown(counts->low, counts->size, size);
+    if (counts->carries)
+        counts->carries =
+            grown(counts->carries, counts->size * sizeof(uint64_t), size * sizeof(uint64_t));
+    counts->size = size;
+}
+
+static void add_count(GPtrArray *table, size_t chromosome, int64_t bin) {
+    size_t offset = (size_t)bin % CHUNK_BINS;
+    count_chunk *counts = chunk_at(table, chromosome, (size_t)bin / CHUNK_BINS);
+    /* A draft genome has many contigs of a few bins, so a first chunk grows only as needed. */
+    if (offset >= counts->size) grow_chunk(counts, MIN(2 * (size_t)bin + 16, CHUNK_BINS));
+    if (++counts->low[offset] < BASE) return;
+    if (!counts->carries) counts->carries = g_new0(uint64_t, counts->size);
+    counts->low[offset] = 0;
+    counts->carries[offset]++;
+}
+
+static void fill_block(cd_block *block, const count_chunk *counts) {
+    cd_block_reset(block, 0, 0, counts->size);
+    if (!counts->carries) {
+        cd_block_borrow(block, 0,
+                        &(cd_packed){CD_PACK_UINT8, counts->size, counts->size, counts->low});
+        return;
+    }
+    double *values = cd_block_put_numbers(block, 0);
+    for (size_t i = 0; i < counts->size; i++)
+        values[i] = (double)(counts->low[i] + BASE * counts->carries[i]);
+}
+
+/* Moves the counts to `held`, and puts their sections, by bin, in `index`. A section starts at a
+ * multiple of CD_BLOCK_RECORDS, and may run on past its chromosome with zeros. */
+static bool hold_counts(GPtrArray *table, cd_source *held, cd_bin_index *index) {
+    g_autoptr(cd_block) block = cd_block_new();
+    for (guint chromosome = 0; chromosome < table->len; chromosome++) {
+        GArray *chunks = table->pdata[chromosome];
+        if (chunks->len == 0) continue;
+        GArray *sections = g_array_new(false, false, sizeof(cd_signal_section));
+        cd_bin_index_set(index, chromosome, sections);
+        for (size_t number = 0; number < chunks->len; number++) {
+            const count_chunk *counts = &g_array_index(chunks, count_chunk, number);
+            if (counts->size == 0) continue;
+            int64_t first = (int64_t)(number * CHUNK_BINS);
+            cd_signal_section section = {first, first + (int64_t)counts->size, held->block_count,
+                                         0};
+            g_array_append_val(sections, section);
+            fill_block(block, counts);
+            if (!cd_source_append(held, block)) return false;
+        }
+        g_array_set_size(chunks, 0);
+    }
+    return true;
+}
+
+/* Whether a read counts, or why it does not. */
 typedef enum {
     KEPT,
     MATE,
@@ -22,10 +114,10 @@ typedef enum {
     OFF_BINS,
     OUTSIDE,
     BLACKLISTED,
-    FATES
-} fate;
+    OUTCOMES
+} read_outcome;
 
-static const char *const reasons[FATES] = {
+static const char *const reasons[OUTCOMES] = {
     [KEPT] = "kept",
     [MATE] = "second mates",
     [UNMAPPED] = "unmapped",
@@ -45,12 +137,12 @@ typedef struct {
     const cd_bin_settings *settings;
     cd_bin_genome *genome;
     cd_bin_input *input;
-    cd_bin_tally *tally;
-    uint64_t fates[FATES];
-} counter;
+    GPtrArray *table;
+    uint64_t outcomes[OUTCOMES];
+} read_counter;
 
 /* The two other tools count both mates, and flagged reads too. */
-static fate judge_flags(const cd_bin_settings *settings, const cd_alignment *read) {
+static read_outcome filter_read(const cd_bin_settings *settings, const cd_alignment *read) {
     unsigned flag = read->flag;
     if ((flag & BAM_FUNMAP) || read->chromosome == CD_NONE || read->start < 0) return UNMAPPED;
     if (settings->preset == CD_BIN_FRAGMENTS) {
@@ -64,13 +156,13 @@ static fate judge_flags(const cd_bin_settings *settings, const cd_alignment *rea
     return read->quality < settings->min_mapq ? LOW_QUALITY : KEPT;
 }
 
-static fate count_in(counter *state, size_t chromosome, int64_t bin) {
+static read_outcome count_in(read_counter *state, size_t chromosome, int64_t bin) {
     const cd_bin_genome *genome = state->genome;
     if (genome->regions && !cd_bin_genome_overlaps(genome, genome->regions, chromosome, bin, 1))
         return OUTSIDE;
     if (genome->blacklist && cd_bin_genome_overlaps(genome, genome->blacklist, chromosome, bin, 1))
         return BLACKLISTED;
-    cd_bin_tally_add(state->tally, chromosome, bin);
+    add_count(state->table, chromosome, bin);
     return KEPT;
 }
 
@@ -83,7 +175,7 @@ static int64_t middle_of(const cd_bin_settings *settings, const cd_alignment *re
                                      : read->start + settings->shift;
 }
 
-static fate count_middle(counter *state, size_t chromosome, int64_t middle) {
+static read_outcome count_middle(read_counter *state, size_t chromosome, int64_t middle) {
     int64_t bins = cd_bin_genome_at(state->genome, chromosome)->bins;
     int64_t bin = middle / state->settings->width; /* toward zero, as ChromHMM has it */
     if (state->settings->preset == CD_BIN_CHROMHMM && (bin < 0 || bin >= bins)) return OFF_BINS;
@@ -91,39 +183,39 @@ static fate count_middle(counter *state, size_t chromosome, int64_t middle) {
 }
 
 /* Counts in the bins that [start, end) overlaps, from `*next` on. A read is kept if any bin keeps
- * it.
- */
-static fate count_part(counter *state, size_t chromosome, int64_t start, int64_t end,
-                       int64_t *next) {
+ * it. */
+static read_outcome count_part(read_counter *state, size_t chromosome, int64_t start, int64_t end,
+                               int64_t *next) {
     int64_t width = state->settings->width;
     int64_t last = MIN((end - 1) / width, cd_bin_genome_at(state->genome, chromosome)->bins - 1);
-    fate best = FATES;
+    read_outcome best = OUTCOMES;
     for (*next = MAX(*next, start / width); *next <= last; ++*next) {
-        fate outcome = count_in(state, chromosome, *next);
+        read_outcome outcome = count_in(state, chromosome, *next);
         best = MIN(best, outcome);
     }
     return best;
 }
 
 /* As deepTools: once in each bin that an aligned base lies in. */
-static fate count_overlaps(counter *state, size_t chromosome, const cd_alignment *read) {
+static read_outcome count_overlaps(read_counter *state, size_t chromosome,
+                                   const cd_alignment *read) {
     int64_t next = 0, start = read->start;
     if (read->cigar_count == 0) return count_part(state, chromosome, start, read->end, &next);
-    fate best = FATES;
+    read_outcome best = OUTCOMES;
     for (size_t i = 0; i < read->cigar_count; i++) {
         uint32_t operation = cd_alignment_operation(read, i);
         if (!cd_operation_uses_reference(operation)) continue;
         int64_t end = start + bam_cigar_oplen(operation);
         if (bam_cigar_type(bam_cigar_op(operation)) & 1 && end > start) {
-            fate outcome = count_part(state, chromosome, start, end, &next);
+            read_outcome outcome = count_part(state, chromosome, start, end, &next);
             best = MIN(best, outcome);
         }
         start = end;
     }
-    return best == FATES ? UNMAPPED : best;
+    return best == OUTCOMES ? UNMAPPED : best;
 }
 
-static bool count_placed(counter *state, const cd_alignment *read, fate *outcome) {
+static bool count_placed(read_counter *state, const cd_alignment *read, read_outcome *outcome) {
     size_t chromosome = cd_bin_genome_place(state->genome, state->input, read->chromosome);
     *outcome = ELSEWHERE;
     if (chromosome == CD_NONE) return true;
@@ -141,15 +233,15 @@ static bool count_placed(counter *state, const cd_alignment *read, fate *outcome
 }
 
 static bool count_read(void *context, const cd_alignment *read) {
-    counter *state = context;
-    fate outcome = judge_flags(state->settings, read);
+    read_counter *state = context;
+    read_outcome outcome = filter_read(state->settings, read);
     if (outcome == KEPT && !count_placed(state, read, &outcome)) return false;
-    state->fates[outcome]++;
+    state->outcomes[outcome]++;
     return true;
 }
 
 /* Where the file has reads that may count in a region's bins. */
-static GArray *surround_regions(const counter *state) {
+static GArray *surround_regions(const read_counter *state) {
     int64_t margin = state->settings->width + MAX(llabs(state->settings->shift), LONGEST_FRAGMENT);
     GArray *wanted = g_array_new(false, false, sizeof(cd_wanted));
     for (size_t own = 0; own < state->input->places->len; own++) {
@@ -163,17 +255,18 @@ static GArray *surround_regions(const counter *state) {
     return wanted;
 }
 
-static bool report(const counter *state) {
-    const uint64_t *fates = state->fates;
+static bool report(const read_counter *state) {
+    const uint64_t *outcomes = state->outcomes;
     const char *name = state->input->file->name;
-    uint64_t within = fates[KEPT] + fates[OFF_BINS] + fates[OUTSIDE] + fates[BLACKLISTED];
-    if (!cd_intervals_check_assembly(name, "reads", fates[PAST_END], within)) return false;
-    cd_header_report(state->genome->known, name, reasons, fates, FATES);
-    if (fates[KEPT] == 0) cd_warn("%s has no reads that count", name);
+    uint64_t within =
+        outcomes[KEPT] + outcomes[OFF_BINS] + outcomes[OUTSIDE] + outcomes[BLACKLISTED];
+    if (!cd_intervals_check_assembly(name, "reads", outcomes[PAST_END], within)) return false;
+    cd_header_report(state->genome->known, name, reasons, outcomes, OUTCOMES);
+    if (outcomes[KEPT] == 0) cd_warn("%s has no reads that count", name);
     return true;
 }
 
-static bool count_file(counter *state) {
+static bool count_file(read_counter *state) {
     if (!cd_bin_input_open(state->input)) return false;
     g_autoptr(GArray) wanted = state->genome->regions ? surround_regions(state) : NULL;
     cd_signal_sink sink = {.context = state, .alignment = count_read, .wanted = wanted};
@@ -185,13 +278,13 @@ static bool count_file(counter *state) {
     return true;
 }
 
-bool cd_bin_counts_read(cd_bin_group *group, cd_bin_genome *genome, cd_spool *spool) {
-    g_autoptr(cd_bin_tally) tally = cd_bin_tally_new();
+bool cd_bin_counts_read(cd_bin_group *group, cd_bin_genome *genome, cd_source *held) {
+    g_autoptr(GPtrArray) table = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (guint i = 0; i < group->inputs->len; i++) {
-        counter state = {genome->settings, genome, group->inputs->pdata[i], tally, {0}};
+        read_counter state = {genome->settings, genome, group->inputs->pdata[i], table, {0}};
         if (!count_file(&state)) return false;
-        group->library_size += state.fates[KEPT];
+        group->library_size += state.outcomes[KEPT];
     }
     group->counts = cd_bin_index_new();
-    return cd_bin_tally_spool(tally, spool, group->counts);
+    return hold_counts(table, held, group->counts);
 }

@@ -1,8 +1,11 @@
-#include "jobs/bin/bin_genome.h"
-
+/* The chromosomes that `bin` bins, and which of their bins are wanted.
+ *
+ * They are those of --sizes, or else all that any file names. One that no header gives a length
+ * ends with the last bin that a record or region reaches. */
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "jobs/bin/bin_stages.h"
 
 static void clear_chromosome(void *chromosome) { g_free(((cd_bin_chromosome *)chromosome)->name); }
 

@@ -1,33 +1,38 @@
-#include "jobs/bin/bin_output.h"
-
+/* The stream of bins. Its blocks are laid out once, and then made for each sample on all threads.
+ */
 #include "base/error.h"
 #include "base/message.h"
-#include "jobs/bin/bin_layout.h"
-#include "jobs/bin/bin_track.h"
-#include "stream/writer.h"
+#include "base/pipeline.h"
+#include "jobs/bin/bin_stages.h"
 
 enum { START, END, FIRST_VALUE };
 
-/* A thread makes several blocks in a row, or it would inflate a bigWig's section again for each
- * block that the section reaches into. */
-enum { MOST_BLOCKS_IN_A_ROW = 16, COLUMNS_IN_A_ROW = 128 };
+/* A batch is several blocks in a row, or a bigWig's section would be inflated again for each block
+ * that it reaches into. */
+enum { MOST_BATCH_BLOCKS = 16, BATCH_COLUMNS = 128 };
+
+/* The bins of one block. Without regions they are a single span. */
+typedef struct {
+    size_t chromosome; /* the header's index; a span has the genome's */
+    size_t first_span, span_count;
+    size_t count; /* bins */
+} block_layout;
 
 typedef struct {
     const cd_bin_plan *plan;
     const cd_bin_genome *genome;
-    cd_spool *spool;
-    const cd_bin_layout *layout;
+    const cd_source *held;
+    GArray *layouts, *spans;
+    size_t batch_blocks;
     cd_writer *writer;
-    size_t sample;
-    size_t row_length; /* blocks */
-    bool failed;
-} output;
+    size_t sample, next_layout;
+} stream_builder;
 
-/* What one thread works with. */
 typedef struct {
-    GPtrArray *cursors;
-    cd_block *scratch, *blocks[MOST_BLOCKS_IN_A_ROW];
-} workshop;
+    size_t first, count; /* layouts */
+    GPtrArray *cursors, *blocks;
+    cd_block *scratch;
+} bin_batch;
 
 static const cd_bin_column *column_at(const cd_bin_plan *plan, size_t index) {
     return plan->columns->pdata[index];
@@ -63,6 +68,66 @@ static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome)
     return header;
 }
 
+static block_layout *layout_with_room(stream_builder *state, size_t chromosome) {
+    GArray *layouts = state->layouts;
+    block_layout *last =
+        layouts->len ? &g_array_index(layouts, block_layout, layouts->len - 1) : NULL;
+    if (last && last->chromosome == chromosome && last->count < CD_BLOCK_RECORDS) return last;
+    block_layout layout = {chromosome, state->spans->len, 0, 0};
+    g_array_append_val(layouts, layout);
+    return &g_array_index(layouts, block_layout, layouts->len - 1);
+}
+
+static void add_bins(stream_builder *state, size_t chromosome, size_t in_header, int64_t first,
+                     int64_t end) {
+    while (first < end) {
+        block_layout *layout = layout_with_room(state, in_header);
+        cd_bin_span span = {chromosome, first,
+                            MIN((size_t)(end - first), CD_BLOCK_RECORDS - layout->count)};
+        g_array_append_val(state->spans, span);
+        layout->span_count++;
+        layout->count += span.count;
+        first += (int64_t)span.count;
+    }
+}
+
+static void add_chromosome(stream_builder *state, size_t chromosome, cd_header *header) {
+    const cd_bin_genome *genome = state->genome;
+    const cd_bin_chromosome *own = cd_bin_genome_at(genome, chromosome);
+    if (own->length == 0 && own->bins == 0) return;
+    size_t in_header = cd_header_add_chromosome(header, own->name, own->length);
+    if (!genome->regions) {
+        add_bins(state, chromosome, in_header, 0, own->bins);
+        return;
+    }
+    size_t count;
+    const cd_interval *regions = cd_intervals_on(genome->regions, chromosome, &count);
+    int64_t width = genome->settings->width, reached = 0;
+    for (size_t i = 0; i < count && (own->length == 0 || regions[i].start < own->length); i++) {
+        int64_t first = MAX(regions[i].start / width, reached);
+        reached = MIN((regions[i].end + width - 1) / width, own->bins);
+        add_bins(state, chromosome, in_header, first, reached);
+    }
+}
+
+/* Those with a length keep the order of their list. The others came in the order of some file's
+ * records, which must not show. */
+static int compare_chromosomes(const void *first, const void *second, void *genome) {
+    size_t i = *(const size_t *)first, j = *(const size_t *)second;
+    const cd_bin_chromosome *a = cd_bin_genome_at(genome, i), *b = cd_bin_genome_at(genome, j);
+    if ((a->length == 0) != (b->length == 0)) return a->length == 0 ? 1 : -1;
+    return a->length == 0 ? cd_chromosomes_compare(a->name, b->name) : (i > j) - (i < j);
+}
+
+/* Also adds the chromosomes to the header. */
+static void lay_out_blocks(stream_builder *state, cd_header *header) {
+    g_autoptr(GArray) order = g_array_new(false, false, sizeof(size_t));
+    for (size_t i = 0; i < state->genome->chromosomes->len; i++) g_array_append_val(order, i);
+    g_array_sort_with_data(order, compare_chromosomes, (void *)state->genome);
+    for (guint i = 0; i < order->len; i++)
+        add_chromosome(state, g_array_index(order, size_t, i), header);
+}
+
 static void put_coordinates(const cd_bin_genome *genome, const cd_bin_span *spans,
                             size_t span_count, cd_block *block) {
     int64_t length = cd_bin_genome_at(genome, spans->chromosome)->length;
@@ -95,7 +160,7 @@ static bool has_data(const cd_bin_group *group, size_t chromosome) {
 }
 
 /* ChromHMM leaves out a chromosome on which none of a cell's marks has a read or a peak. */
-static bool is_left_out(const output *state, size_t chromosome) {
+static bool is_left_out(const stream_builder *state, size_t chromosome) {
     if (state->genome->settings->preset != CD_BIN_CHROMHMM) return false;
     for (size_t i = 0; i < state->plan->columns->len; i++) {
         const cd_bin_column *column = column_at(state->plan, i);
@@ -105,69 +170,71 @@ static bool is_left_out(const output *state, size_t chromosome) {
     return true;
 }
 
-static bool make_block(const output *state, workshop *shop, const cd_bin_piece *piece,
-                       cd_block *block) {
-    const cd_bin_span *spans = &g_array_index(state->layout->spans, cd_bin_span, piece->first_span);
-    size_t count = is_left_out(state, spans->chromosome) ? 0 : piece->count;
-    cd_block_reset(block, state->sample, piece->chromosome, count);
+static bool make_block(const stream_builder *state, bin_batch *batch, size_t index) {
+    const block_layout *layout = &g_array_index(state->layouts, block_layout, batch->first + index);
+    const cd_bin_span *spans = &g_array_index(state->spans, cd_bin_span, layout->first_span);
+    size_t count = is_left_out(state, spans->chromosome) ? 0 : layout->count;
+    cd_block *block = batch->blocks->pdata[index];
+    cd_block_reset(block, state->sample, layout->chromosome, count);
     if (count == 0) return true;
-    put_coordinates(state->genome, spans, piece->span_count, block);
-    for (size_t column = 0; column < shop->cursors->len; column++)
-        if (!cd_bin_cursor_put(shop->cursors->pdata[column], spans, piece->span_count,
-                               shop->scratch, block, FIRST_VALUE + column))
+    put_coordinates(state->genome, spans, layout->span_count, block);
+    for (size_t column = 0; column < batch->cursors->len; column++)
+        if (!cd_bin_cursor_put(batch->cursors->pdata[column], spans, layout->span_count,
+                               batch->scratch, block, FIRST_VALUE + column))
             return false;
     return true;
 }
 
-static void open_workshop(const output *state, workshop *shop) {
-    shop->cursors = g_ptr_array_new_with_free_func((GDestroyNotify)cd_bin_cursor_free);
+static void *new_batch(void *context) {
+    const stream_builder *state = context;
+    bin_batch *batch = g_new(bin_batch, 1);
+    *batch =
+        (bin_batch){.cursors = g_ptr_array_new_with_free_func((GDestroyNotify)cd_bin_cursor_free),
+                    .blocks = g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free),
+                    .scratch = cd_block_new()};
     for (size_t i = 0; i < state->plan->columns->len; i++)
-        g_ptr_array_add(shop->cursors,
+        g_ptr_array_add(batch->cursors,
                         cd_bin_cursor_new(column_at(state->plan, i)->groups[state->sample],
-                                          state->genome, state->spool));
-    shop->scratch = cd_block_new();
-    for (size_t i = 0; i < state->row_length; i++) shop->blocks[i] = cd_block_new();
+                                          state->genome, state->held));
+    for (size_t i = 0; i < state->batch_blocks; i++) g_ptr_array_add(batch->blocks, cd_block_new());
+    return batch;
 }
 
-static void close_workshop(const output *state, workshop *shop) {
-    for (size_t i = 0; i < state->row_length; i++) cd_block_free(shop->blocks[i]);
-    cd_block_free(shop->scratch);
-    g_ptr_array_unref(shop->cursors);
+static void free_batch(void *slot) {
+    bin_batch *batch = slot;
+    g_ptr_array_unref(batch->cursors);
+    g_ptr_array_unref(batch->blocks);
+    cd_block_free(batch->scratch);
+    g_free(batch);
 }
 
-static bool has_failed(const output *state) {
-    bool failed;
-#pragma omp atomic read
-    failed = state->failed;
-    return failed;
+static bool take_batch(void *context, void *slot, bool *ended) {
+    stream_builder *state = context;
+    bin_batch *batch = slot;
+    batch->first = state->next_layout;
+    batch->count = MIN(state->batch_blocks, state->layouts->len - batch->first);
+    state->next_layout += batch->count;
+    *ended = batch->count == 0;
+    return true;
 }
 
-/* Every thread of the team runs this. */
-static void share_blocks(output *state) {
-    const GArray *pieces = state->layout->pieces;
-    workshop shop;
-    open_workshop(state, &shop);
-#pragma omp for ordered schedule(dynamic)
-    for (size_t first = 0; first < pieces->len; first += state->row_length) {
-        size_t count = MIN(state->row_length, pieces->len - first);
-        bool sound = !has_failed(state);
-        for (size_t i = 0; sound && i < count; i++)
-            sound = make_block(state, &shop, &g_array_index(pieces, cd_bin_piece, first + i),
-                               shop.blocks[i]);
-#pragma omp ordered
-        {
-            sound = sound && !has_failed(state);
-            for (size_t i = 0; sound && i < count; i++)
-                sound = cd_writer_put(state->writer, shop.blocks[i]);
-#pragma omp atomic write
-            state->failed = !sound;
-            cd_progress("writing: %zu%%", 100 * first / pieces->len);
-        }
-    }
-    close_workshop(state, &shop);
+static bool make_batch(void *context, void *slot) {
+    bin_batch *batch = slot;
+    for (size_t i = 0; i < batch->count; i++)
+        if (!make_block(context, batch, i)) return false;
+    return true;
 }
 
-static bool write_sample(output *state) {
+static bool write_batch(void *context, void *slot) {
+    const stream_builder *state = context;
+    const bin_batch *batch = slot;
+    for (size_t i = 0; i < batch->count; i++)
+        if (!cd_writer_put(state->writer, batch->blocks->pdata[i])) return false;
+    cd_progress("writing: %zu%%", 100 * batch->first / state->layouts->len);
+    return true;
+}
+
+static bool write_sample(stream_builder *state) {
     g_autoptr(GPtrArray) tracks =
         g_ptr_array_new_with_free_func((GDestroyNotify)cd_bin_track_close);
     for (size_t i = 0; i < state->plan->columns->len; i++) {
@@ -177,24 +244,33 @@ static bool write_sample(output *state) {
             g_ptr_array_add(tracks, group->inputs->pdata[j]);
         }
     }
-#pragma omp parallel if (state->layout->pieces->len > state->row_length)
-    share_blocks(state);
-    return !state->failed;
+    cd_pipeline stages = {.new_slot = new_batch,
+                          .free_slot = free_batch,
+                          .read = take_batch,
+                          .work = make_batch,
+                          .write = write_batch,
+                          .most_threads = (state->layouts->len - 1) / state->batch_blocks + 1};
+    state->next_layout = 0;
+    return cd_pipeline_run(&stages, state);
 }
 
 bool cd_bin_output_write(const cd_call *call, const cd_bin_plan *plan, const cd_bin_genome *genome,
-                         cd_spool *spool) {
+                         const cd_source *held) {
     g_autoptr(cd_header) header = describe(plan, genome);
-    g_autoptr(cd_bin_layout) layout = cd_bin_layout_new(genome, header);
-    if (layout->pieces->len == 0)
+    g_autoptr(GArray) layouts = g_array_new(false, false, sizeof(block_layout));
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(cd_bin_span));
+    stream_builder state = {
+        plan,  genome,
+        held,  layouts,
+        spans, .batch_blocks = CLAMP(BATCH_COLUMNS / plan->columns->len, 1, MOST_BATCH_BLOCKS)};
+    lay_out_blocks(&state, header);
+    if (layouts->len == 0)
         return cd_fail("there are no bins: %s", genome->regions ? "no region lies on a chromosome"
                                                 : genome->chromosomes->len
                                                     ? "no chromosome is as long as --width"
                                                     : "the files name no chromosomes");
-    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
+    g_autoptr(cd_writer) writer = state.writer = cd_writer_open(call, header);
     if (!writer) return false;
-    size_t row_length = CLAMP(COLUMNS_IN_A_ROW / plan->columns->len, 1, MOST_BLOCKS_IN_A_ROW);
-    output state = {plan, genome, spool, layout, writer, 0, row_length, false};
     for (; state.sample < cd_names_count(plan->samples); state.sample++)
         if (!write_sample(&state)) return false;
     return cd_writer_finish(writer);

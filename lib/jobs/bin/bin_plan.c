@@ -1,18 +1,99 @@
-#include "jobs/bin/bin_plan.h"
-
+/* The command line is turned into the entries of a sample sheet, and the sheet into a plan: which
+ * files make which column of which sample. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
-#include "jobs/bin/bin_operands.h"
+#include "formats/text/file_names.h"
+#include "jobs/bin/bin_stages.h"
 
-/* Numbers things by what they hold, so that equal ones are made and read once. */
-typedef struct {
-    cd_bin_plan *plan;
-    cd_names *input_keys, *group_keys;
-    cd_bed_layout layout;
-} builder;
+static char *name_from_path(const char *path) {
+    bool piped = g_str_equal(path, "-") || g_str_has_prefix(path, "/dev/");
+    return piped ? g_strdup("signal") : cd_file_title(path);
+}
+
+/* Files are pooled only on request: rep1/k4.bam and rep2/k4.bam may be meant either way. */
+static bool add_operands(const char *const *operands, size_t count, const char *sample,
+                         GArray *sheet) {
+    g_autoptr(cd_names) derived = cd_names_new(), all = cd_names_new();
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *name = NULL;
+        const char *path = cd_file_split_name(operands[i], &name);
+        bool named = name != NULL;
+        if (!named) name = name_from_path(path);
+        if (cd_names_find(named ? derived : all, name) != CD_NONE)
+            return cd_fail_usage("two files would be called '%s'; give each as NAME=FILE, with one "
+                                 "NAME if they are replicates",
+                                 name);
+        cd_names_add(all, name);
+        if (!named) cd_names_add(derived, name);
+        cd_sheet_add(
+            sheet, (cd_sheet_entry){.sample = (char *)sample, .mark = name, .path = (char *)path});
+    }
+    return true;
+}
+
+static char *cell_key(const cd_sheet_entry *entry) {
+    return g_strconcat(entry->sample, "\n", entry->mark, NULL);
+}
+
+/* Gives `path` as a control to `mark` in every sample or, for a NULL mark, to the marks of samples
+ * that are not among `taken`. Returns how many got it. */
+static size_t add_control(GArray *sheet, const char *mark, const char *path,
+                          const cd_names *taken) {
+    g_autoptr(cd_names) given = cd_names_new();
+    for (guint i = 0, count = sheet->len; i < count; i++) {
+        cd_sheet_entry entry = g_array_index(sheet, cd_sheet_entry, i);
+        g_autofree char *key = cell_key(&entry);
+        bool wanted = mark ? g_str_equal(mark, entry.mark) : cd_names_find(taken, key) == CD_NONE;
+        if (!wanted || cd_names_find(given, key) != CD_NONE) continue;
+        cd_names_add(given, key);
+        cd_sheet_add(
+            sheet, (cd_sheet_entry){entry.sample, entry.mark, (char *)path, true, CD_LAYOUT_AUTO});
+    }
+    return cd_names_count(given);
+}
+
+static bool add_controls(const GPtrArray *controls, GArray *sheet) {
+    g_autoptr(GPtrArray) general = g_ptr_array_new();
+    for (guint i = 0; i < controls->len; i++) {
+        g_autofree char *mark = NULL;
+        const char *path = cd_file_split_name(controls->pdata[i], &mark);
+        if (!mark)
+            g_ptr_array_add(general, (char *)path);
+        else if (add_control(sheet, mark, path, NULL) == 0)
+            return cd_fail_usage("--control names the mark '%s', but no file has that name", mark);
+    }
+    g_autoptr(cd_names) taken = cd_names_new();
+    for (guint i = 0; i < sheet->len; i++) {
+        const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        g_autofree char *key = cell_key(entry);
+        if (entry->is_control) cd_names_add(taken, key);
+    }
+    for (guint i = 0; i < general->len; i++)
+        if (add_control(sheet, NULL, general->pdata[i], taken) == 0)
+            return cd_fail_usage("every mark has a control already, so %s would go unused",
+                                 (char *)general->pdata[i]);
+    return true;
+}
+
+static bool add_signals(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
+    if (settings->sheet && call->operand_count > 0)
+        return cd_fail_usage("--sheet names the files and samples; give no others beside it");
+    if (settings->sheet) return cd_sheet_read(settings->sheet, sheet);
+    const char *sample = settings->sample ? settings->sample : "";
+    if (call->operand_count > 0)
+        return add_operands(call->operands, call->operand_count, sample, sheet);
+    if (isatty(STDIN_FILENO)) return cd_fail_usage("give files of reads, peaks or tracks");
+    return add_operands((const char *[]){"-"}, 1, sample, sheet);
+}
+
+bool cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
+    return add_signals(call, settings, sheet) &&
+           (!settings->controls || add_controls(settings->controls, sheet));
+}
 
 static void free_sections(void *sections) {
     if (sections) g_array_unref(sections);
@@ -97,7 +178,14 @@ void cd_bin_plan_free(cd_bin_plan *plan) {
     g_free(plan);
 }
 
-static size_t input_for(builder *build, const cd_sheet_entry *entry) {
+/* Numbers things by what they hold, so that equal ones are made and read once. */
+typedef struct {
+    cd_bin_plan *plan;
+    cd_names *input_keys, *group_keys;
+    cd_bed_layout layout;
+} plan_builder;
+
+static size_t input_for(plan_builder *build, const cd_sheet_entry *entry) {
     cd_bed_layout layout = entry->layout == CD_LAYOUT_AUTO ? build->layout : entry->layout;
     g_autofree char *key = g_strdup_printf("%d %s", layout, entry->path);
     size_t index = cd_names_add(build->input_keys, key);
@@ -109,7 +197,7 @@ static size_t input_for(builder *build, const cd_sheet_entry *entry) {
 }
 
 /* The group that has the inputs of `group`, which may be NULL, and one more. */
-static cd_bin_group *group_with(builder *build, const cd_bin_group *group, size_t input) {
+static cd_bin_group *group_with(plan_builder *build, const cd_bin_group *group, size_t input) {
     g_autofree char *key = g_strdup_printf("%p %zu", (const void *)group, input);
     size_t index = cd_names_add(build->group_keys, key);
     if (index == build->plan->groups->len) {
@@ -130,7 +218,7 @@ static cd_bin_column *new_column(const cd_bin_plan *plan, char *name, bool is_co
 }
 
 /* Marks whose controls are the same in every sample share one column. */
-static void add_controls(cd_bin_plan *plan, GPtrArray *controls) {
+static void add_control_columns(cd_bin_plan *plan, GPtrArray *controls) {
     size_t size = cd_names_count(plan->samples) * sizeof(cd_bin_group *);
     guint mark_count = plan->columns->len;
     for (guint mark = 0; mark < mark_count; mark++) {
@@ -151,7 +239,7 @@ static void add_controls(cd_bin_plan *plan, GPtrArray *controls) {
         *strchr(((cd_bin_column *)plan->columns->pdata[mark_count])->name, '_') = '\0';
 }
 
-static void add_columns(builder *build, const GArray *sheet, const cd_names *marks) {
+static void add_columns(plan_builder *build, const GArray *sheet, const cd_names *marks) {
     cd_bin_plan *plan = build->plan;
     g_autoptr(GPtrArray) controls = g_ptr_array_new();
     g_ptr_array_set_size(controls, (int)cd_names_count(marks));
@@ -167,7 +255,7 @@ static void add_columns(builder *build, const GArray *sheet, const cd_names *mar
         cd_bin_group **group = &column->groups[cd_names_find(plan->samples, entry->sample)];
         *group = group_with(build, *group, input_for(build, entry));
     }
-    add_controls(plan, controls);
+    add_control_columns(plan, controls);
 }
 
 /* The columns stay those of the whole sheet, so that samples binned apart fit one model. */
@@ -211,9 +299,7 @@ static bool check_columns(const cd_bin_plan *plan) {
     return true;
 }
 
-cd_bin_plan *cd_bin_plan_new(const cd_call *call, const cd_bin_settings *settings) {
-    g_autoptr(GArray) sheet = cd_sheet_new();
-    if (!cd_bin_operands_read(call, settings, sheet)) return NULL;
+cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = g_new(cd_bin_plan, 1);
     *plan = (cd_bin_plan){cd_names_new(), g_ptr_array_new_with_free_func(free_column),
                           g_ptr_array_new_with_free_func(free_group),
@@ -229,7 +315,7 @@ cd_bin_plan *cd_bin_plan_new(const cd_call *call, const cd_bin_settings *setting
                             CD_MAX_SAMPLES);
 
     g_autoptr(cd_names) input_keys = cd_names_new(), group_keys = cd_names_new();
-    builder build = {plan, input_keys, group_keys, (cd_bed_layout)settings->layout};
+    plan_builder build = {plan, input_keys, group_keys, (cd_bed_layout)settings->layout};
     add_columns(&build, sheet, marks);
     if (settings->sheet && settings->sample && !keep_sample(plan, settings)) return NULL;
     return check_columns(plan) ? g_steal_pointer(&plan) : NULL;

@@ -1,17 +1,20 @@
-#include "jobs/bin/bin_track.h"
-
+/* Peaks and tracks, brought into one form: for each chromosome, sections of intervals that are in
+ * order and do not overlap. A bigWig is in that form already; text is put into it, as held blocks.
+ * So neither the format nor the order of the lines changes a sum. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/error.h"
 #include "base/message.h"
+#include "jobs/bin/bin_stages.h"
 
 #define SECTION_INTERVALS 4096
 
-enum { KEPT, NO_VALUE, NO_LENGTH, ELSEWHERE, PAST_END, FATES };
+/* Whether an interval counts, or why it does not. */
+typedef enum { KEPT, NO_VALUE, NO_LENGTH, ELSEWHERE, PAST_END, OUTCOMES } interval_outcome;
 
 typedef struct {
-    GArray *sections; /* in the spool */
+    GArray *sections; /* those that are held */
     GArray *pending;  /* the intervals after them */
     bool disordered;
 } chromosome_track;
@@ -19,27 +22,20 @@ typedef struct {
 typedef struct {
     cd_bin_input *input;
     cd_bin_genome *genome;
-    cd_spool *spool;
+    cd_source *held;
     cd_block *block;
     GArray *chromosomes;
-    uint64_t fates[FATES];
+    uint64_t outcomes[OUTCOMES];
     uint64_t touching; /* kept intervals that start where the one before ended */
     int64_t last_end;
-} gatherer;
+} track_builder;
 
-bool cd_bin_spool_get(cd_spool *spool, const cd_signal_section *section, cd_block *block) {
-    bool sound;
-#pragma omp critical(cd_bin_spool)
-    sound = cd_spool_get(spool, section->place, block);
-    return sound;
-}
-
-bool cd_bin_track_load(const cd_bin_input *input, cd_spool *spool, size_t chromosome,
+bool cd_bin_track_load(const cd_bin_input *input, const cd_source *held, size_t chromosome,
                        const cd_signal_section *section, cd_block *block, GArray *intervals) {
     if (input->bigwig_places)
         return cd_bigwig_load(input->file->bigwig, input->bigwig_places[chromosome], section,
                               intervals);
-    if (!cd_bin_spool_get(spool, section, block)) return false;
+    cd_source_block(held, section->place, block);
     const double *starts = cd_block_numbers(block, 0), *lengths = cd_block_numbers(block, 1);
     const double *values = cd_block_numbers(block, 2);
     g_array_set_size(intervals, (guint)block->count);
@@ -49,7 +45,7 @@ bool cd_bin_track_load(const cd_bin_input *input, cd_spool *spool, size_t chromo
     return true;
 }
 
-static bool spool_pending(gatherer *state, chromosome_track *track) {
+static bool hold_pending(track_builder *state, chromosome_track *track) {
     size_t count = track->pending->len;
     if (count == 0) return true;
     const cd_signal_interval *pending = (cd_signal_interval *)track->pending->data;
@@ -62,15 +58,16 @@ static bool spool_pending(gatherer *state, chromosome_track *track) {
         lengths[i] = (double)(pending[i].end - pending[i].start);
         values[i] = pending[i].value;
     }
-    cd_signal_section section = {pending[0].start, pending[count - 1].end,
-                                 cd_spool_count(state->spool), 0};
+    cd_signal_section section = {pending[0].start, pending[count - 1].end, state->held->block_count,
+                                 0};
     g_array_append_val(track->sections, section);
     g_array_set_size(track->pending, 0);
-    return cd_spool_put(state->spool, state->block);
+    return cd_source_append(state->held, state->block);
 }
 
 /* Joins neighbours of one value, so that it does not matter where a file happens to split them. */
-static bool append(gatherer *state, chromosome_track *track, const cd_signal_interval *interval) {
+static bool append(track_builder *state, chromosome_track *track,
+                   const cd_signal_interval *interval) {
     if (track->pending->len > 0) {
         cd_signal_interval *last =
             &g_array_index(track->pending, cd_signal_interval, track->pending->len - 1);
@@ -80,7 +77,7 @@ static bool append(gatherer *state, chromosome_track *track, const cd_signal_int
         }
         track->disordered |= interval->start < last->end;
     }
-    if (track->pending->len == SECTION_INTERVALS && !spool_pending(state, track)) return false;
+    if (track->pending->len == SECTION_INTERVALS && !hold_pending(state, track)) return false;
     g_array_append_vals(track->pending, interval, 1);
     return true;
 }
@@ -91,7 +88,7 @@ static void clear_track(void *data) {
     g_clear_pointer(&track->pending, g_array_unref);
 }
 
-static chromosome_track *track_on(gatherer *state, size_t chromosome) {
+static chromosome_track *track_on(track_builder *state, size_t chromosome) {
     if (chromosome >= state->chromosomes->len)
         g_array_set_size(state->chromosomes, (guint)chromosome + 1);
     chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, chromosome);
@@ -101,7 +98,8 @@ static chromosome_track *track_on(gatherer *state, size_t chromosome) {
     return track;
 }
 
-static int judge(const gatherer *state, size_t chromosome, const cd_signal_interval *interval) {
+static interval_outcome filter_interval(const track_builder *state, size_t chromosome,
+                                        const cd_signal_interval *interval) {
     if (chromosome == CD_NONE) return ELSEWHERE;
     int64_t length = cd_bin_genome_at(state->genome, chromosome)->length;
     if (length > 0 && interval->start >= length) return PAST_END;
@@ -110,14 +108,14 @@ static int judge(const gatherer *state, size_t chromosome, const cd_signal_inter
 }
 
 static bool take_interval(void *context, size_t own, const cd_signal_interval *interval) {
-    gatherer *state = context;
+    track_builder *state = context;
     size_t chromosome = cd_bin_genome_place(state->genome, state->input, own);
-    int fate = judge(state, chromosome, interval);
-    state->fates[fate]++;
-    state->touching += fate == KEPT && interval->start == state->last_end;
+    interval_outcome outcome = filter_interval(state, chromosome, interval);
+    state->outcomes[outcome]++;
+    state->touching += outcome == KEPT && interval->start == state->last_end;
     state->last_end = interval->end;
-    return fate != KEPT || (cd_bin_genome_reach(state->genome, chromosome, interval->end) &&
-                            append(state, track_on(state, chromosome), interval));
+    return outcome != KEPT || (cd_bin_genome_reach(state->genome, chromosome, interval->end) &&
+                               append(state, track_on(state, chromosome), interval));
 }
 
 static int compare_starts(const void *first, const void *second) {
@@ -125,7 +123,7 @@ static int compare_starts(const void *first, const void *second) {
     return (a->start > b->start) - (a->start < b->start);
 }
 
-static bool check_overlap(const gatherer *state, size_t chromosome, int64_t position) {
+static bool check_overlap(const track_builder *state, size_t chromosome, int64_t position) {
     const cd_signal_file *file = state->input->file;
     if (file->kind == CD_SIGNAL_PEAKS && !file->guessed) return true;
     return cd_fail("%s has intervals that overlap at %s:%" PRId64 ", %s", file->name,
@@ -136,11 +134,11 @@ static bool check_overlap(const gatherer *state, size_t chromosome, int64_t posi
                                    "give --format");
 }
 
-/* Takes one chromosome back into memory, and spools it again in order. */
-static bool put_in_order(gatherer *state, size_t chromosome, chromosome_track *track) {
+/* Takes one chromosome back into memory, and holds it again in order. */
+static bool put_in_order(track_builder *state, size_t chromosome, chromosome_track *track) {
     g_autoptr(GArray) all = g_array_copy(track->pending);
     for (guint i = 0; i < track->sections->len; i++) {
-        if (!cd_bin_track_load(state->input, state->spool, chromosome,
+        if (!cd_bin_track_load(state->input, state->held, chromosome,
                                &g_array_index(track->sections, cd_signal_section, i), state->block,
                                track->pending))
             return false;
@@ -162,12 +160,12 @@ static bool put_in_order(gatherer *state, size_t chromosome, chromosome_track *t
     return true;
 }
 
-static bool finish_tracks(gatherer *state) {
+static bool finish_tracks(track_builder *state) {
     state->input->track = cd_bin_index_new();
     for (guint i = 0; i < state->chromosomes->len; i++) {
         chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, i);
         if (!track->sections) continue;
-        if ((track->disordered && !put_in_order(state, i, track)) || !spool_pending(state, track))
+        if ((track->disordered && !put_in_order(state, i, track)) || !hold_pending(state, track))
             return false;
         cd_bin_index_set(state->input->track, i, g_steal_pointer(&track->sections));
         clear_track(track);
@@ -176,36 +174,36 @@ static bool finish_tracks(gatherer *state) {
 }
 
 /* A table of bins or a segmentation, read as peaks, would be 1 everywhere. */
-static bool check_gaps(const gatherer *state) {
+static bool check_gaps(const track_builder *state) {
     enum { FEWEST = 10 };
     const cd_signal_file *file = state->input->file;
     if (file->kind != CD_SIGNAL_PEAKS || !file->guessed || state->touching < FEWEST ||
-        10 * state->touching < 9 * state->fates[KEPT])
+        10 * state->touching < 9 * state->outcomes[KEPT])
         return true;
     return cd_fail("%s has intervals with no gaps between them, as bins and segments are; chromdom "
                    "import reads a table of values, or give --format peaks",
                    file->name);
 }
 
-static bool report_text(const gatherer *state) {
+static bool report_text(const track_builder *state) {
     const cd_signal_file *file = state->input->file;
     bool peaks = file->kind == CD_SIGNAL_PEAKS;
-    const char *const reasons[FATES] = {peaks ? "peaks kept" : "track intervals kept",
-                                        "with no value", "with no length", "on other chromosomes",
-                                        "past a chromosome's end"};
+    const char *const reasons[OUTCOMES] = {peaks ? "peaks kept" : "track intervals kept",
+                                           "with no value", "with no length",
+                                           "on other chromosomes", "past a chromosome's end"};
     if (!cd_intervals_check_assembly(file->name, peaks ? "peaks" : "intervals",
-                                     state->fates[PAST_END], state->fates[KEPT]))
+                                     state->outcomes[PAST_END], state->outcomes[KEPT]))
         return false;
-    cd_header_report(state->genome->known, file->name, reasons, state->fates, FATES);
-    if (state->fates[KEPT] == 0) cd_warn("%s has no intervals that count", file->name);
+    cd_header_report(state->genome->known, file->name, reasons, state->outcomes, OUTCOMES);
+    if (state->outcomes[KEPT] == 0) cd_warn("%s has no intervals that count", file->name);
     return true;
 }
 
-static bool read_text(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spool) {
+static bool read_text(cd_bin_input *input, cd_bin_genome *genome, cd_source *held) {
     g_autoptr(cd_block) block = cd_block_new();
     g_autoptr(GArray) chromosomes = g_array_new(false, true, sizeof(chromosome_track));
     g_array_set_clear_func(chromosomes, clear_track);
-    gatherer state = {input, genome, spool, block, chromosomes, .last_end = -1};
+    track_builder state = {input, genome, held, block, chromosomes, .last_end = -1};
     cd_signal_sink sink = {.context = &state, .interval = take_interval};
     return cd_signal_file_read(input->file, &sink) && cd_bin_genome_settle(genome, input) &&
            check_gaps(&state) && finish_tracks(&state) && report_text(&state);
@@ -222,12 +220,12 @@ static void report_bigwig(const cd_bin_input *input, cd_bin_genome *genome) {
     if (counts[0] == 0) cd_warn("%s has no intervals that count", input->file->name);
 }
 
-bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_spool *spool) {
+bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_source *held) {
     if (input->track || input->is_read) return true; /* for another column */
     if (!cd_bin_input_open(input)) return false;
     if (input->file->bigwig)
         report_bigwig(input, genome);
-    else if (!read_text(input, genome, spool))
+    else if (!read_text(input, genome, held))
         return false;
     cd_bin_input_close(input);
     input->is_read = true;
