@@ -22,4 +22,12 @@ const char *cd_error_message(void); /* NULL when nothing has failed */
 bool cd_error_is_usage(void);
 void cd_error_clear(void);
 
+/* For base/pipeline, which chooses among the failures of several threads. From this call on, the
+ * functions above act on `own` in this thread. Returns the value that undoes the call. */
+typedef struct {
+    char *message;
+    bool usage;
+} cd_failure;
+cd_failure *cd_error_redirect(cd_failure *own);
+
 #endif

@@ -9,6 +9,7 @@
 typedef struct {
     void *slot;
     enum { ITEM_BUSY, ITEM_READY, ITEM_FAILED } status;
+    cd_failure failure;
 } pipeline_item;
 
 typedef struct {
@@ -23,6 +24,10 @@ typedef struct {
     bool reading, writing;
     bool closed; /* nothing more is to be read */
     bool failed; /* nothing more is to be written */
+
+    /* Each belongs to the thread in its stage. A read may leave its failure for the next to return.
+     */
+    cd_failure read_failure, first_failure;
 } pipeline_state;
 
 static pipeline_item *item_at(const pipeline_state *self, size_t number) {
@@ -50,6 +55,7 @@ static pipeline_item *read_item(pipeline_state *self) {
         (pipeline_item){.slot = spare->len ? g_ptr_array_steal_index(spare, spare->len - 1) : NULL};
     self->reading = true;
     g_mutex_unlock(&self->lock);
+    cd_error_redirect(&self->read_failure);
     if (!item->slot) item->slot = self->stages->new_slot(self->context);
     bool ended = false, sound = self->stages->read(self->context, item->slot, &ended);
     g_mutex_lock(&self->lock);
@@ -57,6 +63,8 @@ static pipeline_item *read_item(pipeline_state *self) {
     self->closed |= ended || !sound;
     if (!sound) {
         item->status = ITEM_FAILED;
+        item->failure = self->read_failure;
+        self->read_failure.message = NULL;
     } else if (ended) {
         g_ptr_array_add(spare, item->slot);
         self->taken--;
@@ -66,6 +74,7 @@ static pipeline_item *read_item(pipeline_state *self) {
 
 static void work_on_item(pipeline_state *self, pipeline_item *item) {
     g_mutex_unlock(&self->lock);
+    cd_error_redirect(&item->failure);
     bool sound = self->stages->work(self->context, item->slot);
     g_mutex_lock(&self->lock);
     item->status = sound ? ITEM_READY : ITEM_FAILED;
@@ -77,6 +86,8 @@ static void write_item(pipeline_state *self) {
     pipeline_item *item = item_at(self, self->written);
     self->writing = true;
     g_mutex_unlock(&self->lock);
+    self->first_failure = item->failure;
+    cd_error_redirect(&self->first_failure);
     bool sound = item->status == ITEM_READY && self->stages->write(self->context, item->slot);
     g_mutex_lock(&self->lock);
     self->writing = false;
@@ -87,6 +98,7 @@ static void write_item(pipeline_state *self) {
 
 /* Does what there is to do, of the kinds allowed, until the pipeline has finished. */
 static void run_stages(pipeline_state *self, bool reads, bool writes) {
+    cd_failure *before = cd_error_redirect(NULL); /* each stage names its own */
     g_mutex_lock(&self->lock);
     while (!is_finished(self)) {
         if (writes && can_write(self)) {
@@ -104,12 +116,19 @@ static void run_stages(pipeline_state *self, bool reads, bool writes) {
     }
     g_cond_broadcast(&self->changed);
     g_mutex_unlock(&self->lock);
+    cd_error_redirect(before);
 }
 
 static gpointer run_writes(gpointer self) {
     omp_set_num_threads(1); /* a new thread would start a team of its own */
     run_stages(self, false, true);
     return NULL;
+}
+
+/* It replaces what a helper thread of a later item's work may have left. */
+static void raise_failure(const cd_failure *failure) {
+    cd_error_clear();
+    (failure->usage ? cd_fail_usage : cd_fail)("%s", failure->message);
 }
 
 static size_t pipeline_threads(const cd_pipeline *pipeline) {
@@ -136,7 +155,13 @@ bool cd_pipeline_run(const cd_pipeline *pipeline, void *context) {
         if (writer) g_thread_join(writer);
     }
 
-    for (size_t i = self.written; i < self.taken; i++) pipeline->free_slot(item_at(&self, i)->slot);
+    if (self.failed && self.first_failure.message) raise_failure(&self.first_failure);
+    for (size_t i = self.written; i < self.taken; i++) {
+        pipeline->free_slot(item_at(&self, i)->slot);
+        g_free(item_at(&self, i)->failure.message);
+    }
+    g_free(self.read_failure.message);
+    g_free(self.first_failure.message);
     g_cond_clear(&self.changed);
     g_mutex_clear(&self.lock);
     g_ptr_array_unref(self.spare_slots);

@@ -9,7 +9,9 @@
  * the context without a lock. But a read, a write and many calls of `work` overlap.
  *
  * A stage fails by returning false after cd_fail(). Every item before the first that fails is
- * written, and none after it, whatever the number of threads. */
+ * written, none after it is, and its message is the one that stands, whatever the number of
+ * threads.
+ */
 #ifndef CD_BASE_PIPELINE_H
 #define CD_BASE_PIPELINE_H
 

@@ -118,7 +118,8 @@ Test(pipeline, stops_at_the_first_failure_in_the_order_of_the_input) {
         cr_assert_not(run_squares(&self, &random));
         cr_assert_eq(self.written, self.fails_at[first]);
         cr_assert_leq(self.read, self.written + self.slots);
-        cr_assert_not_null(cd_error_message());
+        g_autofree char *expected = g_strdup_printf("stage %d of item %zu", first, self.written);
+        cr_assert_str_eq(cd_error_message(), expected);
     }
 }
 
