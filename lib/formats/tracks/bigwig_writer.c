@@ -21,21 +21,21 @@ typedef struct {
     size_t last;     /* index into the header's chromosomes */
 } chromosome_list;
 
-static bool list_chromosome(const cd_stretch *stretch, void *context) {
+static bool list_chromosome(const cd_graph_step *step, void *context) {
     chromosome_list *list = context;
-    const char *name = cd_names_at(list->header->chromosomes, stretch->chromosome);
-    double known = (double)g_array_index(list->header->lengths, int64_t, stretch->chromosome);
-    double length = MAX(known, stretch->end);
+    const char *name = cd_names_at(list->header->chromosomes, step->chromosome);
+    double known = (double)g_array_index(list->header->lengths, int64_t, step->chromosome);
+    double length = MAX(known, step->end);
     if (length > UINT32_MAX)
         return cd_fail("%s is longer than bigWig's limit of 2^32 bases; use --format bedgraph",
                        name);
-    if (fabs(stretch->value) > FLT_MAX)
-        return cd_fail("%g at %s:%.0f is too large for bigWig; use --format bedgraph",
-                       stretch->value, name, stretch->start);
-    if (stretch->chromosome != list->last) {
+    if (fabs(step->value) > FLT_MAX)
+        return cd_fail("%g at %s:%.0f is too large for bigWig; use --format bedgraph", step->value,
+                       name, step->start);
+    if (step->chromosome != list->last) {
         g_ptr_array_add(list->names, (char *)name);
         g_array_set_size(list->lengths, list->names->len);
-        list->last = stretch->chromosome;
+        list->last = step->chromosome;
     }
     g_array_index(list->lengths, uint32_t, list->lengths->len - 1) = (uint32_t)length;
     return true;
@@ -102,13 +102,13 @@ typedef struct {
     uint32_t begun;    /* chromosomes */
 } building;
 
-static bool add_stretch(const cd_stretch *stretch, void *context) {
+static bool add_step(const cd_graph_step *step, void *context) {
     building *track = context;
-    uint32_t start = (uint32_t)stretch->start, end = (uint32_t)stretch->end;
-    float value = (float)stretch->value;
-    if (stretch->chromosome == track->chromosome)
+    uint32_t start = (uint32_t)step->start, end = (uint32_t)step->end;
+    float value = (float)step->value;
+    if (step->chromosome == track->chromosome)
         return bwAppendIntervals(track->file, &start, &end, &value, 1) == 0 || fail_building();
-    track->chromosome = stretch->chromosome;
+    track->chromosome = step->chromosome;
     /* The library finds a name by scanning its list, which takes half a minute for 100,000
      * contigs. So it gets the first name that makes it begin a section, and then the true index. */
     const char *name = track->file->cl->chrom[track->begun == 1];
@@ -130,7 +130,7 @@ static bool build(GString *bytes, const chromosome_list *list, cd_source *source
     building track = {open_in_memory(&memory), CD_NONE, 0};
     if (!track.file) return fail_building();
     bool built = (start_file(track.file, list) || fail_building()) &&
-                 cd_stretches_each(source, column, true, add_stretch, &track);
+                 cd_graph_each(source, column, add_step, &track);
     bwClose(track.file);
     return built;
 }
@@ -149,7 +149,7 @@ bool cd_bigwig_write(cd_source *source, size_t first_sequence, size_t count, siz
     g_autoptr(GArray) lengths = g_array_new(false, false, sizeof(uint32_t));
     chromosome_list list = {source->header, names, lengths, CD_NONE};
     cd_source_seek(source, first_sequence, count);
-    if (!cd_stretches_each(source, column, true, list_chromosome, &list)) return false;
+    if (!cd_graph_each(source, column, list_chromosome, &list)) return false;
     if (names->len == 0)
         return cd_fail("%s has no values, and a bigWig file cannot be empty",
                        source->header->columns[column].name);

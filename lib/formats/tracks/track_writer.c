@@ -6,25 +6,23 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "stream/colors.h"
+#include "stream/runs.h"
 
 enum { FLUSH_SIZE = 1 << 16 };
 
 typedef struct {
     const cd_header *header;
-    size_t column, start_column, end_column, label_column;
-    bool graph;
-    cd_stretch_visit *visit;
+    size_t column;
+    cd_graph_visit *visit;
     void *context;
-    cd_stretch open; /* its chromosome is CD_NONE before the first record */
-    GString *label;
-} stretch_walk;
+    cd_graph_step open; /* its chromosome is CD_NONE before the first record */
+} graph_walk;
 
-static bool close_stretch(stretch_walk *walk) {
-    walk->open.label = walk->label->str;
+static bool close_step(graph_walk *walk) {
     return walk->open.chromosome == CD_NONE || walk->visit(&walk->open, walk->context);
 }
 
-static bool fits_graph(const stretch_walk *walk, const cd_stretch *next) {
+static bool fits_graph(const graph_walk *walk, const cd_graph_step *next) {
     const char *chromosome = cd_names_at(walk->header->chromosomes, next->chromosome);
     if (isinf(next->value))
         return cd_fail("%s is infinite at %s:%.0f, which no track can show",
@@ -37,43 +35,28 @@ static bool fits_graph(const stretch_walk *walk, const cd_stretch *next) {
 }
 
 static bool walk_block(cd_block *block, void *context) {
-    stretch_walk *walk = context;
-    const double *starts = cd_block_numbers(block, walk->start_column);
-    const double *ends = cd_block_numbers(block, walk->end_column);
+    graph_walk *walk = context;
+    const double *starts = cd_block_numbers(block, cd_header_role(walk->header, CD_ROLE_START));
+    const double *ends = cd_block_numbers(block, cd_header_role(walk->header, CD_ROLE_END));
     const double *values = cd_block_numbers(block, walk->column);
-    const char *const *labels =
-        walk->label_column == CD_NONE ? NULL : cd_block_texts(block, walk->label_column);
-    cd_stretch *open = &walk->open;
+    cd_graph_step *open = &walk->open;
     for (size_t i = 0; i < block->count; i++) {
         if (values[i] == open->value && starts[i] == open->end &&
             block->chromosome == open->chromosome) {
             open->end = ends[i];
             continue;
         }
-        if (isnan(values[i]) || (walk->graph && starts[i] == ends[i])) continue;
-        cd_stretch next = {block->chromosome, starts[i], ends[i], values[i], NULL};
-        if ((walk->graph && !fits_graph(walk, &next)) || !close_stretch(walk)) return false;
+        if (isnan(values[i]) || starts[i] == ends[i]) continue;
+        cd_graph_step next = {block->chromosome, starts[i], ends[i], values[i]};
+        if (!fits_graph(walk, &next) || !close_step(walk)) return false;
         *open = next;
-        if (labels) g_string_assign(walk->label, labels[i]);
     }
     return true;
 }
 
-bool cd_stretches_each(cd_source *source, size_t column, bool graph, cd_stretch_visit *visit,
-                       void *context) {
-    const cd_header *header = source->header;
-    g_autoptr(GString) label = g_string_new(NULL);
-    stretch_walk walk = {.header = header,
-                         .column = column,
-                         .start_column = cd_header_role(header, CD_ROLE_START),
-                         .end_column = cd_header_role(header, CD_ROLE_END),
-                         .label_column = graph ? CD_NONE : cd_header_role(header, CD_ROLE_LABEL),
-                         .graph = graph,
-                         .visit = visit,
-                         .context = context,
-                         .open.chromosome = CD_NONE,
-                         .label = label};
-    return cd_source_each(source, walk_block, &walk) && close_stretch(&walk);
+bool cd_graph_each(cd_source *source, size_t column, cd_graph_visit *visit, void *context) {
+    graph_walk walk = {source->header, column, visit, context, .open.chromosome = CD_NONE};
+    return cd_source_each(source, walk_block, &walk) && close_step(&walk);
 }
 
 /* Track lines have no escapes, so what would end the value or the line is replaced. */
@@ -106,11 +89,11 @@ static void append_number(GString *text, const char *before, double value) {
     g_string_append_len(text, digits, (gssize)length);
 }
 
-static void begin_line(const track_text *track, const cd_stretch *stretch) {
-    cd_dialect_escape(CD_DIALECT_BED, cd_names_at(track->header->chromosomes, stretch->chromosome),
+static void begin_line(const track_text *track, size_t chromosome, double start, double end) {
+    cd_dialect_escape(CD_DIALECT_BED, cd_names_at(track->header->chromosomes, chromosome),
                       track->text);
-    append_number(track->text, "\t", stretch->start);
-    append_number(track->text, "\t", stretch->end);
+    append_number(track->text, "\t", start);
+    append_number(track->text, "\t", end);
 }
 
 static bool end_line(const track_text *track) {
@@ -118,18 +101,17 @@ static bool end_line(const track_text *track) {
     return track->text->len < FLUSH_SIZE || cd_text_flush(track->text, track->output);
 }
 
-static bool write_graph_line(const cd_stretch *stretch, void *context) {
+static bool write_graph_line(const cd_graph_step *step, void *context) {
     const track_text *track = context;
-    begin_line(track, stretch);
-    append_number(track->text, "\t", stretch->value);
+    begin_line(track, step->chromosome, step->start, step->end);
+    append_number(track->text, "\t", step->value);
     return end_line(track);
 }
 
 bool cd_bedgraph_write(cd_source *source, size_t column, cd_output *output) {
     g_autoptr(GString) text = g_string_new(NULL);
     track_text track = {.header = source->header, .output = output, .text = text};
-    return cd_stretches_each(source, column, true, write_graph_line, &track) &&
-           cd_text_flush(text, output);
+    return cd_graph_each(source, column, write_graph_line, &track) && cd_text_flush(text, output);
 }
 
 /* The model knows the states; or else, if they were imported, their column does. */
@@ -161,20 +143,21 @@ static bool says_more(const char *label, size_t state) {
     return *label && (g_ascii_strtoull(digits, &end, 10) != state || *end);
 }
 
-static bool write_state_line(const cd_stretch *stretch, void *context) {
+static bool write_state_line(const cd_run *run, void *context) {
     const track_text *track = context;
-    size_t state = (size_t)stretch->value;
-    begin_line(track, stretch);
-    append_number(track->text, track->style == CD_STATES_SEGMENTS ? "\tE" : "\t", stretch->value);
+    size_t state = run->state;
+    if (!state) return true;
+    begin_line(track, run->chromosome, run->start, run->end);
+    append_number(track->text, track->style == CD_STATES_SEGMENTS ? "\tE" : "\t", run->value);
     if (track->style == CD_STATES_SEGMENTS) return end_line(track);
-    if (track->style == CD_STATES_LABELLED && says_more(stretch->label, state)) {
+    if (track->style == CD_STATES_LABELLED && says_more(run->label, state)) {
         g_string_append_c(track->text, '_');
-        cd_dialect_escape(CD_DIALECT_BED, stretch->label, track->text);
+        cd_dialect_escape(CD_DIALECT_BED, run->label, track->text);
     }
-    append_number(track->text, "\t0\t.\t", stretch->start);
-    append_number(track->text, "\t", stretch->end);
+    append_number(track->text, "\t0\t.\t", run->start);
+    append_number(track->text, "\t", run->end);
     g_string_append_c(track->text, '\t');
-    g_string_append(track->text, color_of(track, state, stretch->label));
+    g_string_append(track->text, color_of(track, state, run->label));
     return end_line(track);
 }
 
@@ -182,7 +165,7 @@ bool cd_states_write(cd_source *source, cd_states_style style, cd_output *output
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GPtrArray) colors = g_ptr_array_new_with_free_func(g_free);
     track_text track = {source->header, output, text, style, colors};
-    size_t column = cd_header_role(source->header, CD_ROLE_STATE);
-    return cd_stretches_each(source, column, false, write_state_line, &track) &&
-           cd_text_flush(text, output);
+    cd_run_scan scan = {cd_header_role(source->header, CD_ROLE_STATE), write_state_line,
+                        .context = &track, .touching = true};
+    return cd_runs_each(source, scan) && cd_text_flush(text, output);
 }

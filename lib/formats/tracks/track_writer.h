@@ -5,19 +5,17 @@
 
 #include "formats/tables/row_writer.h"
 
-/* Records that touch end to start and have the same value. */
+/* A step of a graph: records that touch end to start and have the same value. */
 typedef struct {
     size_t chromosome;
     double start, end, value;
-    const char *label; /* the first record's, when the column is the state; otherwise "" */
-} cd_stretch;
+} cd_graph_step;
 
-typedef bool cd_stretch_visit(const cd_stretch *stretch, void *context);
+typedef bool cd_graph_visit(const cd_graph_step *step, void *context);
 
-/* Visits the stretches of a column in a source of one sample, leaving out missing values. With
- * `graph`, values must be finite and records must not overlap, as browsers require of a graph. */
-bool cd_stretches_each(cd_source *source, size_t column, bool graph, cd_stretch_visit *visit,
-                       void *context);
+/* Visits the steps of a column in a source of one sample, leaving out missing values. Values must
+ * be finite and records must not overlap, as browsers require. */
+bool cd_graph_each(cd_source *source, size_t column, cd_graph_visit *visit, void *context);
 
 /* `description` may be NULL; `settings` follow as they are. */
 bool cd_track_line_write(const char *name, const char *description, const char *settings,

@@ -246,7 +246,9 @@ static bool write_track(const view_job *job, const track *part, cd_output *outpu
 static bool hold(const view_job *job) {
     cd_source_keep(job->source, job->columns ? job->columns->index : NULL,
                    job->columns ? job->columns->count : 0);
-    cd_source_keep(job->source, (size_t[]){cd_header_role(job->source->header, CD_ROLE_DOMAIN)}, 1);
+    for (size_t i = 0; job->format->shows_states && i < job->source->header->column_count; i++)
+        if (cd_role_is_test(job->source->header->columns[i].role))
+            cd_source_keep(job->source, &i, 1);
     job->source->compress = true;
     return cd_source_hold(job->source, CD_SOURCE_MEMORY);
 }
