@@ -13,10 +13,8 @@
 
 typedef struct {
     cd_survey *survey;
-    size_t start, end, size, score, q, significant, label; /* columns, or CD_NONE */
-    cd_breaks breaks;
-    cd_listed_domain run; /* the open one; state 0 for none */
-    GString *genes;
+    cd_run_scanner *scanner; /* NULL when the stream has no states */
+    GString *genes;          /* the names in the run that is being scanned */
     cd_places places;
 } surveyor;
 
@@ -48,72 +46,52 @@ static void keep_best(const cd_survey *survey, GArray *domains) {
     g_array_set_size(domains, (guint)MIN(domains->len, listed_per_state(survey)));
 }
 
-static void close_run(surveyor *work) {
-    cd_listed_domain *run = &work->run;
-    if (!run->state) return;
-    cd_surveyed_state *state = &work->survey->states[run->state - 1];
-    state->size += run->size;
-    state->runs++;
-    state->significant += run->significant;
-    state->by_size[run->significant][CLAMP(ilogb(run->size), 0, CD_SIZE_CLASSES - 1)]++;
+static void add_names(const cd_run *run, cd_block *block, size_t first, size_t end, void *context) {
+    surveyor *work = context;
+    if (run->count == 0) g_string_truncate(work->genes, 0);
+    for (size_t i = first; i < end && work->genes->len <= LONGEST_GENE_LIST; i++) {
+        if (work->genes->len) g_string_append_c(work->genes, ' ');
+        g_string_append(work->genes, cd_survey_record_name(work->survey, block, i).text);
+    }
+}
 
+static void list_run(const surveyor *work, const cd_run *run, GArray *domains) {
+    cd_listed_domain domain = {.sample = run->sample,
+                               .chromosome = run->chromosome,
+                               .state = run->state,
+                               .first = run->first,
+                               .last = run->first + run->count - 1,
+                               .size = (double)run->size,
+                               .start = run->start,
+                               .end = run->end,
+                               .score =
+                                   work->survey->tested ? cd_run_result(run, CD_ROLE_SCORE) : NAN,
+                               .q = cd_run_result(run, CD_ROLE_Q),
+                               .significant = cd_run_is_significant(run)};
     /* Past the last cut, what is worse than that cut's worst cannot make the list. */
     size_t quota = listed_per_state(work->survey);
-    const cd_listed_domain *listed = (const cd_listed_domain *)state->domains->data;
-    if (state->domains->len >= quota && cd_listed_domain_compare(run, &listed[quota - 1]) > 0)
+    if (domains->len >= quota &&
+        cd_listed_domain_compare(&domain, &g_array_index(domains, cd_listed_domain, quota - 1)) > 0)
         return;
-    run->genes = work->genes->len ? g_strdup(work->genes->str) : NULL;
-    g_array_append_val(state->domains, *run);
-    if (state->domains->len % quota == 0) keep_best(work->survey, state->domains);
+    domain.genes = work->genes->len ? g_strdup(work->genes->str) : NULL;
+    g_array_append_val(domains, domain);
+    if (domains->len % quota == 0) keep_best(work->survey, domains);
 }
 
-static double number_at(cd_block *block, size_t column, size_t record) {
-    return column == CD_NONE ? NAN : cd_block_numbers(block, column)[record];
-}
-
-static void open_run(surveyor *work, cd_block *block, size_t record, size_t state) {
-    close_run(work);
-    g_string_truncate(work->genes, 0);
-    work->run = (cd_listed_domain){.sample = block->sample,
-                                   .chromosome = block->chromosome,
-                                   .state = state,
-                                   .first = work->survey->records + record,
-                                   .start = INFINITY,
-                                   .score = number_at(block, work->score, record),
-                                   .q = number_at(block, work->q, record),
-                                   .significant = number_at(block, work->significant, record) == 1};
-    if (!state) return;
-    use_states(work->survey, state);
-    char **label = &work->survey->states[state - 1].label;
-    if (!*label && work->label != CD_NONE)
-        *label = g_strdup(cd_block_texts(block, work->label)[record]);
-}
-
-static void add_name(surveyor *work, cd_block *block, size_t record) {
-    if (work->genes->len > LONGEST_GENE_LIST) return;
-    if (work->genes->len) g_string_append_c(work->genes, ' ');
-    g_string_append(work->genes, cd_survey_record_name(work->survey, block, record).text);
-}
-
-static void follow_runs(surveyor *work, cd_block *block) {
-    const cd_survey *survey = work->survey;
-    bool breaks[CD_BLOCK_RECORDS], segments = survey->header->kind == CD_KIND_SEGMENTS;
-    cd_breaks_find(&work->breaks, survey->header, block, breaks);
-    const double *states = cd_block_numbers(block, survey->state_column);
-    const double *starts =
-        work->start == CD_NONE ? work->places.from : cd_block_numbers(block, work->start);
-    const double *ends =
-        work->end == CD_NONE ? work->places.to : cd_block_numbers(block, work->end);
-    cd_listed_domain *run = &work->run;
-    for (size_t i = 0; i < block->count; i++) {
-        size_t state = isnan(states[i]) ? 0 : (size_t)states[i];
-        if (breaks[i] || segments || state != run->state) open_run(work, block, i, state);
-        run->last = survey->records + i;
-        run->size += segments ? fmax(number_at(block, work->size, i), 1) : 1;
-        run->start = MIN(run->start, starts[i]);
-        run->end = MAX(run->end, ends[i]);
-        if (survey->name_column != CD_NONE) add_name(work, block, i);
-    }
+static bool add_run(const cd_run *run, void *context) {
+    surveyor *work = context;
+    if (!run->state) return true;
+    use_states(work->survey, run->state);
+    cd_surveyed_state *state = &work->survey->states[run->state - 1];
+    if (!state->label && cd_header_role(work->survey->header, CD_ROLE_LABEL) != CD_NONE)
+        state->label = g_strdup(run->label);
+    bool significant = cd_run_is_significant(run);
+    state->size += (double)run->size;
+    state->runs++;
+    state->significant += significant;
+    state->by_size[significant][MIN(g_bit_storage(run->size), CD_SIZE_CLASSES) - 1]++;
+    list_run(work, run, state->domains);
+    return true;
 }
 
 static void find_places(const cd_survey *survey, cd_block *block, size_t before,
@@ -132,7 +110,7 @@ static void find_places(const cd_survey *survey, cd_block *block, size_t before,
     }
 }
 
-static void add_block(surveyor *work, cd_block *block) {
+static bool add_block(surveyor *work, cd_block *block) {
     cd_survey *survey = work->survey;
     cd_surveyed_block added = {
         block->sample, block->chromosome, survey->records, block->count, 0, INFINITY, 0};
@@ -146,8 +124,8 @@ static void add_block(surveyor *work, cd_block *block) {
         added.high = MAX(added.high, work->places.to[i]);
     }
     g_array_append_val(survey->blocks, added);
-    if (survey->state_column != CD_NONE) follow_runs(work, block);
     survey->records += block->count;
+    return !work->scanner || cd_run_scanner_add(block, work->scanner);
 }
 
 static size_t find_column(const cd_header *header, const char *name, bool text) {
@@ -165,22 +143,14 @@ static size_t find_names(const cd_header *header) {
     return cd_header_role(header, CD_ROLE_ID);
 }
 
-static void learn_header(surveyor *work) {
-    cd_survey *survey = work->survey;
+static void learn_header(cd_survey *survey) {
     const cd_header *header = survey->header;
-    work->start = cd_header_role(header, CD_ROLE_START);
-    work->end = cd_header_role(header, CD_ROLE_END);
-    work->label = cd_header_role(header, CD_ROLE_LABEL);
-    work->size = find_column(header, "size", false);
-    work->significant = find_column(header, "significant", false);
-    survey->tested = work->significant != CD_NONE;
-    work->score = survey->tested ? find_column(header, "score", false) : CD_NONE;
-    work->q = survey->tested ? find_column(header, "q", false) : CD_NONE;
+    bool has_start = cd_header_role(header, CD_ROLE_START) != CD_NONE;
+    survey->tested = cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE;
     survey->state_column = cd_header_role(header, CD_ROLE_STATE);
     survey->name_column = find_names(header);
-    survey->has_coordinates =
-        work->start != CD_NONE || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
-    survey->covers_bases = header->kind != CD_KIND_ROWS && work->start != CD_NONE;
+    survey->has_coordinates = has_start || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
+    survey->covers_bases = header->kind != CD_KIND_ROWS && has_start;
     bool named =
         survey->name_column != CD_NONE || find_column(header, "first_gene", true) != CD_NONE;
     survey->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
@@ -227,18 +197,21 @@ cd_survey *cd_survey_read(const char *path, bool model_colors) {
     g_autofree surveyor *work = g_new0(surveyor, 1);
     work->survey = survey;
     work->genes = genes;
-    learn_header(work);
+    learn_header(survey);
+    cd_run_scan scan = {survey->state_column, add_run,
+                        survey->name_column == CD_NONE ? NULL : add_names, .context = work};
+    g_autoptr(cd_run_scanner) scanner =
+        scan.column == CD_NONE ? NULL : cd_run_scanner_new(survey->header, scan);
+    work->scanner = scanner;
 
     g_autoptr(cd_block) block = cd_block_new();
     cd_read status;
     while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
-        if (!cd_spool_put(survey->spool, block)) return NULL;
-        add_block(work, block);
+        if (!cd_spool_put(survey->spool, block) || !add_block(work, block)) return NULL;
         cd_progress("%zu records read", survey->records);
     }
     cd_progress_end();
-    if (status == CD_READ_FAILED) return NULL;
-    close_run(work);
+    if (status == CD_READ_FAILED || (scanner && !cd_run_scanner_finish(scanner))) return NULL;
     finish_states(survey, model_colors);
     return g_steal_pointer(&survey);
 }
@@ -282,6 +255,6 @@ cd_phrase cd_survey_record_name(const cd_survey *survey, cd_block *block, size_t
     size_t column = survey->name_column;
     if (column != CD_NONE && survey->header->columns[column].type == CD_TEXT)
         return cd_phrase_of("%s", cd_block_texts(block, column)[record]);
-    double number = number_at(block, column, record);
+    double number = column == CD_NONE ? NAN : cd_block_numbers(block, column)[record];
     return isnan(number) ? (cd_phrase){""} : cd_phrase_of("%.0f", number);
 }

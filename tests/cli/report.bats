@@ -61,6 +61,25 @@ Locus view|Run sizes|Number of states, by BIC|Convergence|Starts"
         "$(awk '{ print $1 ":" $2 + 1 "-" $3 }' runs.tsv | sort)"
 }
 
+@test "report: tested runs stay apart, each with its own q, when the genes between them are dropped" {
+    chromdom select -q --where 'state==2' "$DEMO/genes.crs" -o in.crs
+    chromdom view --no-header -c domain,size,q in.crs | uniq >domains.tsv
+    between "$(wc -l <domains.tsv)" 10 1000
+    chromdom report in.crs -o page.html
+    shows page.html "<b>$(wc -l <domains.tsv)</b> runs"
+    # The cells of a row are its state, place, size, length, score and q.
+    same "$(awk -F'<td[^>]*>' '/<td>chr/ { print $4, $7 }' page.html | sort)" \
+        "$(awk '{ printf "%d %.3g\n", $2, $3 }' domains.tsv | sort)"
+}
+
+@test "report: a user's own significant, score and q are no test" {
+    table in.tsv 'chrom start end name state significant score q' \
+        'chr1 100 150 a 1 1 9 0.01' 'chr1 200 250 b 2 0 1 0.5' 'chr1 300 350 c 2 0 1 0.5'
+    chromdom import -q in.tsv | chromdom report -o page.html
+    shows page.html '<b>2</b> runs' 'The largest runs of each state' '<th>length<th>names'
+    exits 1 grep -i 'significant domain' page.html
+}
+
 @test "report: a model written by hand has its means drawn too" {
     echo '{"format": 1, "states": 2, "initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.2, 0.8]], "emissions":
            [{"plugin": "bernoulli", "columns": ["a", "b"], "parameters": {"probability": [[0.1, 0.25], [0.7, 0.4]]}}]}' >model.json
