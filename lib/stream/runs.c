@@ -12,11 +12,11 @@ struct cd_run_scanner {
     const cd_header *header;
     cd_run_scan scan;
     size_t start, end, label, size, results[CD_TEST_ROLES]; /* columns, or CD_NONE */
-    size_t deciding;    /* how many of the results, from the first on, rule 4 looks at */
-    bool of_text;       /* the column holds text */
-    bool gaps_end_runs; /* rule 2 holds */
-    cd_run run;         /* the open one; its sample is CD_NONE before the first */
-    GString *text, *kept_label;
+    size_t deciding;            /* how many of the results, from the first on, rule 4 looks at */
+    bool of_text;               /* the column holds text */
+    bool gaps_end_runs;         /* rule 2 holds */
+    cd_run run;                 /* the open one; its sample is CD_NONE before the first */
+    GString *text, *kept_label; /* its value, if that is text, and its label between blocks */
 };
 
 /* A block's columns, each NULL when the stream has none. */
@@ -60,9 +60,10 @@ void cd_run_scanner_free(cd_run_scanner *scanner) {
     g_free(scanner);
 }
 
-#define MARK_CHANGES(type)                                             \
-    _Pragma("omp simd") for (size_t i = 1; i < count; i++) marks[i] |= \
-        (uint8_t)(((const type *)bytes)[i] != ((const type *)bytes)[i - 1])
+#define MARK_CHANGES(type)                                                    \
+    _Pragma("omp simd") for (size_t i = 1; i < count; i++) {                  \
+        marks[i] |= ((const type *)bytes)[i] != ((const type *)bytes)[i - 1]; \
+    }
 
 static void mark_changes(cd_block *block, size_t column, uint8_t *restrict marks) {
     if (column == CD_NONE) return;

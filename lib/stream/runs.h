@@ -1,15 +1,15 @@
 /* Runs, which are also called domains, and the one rule for where they end. A run ends
  *
  *   1. at the end of its sequence;
- *   2. in a stream of bins, where bins are absent, so that it never covers bases that were not
- * seen;
+ *   2. in a stream of bins, where bins are absent, so that it covers only bases that were seen;
  *   3. where the state changes. Records with no state form runs too, of state 0;
  *   4. where lrt's domain number changes, so that two tested runs stay apart when the records
  *      between them have been dropped. If the numbers have been dropped too, it ends where any of
  *      lrt's other results changes. A run's results are therefore those of each of its records.
  *
- * Each record of a stream of segments is a whole run. Labels and lrt's results describe the decoded
- * states, so the runs of any other column have neither, and rule 4 does not hold for them.
+ * Rule 4 holds for lrt too: run again, it tests the same runs. Each record of a stream of segments
+ * is a whole run. Labels and lrt's results describe the decoded states, so the runs of any other
+ * column have neither, and rule 4 does not hold for them.
  *
  * The scanner takes one block at a time, and keeps only the run that is still open. */
 #ifndef CD_STREAM_RUNS_H

@@ -118,3 +118,9 @@ g4 2 off 0 off_to_off"
     fails 1 "holds segments" chromdom compare a.crs segments.crs
     fails 1 "run chromdom lrt" chromdom compare --significant long.crs long.crs
 }
+
+@test "--samples passes over the others, wherever they stand" {
+    table four.crs <<<$'sample state\nA 4\nB 1\nB 1\nB 2\nC 4\nD 1\nD 2\nD 2'
+    same "$(compared --samples D,B --table domains four.crs | cut -d' ' -f1,3-5,15)" $'D 0 1 1 1:1\nD 1 3 2 1:1,2:1'
+    same "$(chromdom compare -q --samples B,D --stream four.crs | chromdom view | column_of changed | xargs)" "0 1 0"
+}

@@ -153,6 +153,8 @@ none_sees_a_test() {
     chromdom cat -q --fill A=selected.crs B=decoded.crs C=selected.crs >all.crs
     same "$(chromdom segment -q --significant all.crs | chromdom view | cells sample start q)" \
         "$(for sample in A C; do awk -v sample=$sample '$6 == 1 { print sample, $2, $7 }' expected; done)"
+    chromdom decode all.crs >again.crs
+    fails 1 "run chromdom lrt" chromdom segment --significant again.crs
     expect decoded.crs untested
     chromdom select -q --where 'sample==B' all.crs >untested.crs
     segment_agrees untested.crs
@@ -160,9 +162,16 @@ none_sees_a_test() {
     fails 1 "column" chromdom cat --fill A=selected.crs B=own.crs
 }
 
-@test "a gene with only a tss covers that base" {
-    records 60 0 | cut -f1,2,4- | sed 1s/start/tss/ | decode >sites.crs
-    chromdom segment sites.crs | chromdom view | cells start end size >segments
-    same "$(tail -1 segments | cut -d' ' -f2)" 44901
-    same "$(chromdom compare -q --table domains sites.crs sites.crs | cells start end size)" "$(cat segments)"
+@test "tested genes and segments that 0.1.0 wrote have their domains" {
+    all_agree "$SOURCE/tests/data/format1_tested.crs"
+    chromdom select "$SOURCE/tests/data/format1_segments.crs" >segments.crs
+    same "$(chromdom enrich -q --significant --bed genome.bed segments.crs | column_of group_bases)" \
+        "$(awk '$6 == 1 { bases += $3 - $2 } END { print bases }' expected)"
+}
+
+@test "lrt's output is still tested after view and import, until it is decoded again" {
+    records 60 0 | tested | chromdom select -q --where 'state==2' | chromdom view | chromdom import -q >imported.crs
+    all_agree imported.crs
+    chromdom decode -q --model model.json imported.crs >decoded.crs
+    fails 1 "run chromdom lrt" chromdom segment --significant decoded.crs
 }

@@ -308,7 +308,6 @@ static bool lay_out(comparison *job, const cd_compare_settings *settings) {
     return narrow(job, settings->significant ? significant : CD_NONE, paired);
 }
 
-/* A state's number or text. */
 static void append_state(const comparison *job, state_code code, GString *text) {
     if (job->names)
         g_string_append(text, cd_names_at(job->names, code));
@@ -316,7 +315,7 @@ static void append_state(const comparison *job, state_code code, GString *text) 
         g_string_append_printf(text, "%d", code);
 }
 
-/* A state's label or, where it has none, the above. */
+/* A state's label or, where it has none, its number or text. */
 static void append_label(const comparison *job, const compared_labelling *side, state_code code,
                          GString *text) {
     if (side->labels[code])
@@ -325,7 +324,7 @@ static void append_label(const comparison *job, const compared_labelling *side, 
         append_state(job, code, text);
 }
 
-/* The stream: the first's records, with what became of each. */
+/* The stream: the first labelling's records, with what became of each. */
 
 typedef struct {
     const comparison *job;
@@ -561,29 +560,33 @@ static bool print_table(const comparison *job, int table, const char *path) {
 
 /* Reading. */
 
-/* Leaves out the marks and most of lrt's results, which are most of a stream of decoded bins. A
- * result that loses its role here is not looked for when the domains are scanned. */
-static void keep_labellings(cd_source *held, const char *by) {
+/* lrt's results are most of a tested stream, and the tables need only its numbers and calls. The
+ * others lose their roles, so that the scanner of runs does not look for them. */
+static void keep_tests(cd_source *held) {
     cd_header *header = held->header;
     bool numbered = cd_header_role(header, CD_ROLE_DOMAIN) != CD_NONE;
-    for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
-        size_t column = cd_header_role(header, role);
-        if (numbered && column != CD_NONE && role != CD_ROLE_DOMAIN && role != CD_ROLE_SIGNIFICANT)
-            header->columns[column].role = CD_ROLE_OTHER;
-        else
-            cd_source_keep(held, &column, 1);
+    for (size_t i = 0; i < header->column_count; i++) {
+        cd_role role = header->columns[i].role;
+        if (numbered && role > CD_ROLE_DOMAIN && role < CD_ROLE_SIGNIFICANT)
+            header->columns[i].role = CD_ROLE_OTHER;
+        else if (cd_role_is_test(role))
+            cd_source_keep(held, &i, 1);
     }
-    g_auto(GStrv) names = g_strsplit(by ? by : "true_state", ",", -1);
-    for (char **name = names; *name; name++)
-        cd_source_keep(held, &(size_t){cd_header_find(header, g_strstrip(*name))}, 1);
 }
 
-/* Holds the samples that may be compared, with all columns or only those that tables need. */
-static cd_source *read_stream(const char *path, const cd_compare_settings *settings, bool whole) {
+static void keep_labellings(cd_source *held, const char *by) {
+    g_auto(GStrv) names = g_strsplit(by ? by : "true_state", ",", -1);
+    for (char **name = names; *name; name++)
+        cd_source_keep(held, &(size_t){cd_header_find(held->header, g_strstrip(*name))}, 1);
+}
+
+/* Holds the samples that may be compared, and of their columns those that are needed. */
+static cd_source *read_stream(const char *path, const cd_compare_settings *settings, bool first) {
     g_autoptr(cd_source) source = cd_source_open(path);
     if (!source) return NULL;
     g_autoptr(cd_source) held = cd_source_new(source->header, CD_ANALYSIS_MEMORY);
-    if (!whole) keep_labellings(held, settings->by);
+    if (!first || !settings->stream) keep_labellings(held, settings->by);
+    if (first && !settings->stream) keep_tests(held);
     g_auto(GStrv) samples = settings->samples ? g_strsplit(settings->samples, ",", -1) : NULL;
     for (char **name = samples; name && *name; name++) g_strstrip(*name);
     g_autoptr(cd_block) block = cd_block_new();
@@ -602,7 +605,7 @@ static compared_labelling labelling_in(cd_source *source, const char *path) {
 
 bool cd_compare(const cd_call *call, const cd_compare_settings *settings) {
     if (!check_settings(call, settings)) return false;
-    g_autoptr(cd_source) first = read_stream(call->input, settings, settings->stream);
+    g_autoptr(cd_source) first = read_stream(call->input, settings, true);
     if (!first) return false;
     g_autoptr(cd_source) second = NULL;
     if (call->operand_count == 2 && !(second = read_stream(call->operands[1], settings, false)))

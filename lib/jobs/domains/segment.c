@@ -291,8 +291,7 @@ typedef struct {
     const cd_header *header;
     cd_results *results;
     size_t sample;
-    state_summary
-        *summaries[CD_MAX_STATES + 1]; /* of this sample, by state; NULL where there is no run */
+    state_summary *summaries[CD_MAX_STATES + 1]; /* of this sample; NULL for an absent state */
 } tabulator;
 
 static void free_summary(state_summary *own) {
