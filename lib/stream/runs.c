@@ -71,7 +71,7 @@ static void mark_changes(cd_block *block, size_t column, uint8_t *restrict marks
     const void *bytes = packed->bytes;
     size_t count = block->count;
     switch (packed->packing) {
-    case CD_PACK_LEVELS:
+    case CD_PACK_LEVELS: /* NOLINT(bugprone-branch-clone): the types differ */
     case CD_PACK_UINT8: MARK_CHANGES(uint8_t); break;
     case CD_PACK_UINT16: MARK_CHANGES(uint16_t); break;
     case CD_PACK_INT32: MARK_CHANGES(int32_t); break;
@@ -213,19 +213,4 @@ bool cd_run_scanner_add(cd_block *block, void *scanner) {
 bool cd_runs_each(cd_source *source, cd_run_scan scan) {
     g_autoptr(cd_run_scanner) scanner = cd_run_scanner_new(source->header, scan);
     return cd_source_each(source, cd_run_scanner_add, scanner) && cd_run_scanner_finish(scanner);
-}
-
-void cd_breaks_find(cd_breaks *seen, const cd_header *header, cd_block *block, bool *breaks) {
-    memset(breaks, 0, block->count * sizeof *breaks);
-    breaks[0] =
-        !seen->started || seen->sample != block->sample || seen->chromosome != block->chromosome;
-    double end = 0;
-    if (header->kind == CD_KIND_BINS) {
-        const double *starts = cd_block_numbers(block, cd_header_role(header, CD_ROLE_START));
-        const double *ends = cd_block_numbers(block, cd_header_role(header, CD_ROLE_END));
-        breaks[0] |= starts[0] != seen->end;
-        for (size_t i = 1; i < block->count; i++) breaks[i] = starts[i] != ends[i - 1];
-        end = ends[block->count - 1];
-    }
-    *seen = (cd_breaks){true, block->sample, block->chromosome, end};
 }

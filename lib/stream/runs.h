@@ -72,14 +72,4 @@ bool cd_run_scanner_finish(cd_run_scanner *scanner);     /* visits the last run 
 void cd_run_scanner_free(cd_run_scanner *scanner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_run_scanner, cd_run_scanner_free)
 
-/* Finds where runs must end, block after block. Start with it zeroed. */
-typedef struct {
-    bool started;
-    size_t sample, chromosome;
-    double end;
-} cd_breaks;
-
-/* Sets breaks[i] where record i cannot continue a run, whatever its state. */
-void cd_breaks_find(cd_breaks *seen, const cd_header *header, cd_block *block, bool *breaks);
-
 #endif

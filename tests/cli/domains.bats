@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# segment, compare, permute and enrich must all see the same domains, and awk says which.
+# segment, compare, permute, enrich and report must all see the same domains, and awk says which.
 load helpers
 
 # records WIDTH GAPS: a table of 900 records on two chromosomes, whose x is low or high in runs of
@@ -84,18 +84,35 @@ enrich_agrees() {
     same "$(chromdom enrich -q --significant -c every "$1" | cells group group_size)" "$(by_state 5)"
 }
 
+# The page's table of runs counts places from 1, and holds each q in an attribute.
+report_agrees() {
+    chromdom report -q "$1" -o page.html
+    sed -n '/<h3>Runs<\/h3>/,/<\/table>/p' page.html | awk -F'<td' -v OFS=' ' '
+        function text(cell) { sub(/.*>/, "", cell); gsub(/,/, "", cell); return cell }
+        /<th>/ { tested = /<th>significant/ }
+        /^<tr>/ { split(text($3), place, /[:-]/); state = text($2); sub(/state /, "", state)
+            q = $7; sub(/.*data-v=/, "", q); sub(/^ class=n>/, "", q); sub(/>.*/, "", q)
+            print place[1], place[2] - 1, place[3], state + 0, text($4),
+                (tested ? (text($8) == "yes") " " sprintf("%.4f", q) : "NA NA") }' | sort -k1,1 -k2,2n >listed
+    same "$(cat listed)" "$(awk '{ print $1, $2, $3, $4, $5, $6, ($7 == "NA" ? $7 : sprintf("%.4f", $7)) }' expected)"
+}
+
 all_agree() {
     expect "$1"
     segment_agrees "$1"
     compare_agrees "$1"
     permute_agrees "$1"
     enrich_agrees "$1"
+    report_agrees "$1"
+    chromdom segment "$1" -o segments.crs
+    report_agrees segments.crs
 }
 
 none_sees_a_test() {
     expect "$1" untested
     segment_agrees "$1"
     compare_agrees "$1"
+    report_agrees "$1"
     fails 1 "run chromdom lrt" chromdom segment --significant "$1"
     fails 1 "run chromdom lrt" chromdom compare --significant "$1" "$1"
     fails 1 "run chromdom lrt" chromdom enrich --significant -c every "$1"
@@ -122,6 +139,8 @@ none_sees_a_test() {
 @test "a user's own significant, q and domain are no test" {
     records 60 0 | with_own_columns | decode >decoded.crs
     none_sees_a_test decoded.crs
+    chromdom segment -c significant,q decoded.crs -o segments.crs
+    report_agrees segments.crs
     chromdom lrt -q -n 199 --fdr 0.05 decoded.crs >tested.crs
     all_agree tested.crs
 }
@@ -130,7 +149,7 @@ none_sees_a_test() {
     records 60 0 | tested | chromdom select -q --where 'state==2' >selected.crs
     expect selected.crs
     chromdom select --drop domain selected.crs >unnumbered.crs
-    for agrees in {segment,compare,permute,enrich}_agrees; do $agrees unnumbered.crs; done
+    for agrees in {segment,compare,permute,enrich,report}_agrees; do $agrees unnumbered.crs; done
     chromdom select --drop state,label selected.crs >stateless.crs
     permute_agrees stateless.crs
     chromdom select --drop significant selected.crs >uncalled.crs
@@ -165,6 +184,7 @@ none_sees_a_test() {
 @test "tested genes and segments that 0.1.0 wrote have their domains" {
     all_agree "$SOURCE/tests/data/format1_tested.crs"
     chromdom select "$SOURCE/tests/data/format1_segments.crs" >segments.crs
+    report_agrees segments.crs
     same "$(chromdom enrich -q --significant --bed genome.bed segments.crs | column_of group_bases)" \
         "$(awk '$6 == 1 { bases += $3 - $2 } END { print bases }' expected)"
 }
