@@ -14,8 +14,8 @@ typedef struct {
 } cd_bed_fields;
 
 /* Splits off the first `most` fields with cd_split_line(): at tabs or, in a line with none, at runs
- * of spaces. Empty fields at the end are dropped. False for a line with no data:
- * blank, "#", "track" and "browser" lines, and column titles such as "chrom start end". */
+ * of spaces. Empty fields at the end are dropped. False for a line with no data: blank, "#",
+ * "track" and "browser" lines, and column titles such as "chrom start end". */
 bool cd_bed_split(char *line, size_t length, size_t most, cd_bed_fields *fields);
 
 /* Before the first line is read: fails on R's row numbers, which would pass for chromosomes. */

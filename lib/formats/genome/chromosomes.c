@@ -114,7 +114,7 @@ bool cd_chromosome_matcher_finish(const cd_chromosome_matcher *matcher) {
     return true;
 }
 
-void cd_chromosomes_warn_of_twins(const cd_names *names, const char *source) {
+void cd_chromosomes_warn_of_spellings(const cd_names *names, const char *source) {
     g_autoptr(cd_names) keys = cd_names_new();
     for (size_t i = 0; i < cd_names_count(names); i++) {
         g_autofree char *key = key_of(cd_names_at(names, i));

@@ -48,6 +48,6 @@ bool cd_chromosomes_read_sizes(const char *path, cd_names *names, GArray *length
 
 /* Of two names in one file that are spellings of each other. They need not be one chromosome: a
  * spike-in genome's 1 may stand beside chr1. */
-void cd_chromosomes_warn_of_twins(const cd_names *names, const char *source);
+void cd_chromosomes_warn_of_spellings(const cd_names *names, const char *source);
 
 #endif

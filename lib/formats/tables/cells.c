@@ -18,7 +18,7 @@ static inline void trim(char **first, char **last) {
     if (*last - *first >= 2 && memcmp(*last - 2, "\u00a0", 2) == 0) *last -= 2;
 }
 
-/* The first `letter` in [at, end), or `end`. Cells are too short for memchr() to pay. */
+/* The first `letter` in [at, end), or `end`. In short cells this beats a call of memchr(). */
 static inline char *find_letter(char *at, char *end, char letter) {
     const uint64_t ones = 0x0101010101010101;
     for (; end - at >= 8; at += 8) {
@@ -56,8 +56,9 @@ static char *unquote(char **first, char **last, char *end, char separator) {
 }
 
 /* Splits the first `most` cells off [at, end), in place. False if one has malformed quotes. */
-static inline bool split_cells(char *at, char *end, char separator, bool quotes_hide_separators,
-                               size_t most, cd_row *row) {
+static inline __attribute__((always_inline)) bool split_cells(char *at, char *end, char separator,
+                                                              bool quotes_hide_separators,
+                                                              size_t most, cd_row *row) {
     bool sound = true;
     size_t count = 0;
     while (at <= end && count < most) {

@@ -6,7 +6,7 @@
 #ifndef CD_FORMATS_IDS_H
 #define CD_FORMATS_IDS_H
 
-#include "stream/table.h"
+#include "stream/source.h"
 
 typedef struct {
     size_t column;              /* of the stream, whose ids were used */

@@ -49,8 +49,8 @@ bool *cd_typed_choose(const cd_typed *typed, const char *list);
 bool cd_typed_read(cd_typed *typed, cd_block_visit *visit, void *context);
 cd_type cd_typed_type(const cd_typed *typed, size_t column); /* final once all is read */
 
-/* A column that proves to be text is missing numbers in the blocks before its first value. This
- * makes those text too. */
+/* A column that proves to be text holds missing numbers in the blocks before its first value.
+ * This makes those text too. */
 void cd_typed_retype(cd_block *block, const cd_header *header);
 
 /* Reads all rows into one sequence. The column of line numbers is named "". */

@@ -3,7 +3,7 @@
 #define CD_FORMATS_TERMS_H
 
 #include "stats/sets.h"
-#include "stream/table.h"
+#include "stream/source.h"
 
 typedef struct cd_terms cd_terms;
 

@@ -200,7 +200,7 @@ static bool finish_header(importer *self) {
     cd_import_plan_finish(self->plan, self->states);
     if (!self->counts[KEPT]) cd_names_add(header->samples, "");
     set_library_sizes(self);
-    if (plan->placed) cd_chromosomes_warn_of_twins(self->chromosomes, plan->typed->name);
+    if (plan->placed) cd_chromosomes_warn_of_spellings(self->chromosomes, plan->typed->name);
 
     g_autofree size_t *renumbered = name_sequences(self);
     if (!cd_sorter_sort(self->sorter, renumbered)) return false;
