@@ -70,7 +70,7 @@ static void lay_out(layout *map) {
         if (map->count > 1) one->low = 0; /* they share one ruler */
         longest = fmax(longest, one->high - one->low);
     }
-    size_t records = map->survey->records / cd_names_count(map->survey->header->samples);
+    size_t records = map->survey->source->count / cd_names_count(map->survey->header->samples);
     map->folds = map->count == 1 && map->survey->has_coordinates ? CLAMP(records / 5000, 1, 6) : 1;
     map->span = longest / (double)map->folds;
     map->height = map->count * map->folds > 12 ? 18 : 40;
@@ -101,7 +101,7 @@ static size_t row_of(const layout *map, size_t chromosome) {
 }
 
 /* Moves `*index` past the sample's blocks. */
-static bool paint_sample(const layout *map, size_t sample, size_t *index) {
+static void paint_sample(const layout *map, size_t sample, size_t *index) {
     const cd_survey *survey = map->survey;
     g_autoptr(cd_block) block = cd_block_new();
     g_autofree cd_places *places = g_new(cd_places, 1);
@@ -109,10 +109,9 @@ static bool paint_sample(const layout *map, size_t sample, size_t *index) {
          ++*index) {
         size_t row = row_of(map, cd_survey_block(survey, *index)->chromosome);
         if (row == CD_NONE) continue;
-        if (!cd_survey_fetch(survey, *index, block, places)) return false;
+        cd_survey_fetch(survey, *index, block, places);
         paint_block(map, row, block, places);
     }
-    return true;
 }
 
 /* Under each row is a gap, which holds a ruler when the row is a fold. */
@@ -211,7 +210,7 @@ static cd_svg *draw_sample(const layout *map, size_t sample) {
             if (domain->significant && domain->sample == sample) underline(svg, map, domain);
         }
     }
-    cd_figures_state_legend(svg, survey);
+    cd_survey_legend(survey, svg);
     return svg;
 }
 
@@ -233,8 +232,8 @@ static void close_figure(cd_page *page, const layout *map, size_t samples_left_o
     cd_page_figure(page, NULL, "States along the chromosomes", caption->str);
 }
 
-bool cd_figures_genome(cd_page *page, const cd_survey *survey) {
-    if (survey->runs == 0) return true;
+void cd_figures_genome(cd_page *page, const cd_survey *survey) {
+    if (survey->runs == 0) return;
     cd_page_section(page, CD_SECTION_GENOME);
     layout map = {.survey = survey};
     lay_out(&map);
@@ -243,7 +242,7 @@ bool cd_figures_genome(cd_page *page, const cd_survey *survey) {
         size_t sample = cd_survey_block(survey, index)->sample;
         g_autofree float *weights = g_new0(float, map.count *slices_of(&map) * survey->state_count);
         map.weights = weights;
-        if (!paint_sample(&map, sample, &index)) return false;
+        paint_sample(&map, sample, &index);
         cd_svg *svg = draw_sample(&map, sample);
         bytes += svg->body->len;
         const char *name = cd_names_at(survey->header->samples, sample);
@@ -251,5 +250,4 @@ bool cd_figures_genome(cd_page *page, const cd_survey *survey) {
     }
     close_figure(page, &map,
                  index < survey->blocks->len ? cd_names_count(survey->header->samples) - drawn : 0);
-    return true;
 }

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "formats/genome/chromosomes.h"
-#include "report/locus.h"
+#include "report/figures.h"
 
 #define FLANK_GENES 15
 #define FLANK_BINS 50
@@ -11,8 +11,8 @@
 #define MOST_SAMPLES_ASKED 4 /* that get a pane of their own for what was asked */
 
 typedef struct {
-    const cd_tracks *tracks;
     const cd_survey *survey;
+    const cd_genes *annotation;
     GArray *loci;
     cd_block *block;
     cd_places *places;
@@ -25,29 +25,21 @@ static size_t block_of_record(const cd_survey *survey, size_t record) {
     return index;
 }
 
-static bool place_of_record(const chooser *work, size_t record, double *place) {
+static double place_of_record(const chooser *work, size_t record) {
     size_t index = block_of_record(work->survey, record);
-    if (!cd_survey_fetch(work->survey, index, work->block, work->places)) return false;
-    *place = work->places->from[record - cd_survey_block(work->survey, index)->first];
-    return true;
+    cd_survey_fetch(work->survey, index, work->block, work->places);
+    return work->places->from[record - cd_survey_block(work->survey, index)->first];
 }
 
 /* The records from `first` to `last`, and as many neighbours as their sequence has. */
-static bool frame_genes(const chooser *work, size_t first, size_t last, cd_locus *locus) {
-    const cd_survey *survey = work->survey;
-    size_t index = block_of_record(survey, last);
-    while (index + 1 < survey->blocks->len && cd_survey_block(survey, index + 1)->before) index++;
-    const cd_surveyed_block *end = cd_survey_block(survey, index);
+static void frame_genes(const chooser *work, size_t first, size_t last, cd_locus *locus) {
+    const cd_sequence *sequence = work->survey->source->sequences;
+    while (sequence->first + sequence->count <= last) sequence++;
     size_t flank = MAX((last - first) / 6, first == last ? FLANK_GENES : FLANK_GENES / 2);
-    size_t from = first - MIN(flank, first - (end->first - end->before));
-    if (!place_of_record(work, from, &locus->from) ||
-        !place_of_record(work, first, &locus->focus_from) ||
-        !place_of_record(work, last, &locus->focus_to) ||
-        !place_of_record(work, MIN(last + flank, end->first + end->count - 1), &locus->to))
-        return false;
-    locus->to++;
-    locus->focus_to++;
-    return true;
+    locus->from = place_of_record(work, first - MIN(flank, first - sequence->first));
+    locus->focus_from = place_of_record(work, first);
+    locus->focus_to = place_of_record(work, last) + 1;
+    locus->to = place_of_record(work, MIN(last + flank, sequence->first + sequence->count - 1)) + 1;
 }
 
 static void frame_bases(const cd_survey *survey, double start, double end, cd_locus *locus) {
@@ -125,13 +117,15 @@ static bool add_region(const chooser *work, const char *text) {
     return true;
 }
 
+static bool may_name_genes(const cd_column *column) {
+    return column->type == CD_TEXT && column->role != CD_ROLE_LABEL &&
+           column->role != CD_ROLE_STRAND;
+}
+
 static size_t find_in_block(const chooser *work, const char *name) {
     const cd_header *header = work->survey->header;
     for (size_t column = 0; column < header->column_count; column++) {
-        cd_role role = header->columns[column].role;
-        if (header->columns[column].type != CD_TEXT || role == CD_ROLE_LABEL ||
-            role == CD_ROLE_STRAND)
-            continue;
+        if (!may_name_genes(&header->columns[column])) continue;
         const char *const *texts = cd_block_texts(work->block, column);
         for (size_t i = 0; i < work->block->count; i++)
             if (g_ascii_strcasecmp(texts[i], name) == 0) return i;
@@ -142,7 +136,7 @@ static size_t find_in_block(const chooser *work, const char *name) {
 }
 
 static bool add_annotated_gene(const chooser *work, const char *name) {
-    const cd_genes *genes = work->tracks->genes;
+    const cd_genes *genes = work->annotation;
     if (!genes)
         return cd_fail_usage("--gene: the stream names no genes; give an annotation with --genes");
     for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
@@ -158,13 +152,12 @@ static bool add_annotated_gene(const chooser *work, const char *name) {
 static bool add_gene(const chooser *work, const char *name) {
     const cd_survey *survey = work->survey;
     if (survey->covers_bases) return add_annotated_gene(work, name);
-    for (size_t i = 0; i < survey->blocks->len; i++) {
-        if (!cd_spool_get(survey->spool, i, work->block)) return false;
+    for (size_t i = 0; cd_source_block(survey->source, i, work->block); i++) {
         size_t record = find_in_block(work, name);
         if (record == CD_NONE) continue;
         cd_locus locus = {.sample = work->block->sample, .chromosome = work->block->chromosome};
         record += cd_survey_block(survey, i)->first;
-        if (!frame_genes(work, record, record, &locus)) return false;
+        frame_genes(work, record, record, &locus);
         add_asked(work, locus, name);
         return true;
     }
@@ -194,32 +187,30 @@ static cd_phrase name_of_domain(const cd_survey *survey, const cd_listed_domain 
                         cd_phrase_cut(names[g_strv_length(names) / 2], 20).text);
 }
 
-static bool add_domain(const chooser *work, const cd_listed_domain *domain) {
+static void add_domain(const chooser *work, const cd_listed_domain *domain) {
     cd_locus locus = {.sample = domain->sample,
                       .chromosome = domain->chromosome,
                       .name = name_of_domain(work->survey, domain)};
     if (work->survey->covers_bases)
         frame_bases(work->survey, domain->start, domain->end, &locus);
-    else if (!frame_genes(work, domain->first, domain->last, &locus))
-        return false;
+    else
+        frame_genes(work, domain->first, domain->last, &locus);
     g_array_append_val(work->loci, locus);
-    return true;
 }
 
-static bool add_best_domains(const chooser *work) {
+static void add_best_domains(const chooser *work) {
     const cd_survey *survey = work->survey;
     size_t each = survey->state_count <= 3 ? 3 : survey->state_count <= 5 ? 2 : 1, added = 0;
     for (size_t state = 0; state < survey->state_count && added < MOST_DOMAINS; state++) {
         const GArray *domains = survey->states[state].domains;
         for (size_t i = 0; i < MIN(each, domains->len); i++, added++)
-            if (!add_domain(work, &g_array_index(domains, cd_listed_domain, i))) return false;
+            add_domain(work, &g_array_index(domains, cd_listed_domain, i));
     }
-    return true;
 }
 
-static void close_figure(cd_page *page, const cd_tracks *tracks) {
+static void close_figure(cd_page *page, const cd_survey *survey, const cd_locus_tracks *tracks) {
     g_autoptr(GString) caption =
-        g_string_new(tracks->survey->covers_bases
+        g_string_new(survey->covers_bases
                          ? "Each track shows a column's mean, up to the number at its right."
                          : "Records stand side by side in order of position. Each row is shaded "
                            "between its own 2nd and 98th percentile.");
@@ -227,32 +218,45 @@ static void close_figure(cd_page *page, const cd_tracks *tracks) {
         caption,
         " The black bar marks the gene asked for, or one of the %s runs of a state."
         " Add loci with --gene and --region.",
-        tracks->survey->tested ? "highest-scoring" : "largest");
+        survey->tested ? "highest-scoring" : "largest");
     if (tracks->left_out)
         g_string_append_printf(caption, " %zu more columns are left out; choose with -c.",
                                tracks->left_out);
     cd_page_figure(page, NULL, "Locus view", caption->str);
 }
 
-bool cd_figures_loci(cd_page *page, const cd_tracks *tracks, const GPtrArray *regions,
-                     const GPtrArray *genes) {
+void cd_figures_loci_keep(cd_survey *survey, const cd_locus_tracks *tracks,
+                          const cd_loci_request *request) {
+    if (survey->state_column == CD_NONE && !request->genes && !request->regions) return;
+    for (size_t i = 0; i < tracks->count; i++) {
+        const GArray *columns = tracks->at[i].columns;
+        cd_source_keep(survey->source, (const size_t *)columns->data, columns->len);
+    }
+    if (!request->genes || survey->covers_bases) return;
+    for (size_t i = 0; i < survey->header->column_count; i++)
+        if (may_name_genes(&survey->header->columns[i])) cd_source_keep(survey->source, &i, 1);
+}
+
+bool cd_figures_loci(cd_page *page, const cd_survey *survey, cd_locus_tracks *tracks,
+                     const cd_loci_request *request) {
     g_autoptr(GArray) loci = g_array_new(false, false, sizeof(cd_locus));
     g_autoptr(cd_block) block = cd_block_new();
     g_autofree cd_places *places = g_new(cd_places, 1);
-    chooser work = {tracks, tracks->survey, loci, block, places};
-    for (size_t i = 0; genes && i < genes->len; i++)
-        if (!add_genes(&work, genes->pdata[i])) return false;
-    for (size_t i = 0; regions && i < regions->len; i++)
-        if (!add_region(&work, regions->pdata[i])) return false;
-    if (!add_best_domains(&work)) return false;
+    chooser work = {survey, request->annotation, loci, block, places};
+    for (size_t i = 0; request->genes && i < request->genes->len; i++)
+        if (!add_genes(&work, request->genes->pdata[i])) return false;
+    for (size_t i = 0; request->regions && i < request->regions->len; i++)
+        if (!add_region(&work, request->regions->pdata[i])) return false;
+    add_best_domains(&work);
+    if (!loci->len) return true;
 
+    cd_locus_tracks_find_ranges(tracks, survey);
     cd_page_section(page, CD_SECTION_LOCI);
     for (size_t i = 0; i < loci->len; i++) {
         const cd_locus *locus = &g_array_index(loci, cd_locus, i);
-        g_autoptr(cd_locus_cells) cells = cd_locus_cells_read(tracks, locus);
-        if (!cells) return false;
-        cd_page_pane(page, locus->name.text, cd_locus_draw(tracks, locus, cells));
+        cd_page_pane(page, locus->name.text,
+                     cd_locus_draw(locus, survey, tracks, request->annotation));
     }
-    close_figure(page, tracks);
+    close_figure(page, survey, tracks);
     return true;
 }

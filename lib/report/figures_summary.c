@@ -14,8 +14,9 @@ static void add_count(cd_page *page, double count, const char *plural) {
 
 static void add_facts(cd_page *page, const cd_survey *survey) {
     const cd_header *header = survey->header;
-    double size = header->kind == CD_KIND_SEGMENTS && survey->runs > 0 ? survey->size
-                                                                       : (double)survey->records;
+    double size = header->kind == CD_KIND_SEGMENTS && survey->runs > 0
+                      ? survey->size
+                      : (double)survey->source->count;
     if (header->bin_width && header->kind != CD_KIND_ROWS)
         cd_page_fact(page, CD_NUMBER(size),
                      CD_TEXT_OF("bins of %s", cd_phrase_bases((double)header->bin_width).text));
@@ -78,14 +79,4 @@ static void add_history(cd_page *page, const GArray *history) {
 void cd_figures_summary(cd_page *page, const cd_survey *survey) {
     add_facts(page, survey);
     add_history(page, survey->header->history);
-}
-
-void cd_figures_state_legend(cd_svg *svg, const cd_survey *survey) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    uint32_t colors[CD_MAX_STATES];
-    for (size_t i = 0; i < survey->state_count; i++) {
-        g_ptr_array_add(names, g_strdup(cd_survey_state_name(survey, i + 1).text));
-        colors[i] = survey->states[i].color;
-    }
-    cd_svg_legend(svg, (const char *const *)names->pdata, colors, names->len);
 }

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "report/svg.h"
 #include "stream/colors.h"
 #include "stream/runs.h"
 
@@ -110,10 +109,11 @@ static void find_places(const cd_survey *survey, cd_block *block, size_t before,
     }
 }
 
-static bool add_block(surveyor *work, cd_block *block) {
+static bool add_block(cd_block *block, void *context) {
+    surveyor *work = context;
     cd_survey *survey = work->survey;
     cd_surveyed_block added = {
-        block->sample, block->chromosome, survey->records, block->count, 0, INFINITY, 0};
+        block->sample, block->chromosome, survey->source->count, block->count, 0, INFINITY, 0};
     const cd_surveyed_block *last =
         survey->blocks->len ? cd_survey_block(survey, survey->blocks->len - 1) : NULL;
     if (last && last->sample == block->sample && last->chromosome == block->chromosome)
@@ -124,39 +124,42 @@ static bool add_block(surveyor *work, cd_block *block) {
         added.high = MAX(added.high, work->places.to[i]);
     }
     g_array_append_val(survey->blocks, added);
-    survey->records += block->count;
+    cd_progress("%zu records read", added.first + added.count);
     return !work->scanner || cd_run_scanner_add(block, work->scanner);
 }
 
-static size_t find_column(const cd_header *header, const char *name, bool text) {
+static bool has_text_column(const cd_header *header, const char *name) {
     size_t column = cd_header_find(header, name);
-    return column != CD_NONE && (header->columns[column].type == CD_TEXT) == text ? column
-                                                                                  : CD_NONE;
+    return column != CD_NONE && header->columns[column].type == CD_TEXT;
 }
 
 /* Readers know a gene by its symbol, even where the id is an accession. */
 static size_t find_names(const cd_header *header) {
     static const char *const titles[] = {"symbol", "gene_symbol", "gene_name", "genes"};
     for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-        if (find_column(header, titles[i], true) != CD_NONE)
-            return find_column(header, titles[i], true);
+        if (has_text_column(header, titles[i])) return cd_header_find(header, titles[i]);
     return cd_header_role(header, CD_ROLE_ID);
 }
 
-static void learn_header(cd_survey *survey) {
-    const cd_header *header = survey->header;
+cd_survey *cd_survey_open(const char *path) {
+    cd_source *source = cd_source_open(path);
+    if (!source) return NULL;
+    cd_survey *survey = g_new0(cd_survey, 1);
+    survey->source = source;
+    survey->blocks = g_array_new(false, false, sizeof(cd_surveyed_block));
+    const cd_header *header = survey->header = source->header;
     bool has_start = cd_header_role(header, CD_ROLE_START) != CD_NONE;
     survey->tested = cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE;
     survey->state_column = cd_header_role(header, CD_ROLE_STATE);
     survey->name_column = find_names(header);
     survey->has_coordinates = has_start || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
     survey->covers_bases = header->kind != CD_KIND_ROWS && has_start;
-    bool named =
-        survey->name_column != CD_NONE || find_column(header, "first_gene", true) != CD_NONE;
+    bool named = survey->name_column != CD_NONE || has_text_column(header, "first_gene");
     survey->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
                    : named && survey->has_coordinates                ? "genes"
                                                                      : "records";
     use_states(survey, header->model ? header->model->states : 0);
+    return survey;
 }
 
 /* States of one kind, such as enhancer-1 and enhancer-2, get darker and lighter shades. */
@@ -186,34 +189,25 @@ static void finish_states(cd_survey *survey, bool model_colors) {
     }
 }
 
-cd_survey *cd_survey_read(const char *path, bool model_colors) {
-    g_autoptr(cd_reader) reader = cd_reader_open(path);
-    if (!reader) return NULL;
-    g_autoptr(cd_survey) survey = g_new0(cd_survey, 1);
-    survey->header = cd_header_copy(cd_reader_header(reader));
-    survey->blocks = g_array_new(false, false, sizeof(cd_surveyed_block));
-    survey->spool = cd_spool_new(CD_SPOOL_MEMORY);
+bool cd_survey_read(cd_survey *survey, bool model_colors) {
     g_autoptr(GString) genes = g_string_new("");
-    g_autofree surveyor *work = g_new0(surveyor, 1);
-    work->survey = survey;
-    work->genes = genes;
-    learn_header(survey);
+    g_autofree surveyor *work = g_new(surveyor, 1);
     cd_run_scan scan = {survey->state_column, add_run,
                         survey->name_column == CD_NONE ? NULL : add_names, .context = work};
     g_autoptr(cd_run_scanner) scanner =
         scan.column == CD_NONE ? NULL : cd_run_scanner_new(survey->header, scan);
+    work->survey = survey;
     work->scanner = scanner;
+    work->genes = genes;
 
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
-        if (!cd_spool_put(survey->spool, block) || !add_block(work, block)) return NULL;
-        cd_progress("%zu records read", survey->records);
-    }
+    survey->source->compress = true;
+    cd_source_keep(survey->source, &survey->name_column, 1);
+    cd_source_watch(survey->source, add_block, work);
+    bool held = cd_source_hold(survey->source, CD_SOURCE_MEMORY);
     cd_progress_end();
-    if (status == CD_READ_FAILED || (scanner && !cd_run_scanner_finish(scanner))) return NULL;
+    if (!held || (scanner && !cd_run_scanner_finish(scanner))) return false;
     finish_states(survey, model_colors);
-    return g_steal_pointer(&survey);
+    return true;
 }
 
 void cd_survey_free(cd_survey *survey) {
@@ -223,15 +217,13 @@ void cd_survey_free(cd_survey *survey) {
         g_array_unref(survey->states[i].domains);
     }
     g_array_unref(survey->blocks);
-    cd_spool_free(survey->spool);
-    cd_header_free(survey->header);
+    cd_source_free(survey->source);
     g_free(survey);
 }
 
-bool cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places) {
-    if (!cd_spool_get(survey->spool, index, block)) return false;
+void cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places) {
+    cd_source_block(survey->source, index, block);
     find_places(survey, block, cd_survey_block(survey, index)->before, places);
-    return true;
 }
 
 cd_phrase cd_state_name(size_t state, const char *label) {
@@ -243,6 +235,16 @@ cd_phrase cd_state_name(size_t state, const char *label) {
 cd_phrase cd_survey_state_name(const cd_survey *survey, size_t state) {
     return cd_state_name(state,
                          state - 1 < survey->state_count ? survey->states[state - 1].label : NULL);
+}
+
+void cd_survey_legend(const cd_survey *survey, cd_svg *svg) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    uint32_t colors[CD_MAX_STATES];
+    for (size_t i = 0; i < survey->state_count; i++) {
+        g_ptr_array_add(names, g_strdup(cd_survey_state_name(survey, i + 1).text));
+        colors[i] = survey->states[i].color;
+    }
+    cd_svg_legend(svg, (const char *const *)names->pdata, colors, names->len);
 }
 
 cd_phrase cd_survey_place(const cd_survey *survey, size_t chromosome, double start, double end) {

@@ -1,11 +1,11 @@
-/* What the figures need to know about a stream, from one pass over it, and its blocks for those
- * that look again. Memory does not grow with the genome. */
+/* The stream as the figures need it: its states and their best runs, from one pass over it, and its
+ * blocks for the figures that look again. Only the columns that are drawn are held. */
 #ifndef CD_REPORT_SURVEY_H
 #define CD_REPORT_SURVEY_H
 
 #include "base/limits.h"
-#include "report/markup.h"
-#include "stream/spool.h"
+#include "report/svg.h"
+#include "stream/source.h"
 
 #define CD_SIZE_CLASSES 48
 
@@ -42,20 +42,22 @@ typedef struct {
 } cd_places;
 
 typedef struct {
-    cd_header *header;
-    const char *unit; /* "genes", "bins" or "records" */
+    cd_source *source;
+    const cd_header *header; /* the source's */
+    const char *unit;        /* "genes", "bins" or "records" */
     bool has_coordinates, covers_bases, tested;
     size_t state_column, name_column; /* or CD_NONE */
-    size_t records;
-    double size, runs, significant; /* over all states */
+    double size, runs, significant;   /* over all states */
     size_t state_count;
     cd_surveyed_state states[CD_MAX_STATES]; /* state 1 is at 0 */
-    GArray *blocks;                          /* cd_surveyed_block */
-    cd_spool *spool;
+    GArray *blocks;                          /* cd_surveyed_block, for each of the source's */
 } cd_survey;
 
-/* Takes a model's colours only where a user chose them, unless `model_colors`. */
-cd_survey *cd_survey_read(const char *path, bool model_colors);
+/* Opening reads the header. Figures then name the columns that they need with cd_source_keep(), and
+ * reading holds those. It takes a model's colours only where a user chose them, unless
+ * `model_colors`. */
+cd_survey *cd_survey_open(const char *path);
+bool cd_survey_read(cd_survey *survey, bool model_colors);
 void cd_survey_free(cd_survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_survey, cd_survey_free)
 
@@ -63,11 +65,14 @@ static inline const cd_surveyed_block *cd_survey_block(const cd_survey *survey, 
     return &g_array_index(survey->blocks, cd_surveyed_block, index);
 }
 
-bool cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places);
+void cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places);
 
 /* "2 enhancer", or "state 2"; states count from 1. */
 cd_phrase cd_state_name(size_t state, const char *label);
 cd_phrase cd_survey_state_name(const cd_survey *survey, size_t state);
+
+/* Adds a key of the states' colours below a drawing. */
+void cd_survey_legend(const cd_survey *survey, cd_svg *svg);
 
 /* "chr6:52,100,001-52,300,000", one-based as genome browsers take it. */
 cd_phrase cd_survey_place(const cd_survey *survey, size_t chromosome, double start, double end);

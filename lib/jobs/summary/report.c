@@ -6,7 +6,6 @@
 #include "base/output.h"
 #include "report/exhibit.h"
 #include "report/figures.h"
-#include "report/locus.h"
 
 static void free_listing(void *listing) { cd_listing_free(listing); }
 
@@ -20,16 +19,13 @@ static GPtrArray *read_listings(const char *const *paths, size_t count) {
     return g_steal_pointer(&listings);
 }
 
-static bool add_loci(cd_page *page, const cd_survey *survey, const cd_report_settings *settings) {
-    g_autoptr(cd_genes) genes = NULL;
-    if (settings->annotation) {
-        if (!survey->covers_bases)
-            return cd_fail_usage("--genes is for a stream of bins; to show one gene, use --gene");
-        genes = cd_genes_read(settings->annotation, &(cd_gene_choice){0});
-        if (!genes || !cd_genes_match(genes, survey->header)) return false;
+static cd_genes *read_annotation(const cd_survey *survey, const char *path) {
+    if (!survey->covers_bases) {
+        cd_fail_usage("--genes is for a stream of bins; to show one gene, use --gene");
+        return NULL;
     }
-    g_autoptr(cd_tracks) tracks = cd_tracks_new(survey, settings->columns, genes);
-    return tracks && cd_figures_loci(page, tracks, settings->regions, settings->genes);
+    g_autoptr(cd_genes) genes = cd_genes_read(path, &(cd_gene_choice){0});
+    return genes && cd_genes_match(genes, survey->header) ? g_steal_pointer(&genes) : NULL;
 }
 
 static char *describe_model(const cd_survey *survey) {
@@ -66,18 +62,28 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
         return cd_fail_usage(
             "the report is a web page; name its file with -o, as in -o report.html");
     size_t streams = call->operand_count && !g_str_has_suffix(call->operands[0], ".tsv");
-    g_autoptr(cd_survey) survey =
-        cd_survey_read(streams ? call->input : NULL, settings->colors == CD_REPORT_MODEL);
-    if (!survey) return false;
+    g_autoptr(cd_survey) survey = cd_survey_open(streams ? call->input : NULL);
+    g_autoptr(cd_locus_tracks) tracks =
+        survey ? cd_locus_tracks_new(survey->header, settings->columns) : NULL;
+    if (!tracks) return false;
+    cd_loci_request loci = {.regions = settings->regions, .genes = settings->genes};
+    cd_figures_loci_keep(survey, tracks, &loci);
+    if (!cd_survey_read(survey, settings->colors == CD_REPORT_MODEL)) return false;
+
     /* After the stream, since an earlier stage of the pipe may be writing them. */
     g_autoptr(GPtrArray) listings =
         read_listings(call->operands + streams, call->operand_count - streams);
     if (!listings) return false;
+    g_autoptr(cd_genes) annotation =
+        settings->annotation ? read_annotation(survey, settings->annotation) : NULL;
+    if (settings->annotation && !annotation) return false;
+    loci.annotation = annotation;
 
     g_autoptr(cd_page) page = cd_page_begin();
     cd_figures_summary(page, survey);
     cd_figures_model(page, survey);
-    if (!add_loci(page, survey, settings) || !cd_figures_genome(page, survey)) return false;
+    if (!cd_figures_loci(page, survey, tracks, &loci)) return false;
+    cd_figures_genome(page, survey);
     cd_figures_domains(page, survey);
     cd_exhibits_add(page, survey, listings);
     return write_page(page, survey, settings->title, call->output);
