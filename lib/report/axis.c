@@ -4,13 +4,13 @@
 
 #define LARGEST_SHOWN 1e150 /* so that no range overflows */
 
-static bool is_log(const cd_axis *axis) { return axis->scale >= CD_SCALE_LOG; }
+static bool is_log(const cd_axis *axis) { return axis->scale >= CD_AXIS_LOG; }
 
 static double transformed(const cd_axis *axis, double value) {
     return is_log(axis) ? log10(value) : value;
 }
 
-cd_axis cd_axis_empty(cd_scale scale) { return (cd_axis){scale, INFINITY, -INFINITY}; }
+cd_axis cd_axis_empty(cd_axis_scale scale) { return (cd_axis){scale, INFINITY, -INFINITY}; }
 
 bool cd_axis_can_show(const cd_axis *axis, double value) {
     return fabs(transformed(axis, value)) < LARGEST_SHOWN;
@@ -44,7 +44,7 @@ static double round_step(double rough) {
 static cd_phrase linear_label(const cd_axis *axis, double value, double step) {
     double size = fmax(fabs(axis->low), fabs(axis->high));
     if (value == 0) return cd_phrase_of("0");
-    if (axis->scale == CD_SCALE_POSITION) {
+    if (axis->scale == CD_AXIS_POSITION) {
         if (size < 1e3) return cd_phrase_bases(value);
         return size < 1e6 ? cd_phrase_of("%.9g kb", value / 1e3)
                           : cd_phrase_of("%.12g Mb", value / 1e6);
@@ -63,7 +63,7 @@ static void add_log_ticks(cd_ticks *ticks, const cd_axis *axis, double wanted) {
             if (!shown || log10(value) < axis->low || log10(value) > axis->high) continue;
             ticks->values[ticks->count] = value;
             ticks->labels[ticks->count++] =
-                axis->scale == CD_SCALE_LOG ? cd_phrase_compact(value) : cd_phrase_bases(value);
+                axis->scale == CD_AXIS_LOG ? cd_phrase_compact(value) : cd_phrase_bases(value);
         }
     }
 }
@@ -76,7 +76,7 @@ cd_ticks cd_axis_ticks(const cd_axis *axis, double wanted) {
         return ticks;
     }
     double step = round_step((axis->high - axis->low) / wanted);
-    if (axis->scale != CD_SCALE_LINEAR) step = fmax(step, 1);
+    if (axis->scale != CD_AXIS_LINEAR) step = fmax(step, 1);
     for (; ticks.count < CD_MOST_TICKS; ticks.count++) {
         double value = (ceil(axis->low / step) + (double)ticks.count) * step;
         if (!(value <= axis->high)) break;
@@ -87,12 +87,12 @@ cd_ticks cd_axis_ticks(const cd_axis *axis, double wanted) {
 }
 
 void cd_axis_draw_ruler(const cd_axis *axis, cd_svg *svg, double x, double y, double width) {
-    cd_svg_line(svg, x, y, x + width, y, CD_RULE);
-    cd_ticks ticks = cd_axis_ticks(axis, width / (axis->scale == CD_SCALE_WHOLE ? 50 : 65));
+    cd_svg_line(svg, (cd_point){x, y}, (cd_point){x + width, y}, CD_RULE, 1, false);
+    cd_ticks ticks = cd_axis_ticks(axis, width / (axis->scale == CD_AXIS_WHOLE ? 50 : 65));
     for (size_t i = 0; i < ticks.count; i++) {
         double at = x + width * cd_axis_share(axis, ticks.values[i]);
         double half = cd_svg_text_width(ticks.labels[i].text) * 0.46;
-        cd_svg_line(svg, at, y, at, y + 4, CD_RULE);
+        cd_svg_line(svg, (cd_point){at, y}, (cd_point){at, y + 4}, CD_RULE, 1, false);
         cd_svg_text(svg, fmin(at, svg->width - half), y + 13, ticks.labels[i].text,
                     (cd_font){.anchor = CD_CENTER, .size = 11, .color = CD_MUTED});
     }

@@ -9,15 +9,15 @@
 #define CD_MOST_TICKS 24
 
 typedef enum {
-    CD_SCALE_LINEAR,
-    CD_SCALE_WHOLE,    /* ticks only at whole numbers */
-    CD_SCALE_POSITION, /* whole, and written in bp, kb or Mb */
-    CD_SCALE_LOG,
-    CD_SCALE_LOG_BASES
-} cd_scale;
+    CD_AXIS_LINEAR,
+    CD_AXIS_WHOLE,    /* ticks only at whole numbers */
+    CD_AXIS_POSITION, /* whole, and written in bp, kb or Mb */
+    CD_AXIS_LOG,
+    CD_AXIS_LOG_BASES
+} cd_axis_scale;
 
 typedef struct {
-    cd_scale scale;
+    cd_axis_scale scale;
     double low, high; /* on a log scale, of the logarithms */
 } cd_axis;
 
@@ -27,7 +27,7 @@ typedef struct {
     cd_phrase labels[CD_MOST_TICKS];
 } cd_ticks;
 
-cd_axis cd_axis_empty(cd_scale scale);
+cd_axis cd_axis_empty(cd_axis_scale scale);
 bool cd_axis_can_show(const cd_axis *axis, double value);
 void cd_axis_cover(cd_axis *axis, double value); /* ignores what it cannot show */
 void cd_axis_pad(cd_axis *axis); /* a margin, but at 0; the range is then not empty */

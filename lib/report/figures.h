@@ -1,15 +1,19 @@
-/* The figures that come from the stream itself. Each adds to its section whatever applies. */
+/* The figures of the page. Each function adds to its sections whatever applies. */
 #ifndef CD_REPORT_FIGURES_H
 #define CD_REPORT_FIGURES_H
 
 #include "report/locus.h"
-#include "report/page.h"
-#include "report/survey.h"
+#include "report/report_table.h"
 
-void cd_figures_summary(cd_page *page, const cd_survey *survey); /* the facts, and the history */
-void cd_figures_model(cd_page *page, const cd_survey *survey);
-void cd_figures_domains(cd_page *page, const cd_survey *survey);
-void cd_figures_genome(cd_page *page, const cd_survey *survey);
+/* The facts at the top of the page, and the history at its end. */
+void cd_figures_summary(cd_html_page *page, const cd_report_stream *stream);
+
+void cd_figures_model(cd_html_page *page, const cd_report_stream *stream);
+void cd_figures_domains(cd_html_page *page, const cd_report_stream *stream);
+void cd_figures_genome(cd_html_page *page, const cd_report_stream *stream);
+
+/* Sorts the array of cd_report_table by kind, so that the order on the page is always the same. */
+void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrArray *tables);
 
 /* The locus view shows what was asked for, and the best domains. */
 typedef struct {
@@ -18,9 +22,9 @@ typedef struct {
 } cd_loci_request;
 
 /* Call the first before the stream is read, so that the columns for the second are held. */
-void cd_figures_loci_keep(cd_survey *survey, const cd_locus_tracks *tracks,
+void cd_figures_loci_keep(cd_report_stream *stream, const cd_locus_tracks *tracks,
                           const cd_loci_request *request);
-bool cd_figures_loci(cd_page *page, const cd_survey *survey, cd_locus_tracks *tracks,
+bool cd_figures_loci(cd_html_page *page, const cd_report_stream *stream, cd_locus_tracks *tracks,
                      const cd_loci_request *request);
 
 #endif

@@ -4,26 +4,26 @@
 #include "report/figures.h"
 #include "report/plot.h"
 
-static void add_sizes(cd_page *page, const cd_survey *survey) {
-    bool in_bases = survey->covers_bases && survey->header->bin_width;
-    double unit = in_bases ? (double)survey->header->bin_width : 1;
-    cd_phrase title = cd_phrase_of("%s in the run", survey->unit);
+static void add_sizes(cd_html_page *page, const cd_report_stream *stream) {
+    bool in_bases = stream->covers_bases && stream->header->bin_width;
+    double unit = in_bases ? (double)stream->header->bin_width : 1;
+    cd_phrase title = cd_phrase_of("%s in the run", stream->unit);
     cd_plot *plot = cd_plot_new((cd_plot_style){
-        in_bases ? "length" : title.text, "runs", in_bases ? CD_SCALE_LOG_BASES : CD_SCALE_LOG,
-        survey->tested ? CD_SCALE_LOG : CD_SCALE_WHOLE, .same_x = true, .same_y = survey->tested});
-    for (size_t i = 0; i < survey->state_count * CD_SIZE_CLASSES; i++) {
-        const cd_surveyed_state *state = &survey->states[i / CD_SIZE_CLASSES];
+        in_bases ? "length" : title.text, "runs", in_bases ? CD_AXIS_LOG_BASES : CD_AXIS_LOG,
+        stream->tested ? CD_AXIS_LOG : CD_AXIS_WHOLE, .same_x = true, .same_y = stream->tested});
+    for (size_t i = 0; i < stream->state_count * CD_SIZE_CLASSES; i++) {
+        const cd_report_state *state = &stream->states[i / CD_SIZE_CLASSES];
         size_t class = i % CD_SIZE_CLASSES;
         double least = ldexp(1, (int)class), significant = state->by_size[true][class];
         double all = significant + state->by_size[false][class];
         if (all == 0) continue;
-        cd_phrase name = cd_survey_state_name(survey, i / CD_SIZE_CLASSES + 1);
+        cd_phrase name = cd_report_state_name(stream, i / CD_SIZE_CLASSES + 1);
         cd_phrase tip = cd_phrase_of("%s runs of %s to %s %s", CD_NUMBER(all), CD_NUMBER(least),
-                                     CD_NUMBER(2 * least - 1), survey->unit);
+                                     CD_NUMBER(2 * least - 1), stream->unit);
         cd_mark bar = {CD_MARK_BAR,           name.text,
                        .tip = tip.text,       .y = all,
                        .low = least * unit,   .high = 2 * least * unit,
-                       .color = state->color, .faint = survey->tested};
+                       .color = state->color, .faint = stream->tested};
         cd_plot_add(plot, bar);
         if (significant == 0) continue;
         tip = cd_phrase_of("%s of %s are significant", CD_NUMBER(significant), tip.text);
@@ -31,76 +31,77 @@ static void add_sizes(cd_page *page, const cd_survey *survey) {
         bar.faint = false;
         cd_plot_add(plot, bar);
     }
-    cd_page_figure(
+    cd_html_figure(
         page, cd_plot_draw(plot), "Run sizes",
         CD_TEXT_OF(
             "A run is an unbroken stretch of one state. Each bar spans a doubling of size.%s",
-            survey->tested ? " Pale bars count all runs, and solid bars the significant domains."
+            stream->tested ? " Pale bars count all runs, and solid bars the significant domains."
                            : ""));
 }
 
-static void write_domain(cd_page *page, const cd_survey *survey, const cd_listed_domain *domain) {
-    const cd_header *header = survey->header;
+static void write_domain(cd_html_page *page, const cd_report_stream *stream,
+                         const cd_listed_domain *domain) {
+    const cd_header *header = stream->header;
     if (cd_names_count(header->samples) > 1)
-        cd_page_cell(page, cd_names_at(header->samples, domain->sample));
-    cd_page_cell_chip(page, cd_survey_state_name(survey, domain->state).text,
-                      survey->states[domain->state - 1].color);
-    cd_page_cell(page,
-                 cd_survey_place(survey, domain->chromosome, domain->start, domain->end).text);
-    cd_page_cell_number(page, domain->size);
+        cd_html_cell(page, cd_names_at(header->samples, domain->sample));
+    cd_html_cell_swatch(page, cd_report_state_name(stream, domain->state).text,
+                        stream->states[domain->state - 1].color);
+    cd_html_cell(page,
+                 cd_report_region(stream, domain->chromosome, domain->start, domain->end).text);
+    cd_html_cell_number(page, domain->size);
     double length = domain->end - domain->start;
-    if (survey->has_coordinates) cd_page_cell_sorted(page, cd_phrase_bases(length).text, length);
-    if (survey->tested) {
-        cd_page_cell_number(page, domain->score);
-        cd_page_cell_number(page, domain->q);
-        cd_page_cell(page, domain->significant ? "yes" : "no");
+    if (stream->has_coordinates) cd_html_cell_sorted(page, cd_phrase_bases(length).text, length);
+    if (stream->tested) {
+        cd_html_cell_number(page, domain->score);
+        cd_html_cell_number(page, domain->q);
+        cd_html_cell(page, domain->significant ? "yes" : "no");
     }
-    if (survey->name_column != CD_NONE) cd_page_cell(page, domain->genes ?: "");
+    if (stream->name_column != CD_NONE) cd_html_cell(page, domain->genes ?: "");
 }
 
-static void start_table(cd_page *page, const cd_survey *survey) {
+static void start_table(cd_html_page *page, const cd_report_stream *stream) {
     const struct {
         const char *title;
         bool shown;
-    } columns[] = {{"sample", cd_names_count(survey->header->samples) > 1},
+    } columns[] = {{"sample", cd_names_count(stream->header->samples) > 1},
                    {"state", true},
                    {"place", true},
-                   {survey->unit, true},
-                   {"length", survey->has_coordinates},
-                   {"score", survey->tested},
-                   {"q", survey->tested},
-                   {"significant", survey->tested},
-                   {"names", survey->name_column != CD_NONE}};
+                   {stream->unit, true},
+                   {"length", stream->has_coordinates},
+                   {"score", stream->tested},
+                   {"q", stream->tested},
+                   {"significant", stream->tested},
+                   {"names", stream->name_column != CD_NONE}};
     const char *titles[G_N_ELEMENTS(columns) + 1] = {0};
     for (size_t i = 0, used = 0; i < G_N_ELEMENTS(columns); i++)
         if (columns[i].shown) titles[used++] = columns[i].title;
-    cd_page_table(page, "Runs", titles, false);
+    cd_html_table(page, "Runs", titles, false);
 }
 
-static void add_table(cd_page *page, const cd_survey *survey) {
+static void add_table(cd_html_page *page, const cd_report_stream *stream) {
     g_autoptr(GArray) all = g_array_new(false, false, sizeof(cd_listed_domain));
     /* Of bins the states take turns, or the first pages would all be quiescent. */
     for (size_t rank = 0, before = CD_NONE; before != all->len; rank++) {
         before = all->len;
-        for (size_t i = 0; i < survey->state_count; i++)
-            if (rank < survey->states[i].domains->len)
+        for (size_t i = 0; i < stream->state_count; i++)
+            if (rank < stream->states[i].domains->len)
                 g_array_append_val(
-                    all, g_array_index(survey->states[i].domains, cd_listed_domain, rank));
+                    all, g_array_index(stream->states[i].domains, cd_listed_domain, rank));
     }
-    if (!survey->covers_bases) g_array_sort(all, cd_listed_domain_compare);
-    start_table(page, survey);
-    for (size_t i = 0; i < all->len && cd_page_row(page); i++)
-        write_domain(page, survey, &g_array_index(all, cd_listed_domain, i));
-    cd_page_table_end(
-        page, (size_t)survey->runs,
+    if (!stream->covers_bases) g_array_sort(all, cd_listed_domain_compare);
+    start_table(page, stream);
+    for (size_t i = 0; i < all->len && cd_html_row(page); i++)
+        write_domain(page, stream, &g_array_index(all, cd_listed_domain, i));
+    cd_html_table_end(
+        page, (size_t)stream->runs,
         CD_TEXT_OF("The %s runs of each state; chromdom segment lists all. Places count "
                    "from 1, as genome browsers do. Click a title to sort.",
-                   survey->tested ? "highest-scoring" : "largest"));
+                   stream->tested ? "highest-scoring" : "largest"));
 }
 
-void cd_figures_domains(cd_page *page, const cd_survey *survey) {
-    if (survey->runs == 0) return;
-    cd_page_section(page, CD_SECTION_DOMAINS);
-    add_sizes(page, survey);
-    add_table(page, survey);
+void cd_figures_domains(cd_html_page *page, const cd_report_stream *stream) {
+    if (stream->runs == 0) return;
+    cd_html_enter_section(page, CD_SECTION_DOMAINS);
+    add_sizes(page, stream);
+    add_table(page, stream);
 }

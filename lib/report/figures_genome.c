@@ -10,44 +10,47 @@
 #define SLICE_WIDTH 2
 #define LEFT 92
 #define MOST_CHROMOSOMES 40
-#define SPILL 1e-12F /* weight of a gene in the next slice, which counts only if that is empty */
-#define MOST_BYTES 2500000 /* of all samples' drawings */
+#define NEXT_SLICE_WEIGHT 1e-12F /* of a gene, which counts there only if that slice is empty */
+#define MOST_BYTES 2500000       /* of all samples' drawings */
 #define MOST_SAMPLES 100
 
 typedef struct {
     size_t chromosome;
     const char *name;
     double low, high;
-} extent;
+} chromosome_extent;
 
 /* Many chromosomes get a row each. A few are each folded into several rows. */
 typedef struct {
-    const cd_survey *survey;
-    extent extents[MOST_CHROMOSOMES];
+    const cd_report_stream *stream;
+    chromosome_extent extents[MOST_CHROMOSOMES];
     size_t count, left_out, folds;
     double span;    /* bases in a row */
     int height;     /* of a row */
     float *weights; /* [extent][fold][slice][state] */
-} layout;
+} genome_layout;
 
 static int compare_lengths(const void *first, const void *second) {
-    const extent *a = first, *b = second;
+    const chromosome_extent *a = first, *b = second;
     return (a->high - a->low < b->high - b->low) - (a->high - a->low > b->high - b->low);
 }
 
 static int compare_names(const void *first, const void *second) {
-    return cd_chromosomes_compare(((const extent *)first)->name, ((const extent *)second)->name);
+    return cd_chromosomes_compare(((const chromosome_extent *)first)->name,
+                                  ((const chromosome_extent *)second)->name);
 }
 
-static void choose_chromosomes(layout *map) {
-    const cd_survey *survey = map->survey;
-    size_t count = cd_names_count(survey->header->chromosomes);
-    g_autoptr(GArray) all = g_array_sized_new(false, false, sizeof(extent), (guint)count);
-    extent *extents = (extent *)g_array_set_size(all, (guint)count)->data;
+static void choose_chromosomes(genome_layout *map) {
+    const cd_report_stream *stream = map->stream;
+    size_t count = cd_names_count(stream->header->chromosomes);
+    g_autoptr(GArray) all =
+        g_array_sized_new(false, false, sizeof(chromosome_extent), (guint)count);
+    chromosome_extent *extents = (chromosome_extent *)g_array_set_size(all, (guint)count)->data;
     for (size_t i = 0; i < count; i++)
-        extents[i] = (extent){i, cd_names_at(survey->header->chromosomes, i), INFINITY, 0};
-    for (size_t i = 0; i < survey->blocks->len; i++) {
-        const cd_surveyed_block *block = cd_survey_block(survey, i);
+        extents[i] =
+            (chromosome_extent){i, cd_names_at(stream->header->chromosomes, i), INFINITY, 0};
+    for (size_t i = 0; i < stream->blocks->len; i++) {
+        const cd_report_block *block = cd_report_block_at(stream, i);
         extents[block->chromosome].low = fmin(extents[block->chromosome].low, block->low);
         extents[block->chromosome].high = fmax(extents[block->chromosome].high, block->high);
     }
@@ -60,28 +63,29 @@ static void choose_chromosomes(layout *map) {
         else
             map->left_out++;
     }
-    qsort(map->extents, map->count, sizeof(extent), compare_names);
+    qsort(map->extents, map->count, sizeof(chromosome_extent), compare_names);
 }
 
-static void lay_out(layout *map) {
+static void lay_out(genome_layout *map) {
     choose_chromosomes(map);
     double longest = 1;
-    for (extent *one = map->extents; one < map->extents + map->count; one++) {
+    for (chromosome_extent *one = map->extents; one < map->extents + map->count; one++) {
         if (map->count > 1) one->low = 0; /* they share one ruler */
         longest = fmax(longest, one->high - one->low);
     }
-    size_t records = map->survey->source->count / cd_names_count(map->survey->header->samples);
-    map->folds = map->count == 1 && map->survey->has_coordinates ? CLAMP(records / 5000, 1, 6) : 1;
+    size_t records = map->stream->source->count / cd_names_count(map->stream->header->samples);
+    map->folds = map->count == 1 && map->stream->has_coordinates ? CLAMP(records / 5000, 1, 6) : 1;
     map->span = longest / (double)map->folds;
     map->height = map->count * map->folds > 12 ? 18 : 40;
 }
 
-static size_t slices_of(const layout *map) { return map->folds * SLICES; }
+static size_t slices_of(const genome_layout *map) { return map->folds * SLICES; }
 
-static void paint_block(const layout *map, size_t row, cd_block *block, const cd_places *places) {
-    size_t states = map->survey->state_count, last = slices_of(map) - 1;
+static void paint_block(const genome_layout *map, size_t row, cd_block *block,
+                        const cd_block_places *places) {
+    size_t states = map->stream->state_count, last = slices_of(map) - 1;
     float *weights = map->weights + row * slices_of(map) * states;
-    const double *found = cd_block_numbers(block, map->survey->state_column);
+    const double *found = cd_block_numbers(block, map->stream->state_column);
     double scale = SLICES / map->span, origin = map->extents[row].low;
     for (size_t i = 0; i < block->count; i++) {
         if (isnan(found[i])) continue;
@@ -89,82 +93,84 @@ static void paint_block(const layout *map, size_t row, cd_block *block, const cd
         for (size_t slice = (size_t)from; slice <= last && (double)slice < to; slice++)
             weights[slice * states + (size_t)found[i] - 1] +=
                 (float)(MIN(to, (double)slice + 1) - MAX(from, (double)slice));
-        if (!map->survey->covers_bases && from < (double)last)
-            weights[((size_t)from + 1) * states + (size_t)found[i] - 1] += SPILL;
+        if (!map->stream->covers_bases && from < (double)last)
+            weights[((size_t)from + 1) * states + (size_t)found[i] - 1] += NEXT_SLICE_WEIGHT;
     }
 }
 
-static size_t row_of(const layout *map, size_t chromosome) {
+static size_t row_of(const genome_layout *map, size_t chromosome) {
     for (size_t row = 0; row < map->count; row++)
         if (map->extents[row].chromosome == chromosome) return row;
     return CD_NONE;
 }
 
 /* Moves `*index` past the sample's blocks. */
-static void paint_sample(const layout *map, size_t sample, size_t *index) {
-    const cd_survey *survey = map->survey;
+static void paint_sample(const genome_layout *map, size_t sample, size_t *index) {
+    const cd_report_stream *stream = map->stream;
     g_autoptr(cd_block) block = cd_block_new();
-    g_autofree cd_places *places = g_new(cd_places, 1);
-    for (; *index < survey->blocks->len && cd_survey_block(survey, *index)->sample == sample;
+    g_autofree cd_block_places *places = g_new(cd_block_places, 1);
+    for (; *index < stream->blocks->len && cd_report_block_at(stream, *index)->sample == sample;
          ++*index) {
-        size_t row = row_of(map, cd_survey_block(survey, *index)->chromosome);
+        size_t row = row_of(map, cd_report_block_at(stream, *index)->chromosome);
         if (row == CD_NONE) continue;
-        cd_survey_fetch(survey, *index, block, places);
+        cd_report_fetch(stream, *index, block, places);
         paint_block(map, row, block, places);
     }
 }
 
 /* Under each row is a gap, which holds a ruler when the row is a fold. */
-static int top_of(const layout *map, size_t row) {
-    return (int)row * (map->height + (map->folds > 1 ? 30 : map->survey->tested ? 10 : 6));
+static int top_of(const genome_layout *map, size_t row) {
+    return (int)row * (map->height + (map->folds > 1 ? 30 : map->stream->tested ? 10 : 6));
 }
 
 /* One state's path, in slices across and half pixels down. Small relative moves keep it short. */
 typedef struct {
-    GString *path;
+    GString *text;
     int x, y;
-} pen;
+} state_path;
 
-static void stroke_down(pen *one, int x, int y, int length) {
-    g_string_append_printf(one->path, "m%d% dv%d", x - one->x, y - one->y, length);
+static void stroke_down(state_path *one, int x, int y, int length) {
+    g_string_append_printf(one->text, "m%d% dv%d", x - one->x, y - one->y, length);
     one->x = x;
     one->y = y + length;
 }
 
-static void stack_slice(const layout *map, const float *weights, int x, int top, pen *pens) {
-    size_t states = map->survey->state_count;
+static void stack_slice(const genome_layout *map, const float *weights, int x, int top,
+                        state_path *paths) {
+    size_t states = map->stream->state_count;
     double total = 0, below = 0;
     for (size_t state = 0; state < states; state++) total += weights[state];
     int drawn = 0; /* in half pixels */
     for (size_t state = 0; total > 0 && state < states; state++) {
         below += weights[state];
         int reached = (int)lround(below / total * 2 * map->height);
-        if (reached > drawn) stroke_down(&pens[state], x, 2 * top + drawn, reached - drawn);
+        if (reached > drawn) stroke_down(&paths[state], x, 2 * top + drawn, reached - drawn);
         drawn = reached;
     }
 }
 
-static void draw_states(cd_svg *svg, const layout *map) {
-    size_t states = map->survey->state_count;
-    pen pens[CD_MAX_STATES];
-    for (size_t state = 0; state < states; state++) pens[state] = (pen){.path = g_string_new("")};
+static void draw_states(cd_svg *svg, const genome_layout *map) {
+    size_t states = map->stream->state_count;
+    state_path paths[CD_MAX_STATES];
+    for (size_t state = 0; state < states; state++)
+        paths[state] = (state_path){.text = g_string_new("")};
     for (size_t i = 0; i < map->count * slices_of(map); i++)
         stack_slice(map, map->weights + i * states, (int)(i % SLICES), top_of(map, i / SLICES),
-                    pens);
+                    paths);
     g_string_append_printf(
         svg->body, "<g shape-rendering='crispEdges' transform='translate(%d) scale(%d .5)'>",
         LEFT + SLICE_WIDTH / 2, SLICE_WIDTH);
     for (size_t state = 0; state < states; state++) {
-        cd_svg_stroke(svg, pens[state].path->str, map->survey->states[state].color, 1, false);
-        g_string_free(pens[state].path, true);
+        cd_svg_stroke(svg, paths[state].text->str, map->stream->states[state].color, 1, false);
+        g_string_free(paths[state].text, true);
     }
     g_string_append(svg->body, "</g>");
 }
 
-static void draw_rows(cd_svg *svg, const layout *map) {
+static void draw_rows(cd_svg *svg, const genome_layout *map) {
     size_t rows = map->count * map->folds;
     for (size_t row = 0; row < rows; row++) {
-        const extent *one = &map->extents[row / map->folds];
+        const chromosome_extent *one = &map->extents[row / map->folds];
         double from = one->low + (double)(row % map->folds) * map->span, top = top_of(map, row);
         cd_box box = {LEFT, top, SLICES * SLICE_WIDTH * fmin((one->high - from) / map->span, 1),
                       map->height};
@@ -172,7 +178,7 @@ static void draw_rows(cd_svg *svg, const layout *map) {
         if (row % map->folds == 0)
             cd_svg_text(svg, LEFT - 8, top + map->height / 2.0, cd_phrase_cut(one->name, 12).text,
                         (cd_font){.anchor = CD_RIGHT});
-        cd_axis axis = {map->survey->has_coordinates ? CD_SCALE_POSITION : CD_SCALE_WHOLE, from,
+        cd_axis axis = {map->stream->has_coordinates ? CD_AXIS_POSITION : CD_AXIS_WHOLE, from,
                         from + map->span};
         if (map->folds > 1 || row == rows - 1)
             cd_axis_draw_ruler(&axis, svg, LEFT, top + map->height + (map->folds > 1 ? 0 : 10),
@@ -180,10 +186,12 @@ static void draw_rows(cd_svg *svg, const layout *map) {
     }
 }
 
-static bool underlines(const cd_survey *survey) { return survey->tested && !survey->covers_bases; }
+static bool underlines(const cd_report_stream *stream) {
+    return stream->tested && !stream->covers_bases;
+}
 
-static void underline(cd_svg *svg, const layout *map, const cd_listed_domain *domain) {
-    const cd_survey *survey = map->survey;
+static void underline(cd_svg *svg, const genome_layout *map, const cd_listed_domain *domain) {
+    const cd_report_stream *stream = map->stream;
     size_t row = row_of(map, domain->chromosome);
     if (row == CD_NONE) return;
     double place = fmax(domain->start - map->extents[row].low, 0) / map->span;
@@ -192,62 +200,62 @@ static void underline(cd_svg *svg, const layout *map, const cd_listed_domain *do
                   top_of(map, row + (size_t)place) + map->height + 2,
                   fmax(width * SLICES * SLICE_WIDTH, 2), 3};
     cd_svg_rect(svg, box, CD_INK,
-                CD_TEXT_OF("%s, %s %s: %s", cd_survey_state_name(survey, domain->state).text,
-                           CD_NUMBER(domain->size), survey->unit,
+                CD_TEXT_OF("%s, %s %s: %s", cd_report_state_name(stream, domain->state).text,
+                           CD_NUMBER(domain->size), stream->unit,
                            cd_phrase_cut(domain->genes ?: "", 60).text));
 }
 
-static cd_svg *draw_sample(const layout *map, size_t sample) {
-    const cd_survey *survey = map->survey;
+static cd_svg *draw_sample(const genome_layout *map, size_t sample) {
+    const cd_report_stream *stream = map->stream;
     cd_svg *svg =
         cd_svg_new(CD_SVG_FULL, top_of(map, map->count * map->folds) + (map->folds > 1 ? 0 : 26));
     draw_states(svg, map);
     draw_rows(svg, map);
-    for (size_t state = 0; underlines(survey) && state < survey->state_count; state++) {
-        const GArray *domains = survey->states[state].domains;
+    for (size_t state = 0; underlines(stream) && state < stream->state_count; state++) {
+        const GArray *domains = stream->states[state].domains;
         for (size_t i = 0; i < domains->len; i++) {
             const cd_listed_domain *domain = &g_array_index(domains, cd_listed_domain, i);
             if (domain->significant && domain->sample == sample) underline(svg, map, domain);
         }
     }
-    cd_survey_legend(survey, svg);
+    cd_report_legend(stream, svg);
     return svg;
 }
 
-static void close_figure(cd_page *page, const layout *map, size_t samples_left_out) {
-    const cd_survey *survey = map->survey;
+static void close_figure(cd_html_page *page, const genome_layout *map, size_t samples_left_out) {
+    const cd_report_stream *stream = map->stream;
     g_autoptr(GString) caption = g_string_new("Each slice");
-    if (survey->has_coordinates)
+    if (stream->has_coordinates)
         g_string_append_printf(caption, " of %s", cd_phrase_bases(ceil(map->span / SLICES)).text);
     g_string_append_printf(
         caption, " is divided among the states of its %s, and is white where there are none near.",
-        survey->unit);
-    if (underlines(survey)) g_string_append(caption, " Significant domains are underlined.");
+        stream->unit);
+    if (underlines(stream)) g_string_append(caption, " Significant domains are underlined.");
     if (map->left_out)
         g_string_append_printf(caption, " %s shorter sequences are not drawn.",
                                CD_NUMBER(map->left_out));
     if (samples_left_out)
         g_string_append_printf(caption, " %s more samples are not drawn.",
                                CD_NUMBER(samples_left_out));
-    cd_page_figure(page, NULL, "States along the chromosomes", caption->str);
+    cd_html_figure(page, NULL, "States along the chromosomes", caption->str);
 }
 
-void cd_figures_genome(cd_page *page, const cd_survey *survey) {
-    if (survey->runs == 0) return;
-    cd_page_section(page, CD_SECTION_GENOME);
-    layout map = {.survey = survey};
+void cd_figures_genome(cd_html_page *page, const cd_report_stream *stream) {
+    if (stream->runs == 0) return;
+    cd_html_enter_section(page, CD_SECTION_GENOME);
+    genome_layout map = {.stream = stream};
     lay_out(&map);
     size_t index = 0, bytes = 0, drawn = 0;
-    for (; index < survey->blocks->len && bytes < MOST_BYTES && drawn < MOST_SAMPLES; drawn++) {
-        size_t sample = cd_survey_block(survey, index)->sample;
-        g_autofree float *weights = g_new0(float, map.count *slices_of(&map) * survey->state_count);
+    for (; index < stream->blocks->len && bytes < MOST_BYTES && drawn < MOST_SAMPLES; drawn++) {
+        size_t sample = cd_report_block_at(stream, index)->sample;
+        g_autofree float *weights = g_new0(float, map.count *slices_of(&map) * stream->state_count);
         map.weights = weights;
         paint_sample(&map, sample, &index);
         cd_svg *svg = draw_sample(&map, sample);
         bytes += svg->body->len;
-        const char *name = cd_names_at(survey->header->samples, sample);
-        cd_page_pane(page, *name ? name : "genome", svg);
+        const char *name = cd_names_at(stream->header->samples, sample);
+        cd_html_pane(page, *name ? name : "genome", svg);
     }
     close_figure(page, &map,
-                 index < survey->blocks->len ? cd_names_count(survey->header->samples) - drawn : 0);
+                 index < stream->blocks->len ? cd_names_count(stream->header->samples) - drawn : 0);
 }

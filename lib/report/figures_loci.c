@@ -11,29 +11,30 @@
 #define MOST_SAMPLES_ASKED 4 /* that get a pane of their own for what was asked */
 
 typedef struct {
-    const cd_survey *survey;
+    const cd_report_stream *stream;
     const cd_genes *annotation;
     GArray *loci;
     cd_block *block;
-    cd_places *places;
-} chooser;
+    cd_block_places *places;
+} locus_search;
 
-static size_t block_of_record(const cd_survey *survey, size_t record) {
+static size_t block_of_record(const cd_report_stream *stream, size_t record) {
     size_t index = 0;
-    while (index + 1 < survey->blocks->len && cd_survey_block(survey, index + 1)->first <= record)
+    while (index + 1 < stream->blocks->len &&
+           cd_report_block_at(stream, index + 1)->first <= record)
         index++;
     return index;
 }
 
-static double place_of_record(const chooser *work, size_t record) {
-    size_t index = block_of_record(work->survey, record);
-    cd_survey_fetch(work->survey, index, work->block, work->places);
-    return work->places->from[record - cd_survey_block(work->survey, index)->first];
+static double place_of_record(const locus_search *work, size_t record) {
+    size_t index = block_of_record(work->stream, record);
+    cd_report_fetch(work->stream, index, work->block, work->places);
+    return work->places->from[record - cd_report_block_at(work->stream, index)->first];
 }
 
 /* The records from `first` to `last`, and as many neighbours as their sequence has. */
-static void frame_genes(const chooser *work, size_t first, size_t last, cd_locus *locus) {
-    const cd_sequence *sequence = work->survey->source->sequences;
+static void frame_genes(const locus_search *work, size_t first, size_t last, cd_locus *locus) {
+    const cd_sequence *sequence = work->stream->source->sequences;
     while (sequence->first + sequence->count <= last) sequence++;
     size_t flank = MAX((last - first) / 6, first == last ? FLANK_GENES : FLANK_GENES / 2);
     locus->from = place_of_record(work, first - MIN(flank, first - sequence->first));
@@ -42,17 +43,17 @@ static void frame_genes(const chooser *work, size_t first, size_t last, cd_locus
     locus->to = place_of_record(work, MIN(last + flank, sequence->first + sequence->count - 1)) + 1;
 }
 
-static void frame_bases(const cd_survey *survey, double start, double end, cd_locus *locus) {
-    double flank = fmax(round((end - start) / 2), FLANK_BINS * (double)survey->header->bin_width);
-    double length = (double)g_array_index(survey->header->lengths, int64_t, locus->chromosome);
+static void frame_bases(const cd_report_stream *stream, double start, double end, cd_locus *locus) {
+    double flank = fmax(round((end - start) / 2), FLANK_BINS * (double)stream->header->bin_width);
+    double length = (double)g_array_index(stream->header->lengths, int64_t, locus->chromosome);
     locus->focus_from = start;
     locus->focus_to = end;
     locus->from = fmax(start - flank, 0);
     locus->to = fmax(fmin(end + flank, length > 0 ? length : INFINITY), locus->from + 1);
 }
 
-static void add_asked(const chooser *work, cd_locus locus, const char *name) {
-    const cd_names *samples = work->survey->header->samples;
+static void add_asked(const locus_search *work, cd_locus locus, const char *name) {
+    const cd_names *samples = work->stream->header->samples;
     size_t count = cd_names_count(samples), own = locus.sample;
     for (size_t i = 0; i < MIN(count, MOST_SAMPLES_ASKED); i++) {
         locus.sample = (own + i) % count;
@@ -62,11 +63,11 @@ static void add_asked(const chooser *work, cd_locus locus, const char *name) {
     }
 }
 
-static size_t find_chromosome(const cd_survey *survey, const char *name) {
+static size_t find_chromosome(const cd_report_stream *stream, const char *name) {
     g_autoptr(cd_names) names = cd_names_new();
     cd_names_add(names, name);
     g_autofree size_t *found =
-        cd_chromosomes_match(names, "--region", survey->header->chromosomes, "the stream");
+        cd_chromosomes_match(names, "--region", stream->header->chromosomes, "the stream");
     return found ? found[0] : CD_NONE;
 }
 
@@ -81,9 +82,9 @@ static bool read_position(const char *text, double *position) {
 }
 
 /* Names of chromosomes may hold colons themselves. */
-static bool read_region(const cd_survey *survey, const char *text, cd_locus *locus) {
+static bool read_region(const cd_report_stream *stream, const char *text, cd_locus *locus) {
     const char *colon = strrchr(text, ':');
-    if (cd_names_find(survey->header->chromosomes, text) != CD_NONE) colon = NULL;
+    if (cd_names_find(stream->header->chromosomes, text) != CD_NONE) colon = NULL;
     locus->to = INFINITY;
     if (colon) {
         g_auto(GStrv) ends = g_strsplit(colon + 1, "-", 3);
@@ -93,18 +94,18 @@ static bool read_region(const cd_survey *survey, const char *text, cd_locus *loc
         locus->from = fmax(locus->from - 1, 0);
     }
     g_autofree char *name = colon ? g_strndup(text, (size_t)(colon - text)) : g_strdup(text);
-    locus->chromosome = find_chromosome(survey, name);
+    locus->chromosome = find_chromosome(stream, name);
     return locus->chromosome != CD_NONE ||
            cd_fail("--region: the stream has no chromosome %s", name);
 }
 
-static bool add_region(const chooser *work, const char *text) {
-    const cd_survey *survey = work->survey;
+static bool add_region(const locus_search *work, const char *text) {
+    const cd_report_stream *stream = work->stream;
     cd_locus locus = {.sample = CD_NONE};
-    if (!read_region(survey, text, &locus)) return false;
+    if (!read_region(stream, text, &locus)) return false;
     double high = 0;
-    for (size_t i = 0; i < survey->blocks->len; i++) {
-        const cd_surveyed_block *block = cd_survey_block(survey, i);
+    for (size_t i = 0; i < stream->blocks->len; i++) {
+        const cd_report_block *block = cd_report_block_at(stream, i);
         if (block->chromosome != locus.chromosome || block->high <= locus.from ||
             block->low >= locus.to)
             continue;
@@ -122,8 +123,8 @@ static bool may_name_genes(const cd_column *column) {
            column->role != CD_ROLE_STRAND;
 }
 
-static size_t find_in_block(const chooser *work, const char *name) {
-    const cd_header *header = work->survey->header;
+static size_t find_in_block(const locus_search *work, const char *name) {
+    const cd_header *header = work->stream->header;
     for (size_t column = 0; column < header->column_count; column++) {
         if (!may_name_genes(&header->columns[column])) continue;
         const char *const *texts = cd_block_texts(work->block, column);
@@ -131,32 +132,32 @@ static size_t find_in_block(const chooser *work, const char *name) {
             if (g_ascii_strcasecmp(texts[i], name) == 0) return i;
     }
     for (size_t i = 0; i < work->block->count; i++)
-        if (strcmp(cd_survey_record_name(work->survey, work->block, i).text, name) == 0) return i;
+        if (strcmp(cd_report_record_name(work->stream, work->block, i).text, name) == 0) return i;
     return CD_NONE;
 }
 
-static bool add_annotated_gene(const chooser *work, const char *name) {
+static bool add_annotated_gene(const locus_search *work, const char *name) {
     const cd_genes *genes = work->annotation;
     if (!genes)
         return cd_fail_usage("--gene: the stream names no genes; give an annotation with --genes");
     for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
         if (g_ascii_strcasecmp(gene->name, name) != 0) continue;
         cd_locus locus = {.chromosome = gene->chromosome};
-        frame_bases(work->survey, (double)gene->body.start, (double)gene->body.end, &locus);
+        frame_bases(work->stream, (double)gene->body.start, (double)gene->body.end, &locus);
         add_asked(work, locus, gene->name);
         return true;
     }
     return cd_fail("--gene: the annotation has no gene %s on the stream's chromosomes", name);
 }
 
-static bool add_gene(const chooser *work, const char *name) {
-    const cd_survey *survey = work->survey;
-    if (survey->covers_bases) return add_annotated_gene(work, name);
-    for (size_t i = 0; cd_source_block(survey->source, i, work->block); i++) {
+static bool add_gene(const locus_search *work, const char *name) {
+    const cd_report_stream *stream = work->stream;
+    if (stream->covers_bases) return add_annotated_gene(work, name);
+    for (size_t i = 0; cd_source_block(stream->source, i, work->block); i++) {
         size_t record = find_in_block(work, name);
         if (record == CD_NONE) continue;
         cd_locus locus = {.sample = work->block->sample, .chromosome = work->block->chromosome};
-        record += cd_survey_block(survey, i)->first;
+        record += cd_report_block_at(stream, i)->first;
         frame_genes(work, record, record, &locus);
         add_asked(work, locus, name);
         return true;
@@ -164,7 +165,7 @@ static bool add_gene(const chooser *work, const char *name) {
     return cd_fail("--gene: the stream has no gene %s", name);
 }
 
-static bool add_genes(const chooser *work, const char *list) {
+static bool add_genes(const locus_search *work, const char *list) {
     g_auto(GStrv) names = g_strsplit(list, ",", -1);
     for (char **name = names; *name; name++)
         if (*g_strstrip(*name) && !add_gene(work, *name)) return false;
@@ -172,14 +173,14 @@ static bool add_genes(const chooser *work, const char *list) {
 }
 
 /* By its middle gene, since the genes at its ends are the least typical. */
-static cd_phrase name_of_domain(const cd_survey *survey, const cd_listed_domain *domain) {
-    cd_phrase state = cd_survey_state_name(survey, domain->state);
+static cd_phrase name_of_domain(const cd_report_stream *stream, const cd_listed_domain *domain) {
+    cd_phrase state = cd_report_state_name(stream, domain->state);
     if (!domain->genes) {
-        const char *chromosome = cd_names_at(survey->header->chromosomes, domain->chromosome);
-        return survey->state_count > 5
+        const char *chromosome = cd_names_at(stream->header->chromosomes, domain->chromosome);
+        return stream->state_count > 5
                    ? state
                    : cd_phrase_of("%s: %s %s", state.text, chromosome,
-                                  survey->has_coordinates ? cd_phrase_bases(domain->start).text
+                                  stream->has_coordinates ? cd_phrase_bases(domain->start).text
                                                           : CD_NUMBER(domain->start + 1));
     }
     g_auto(GStrv) names = g_strsplit(domain->genes, " ", -1);
@@ -187,30 +188,31 @@ static cd_phrase name_of_domain(const cd_survey *survey, const cd_listed_domain 
                         cd_phrase_cut(names[g_strv_length(names) / 2], 20).text);
 }
 
-static void add_domain(const chooser *work, const cd_listed_domain *domain) {
+static void add_domain(const locus_search *work, const cd_listed_domain *domain) {
     cd_locus locus = {.sample = domain->sample,
                       .chromosome = domain->chromosome,
-                      .name = name_of_domain(work->survey, domain)};
-    if (work->survey->covers_bases)
-        frame_bases(work->survey, domain->start, domain->end, &locus);
+                      .name = name_of_domain(work->stream, domain)};
+    if (work->stream->covers_bases)
+        frame_bases(work->stream, domain->start, domain->end, &locus);
     else
         frame_genes(work, domain->first, domain->last, &locus);
     g_array_append_val(work->loci, locus);
 }
 
-static void add_best_domains(const chooser *work) {
-    const cd_survey *survey = work->survey;
-    size_t each = survey->state_count <= 3 ? 3 : survey->state_count <= 5 ? 2 : 1, added = 0;
-    for (size_t state = 0; state < survey->state_count && added < MOST_DOMAINS; state++) {
-        const GArray *domains = survey->states[state].domains;
+static void add_best_domains(const locus_search *work) {
+    const cd_report_stream *stream = work->stream;
+    size_t each = stream->state_count <= 3 ? 3 : stream->state_count <= 5 ? 2 : 1, added = 0;
+    for (size_t state = 0; state < stream->state_count && added < MOST_DOMAINS; state++) {
+        const GArray *domains = stream->states[state].domains;
         for (size_t i = 0; i < MIN(each, domains->len); i++, added++)
             add_domain(work, &g_array_index(domains, cd_listed_domain, i));
     }
 }
 
-static void close_figure(cd_page *page, const cd_survey *survey, const cd_locus_tracks *tracks) {
+static void close_figure(cd_html_page *page, const cd_report_stream *stream,
+                         const cd_locus_tracks *tracks) {
     g_autoptr(GString) caption =
-        g_string_new(survey->covers_bases
+        g_string_new(stream->covers_bases
                          ? "Each track shows a column's mean, up to the number at its right."
                          : "Records stand side by side in order of position. Each row is shaded "
                            "between its own 2nd and 98th percentile.");
@@ -218,31 +220,31 @@ static void close_figure(cd_page *page, const cd_survey *survey, const cd_locus_
         caption,
         " The black bar marks the gene asked for, or one of the %s runs of a state."
         " Add loci with --gene and --region.",
-        survey->tested ? "highest-scoring" : "largest");
+        stream->tested ? "highest-scoring" : "largest");
     if (tracks->left_out)
         g_string_append_printf(caption, " %zu more columns are left out; choose with -c.",
                                tracks->left_out);
-    cd_page_figure(page, NULL, "Locus view", caption->str);
+    cd_html_figure(page, NULL, "Locus view", caption->str);
 }
 
-void cd_figures_loci_keep(cd_survey *survey, const cd_locus_tracks *tracks,
+void cd_figures_loci_keep(cd_report_stream *stream, const cd_locus_tracks *tracks,
                           const cd_loci_request *request) {
-    if (survey->state_column == CD_NONE && !request->genes && !request->regions) return;
+    if (stream->state_column == CD_NONE && !request->genes && !request->regions) return;
     for (size_t i = 0; i < tracks->count; i++) {
         const GArray *columns = tracks->at[i].columns;
-        cd_source_keep(survey->source, (const size_t *)columns->data, columns->len);
+        cd_source_keep(stream->source, (const size_t *)columns->data, columns->len);
     }
-    if (!request->genes || survey->covers_bases) return;
-    for (size_t i = 0; i < survey->header->column_count; i++)
-        if (may_name_genes(&survey->header->columns[i])) cd_source_keep(survey->source, &i, 1);
+    if (!request->genes || stream->covers_bases) return;
+    for (size_t i = 0; i < stream->header->column_count; i++)
+        if (may_name_genes(&stream->header->columns[i])) cd_source_keep(stream->source, &i, 1);
 }
 
-bool cd_figures_loci(cd_page *page, const cd_survey *survey, cd_locus_tracks *tracks,
+bool cd_figures_loci(cd_html_page *page, const cd_report_stream *stream, cd_locus_tracks *tracks,
                      const cd_loci_request *request) {
     g_autoptr(GArray) loci = g_array_new(false, false, sizeof(cd_locus));
     g_autoptr(cd_block) block = cd_block_new();
-    g_autofree cd_places *places = g_new(cd_places, 1);
-    chooser work = {survey, request->annotation, loci, block, places};
+    g_autofree cd_block_places *places = g_new(cd_block_places, 1);
+    locus_search work = {stream, request->annotation, loci, block, places};
     for (size_t i = 0; request->genes && i < request->genes->len; i++)
         if (!add_genes(&work, request->genes->pdata[i])) return false;
     for (size_t i = 0; request->regions && i < request->regions->len; i++)
@@ -250,13 +252,13 @@ bool cd_figures_loci(cd_page *page, const cd_survey *survey, cd_locus_tracks *tr
     add_best_domains(&work);
     if (!loci->len) return true;
 
-    cd_locus_tracks_find_ranges(tracks, survey);
-    cd_page_section(page, CD_SECTION_LOCI);
+    cd_locus_tracks_find_ranges(tracks, stream);
+    cd_html_enter_section(page, CD_SECTION_LOCI);
     for (size_t i = 0; i < loci->len; i++) {
         const cd_locus *locus = &g_array_index(loci, cd_locus, i);
-        cd_page_pane(page, locus->name.text,
-                     cd_locus_draw(locus, survey, tracks, request->annotation));
+        cd_html_pane(page, locus->name.text,
+                     cd_locus_draw(locus, stream, tracks, request->annotation));
     }
-    close_figure(page, survey, tracks);
+    close_figure(page, stream, tracks);
     return true;
 }

@@ -5,10 +5,10 @@
 #include "report/heatmap.h"
 #include "report/plot.h"
 
-static cd_heatmap *heatmap_of_states(const cd_survey *survey) {
+static cd_heatmap *heatmap_of_states(const cd_report_stream *stream) {
     cd_heatmap *map = cd_heatmap_new();
-    for (size_t i = 0; i < survey->state_count; i++)
-        cd_heatmap_row(map, cd_survey_state_name(survey, i + 1).text, survey->states[i].color);
+    for (size_t i = 0; i < stream->state_count; i++)
+        cd_heatmap_row(map, cd_report_state_name(stream, i + 1).text, stream->states[i].color);
     return map;
 }
 
@@ -23,7 +23,8 @@ static cd_phrase short_number(double value) {
     return fabs(value) < 1 ? cd_phrase_of("%.2f", value) : cd_phrase_compact(value);
 }
 
-/* A model that train did not make has no "means", but the common families' parameters are means. */
+/* A model that train did not make has no "means", and the report loads no plugin to work them out.
+ * A parameter with one of these names is taken for the means, whichever family it belongs to. */
 static cd_arrays means_from_parameters(const cd_stored_model *model) {
     cd_arrays means = {0};
     for (size_t i = 0; i < model->emission_count; i++) {
@@ -42,60 +43,60 @@ static cd_arrays means_from_parameters(const cd_stored_model *model) {
     return means;
 }
 
-static void add_means(cd_page *page, const cd_survey *survey) {
-    const cd_stored_model *model = survey->header->model;
+static void add_means(cd_html_page *page, const cd_report_stream *stream) {
+    const cd_stored_model *model = stream->header->model;
     cd_arrays means = model->notes->means.count ? cd_arrays_copy(model->notes->means)
                                                 : means_from_parameters(model);
-    cd_heatmap *map = heatmap_of_states(survey);
+    cd_heatmap *map = heatmap_of_states(stream);
     for (size_t c = 0; c < means.count; c++) {
         const cd_array *values = means.at[c];
         const char *column = values->name;
         double low = 0, high = is_probability(model, column) ? 1 : -INFINITY;
-        for (size_t i = 0; i < survey->state_count; i++) {
+        for (size_t i = 0; i < stream->state_count; i++) {
             low = fmin(low, cd_array_at(values, i));
             high = fmax(high, cd_array_at(values, i));
         }
-        for (size_t i = 0; i < survey->state_count; i++) {
+        for (size_t i = 0; i < stream->state_count; i++) {
             double mean = cd_array_at(values, i);
-            cd_heatmap_set(map, cd_survey_state_name(survey, i + 1).text, column,
+            cd_heatmap_set(map, cd_report_state_name(stream, i + 1).text, column,
                            high > low ? (mean - low) / (high - low) : 0, short_number(mean).text);
         }
     }
     cd_heatmap_style style = {
         .low = "low", .high = "high", .width = means.count <= 10 ? CD_SVG_HALF + 16 : 0};
     cd_arrays_clear(&means);
-    cd_page_figure(
+    cd_html_figure(
         page, cd_heatmap_draw(map, style), "State means",
         "Each column's fitted mean in each state; in a regression, at average predictors. "
         "Each column is shaded up to its highest mean, and a 0/1 mark up to 1.");
 }
 
-static void add_shares(cd_page *page, const cd_survey *survey) {
-    cd_phrase title = cd_phrase_of("%% of %s", survey->unit);
+static void add_shares(cd_html_page *page, const cd_report_stream *stream) {
+    cd_phrase title = cd_phrase_of("%% of %s", stream->unit);
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.y_title = title.text, .sideways = true, .wide = true});
-    for (size_t i = 0; survey->size > 0 && i < survey->state_count; i++) {
-        const cd_surveyed_state *state = &survey->states[i];
-        double percent = 100 * state->size / survey->size;
+    for (size_t i = 0; stream->size > 0 && i < stream->state_count; i++) {
+        const cd_report_state *state = &stream->states[i];
+        double percent = 100 * state->size / stream->size;
         cd_plot_add(plot,
-                    (cd_mark){CD_MARK_BAR, .category = cd_survey_state_name(survey, i + 1).text,
+                    (cd_mark){CD_MARK_BAR, .category = cd_report_state_name(stream, i + 1).text,
                               .y = percent, .color = state->color,
                               .note = CD_TEXT_OF("%s (%.1f%%)", CD_NUMBER(state->size), percent)});
     }
-    cd_page_figure(page, cd_plot_draw(plot), "Size of each state",
-                   CD_TEXT_OF("The %s that were decoded into each state.", survey->unit));
+    cd_html_figure(page, cd_plot_draw(plot), "Size of each state",
+                   CD_TEXT_OF("The %s that were decoded into each state.", stream->unit));
 }
 
-static void add_transitions(cd_page *page, const cd_survey *survey) {
-    const cd_stored_model *model = survey->header->model;
-    size_t states = MIN(model->states, survey->state_count);
-    cd_heatmap *map = heatmap_of_states(survey);
+static void add_transitions(cd_html_page *page, const cd_report_stream *stream) {
+    const cd_stored_model *model = stream->header->model;
+    size_t states = MIN(model->states, stream->state_count);
+    cd_heatmap *map = heatmap_of_states(stream);
     for (size_t to = 0; states > 1 && to < states; to++) {
         cd_phrase name = cd_phrase_of("%zu", to + 1);
-        cd_heatmap_column(map, name.text, survey->states[to].color);
+        cd_heatmap_column(map, name.text, stream->states[to].color);
         for (size_t from = 0; from < states; from++) {
             double probability = model->transition->values[from * model->states + to];
-            cd_heatmap_set(map, cd_survey_state_name(survey, from + 1).text, name.text,
+            cd_heatmap_set(map, cd_report_state_name(stream, from + 1).text, name.text,
                            sqrt(probability), short_number(probability).text);
         }
     }
@@ -105,17 +106,17 @@ static void add_transitions(cd_page *page, const cd_survey *survey) {
                                    cd_phrase_bases(distance).text);
     cd_heatmap_style style = {
         .low = "0", .high = "1", .width = states <= 11 ? CD_SVG_HALF + 16 : 0};
-    cd_page_figure(
+    cd_html_figure(
         page, cd_heatmap_draw(map, style), "Transitions",
         CD_TEXT_OF("Probabilities of going from the row's state to the column's, shaded by "
                    "their square root.%s",
                    distance > 0 ? reach.text : ""));
 }
 
-static void add_criterion(cd_page *page, const cd_stored_model *model, bool held_out) {
+static void add_criterion(cd_html_page *page, const cd_stored_model *model, bool held_out) {
     const GPtrArray *fits = model->notes->fits;
     const char *name = held_out ? "held-out log-likelihood" : "BIC";
-    cd_plot *plot = cd_plot_new((cd_plot_style){"states", name, .x_scale = CD_SCALE_WHOLE});
+    cd_plot *plot = cd_plot_new((cd_plot_style){"states", name, .x_scale = CD_AXIS_WHOLE});
     for (size_t i = 0; fits && fits->len > 1 && i < fits->len; i++) {
         const cd_notes *fit = fits->pdata[i];
         double value = held_out ? fit->held_out : fit->bic;
@@ -128,41 +129,41 @@ static void add_criterion(cd_page *page, const cd_stored_model *model, bool held
         if (!mark.faint) mark.color = CD_CONTRAST;
         cd_plot_add_as(plot, mark, CD_MARK_DOT);
     }
-    cd_page_figure(page, cd_plot_draw(plot), CD_TEXT_OF("Number of states, by %s", name),
+    cd_html_figure(page, cd_plot_draw(plot), CD_TEXT_OF("Number of states, by %s", name),
                    "Larger is better. The filled point is the model on this page.");
 }
 
-static void add_trace(cd_page *page, const cd_array *trace) {
+static void add_trace(cd_html_page *page, const cd_array *trace) {
     cd_plot *plot =
-        cd_plot_new((cd_plot_style){"iteration", "log-likelihood", .x_scale = CD_SCALE_WHOLE});
+        cd_plot_new((cd_plot_style){"iteration", "log-likelihood", .x_scale = CD_AXIS_WHOLE});
     size_t count = trace ? trace->count : 0;
     for (size_t i = 0; count > 1 && i < count; i += 1 + count / 2000)
         cd_plot_add(plot, (cd_mark){CD_MARK_LINE, .x = (double)i + 1, .y = cd_array_at(trace, i),
                                     .color = CD_ACCENT});
-    cd_page_figure(page, cd_plot_draw(plot), "Convergence",
+    cd_html_figure(page, cd_plot_draw(plot), "Convergence",
                    "The best start's log-likelihood as its fit went on. It should end level.");
 }
 
-static void add_starts(cd_page *page, const cd_array *starts) {
+static void add_starts(cd_html_page *page, const cd_array *starts) {
     cd_plot *plot =
-        cd_plot_new((cd_plot_style){"start", "log-likelihood", .x_scale = CD_SCALE_WHOLE});
+        cd_plot_new((cd_plot_style){"start", "log-likelihood", .x_scale = CD_AXIS_WHOLE});
     for (size_t i = 0; starts && starts->count > 1 && i < starts->count; i++)
         cd_plot_add(plot, (cd_mark){CD_MARK_DOT, .x = (double)i + 1, .y = cd_array_at(starts, i),
                                     .color = CD_ACCENT,
                                     .tip = CD_TEXT_OF("%.2f", cd_array_at(starts, i))});
-    cd_page_figure(page, cd_plot_draw(plot), "Starts",
+    cd_html_figure(page, cd_plot_draw(plot), "Starts",
                    "The log-likelihood that each start reached. When several share the highest, "
                    "it is less likely to be a local optimum.");
 }
 
-void cd_figures_model(cd_page *page, const cd_survey *survey) {
-    const cd_stored_model *model = survey->header->model;
-    cd_page_section(page, CD_SECTION_STATES);
-    if (model) add_means(page, survey);
-    if (model) add_transitions(page, survey);
-    add_shares(page, survey);
+void cd_figures_model(cd_html_page *page, const cd_report_stream *stream) {
+    const cd_stored_model *model = stream->header->model;
+    cd_html_enter_section(page, CD_SECTION_STATES);
+    if (model) add_means(page, stream);
+    if (model) add_transitions(page, stream);
+    add_shares(page, stream);
     if (!model) return;
-    cd_page_section(page, CD_SECTION_FIT);
+    cd_html_enter_section(page, CD_SECTION_FIT);
     add_criterion(page, model, false);
     add_criterion(page, model, true);
     add_trace(page, model->notes->trace);

@@ -7,34 +7,34 @@
 #define MOST_SOURCES 400 /* of counts, over all steps */
 #define LONGEST_COMMAND 1500
 
-static void add_count(cd_page *page, double count, const char *plural) {
+static void add_count(cd_html_page *page, double count, const char *plural) {
     int length = (int)strlen(plural) - (count == 1);
-    cd_page_fact(page, CD_NUMBER(count), CD_TEXT_OF("%.*s", length, plural));
+    cd_html_fact(page, CD_NUMBER(count), CD_TEXT_OF("%.*s", length, plural));
 }
 
-static void add_facts(cd_page *page, const cd_survey *survey) {
-    const cd_header *header = survey->header;
-    double size = header->kind == CD_KIND_SEGMENTS && survey->runs > 0
-                      ? survey->size
-                      : (double)survey->source->count;
+static void add_facts(cd_html_page *page, const cd_report_stream *stream) {
+    const cd_header *header = stream->header;
+    double size = header->kind == CD_KIND_SEGMENTS && stream->runs > 0
+                      ? stream->size
+                      : (double)stream->source->count;
     if (header->bin_width && header->kind != CD_KIND_ROWS)
-        cd_page_fact(page, CD_NUMBER(size),
+        cd_html_fact(page, CD_NUMBER(size),
                      CD_TEXT_OF("bins of %s", cd_phrase_bases((double)header->bin_width).text));
     else
-        add_count(page, size, survey->unit);
+        add_count(page, size, stream->unit);
     if (cd_names_count(header->samples) > 1)
         add_count(page, (double)cd_names_count(header->samples), "samples");
-    if (survey->state_count) add_count(page, (double)survey->state_count, "states");
-    if (survey->runs > 0) add_count(page, survey->runs, "runs");
-    if (survey->tested) add_count(page, survey->significant, "significant domains");
+    if (stream->state_count) add_count(page, (double)stream->state_count, "states");
+    if (stream->runs > 0) add_count(page, stream->runs, "runs");
+    if (stream->tested) add_count(page, stream->significant, "significant domains");
     const cd_notes *notes = header->model ? header->model->notes : NULL;
     if (notes && !isnan(notes->log_likelihood))
-        cd_page_fact(page, CD_NUMBER(notes->log_likelihood), "log-likelihood of the fit");
+        cd_html_fact(page, CD_NUMBER(notes->log_likelihood), "log-likelihood of the fit");
     if (notes && notes->converged == CD_NO)
-        cd_page_notice(
+        cd_html_notice(
             page, "The fit stopped before it converged; train again with a larger --max-iter.");
-    if (survey->state_column == CD_NONE)
-        cd_page_notice(
+    if (stream->state_column == CD_NONE)
+        cd_html_notice(
             page, "The stream has no states. Run chromdom decode to see them along the genome.");
 }
 
@@ -55,9 +55,9 @@ static void write_counts(GString *html, const GArray *counts, size_t *room) {
     }
 }
 
-static void add_history(cd_page *page, const GArray *history) {
-    cd_page_section(page, CD_SECTION_HISTORY);
-    GString *html = cd_page_html(page);
+static void add_history(cd_html_page *page, const GArray *history) {
+    cd_html_enter_section(page, CD_SECTION_HISTORY);
+    GString *html = cd_html_section_text(page);
     g_string_append(html, "<div class='card full'><ol class='steps'>");
     size_t steps = history->len, room = MOST_SOURCES;
     for (size_t i = 0; i < steps; i++) {
@@ -76,7 +76,7 @@ static void add_history(cd_page *page, const GArray *history) {
               steps > MOST_STEPS ? " Those in the middle are left out." : "", PACKAGE_VERSION);
 }
 
-void cd_figures_summary(cd_page *page, const cd_survey *survey) {
-    add_facts(page, survey);
-    add_history(page, survey->header->history);
+void cd_figures_summary(cd_html_page *page, const cd_report_stream *stream) {
+    add_facts(page, stream);
+    add_history(page, stream->header->history);
 }

@@ -1,14 +1,11 @@
-/* A matrix of shaded cells, whose rows and columns stand in the order in which they are named. */
+/* A matrix of shaded cells, whose rows and columns stand in the order in which they are named.
+ * Those past the first hundred are left out, with a note. */
 #ifndef CD_REPORT_HEATMAP_H
 #define CD_REPORT_HEATMAP_H
 
-#include "base/names.h"
 #include "report/svg.h"
 
-#define CD_HEATMAP_SIDE                                                      \
-    100 /* most rows, and most columns; later ones are left out, with a note \
-         */
-#define CD_NO_CHIP UINT32_MAX
+#define CD_NO_SWATCH UINT32_MAX
 
 typedef struct {
     const char *title;      /* or NULL */
@@ -22,7 +19,7 @@ typedef struct cd_heatmap cd_heatmap;
 
 cd_heatmap *cd_heatmap_new(void);
 
-/* Optional: fixes the place of a row or column, and gives it a chip of colour. */
+/* Optional: fixes the place of a row or column, and gives it a swatch of colour. */
 void cd_heatmap_row(cd_heatmap *map, const char *name, uint32_t color);
 void cd_heatmap_column(cd_heatmap *map, const char *name, uint32_t color);
 

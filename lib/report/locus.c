@@ -90,31 +90,31 @@ static void find_track_values(const cd_locus_track *track, cd_block *block, doub
 }
 
 /* Peaks are rare among bins, so their range reaches further into the tail. */
-static void find_range(const cd_survey *survey, cd_locus_track *track) {
+static void find_range(const cd_report_stream *stream, cd_locus_track *track) {
     g_autoptr(cd_block) block = cd_block_new();
     g_autofree double *sample = g_new(double, SAMPLED_BLOCKS *CD_BLOCK_RECORDS);
-    size_t count = 0, step = survey->blocks->len / SAMPLED_BLOCKS + 1;
-    for (size_t index = 0; index < survey->blocks->len; index += step) {
-        cd_source_block(survey->source, index, block);
+    size_t count = 0, step = stream->blocks->len / SAMPLED_BLOCKS + 1;
+    for (size_t index = 0; index < stream->blocks->len; index += step) {
+        cd_source_block(stream->source, index, block);
         double *values = sample + count;
         find_track_values(track, block, values);
         for (size_t i = 0; i < block->count; i++)
             if (isfinite(values[i])) sample[count++] = values[i];
     }
     if (!count) return;
-    size_t tail = count / (survey->covers_bases ? 1000 : 50);
+    size_t tail = count / (stream->covers_bases ? 1000 : 50);
     track->low = gsl_stats_select(sample, 1, count, tail);
     track->high = gsl_stats_select(sample, 1, count, count - 1 - tail);
     if (track->high == track->low) gsl_stats_minmax(&track->low, &track->high, sample, 1, count);
 }
 
-void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_survey *survey) {
-    for (size_t i = 0; i < tracks->count; i++) find_range(survey, &tracks->at[i]);
+void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_report_stream *stream) {
+    for (size_t i = 0; i < tracks->count; i++) find_range(stream, &tracks->at[i]);
 }
 
 /* A locus is cut into cells: of equal length for bins, and of one gene, or a few, for genes. */
 typedef struct {
-    const cd_survey *survey;
+    const cd_report_stream *stream;
     const cd_locus_tracks *tracks;
     const cd_locus *locus;
 
@@ -133,7 +133,7 @@ typedef struct {
 typedef struct {
     locus_view *view;
     cd_block *block;
-    cd_places places;
+    cd_block_places places;
     size_t gene; /* the next of the locus's genes that the sample may have */
     size_t first[CD_BLOCK_RECORDS], end[CD_BLOCK_RECORDS]; /* each record's cells */
 } cell_reader;
@@ -148,7 +148,7 @@ static void list_genes(cell_reader *now, G_GNUC_UNUSED size_t row) {
         if (!is_inside(now, i)) continue;
         g_array_append_val(now->view->gene_places, now->places.from[i]);
         g_ptr_array_add(now->view->gene_names,
-                        g_strdup(cd_survey_record_name(now->view->survey, now->block, i).text));
+                        g_strdup(cd_report_record_name(now->view->stream, now->block, i).text));
     }
 }
 
@@ -184,12 +184,12 @@ static void add_values(cell_reader *now, size_t track) {
 
 /* A cell has the state of its last record. */
 static void fill_cells(cell_reader *now, size_t row) {
-    const cd_survey *survey = now->view->survey;
+    const cd_report_stream *stream = now->view->stream;
     const double *states =
-        survey->state_column == CD_NONE ? NULL : cd_block_numbers(now->block, survey->state_column);
+        stream->state_column == CD_NONE ? NULL : cd_block_numbers(now->block, stream->state_column);
     for (size_t i = 0; i < now->block->count; i++) {
         now->first[i] = now->end[i] = 0;
-        if (is_inside(now, i)) (survey->covers_bases ? place_bin : place_gene)(now, i);
+        if (is_inside(now, i)) (stream->covers_bases ? place_bin : place_gene)(now, i);
         for (size_t cell = now->first[i]; cell < now->end[i] && states && states[i] > 0; cell++)
             now->view->states[row][cell] = (uint16_t)states[i];
     }
@@ -198,22 +198,22 @@ static void fill_cells(cell_reader *now, size_t row) {
 }
 
 static void each_block(cell_reader *now, size_t row, void (*take)(cell_reader *now, size_t row)) {
-    const cd_survey *survey = now->view->survey;
+    const cd_report_stream *stream = now->view->stream;
     const cd_locus *locus = now->view->locus;
     now->gene = 0;
-    for (size_t i = 0; i < survey->blocks->len; i++) {
-        const cd_surveyed_block *one = cd_survey_block(survey, i);
+    for (size_t i = 0; i < stream->blocks->len; i++) {
+        const cd_report_block *one = cd_report_block_at(stream, i);
         if (one->sample != now->view->samples[row] || one->chromosome != locus->chromosome ||
             one->low >= locus->to || one->high <= locus->from)
             continue;
-        cd_survey_fetch(survey, i, now->block, &now->places);
+        cd_report_fetch(stream, i, now->block, &now->places);
         take(now, row);
     }
 }
 
 static void read_cells(locus_view *view) {
     view->samples[view->sample_count++] = view->locus->sample;
-    for (size_t i = 0; i < cd_names_count(view->survey->header->samples); i++)
+    for (size_t i = 0; i < cd_names_count(view->stream->header->samples); i++)
         if (i != view->locus->sample && view->sample_count < MOST_SAMPLES)
             view->samples[view->sample_count++] = i;
 
@@ -221,7 +221,7 @@ static void read_cells(locus_view *view) {
     g_autofree cell_reader *now = g_new0(cell_reader, 1);
     now->view = view;
     now->block = block;
-    bool of_bins = view->survey->covers_bases;
+    bool of_bins = view->stream->covers_bases;
     if (!of_bins) each_block(now, 0, list_genes);
     view->cell_count = of_bins ? MOST_CELLS : MIN(view->gene_places->len, MOST_CELLS);
     for (size_t row = 0; row < view->sample_count; row++) each_block(now, row, fill_cells);
@@ -260,14 +260,14 @@ static void draw_row(const locus_view *on, const char *name, const uint32_t *col
 }
 
 static void draw_states(const locus_view *on) {
-    const cd_survey *survey = on->survey;
-    for (size_t row = 0; survey->runs > 0 && row < on->sample_count; row++) {
+    const cd_report_stream *stream = on->stream;
+    for (size_t row = 0; stream->runs > 0 && row < on->sample_count; row++) {
         uint32_t colors[MOST_CELLS] = {0};
         for (size_t cell = 0; cell < on->cell_count; cell++) {
             size_t state = on->states[row][cell];
-            if (state) colors[cell] = MAX(survey->states[state - 1].color, 1);
+            if (state) colors[cell] = MAX(stream->states[state - 1].color, 1);
         }
-        const char *sample = cd_names_at(survey->header->samples, on->samples[row]);
+        const char *sample = cd_names_at(stream->header->samples, on->samples[row]);
         draw_row(on, on->sample_count > 1 ? sample : "state", colors);
     }
     on->svg->height += 8;
@@ -305,7 +305,8 @@ static void draw_profile(const locus_view *on, size_t index) {
         last = height;
     }
     g_string_append(body, "z'/>");
-    cd_svg_line(on->svg, LEFT, floor_y + 0.5, LEFT + WIDTH, floor_y + 0.5, CD_FAINT);
+    cd_svg_line(on->svg, (cd_point){LEFT, floor_y + 0.5}, (cd_point){LEFT + WIDTH, floor_y + 0.5},
+                CD_FAINT, 1, false);
     cd_svg_text(on->svg, LEFT + WIDTH + 5, on->svg->height + 7, cd_phrase_compact(high).text,
                 (cd_font){.size = 10, .color = CD_MUTED});
     name_row(on, track->name, PROFILE);
@@ -370,15 +371,15 @@ static void draw_annotation(const locus_view *on, const cd_genes *genes) {
 }
 
 static void draw_heading(const locus_view *on) {
-    const cd_survey *survey = on->survey;
+    const cd_report_stream *stream = on->stream;
     const cd_locus *locus = on->locus;
-    cd_phrase size = survey->covers_bases
+    cd_phrase size = stream->covers_bases
                          ? cd_phrase_bases(locus->to - locus->from)
-                         : cd_phrase_of("%s %s", CD_NUMBER(on->gene_places->len), survey->unit);
-    const char *sample = cd_names_at(survey->header->samples, locus->sample);
+                         : cd_phrase_of("%s %s", CD_NUMBER(on->gene_places->len), stream->unit);
+    const char *sample = cd_names_at(stream->header->samples, locus->sample);
     cd_svg_text(on->svg, LEFT, 8,
                 CD_TEXT_OF("%s  ·  %s%s%s",
-                           cd_survey_place(survey, locus->chromosome, locus->from, locus->to).text,
+                           cd_report_region(stream, locus->chromosome, locus->from, locus->to).text,
                            size.text, *sample ? "  ·  marks of " : "", sample),
                 (cd_font){.bold = true});
     double from = x_of_place(on, locus->focus_from), to = x_of_place(on, locus->focus_to);
@@ -388,7 +389,7 @@ static void draw_heading(const locus_view *on) {
 }
 
 static void draw_view(const locus_view *on, const cd_genes *annotation) {
-    bool of_bins = on->survey->covers_bases;
+    bool of_bins = on->stream->covers_bases;
     cd_svg *svg = on->svg;
     draw_heading(on);
     g_string_append(svg->body, "<g shape-rendering='crispEdges'>");
@@ -397,7 +398,7 @@ static void draw_view(const locus_view *on, const cd_genes *annotation) {
     g_string_append(svg->body, "</g>");
     if (of_bins) {
         if (annotation) draw_annotation(on, annotation);
-        cd_axis_draw_ruler(&(cd_axis){CD_SCALE_POSITION, on->locus->from, on->locus->to}, svg, LEFT,
+        cd_axis_draw_ruler(&(cd_axis){CD_AXIS_POSITION, on->locus->from, on->locus->to}, svg, LEFT,
                            svg->height + 4, WIDTH);
         svg->height += 26;
     } else if (on->cell_count) {
@@ -405,17 +406,17 @@ static void draw_view(const locus_view *on, const cd_genes *annotation) {
     }
     double legend_y = svg->height + 16;
     if (!of_bins) svg->width -= 170;
-    cd_survey_legend(on->survey, svg);
+    cd_report_legend(on->stream, svg);
     if (!of_bins) cd_svg_shade_key(svg, svg->width + 4, legend_y, false, "low", "high");
     svg->width = CD_SVG_FULL;
 }
 
-cd_svg *cd_locus_draw(const cd_locus *locus, const cd_survey *survey, const cd_locus_tracks *tracks,
-                      const cd_genes *annotation) {
+cd_svg *cd_locus_draw(const cd_locus *locus, const cd_report_stream *stream,
+                      const cd_locus_tracks *tracks, const cd_genes *annotation) {
     g_autoptr(GArray) gene_places = g_array_new(false, false, sizeof(double));
     g_autoptr(GPtrArray) gene_names = g_ptr_array_new_with_free_func(g_free);
     g_autofree locus_view *view = g_new(locus_view, 1);
-    *view = (locus_view){survey,
+    *view = (locus_view){stream,
                          tracks,
                          locus,
                          .gene_places = gene_places,

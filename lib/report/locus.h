@@ -3,11 +3,11 @@
 #define CD_REPORT_LOCUS_H
 
 #include "formats/genome/genes.h"
-#include "report/survey.h"
+#include "report/report_stream.h"
 
 #define CD_LOCUS_TRACKS 24 /* most marks */
 
-/* In the places of cd_places. */
+/* Its positions are counted as in cd_block_places. */
 typedef struct {
     size_t sample, chromosome;
     double from, to;
@@ -33,10 +33,10 @@ void cd_locus_tracks_free(cd_locus_tracks *tracks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_locus_tracks, cd_locus_tracks_free)
 
 /* Sets each track's `low` and `high`, which drawing needs. */
-void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_survey *survey);
+void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_report_stream *stream);
 
 /* `annotation` has the genes to draw under bins, and may be NULL. */
-cd_svg *cd_locus_draw(const cd_locus *locus, const cd_survey *survey, const cd_locus_tracks *tracks,
-                      const cd_genes *annotation);
+cd_svg *cd_locus_draw(const cd_locus *locus, const cd_report_stream *stream,
+                      const cd_locus_tracks *tracks, const cd_genes *annotation);
 
 #endif

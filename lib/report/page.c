@@ -34,7 +34,7 @@ static const struct {
     {"history", "How it was made"},
 };
 
-struct cd_page {
+struct cd_html_page {
     GString *facts, *notices, *sections[CD_SECTION_COUNT];
     GString *html; /* the section being filled */
     GString *panes;
@@ -43,8 +43,8 @@ struct cd_page {
     size_t table_start, table_rows, table_bytes;
 };
 
-cd_page *cd_page_begin(void) {
-    cd_page *page = g_new0(cd_page, 1);
+cd_html_page *cd_html_page_new(void) {
+    cd_html_page *page = g_new0(cd_html_page, 1);
     page->facts = g_string_new("");
     page->notices = g_string_new("");
     page->panes = g_string_new("");
@@ -52,7 +52,7 @@ cd_page *cd_page_begin(void) {
     return page;
 }
 
-void cd_page_free(cd_page *page) {
+void cd_html_page_free(cd_html_page *page) {
     if (!page) return;
     g_string_free(page->facts, true);
     g_string_free(page->notices, true);
@@ -61,19 +61,21 @@ void cd_page_free(cd_page *page) {
     g_free(page);
 }
 
-void cd_page_fact(cd_page *page, const char *value, const char *name) {
+void cd_html_fact(cd_html_page *page, const char *value, const char *name) {
     cd_markup(page->facts, "<li><b>%s</b> %s</li>", value, name);
 }
 
-void cd_page_notice(cd_page *page, const char *text) {
+void cd_html_notice(cd_html_page *page, const char *text) {
     cd_markup(page->notices, "<p class='notice'>%s</p>", text);
 }
 
-void cd_page_section(cd_page *page, cd_section section) { page->html = page->sections[section]; }
+void cd_html_enter_section(cd_html_page *page, cd_html_section section) {
+    page->html = page->sections[section];
+}
 
-GString *cd_page_html(cd_page *page) { return page->html; }
+GString *cd_html_section_text(cd_html_page *page) { return page->html; }
 
-void cd_page_pane(cd_page *page, const char *name, cd_svg *svg) {
+void cd_html_pane(cd_html_page *page, const char *name, cd_svg *svg) {
     g_autoptr(cd_svg) taken = svg;
     if (!taken) return;
     if (page->figure_bytes + svg->body->len > FIGURE_BYTES) {
@@ -91,10 +93,10 @@ void cd_page_pane(cd_page *page, const char *name, cd_svg *svg) {
     g_string_append_printf(page->panes, "%s</svg></div>\n", svg->body->str);
 }
 
-void cd_page_omit_panes(cd_page *page, size_t count) { page->omitted_panes += count; }
+void cd_html_omit_panes(cd_html_page *page, size_t count) { page->omitted_panes += count; }
 
-void cd_page_figure(cd_page *page, cd_svg *svg, const char *title, const char *caption) {
-    cd_page_pane(page, title, svg);
+void cd_html_figure(cd_html_page *page, cd_svg *svg, const char *title, const char *caption) {
+    cd_html_pane(page, title, svg);
     if (!page->panes->len && !page->omitted_panes) return;
     cd_markup(page->html, "<figure class='card %s'><header><h3>%s</h3></header>",
               page->widest_pane > CD_SVG_HALF + 20 ? "full" : "half", title);
@@ -109,7 +111,7 @@ void cd_page_figure(cd_page *page, cd_svg *svg, const char *title, const char *c
     page->omitted_panes = 0;
 }
 
-void cd_page_table(cd_page *page, const char *title, const char *const *titles, bool folded) {
+void cd_html_table(cd_html_page *page, const char *title, const char *const *titles, bool folded) {
     page->table_start = page->html->len;
     page->table_rows = 0;
     cd_markup(page->html,
@@ -121,7 +123,7 @@ void cd_page_table(cd_page *page, const char *title, const char *const *titles, 
 }
 
 /* End tags of rows and cells are optional in HTML, and would add a third to a table. */
-bool cd_page_row(cd_page *page) {
+bool cd_html_row(cd_html_page *page) {
     size_t bytes = page->html->len - page->table_start;
     if (bytes > ONE_TABLE_BYTES ||
         (bytes > FEW_ROWS_BYTES && page->table_bytes + bytes > TABLE_BYTES))
@@ -131,32 +133,32 @@ bool cd_page_row(cd_page *page) {
     return true;
 }
 
-void cd_page_cell(cd_page *page, const char *text) {
+void cd_html_cell(cd_html_page *page, const char *text) {
     size_t length = strlen(text);
     g_autofree char *escaped = g_markup_escape_text(text, (gssize)MIN(length, LONGEST_CELL));
     g_string_append_printf(page->html, "<td%s>%s%s", length > SHOWN_CELL ? " class=long" : "",
                            escaped, length > LONGEST_CELL ? "…" : "");
 }
 
-void cd_page_cell_number(cd_page *page, double value) {
+void cd_html_cell_number(cd_html_page *page, double value) {
     cd_phrase shown = cd_phrase_number(value);
     if (isnan(value) || value == round(value))
         g_string_append_printf(page->html, "<td class=n>%s", shown.text);
     else
-        cd_page_cell_sorted(page, shown.text, value);
+        cd_html_cell_sorted(page, shown.text, value);
 }
 
-void cd_page_cell_sorted(cd_page *page, const char *text, double key) {
+void cd_html_cell_sorted(cd_html_page *page, const char *text, double key) {
     g_autofree char *escaped = g_markup_escape_text(text, -1);
     g_string_append_printf(page->html, "<td class=n data-v=%.9g>%s", key, escaped);
 }
 
-void cd_page_cell_chip(cd_page *page, const char *text, uint32_t color) {
+void cd_html_cell_swatch(cd_html_page *page, const char *text, uint32_t color) {
     g_autofree char *escaped = g_markup_escape_text(text, -1);
     g_string_append_printf(page->html, "<td><i style=color:#%06x></i>%s", color, escaped);
 }
 
-void cd_page_table_end(cd_page *page, size_t all_rows, const char *caption) {
+void cd_html_table_end(cd_html_page *page, size_t all_rows, const char *caption) {
     cd_markup(page->html, "</table></div><p class='caption'>%s", caption);
     if (page->table_rows < all_rows)
         cd_markup(page->html, " The page holds %s of the %s rows.", CD_NUMBER(page->table_rows),
@@ -183,7 +185,7 @@ static void write_head(GString *out, const char *title) {
     g_string_append_printf(out, "<style>%s</style></head>\n", style);
 }
 
-char *cd_page_finish(const cd_page *page, const char *title, const char *subtitle) {
+char *cd_html_page_text(const cd_html_page *page, const char *title, const char *subtitle) {
     g_autoptr(GString) out = g_string_new("");
     write_head(out, title);
     g_string_append(out, "<body><nav><a class='brand' href='#top'>chromdom</a>");

@@ -2,17 +2,22 @@
 
 #include <math.h>
 
-#include "report/panel.h"
-
 #define MOST_PANELS 48
 #define MOST_CATEGORIES 100
 #define MOST_SERIES 100
 #define MOST_MARKS 20000
 
+typedef struct {
+    const char *title;
+    GArray *marks; /* cd_mark; with a category, x is its index */
+    cd_names *categories;
+    cd_axis x, y;
+} plot_panel;
+
 struct cd_plot {
     cd_plot_style style;
     GStringChunk *texts; /* equal texts are one pointer */
-    cd_panel panels[MOST_PANELS];
+    plot_panel panels[MOST_PANELS];
     const char *series[MOST_SERIES];
     uint32_t colors[MOST_SERIES];
     size_t panel_count, series_count, mark_count;
@@ -30,13 +35,13 @@ static const char *keep(cd_plot *plot, const char *text) {
     return text ? g_string_chunk_insert_const(plot->texts, text) : NULL;
 }
 
-static cd_panel *find_panel(cd_plot *plot, const char *title) {
+static plot_panel *find_panel(cd_plot *plot, const char *title) {
     for (size_t i = 0; i < plot->panel_count; i++)
         if (plot->panels[i].title == title) return &plot->panels[i];
     if (plot->panel_count == MOST_PANELS) return NULL;
     plot->panels[plot->panel_count] =
-        (cd_panel){title, g_array_new(false, false, sizeof(cd_mark)), cd_names_new(),
-                   cd_axis_empty(plot->style.x_scale), cd_axis_empty(plot->style.y_scale)};
+        (plot_panel){title, g_array_new(false, false, sizeof(cd_mark)), cd_names_new(),
+                     cd_axis_empty(plot->style.x_scale), cd_axis_empty(plot->style.y_scale)};
     return &plot->panels[plot->panel_count++];
 }
 
@@ -50,7 +55,7 @@ static bool add_series(cd_plot *plot, const cd_mark *mark) {
     return true;
 }
 
-static bool add_category(cd_panel *panel, cd_mark *mark) {
+static bool add_category(plot_panel *panel, cd_mark *mark) {
     if (!mark->category) return true;
     if (cd_names_count(panel->categories) < MOST_CATEGORIES)
         cd_names_add(panel->categories, mark->category);
@@ -63,50 +68,50 @@ static bool add_category(cd_panel *panel, cd_mark *mark) {
 typedef struct {
     double x[2], y[2];
     bool has_x, has_y;
-} reach;
+} mark_range;
 
-static reach reach_of(const cd_mark *mark) {
-    reach of = {{mark->x, mark->x},
-                {mark->y, mark->y},
-                !mark->category && mark->kind != CD_MARK_Y_RULE,
-                mark->kind != CD_MARK_X_RULE};
+static mark_range range_of(const cd_mark *mark) {
+    mark_range range = {{mark->x, mark->x},
+                        {mark->y, mark->y},
+                        !mark->category && mark->kind != CD_MARK_Y_RULE,
+                        mark->kind != CD_MARK_X_RULE};
     if (mark->kind == CD_MARK_BAR) {
-        of.x[0] = mark->low;
-        of.x[1] = mark->high;
+        range.x[0] = mark->low;
+        range.x[1] = mark->high;
     } else if (mark->kind == CD_MARK_WHISKER || mark->kind == CD_MARK_BOX) {
-        of.y[0] = mark->low;
-        of.y[1] = mark->high;
+        range.y[0] = mark->low;
+        range.y[1] = mark->high;
     }
-    return of;
+    return range;
 }
 
-static bool can_show(const cd_plot *plot, const reach *of) {
+static bool can_show(const cd_plot *plot, const mark_range *range) {
     cd_axis x = cd_axis_empty(plot->style.x_scale), y = cd_axis_empty(plot->style.y_scale);
     for (size_t i = 0; i < 2; i++)
-        if ((of->has_x && !cd_axis_can_show(&x, of->x[i])) ||
-            (of->has_y && !cd_axis_can_show(&y, of->y[i])))
+        if ((range->has_x && !cd_axis_can_show(&x, range->x[i])) ||
+            (range->has_y && !cd_axis_can_show(&y, range->y[i])))
             return false;
     return true;
 }
 
 void cd_plot_add(cd_plot *plot, cd_mark mark) {
-    reach of = reach_of(&mark);
-    if (!can_show(plot, &of)) return;
+    mark_range range = range_of(&mark);
+    if (!can_show(plot, &range)) return;
     mark.series = keep(plot, mark.series);
     mark.category = keep(plot, mark.category);
     mark.tip = keep(plot, mark.tip);
     mark.note = keep(plot, mark.note);
-    cd_panel *panel =
+    plot_panel *panel =
         plot->mark_count < MOST_MARKS ? find_panel(plot, keep(plot, mark.panel)) : NULL;
     if (!panel || !add_series(plot, &mark) || !add_category(panel, &mark)) {
         plot->cut = true;
         return;
     }
     for (size_t i = 0; i < 2; i++) {
-        if (of.has_x) cd_axis_cover(&panel->x, of.x[i]);
-        if (of.has_y && !mark.clipped) cd_axis_cover(&panel->y, of.y[i]);
+        if (range.has_x) cd_axis_cover(&panel->x, range.x[i]);
+        if (range.has_y && !mark.clipped) cd_axis_cover(&panel->y, range.y[i]);
     }
-    if (mark.kind == CD_MARK_BAR) cd_axis_cover(&panel->y, panel->y.scale < CD_SCALE_LOG ? 0 : 0.6);
+    if (mark.kind == CD_MARK_BAR) cd_axis_cover(&panel->y, panel->y.scale < CD_AXIS_LOG ? 0 : 0.6);
     g_array_append_val(panel->marks, mark);
     plot->mark_count++;
 }
@@ -116,20 +121,261 @@ void cd_plot_add_as(cd_plot *plot, cd_mark mark, cd_mark_kind kind) {
     cd_plot_add(plot, mark);
 }
 
+/* One panel while it is drawn. */
+typedef struct {
+    cd_svg *svg;
+    const plot_panel *panel;
+    const cd_plot_style *style;
+    cd_box area;
+    cd_axis x;
+    size_t categories, longest_name;
+    GPtrArray *series; /* the named ones, in order of arrival */
+    bool slanted;      /* the names of the categories */
+} panel_canvas;
+
+static const cd_font tick_font = {.anchor = CD_CENTER, .size = 11, .color = CD_MUTED};
+
+static const cd_mark *mark_at(const panel_canvas *on, size_t index) {
+    return &g_array_index(on->panel->marks, cd_mark, index);
+}
+
+/* From shares of the two axes. */
+static cd_point at_shares(const panel_canvas *on, double x, double y) {
+    const cd_box *area = &on->area;
+    if (on->style->sideways)
+        return (cd_point){area->x + y * area->width, area->y + x * area->height};
+    return (cd_point){area->x + x * area->width, area->y + (1 - y) * area->height};
+}
+
+static cd_point at(const panel_canvas *on, double x, double y) {
+    return at_shares(on, cd_axis_share(&on->x, x), cd_axis_share(&on->panel->y, y));
+}
+
+static cd_box box_between(cd_point a, cd_point b) {
+    return (cd_box){fmin(a.x, b.x), fmin(a.y, b.y), fabs(a.x - b.x), fabs(a.y - b.y)};
+}
+
+static cd_phrase category_name(const panel_canvas *on, size_t index) {
+    return cd_phrase_cut(cd_names_at(on->panel->categories, index), on->longest_name);
+}
+
+static double widest_note(const panel_canvas *on) {
+    double widest = 0;
+    for (size_t i = 0; i < on->panel->marks->len; i++)
+        if (mark_at(on, i)->note) widest = fmax(widest, cd_svg_text_width(mark_at(on, i)->note));
+    return widest;
+}
+
+static void lay_out_sideways(panel_canvas *on, double top) {
+    double lane = widest_note(on) > 0 ? 16 : 9;
+    double row = on->series->len > 1 ? lane * on->series->len + 8 : on->categories > 6 ? 21 : 26;
+    double left = cd_svg_widest_name(on->panel->categories, on->longest_name) + 12,
+           right = fmax(widest_note(on), 14);
+    on->area = (cd_box){left, top, on->svg->width - left - right, row * (double)on->categories};
+    on->svg->height = top + on->area.height + 42;
+}
+
+static void lay_out_upright(panel_canvas *on, double top) {
+    double left = 0, bottom = on->style->x_title ? 40 : 24;
+    cd_ticks ticks = cd_axis_ticks(&on->panel->y, 4);
+    for (size_t i = 0; i < ticks.count; i++)
+        left = fmax(left, cd_svg_text_width(ticks.labels[i].text));
+    left = fmax(left, 26) + (on->style->y_title ? 26 : 8);
+    double width = on->svg->width - left - 12,
+           widest = cd_svg_widest_name(on->panel->categories, on->longest_name);
+    on->slanted = (widest * 0.92 + 4) * (double)on->categories > width;
+    on->area = (cd_box){left, top, width, on->svg->height - top - bottom};
+    if (on->slanted) on->svg->height += fmax(widest * 0.92 * M_SQRT1_2 - 6, 0);
+}
+
+/* So that the eye keeps each category's series together. */
+static void draw_bands(const panel_canvas *on) {
+    double share = 1 / (double)on->categories;
+    for (size_t i = 0; i < on->categories; i += 2)
+        cd_svg_rect(on->svg,
+                    box_between(at_shares(on, (double)i * share, 0),
+                                at_shares(on, (double)(i + 1) * share, 1)),
+                    0xf5f6f8, NULL);
+}
+
+static void draw_y_axis(const panel_canvas *on) {
+    bool sideways = on->style->sideways;
+    const cd_box *area = &on->area;
+    cd_ticks ticks = cd_axis_ticks(&on->panel->y, sideways ? area->width / 80 : 4);
+    cd_font font = tick_font;
+    if (!sideways) font.anchor = CD_RIGHT;
+    for (size_t i = 0; i < ticks.count; i++) {
+        double share = cd_axis_share(&on->panel->y, ticks.values[i]);
+        cd_point from = at_shares(on, 0, share), to = at_shares(on, 1, share);
+        cd_svg_line(on->svg, from, to, CD_FAINT, 1, false);
+        cd_point label = sideways ? (cd_point){to.x, to.y + 12} : (cd_point){from.x - 6, from.y};
+        cd_svg_text(on->svg, label.x, label.y, ticks.labels[i].text, font);
+    }
+    if (!on->style->y_title) return;
+    cd_point title = sideways ? (cd_point){area->x + area->width / 2, on->svg->height - 10}
+                              : (cd_point){8, area->y + area->height / 2};
+    cd_svg_text(on->svg, title.x, title.y, on->style->y_title,
+                (cd_font){.anchor = CD_CENTER, .size = 11.5, .angle = sideways ? 0 : -90});
+}
+
+static void draw_categories(const panel_canvas *on) {
+    size_t step =
+        on->style->sideways ? 1 : (size_t)ceil(15 * (double)on->categories / on->area.width);
+    for (size_t i = 0; i < on->categories; i += step) {
+        cd_point foot = at_shares(on, cd_axis_share(&on->x, (double)i), 0);
+        cd_phrase name = category_name(on, i);
+        if (on->style->sideways)
+            cd_svg_text(on->svg, foot.x - 7, foot.y, name.text, (cd_font){.anchor = CD_RIGHT});
+        else if (on->slanted)
+            cd_svg_text(on->svg, foot.x, foot.y + 9, name.text,
+                        (cd_font){.anchor = CD_RIGHT, .size = 11, .angle = -45});
+        else
+            cd_svg_text(on->svg, foot.x, foot.y + 13, name.text,
+                        (cd_font){.anchor = CD_CENTER, .size = 11});
+    }
+}
+
+static void draw_x_axis(const panel_canvas *on) {
+    if (on->categories) {
+        cd_svg_line(on->svg, at_shares(on, 0, 0), at_shares(on, 1, 0), CD_RULE, 1, false);
+        draw_categories(on);
+    } else {
+        cd_axis_draw_ruler(&on->x, on->svg, on->area.x, on->area.y + on->area.height,
+                           on->area.width);
+    }
+    if (on->style->x_title && !on->style->sideways)
+        cd_svg_text(on->svg, on->area.x + on->area.width / 2, on->svg->height - 9,
+                    on->style->x_title, (cd_font){.anchor = CD_CENTER, .size = 11.5});
+}
+
+/* The range of x that a mark may fill: in a category, its series' part. */
+static void find_lane(const panel_canvas *on, const cd_mark *mark, double *from, double *to) {
+    guint lane = 0;
+    bool shares = g_ptr_array_find(on->series, mark->series, &lane);
+    double width = 0.72 / (shares ? on->series->len : 1);
+    *from = mark->category ? mark->x - 0.36 + lane * width : mark->low;
+    *to = mark->category ? *from + width : mark->high;
+}
+
+/* Intervals of several series at one x would hide each other, so they stand 3 pixels apart. */
+static double dodge_of(const panel_canvas *on, const cd_mark *mark) {
+    guint lane;
+    if (!(mark->high > mark->low) || !g_ptr_array_find(on->series, mark->series, &lane)) return 0;
+    return (lane - (on->series->len - 1) / 2.0) * 3 * (on->x.high - on->x.low) / on->area.width;
+}
+
+static void draw_bar(const panel_canvas *on, const cd_mark *mark, double from, double to) {
+    cd_point end = at(on, to, mark->y);
+    cd_box box = box_between(at(on, from, 0), end);
+    if (!mark->category && box.width > 3) box.width -= 0.8;
+    cd_svg_rect(on->svg, box, mark->faint ? cd_svg_pale(mark->color) : mark->color, mark->tip);
+    if (mark->note)
+        cd_svg_text(on->svg, box.x + box.width + 5, box.y + box.height / 2, mark->note,
+                    (cd_font){.size = 11, .color = CD_MUTED});
+}
+
+static void draw_box(const panel_canvas *on, const cd_mark *mark, double from, double to) {
+    double inset = (to - from) / 10;
+    cd_box box = box_between(at(on, from + inset, mark->low), at(on, to - inset, mark->high));
+    cd_svg_rect(on->svg, box, cd_svg_pale(mark->color), mark->tip);
+    cd_svg_frame(on->svg, box, mark->color);
+    cd_svg_line(on->svg, at(on, from + inset, mark->y), at(on, to - inset, mark->y), CD_INK, 2,
+                false);
+}
+
+static void draw_mark(const panel_canvas *on, const cd_mark *mark) {
+    double from, to;
+    find_lane(on, mark, &from, &to);
+    double x = mark->category ? (from + to) / 2 : mark->x + dodge_of(on, mark);
+    double x_share = cd_axis_share(&on->x, x), y_share = cd_axis_share(&on->panel->y, mark->y);
+    cd_point spot = at_shares(on, x_share, y_share);
+    switch (mark->kind) {
+    case CD_MARK_DOT:
+        cd_svg_dot(on->svg, spot.x, spot.y, mark->color, mark->faint, mark->tip);
+        break;
+    case CD_MARK_BAR: draw_bar(on, mark, from, to); break;
+    case CD_MARK_BOX: draw_box(on, mark, from, to); break;
+    case CD_MARK_WHISKER:
+        cd_svg_line(on->svg, at(on, x, mark->low), at(on, x, mark->high), mark->color, 1.3, false);
+        break;
+    case CD_MARK_X_RULE:
+        cd_svg_line(on->svg, at_shares(on, x_share, 0), at_shares(on, x_share, 1), mark->color,
+                    mark->faint ? 1 : 2.5, mark->faint);
+        break;
+    case CD_MARK_Y_RULE:
+        cd_svg_line(on->svg, at_shares(on, 0, y_share), at_shares(on, 1, y_share), mark->color, 1,
+                    mark->faint);
+        break;
+    case CD_MARK_LINE: break;
+    }
+}
+
+static void draw_line(const panel_canvas *on, const char *series) {
+    g_autoptr(GString) path = g_string_new("");
+    const cd_mark *last = NULL;
+    for (size_t i = 0; i < on->panel->marks->len; i++) {
+        const cd_mark *mark = mark_at(on, i);
+        if (mark->kind != CD_MARK_LINE || mark->series != series) continue;
+        cd_point spot = at(on, mark->x, mark->y);
+        g_string_append_printf(path, "%c%.1f %.1f", last ? 'L' : 'M', spot.x, spot.y);
+        last = mark;
+    }
+    if (last) cd_svg_stroke(on->svg, path->str, last->color, 2, last->faint);
+}
+
+/* Bars lie under the lines, and all else over them. */
+static void draw_marks(const panel_canvas *on) {
+    for (size_t i = 0; i < on->panel->marks->len; i++)
+        if (mark_at(on, i)->kind == CD_MARK_BAR) draw_mark(on, mark_at(on, i));
+    draw_line(on, NULL);
+    for (size_t i = 0; i < on->series->len; i++) draw_line(on, on->series->pdata[i]);
+    for (size_t i = 0; i < on->panel->marks->len; i++)
+        if (mark_at(on, i)->kind != CD_MARK_BAR) draw_mark(on, mark_at(on, i));
+}
+
+static cd_svg *draw_panel(const plot_panel *panel, const cd_plot_style *style, double width,
+                          double height) {
+    g_autoptr(GPtrArray) series = g_ptr_array_new();
+    panel_canvas on = {.svg = cd_svg_new(width, height),
+                       .panel = panel,
+                       .style = style,
+                       .x = panel->x,
+                       .categories = cd_names_count(panel->categories),
+                       .longest_name = style->sideways ? (size_t)(width / 12) : 22,
+                       .series = series};
+    for (size_t i = 0; i < panel->marks->len; i++) {
+        const char *name = mark_at(&on, i)->series;
+        if (name && !g_ptr_array_find(series, name, NULL)) g_ptr_array_add(series, (void *)name);
+    }
+    if (on.categories) on.x = (cd_axis){CD_AXIS_LINEAR, -0.5, (double)on.categories - 0.5};
+    (style->sideways ? lay_out_sideways : lay_out_upright)(&on, panel->title ? 26 : 8);
+    if (panel->title) {
+        double left = style->sideways ? 4 : on.area.x;
+        cd_svg_text(on.svg, left, 9,
+                    cd_phrase_cut(panel->title, (size_t)((width - left) / 6.3)).text,
+                    (cd_font){.bold = true});
+    }
+    if (style->sideways && series->len > 1) draw_bands(&on);
+    draw_y_axis(&on);
+    draw_x_axis(&on);
+    draw_marks(&on);
+    return on.svg;
+}
+
 static void widen(cd_axis *axis, const cd_axis *other) {
     axis->low = fmin(axis->low, other->low);
     axis->high = fmax(axis->high, other->high);
 }
 
 static void settle_ranges(cd_plot *plot) {
-    cd_panel *end = plot->panels + plot->panel_count;
-    for (cd_panel *panel = plot->panels; panel < end; panel++) {
-        for (const cd_panel *other = plot->panels; other < end; other++) {
+    plot_panel *end = plot->panels + plot->panel_count;
+    for (plot_panel *panel = plot->panels; panel < end; panel++) {
+        for (const plot_panel *other = plot->panels; other < end; other++) {
             if (plot->style.same_x) widen(&panel->x, &other->x);
             if (plot->style.same_y) widen(&panel->y, &other->y);
         }
     }
-    for (cd_panel *panel = plot->panels; panel < end; panel++) {
+    for (plot_panel *panel = plot->panels; panel < end; panel++) {
         cd_axis_pad(&panel->x);
         cd_axis_pad(&panel->y);
     }
@@ -148,7 +394,7 @@ static cd_svg *draw(cd_plot *plot) {
     }
     GPtrArray *parts = g_ptr_array_new();
     for (size_t i = 0; i < count; i++)
-        g_ptr_array_add(parts, cd_panel_draw(&plot->panels[i], &plot->style, width, height));
+        g_ptr_array_add(parts, draw_panel(&plot->panels[i], &plot->style, width, height));
     cd_svg *svg = cd_svg_tile(parts);
     cd_svg_legend(svg, plot->series, plot->colors, plot->series_count);
     if (plot->cut) cd_svg_footnote(svg, "There is more than fits here; the table has the rest.");

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const char *x_title, *y_title; /* or NULL; borrowed */
-    cd_scale x_scale, y_scale;
+    cd_axis_scale x_scale, y_scale;
     bool same_x, same_y; /* in all panels */
     bool sideways;       /* categories run down the page, and y across it */
     bool wide;           /* each panel takes the whole page */

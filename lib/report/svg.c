@@ -40,8 +40,10 @@ void cd_svg_frame(cd_svg *svg, cd_box box, uint32_t color) {
     g_string_append_printf(svg->body, "fill='none' stroke='#%06x'/>", color);
 }
 
-void cd_svg_line(cd_svg *svg, double x, double y, double to_x, double to_y, uint32_t color) {
-    cd_svg_stroke(svg, CD_TEXT_OF("M%.1f %.1fL%.1f %.1f", x, y, to_x, to_y), color, 1, false);
+void cd_svg_line(cd_svg *svg, cd_point from, cd_point to, uint32_t color, double width,
+                 bool dashed) {
+    cd_svg_stroke(svg, CD_TEXT_OF("M%.1f %.1fL%.1f %.1f", from.x, from.y, to.x, to.y), color, width,
+                  dashed);
 }
 
 void cd_svg_dot(cd_svg *svg, double x, double y, uint32_t color, bool hollow, const char *tip) {
@@ -85,7 +87,17 @@ double cd_svg_text_width(const char *text) {
     return width;
 }
 
-void cd_svg_place(cd_svg *svg, cd_svg *part, double x, double y) {
+double cd_svg_widest_name(const cd_names *names, size_t most_characters) {
+    double widest = 0;
+    for (size_t i = 0; i < cd_names_count(names); i++) {
+        cd_phrase name = cd_phrase_cut(cd_names_at(names, i), most_characters);
+        widest = fmax(widest, cd_svg_text_width(name.text));
+    }
+    return widest;
+}
+
+/* Sets `part` at a place, grows the drawing to hold it, and frees `part`. */
+static void place_part(cd_svg *svg, cd_svg *part, double x, double y) {
     g_string_append_printf(svg->body, "<g transform='translate(%.0f %.0f)'>%s</g>\n", x, y,
                            part->body->str);
     svg->width = fmax(svg->width, x + part->width);
@@ -103,7 +115,7 @@ cd_svg *cd_svg_tile(GPtrArray *parts) {
             y = svg->height + TILE_GAP;
         }
         double next = x + part->width + TILE_GAP;
-        cd_svg_place(svg, part, x, y);
+        place_part(svg, part, x, y);
         x = next;
     }
     g_ptr_array_free(parts, true);

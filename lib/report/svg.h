@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/names.h"
 #include "report/markup.h"
 
 #define CD_SVG_FULL 1000.0 /* widths of a figure across the page, and of two side by side */
@@ -23,14 +24,18 @@ typedef struct {
 } cd_svg;
 
 typedef struct {
+    double x, y;
+} cd_point;
+
+typedef struct {
     double x, y, width, height;
 } cd_box;
 
-typedef enum { CD_LEFT, CD_CENTER, CD_RIGHT } cd_anchor;
+typedef enum { CD_LEFT, CD_CENTER, CD_RIGHT } cd_text_anchor;
 
 /* Zero gives ink of 12 pixels, level, starting at the point. */
 typedef struct {
-    cd_anchor anchor;
+    cd_text_anchor anchor;
     double size, angle;
     uint32_t color;
     bool bold, italic;
@@ -43,14 +48,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_svg, cd_svg_free)
 /* A tip is shown on hovering, and may be NULL. Text is centred on `y`. */
 void cd_svg_rect(cd_svg *svg, cd_box box, uint32_t color, const char *tip);
 void cd_svg_frame(cd_svg *svg, cd_box box, uint32_t color);
-void cd_svg_line(cd_svg *svg, double x, double y, double to_x, double to_y, uint32_t color);
+void cd_svg_line(cd_svg *svg, cd_point from, cd_point to, uint32_t color, double width,
+                 bool dashed);
 void cd_svg_dot(cd_svg *svg, double x, double y, uint32_t color, bool hollow, const char *tip);
 void cd_svg_stroke(cd_svg *svg, const char *path, uint32_t color, double width, bool dashed);
 void cd_svg_text(cd_svg *svg, double x, double y, const char *text, cd_font font);
 double cd_svg_text_width(const char *text); /* an estimate, at 12 pixels */
-
-/* Sets `part` at a place, grows the drawing to hold it, and frees `part`. */
-void cd_svg_place(cd_svg *svg, cd_svg *part, double x, double y);
+double cd_svg_widest_name(const cd_names *names, size_t most_characters); /* each cut to that */
 
 /* Takes an array of drawings, and sets them in rows across the page. NULL for none. */
 cd_svg *cd_svg_tile(GPtrArray *parts);

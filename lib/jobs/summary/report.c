@@ -4,32 +4,31 @@
 
 #include "base/error.h"
 #include "base/output.h"
-#include "report/exhibit.h"
 #include "report/figures.h"
 
-static void free_listing(void *listing) { cd_listing_free(listing); }
+static void free_table(void *table) { cd_report_table_free(table); }
 
-static GPtrArray *read_listings(const char *const *paths, size_t count) {
-    g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(free_listing);
+static GPtrArray *read_tables(const char *const *paths, size_t count) {
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(free_table);
     for (size_t i = 0; i < count; i++) {
-        cd_listing *listing = cd_listing_read(paths[i]);
-        if (!listing) return NULL;
-        g_ptr_array_add(listings, listing);
+        cd_report_table *table = cd_report_table_read(paths[i]);
+        if (!table) return NULL;
+        g_ptr_array_add(tables, table);
     }
-    return g_steal_pointer(&listings);
+    return g_steal_pointer(&tables);
 }
 
-static cd_genes *read_annotation(const cd_survey *survey, const char *path) {
-    if (!survey->covers_bases) {
+static cd_genes *read_annotation(const cd_report_stream *stream, const char *path) {
+    if (!stream->covers_bases) {
         cd_fail_usage("--genes is for a stream of bins; to show one gene, use --gene");
         return NULL;
     }
     g_autoptr(cd_genes) genes = cd_genes_read(path, &(cd_gene_choice){0});
-    return genes && cd_genes_match(genes, survey->header) ? g_steal_pointer(&genes) : NULL;
+    return genes && cd_genes_match(genes, stream->header) ? g_steal_pointer(&genes) : NULL;
 }
 
-static char *describe_model(const cd_survey *survey) {
-    const cd_stored_model *model = survey->header->model;
+static char *describe_model(const cd_report_stream *stream) {
+    const cd_stored_model *model = stream->header->model;
     GString *text = g_string_new(model ? "A hidden Markov model: " : "");
     for (size_t i = 0; model && i < model->emission_count; i++) {
         const cd_stored_emission *emission = &model->emissions[i];
@@ -46,11 +45,11 @@ static char *describe_model(const cd_survey *survey) {
     return g_string_free(text, false);
 }
 
-static bool write_page(const cd_page *page, const cd_survey *survey, const char *title,
+static bool write_page(const cd_html_page *page, const cd_report_stream *stream, const char *title,
                        const char *path) {
-    g_autofree char *subtitle = describe_model(survey);
+    g_autofree char *subtitle = describe_model(stream);
     g_autofree char *html =
-        cd_page_finish(page, title ?: "Chromatin states", cd_phrase_cut(subtitle, 300).text);
+        cd_html_page_text(page, title ?: "Chromatin states", cd_phrase_cut(subtitle, 300).text);
     g_autoptr(cd_output) output = cd_output_open(path);
     if (!output) return false;
     fputs(html, cd_output_file(output));
@@ -62,29 +61,29 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
         return cd_fail_usage(
             "the report is a web page; name its file with -o, as in -o report.html");
     size_t streams = call->operand_count && !g_str_has_suffix(call->operands[0], ".tsv");
-    g_autoptr(cd_survey) survey = cd_survey_open(streams ? call->input : NULL);
+    g_autoptr(cd_report_stream) stream = cd_report_stream_open(streams ? call->input : NULL);
     g_autoptr(cd_locus_tracks) tracks =
-        survey ? cd_locus_tracks_new(survey->header, settings->columns) : NULL;
+        stream ? cd_locus_tracks_new(stream->header, settings->columns) : NULL;
     if (!tracks) return false;
     cd_loci_request loci = {.regions = settings->regions, .genes = settings->genes};
-    cd_figures_loci_keep(survey, tracks, &loci);
-    if (!cd_survey_read(survey, settings->colors == CD_REPORT_MODEL)) return false;
+    cd_figures_loci_keep(stream, tracks, &loci);
+    if (!cd_report_stream_read(stream, settings->colors == CD_REPORT_MODEL)) return false;
 
     /* After the stream, since an earlier stage of the pipe may be writing them. */
-    g_autoptr(GPtrArray) listings =
-        read_listings(call->operands + streams, call->operand_count - streams);
-    if (!listings) return false;
+    g_autoptr(GPtrArray) tables =
+        read_tables(call->operands + streams, call->operand_count - streams);
+    if (!tables) return false;
     g_autoptr(cd_genes) annotation =
-        settings->annotation ? read_annotation(survey, settings->annotation) : NULL;
+        settings->annotation ? read_annotation(stream, settings->annotation) : NULL;
     if (settings->annotation && !annotation) return false;
     loci.annotation = annotation;
 
-    g_autoptr(cd_page) page = cd_page_begin();
-    cd_figures_summary(page, survey);
-    cd_figures_model(page, survey);
-    if (!cd_figures_loci(page, survey, tracks, &loci)) return false;
-    cd_figures_genome(page, survey);
-    cd_figures_domains(page, survey);
-    cd_exhibits_add(page, survey, listings);
-    return write_page(page, survey, settings->title, call->output);
+    g_autoptr(cd_html_page) page = cd_html_page_new();
+    cd_figures_summary(page, stream);
+    cd_figures_model(page, stream);
+    if (!cd_figures_loci(page, stream, tracks, &loci)) return false;
+    cd_figures_genome(page, stream);
+    cd_figures_domains(page, stream);
+    cd_figures_tables(page, stream, tables);
+    return write_page(page, stream, settings->title, call->output);
 }

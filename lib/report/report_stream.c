@@ -1,4 +1,4 @@
-#include "report/survey.h"
+#include "report/report_stream.h"
 
 #include <math.h>
 
@@ -11,11 +11,11 @@
 #define LONGEST_GENE_LIST 4000
 
 typedef struct {
-    cd_survey *survey;
+    cd_report_stream *stream;
     cd_run_scanner *scanner; /* NULL when the stream has no states */
     GString *genes;          /* the names in the run that is being scanned */
-    cd_places places;
-} surveyor;
+    cd_block_places places;
+} stream_scan;
 
 int cd_listed_domain_compare(const void *first, const void *second) {
     const cd_listed_domain *a = first, *b = second;
@@ -28,33 +28,34 @@ int cd_listed_domain_compare(const void *first, const void *second) {
 
 static void clear_domain(void *domain) { g_free(((cd_listed_domain *)domain)->genes); }
 
-static void use_states(cd_survey *survey, size_t count) {
-    for (; survey->state_count < count; survey->state_count++) {
+static void use_states(cd_report_stream *stream, size_t count) {
+    for (; stream->state_count < count; stream->state_count++) {
         GArray *domains = g_array_new(false, false, sizeof(cd_listed_domain));
         g_array_set_clear_func(domains, clear_domain);
-        survey->states[survey->state_count].domains = domains;
+        stream->states[stream->state_count].domains = domains;
     }
 }
 
-static size_t listed_per_state(const cd_survey *survey) {
-    return (survey->covers_bases ? LISTED_OF_BINS : LISTED_OF_GENES) / survey->state_count;
+static size_t listed_per_state(const cd_report_stream *stream) {
+    return (stream->covers_bases ? LISTED_OF_BINS : LISTED_OF_GENES) / stream->state_count;
 }
 
-static void keep_best(const cd_survey *survey, GArray *domains) {
+static void keep_best(const cd_report_stream *stream, GArray *domains) {
     g_array_sort(domains, cd_listed_domain_compare);
-    g_array_set_size(domains, (guint)MIN(domains->len, listed_per_state(survey)));
+    g_array_set_size(domains, (guint)MIN(domains->len, listed_per_state(stream)));
 }
 
 static void add_names(const cd_run *run, cd_block *block, size_t first, size_t end, void *context) {
-    surveyor *work = context;
+    stream_scan *work = context;
     if (run->count == 0) g_string_truncate(work->genes, 0);
     for (size_t i = first; i < end && work->genes->len <= LONGEST_GENE_LIST; i++) {
         if (work->genes->len) g_string_append_c(work->genes, ' ');
-        g_string_append(work->genes, cd_survey_record_name(work->survey, block, i).text);
+        g_string_append(work->genes, cd_report_record_name(work->stream, block, i).text);
     }
 }
 
-static void list_run(const surveyor *work, const cd_run *run, GArray *domains) {
+static void list_run(const stream_scan *work, const cd_run *run, GArray *domains) {
+    double score = work->stream->tested ? cd_run_result(run, CD_ROLE_SCORE) : NAN;
     cd_listed_domain domain = {.sample = run->sample,
                                .chromosome = run->chromosome,
                                .state = run->state,
@@ -63,26 +64,25 @@ static void list_run(const surveyor *work, const cd_run *run, GArray *domains) {
                                .size = (double)run->size,
                                .start = run->start,
                                .end = run->end,
-                               .score =
-                                   work->survey->tested ? cd_run_result(run, CD_ROLE_SCORE) : NAN,
+                               .score = score,
                                .q = cd_run_result(run, CD_ROLE_Q),
                                .significant = cd_run_is_significant(run)};
     /* Past the last cut, what is worse than that cut's worst cannot make the list. */
-    size_t quota = listed_per_state(work->survey);
+    size_t quota = listed_per_state(work->stream);
     if (domains->len >= quota &&
         cd_listed_domain_compare(&domain, &g_array_index(domains, cd_listed_domain, quota - 1)) > 0)
         return;
     domain.genes = work->genes->len ? g_strdup(work->genes->str) : NULL;
     g_array_append_val(domains, domain);
-    if (domains->len % quota == 0) keep_best(work->survey, domains);
+    if (domains->len % quota == 0) keep_best(work->stream, domains);
 }
 
 static bool add_run(const cd_run *run, void *context) {
-    surveyor *work = context;
+    stream_scan *work = context;
     if (!run->state) return true;
-    use_states(work->survey, run->state);
-    cd_surveyed_state *state = &work->survey->states[run->state - 1];
-    if (!state->label && cd_header_role(work->survey->header, CD_ROLE_LABEL) != CD_NONE)
+    use_states(work->stream, run->state);
+    cd_report_state *state = &work->stream->states[run->state - 1];
+    if (!state->label && cd_header_role(work->stream->header, CD_ROLE_LABEL) != CD_NONE)
         state->label = g_strdup(run->label);
     bool significant = cd_run_is_significant(run);
     state->size += (double)run->size;
@@ -93,10 +93,10 @@ static bool add_run(const cd_run *run, void *context) {
     return true;
 }
 
-static void find_places(const cd_survey *survey, cd_block *block, size_t before,
-                        cd_places *places) {
-    const cd_header *header = survey->header;
-    if (survey->covers_bases) {
+static void find_places(const cd_report_stream *stream, cd_block *block, size_t before,
+                        cd_block_places *places) {
+    const cd_header *header = stream->header;
+    if (stream->covers_bases) {
         size_t bytes = block->count * sizeof(double);
         memcpy(places->from, cd_block_numbers(block, cd_header_role(header, CD_ROLE_START)), bytes);
         memcpy(places->to, cd_block_numbers(block, cd_header_role(header, CD_ROLE_END)), bytes);
@@ -110,20 +110,20 @@ static void find_places(const cd_survey *survey, cd_block *block, size_t before,
 }
 
 static bool add_block(cd_block *block, void *context) {
-    surveyor *work = context;
-    cd_survey *survey = work->survey;
-    cd_surveyed_block added = {
-        block->sample, block->chromosome, survey->source->count, block->count, 0, INFINITY, 0};
-    const cd_surveyed_block *last =
-        survey->blocks->len ? cd_survey_block(survey, survey->blocks->len - 1) : NULL;
+    stream_scan *work = context;
+    cd_report_stream *stream = work->stream;
+    cd_report_block added = {
+        block->sample, block->chromosome, stream->source->count, block->count, 0, INFINITY, 0};
+    const cd_report_block *last =
+        stream->blocks->len ? cd_report_block_at(stream, stream->blocks->len - 1) : NULL;
     if (last && last->sample == block->sample && last->chromosome == block->chromosome)
         added.before = last->before + last->count;
-    find_places(survey, block, added.before, &work->places);
+    find_places(stream, block, added.before, &work->places);
     for (size_t i = 0; i < block->count; i++) {
         added.low = MIN(added.low, work->places.from[i]);
         added.high = MAX(added.high, work->places.to[i]);
     }
-    g_array_append_val(survey->blocks, added);
+    g_array_append_val(stream->blocks, added);
     cd_progress("%zu records read", added.first + added.count);
     return !work->scanner || cd_run_scanner_add(block, work->scanner);
 }
@@ -141,89 +141,90 @@ static size_t find_names(const cd_header *header) {
     return cd_header_role(header, CD_ROLE_ID);
 }
 
-cd_survey *cd_survey_open(const char *path) {
+cd_report_stream *cd_report_stream_open(const char *path) {
     cd_source *source = cd_source_open(path);
     if (!source) return NULL;
-    cd_survey *survey = g_new0(cd_survey, 1);
-    survey->source = source;
-    survey->blocks = g_array_new(false, false, sizeof(cd_surveyed_block));
-    const cd_header *header = survey->header = source->header;
+    cd_report_stream *stream = g_new0(cd_report_stream, 1);
+    stream->source = source;
+    stream->blocks = g_array_new(false, false, sizeof(cd_report_block));
+    const cd_header *header = stream->header = source->header;
     bool has_start = cd_header_role(header, CD_ROLE_START) != CD_NONE;
-    survey->tested = cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE;
-    survey->state_column = cd_header_role(header, CD_ROLE_STATE);
-    survey->name_column = find_names(header);
-    survey->has_coordinates = has_start || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
-    survey->covers_bases = header->kind != CD_KIND_ROWS && has_start;
-    bool named = survey->name_column != CD_NONE || has_text_column(header, "first_gene");
-    survey->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
-                   : named && survey->has_coordinates                ? "genes"
+    stream->tested = cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE;
+    stream->state_column = cd_header_role(header, CD_ROLE_STATE);
+    stream->name_column = find_names(header);
+    stream->has_coordinates = has_start || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
+    stream->covers_bases = header->kind != CD_KIND_ROWS && has_start;
+    bool named = stream->name_column != CD_NONE || has_text_column(header, "first_gene");
+    stream->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
+                   : named && stream->has_coordinates                ? "genes"
                                                                      : "records";
-    use_states(survey, header->model ? header->model->states : 0);
-    return survey;
+    use_states(stream, header->model ? header->model->states : 0);
+    return stream;
 }
 
 /* States of one kind, such as enhancer-1 and enhancer-2, get darker and lighter shades. */
-static uint32_t distinct_color(const cd_survey *survey, size_t index) {
-    uint32_t color = cd_color_safe(survey->states[index].label, index + 1);
+static uint32_t distinct_color(const cd_report_stream *stream, size_t index) {
+    uint32_t color = cd_color_safe(stream->states[index].label, index + 1);
     size_t earlier = 0;
     for (size_t i = 0; i < index; i++)
-        earlier += cd_color_safe(survey->states[i].label, i + 1) == color;
+        earlier += cd_color_safe(stream->states[i].label, i + 1) == color;
     size_t step = (earlier + 1) / 2;
     return cd_svg_blend(color, earlier % 2 ? 0 : 0xffffff, 1 - pow(0.72, (double)step));
 }
 
-static void finish_states(cd_survey *survey, bool model_colors) {
-    const cd_stored_model *model = survey->header->model;
-    for (size_t i = 0; i < survey->state_count; i++) {
-        cd_surveyed_state *state = &survey->states[i];
+static void finish_states(cd_report_stream *stream, bool model_colors) {
+    const cd_stored_model *model = stream->header->model;
+    for (size_t i = 0; i < stream->state_count; i++) {
+        cd_report_state *state = &stream->states[i];
         if (!state->label && model)
             state->label = g_strdup(cd_text_of_state(model->notes->labels, i));
         state->color = cd_color_of_state(model ? model->notes->colors : NULL, state->label, i + 1);
         if (!model_colors && state->color == cd_color_of_label(state->label, i + 1))
-            state->color = distinct_color(survey, i);
+            state->color = distinct_color(stream, i);
         if (state->color == 0xffffff) state->color = 0xf1f1f1; /* the page is white */
-        keep_best(survey, state->domains);
-        survey->size += state->size;
-        survey->runs += state->runs;
-        survey->significant += state->significant;
+        keep_best(stream, state->domains);
+        stream->size += state->size;
+        stream->runs += state->runs;
+        stream->significant += state->significant;
     }
 }
 
-bool cd_survey_read(cd_survey *survey, bool model_colors) {
+bool cd_report_stream_read(cd_report_stream *stream, bool model_colors) {
     g_autoptr(GString) genes = g_string_new("");
-    g_autofree surveyor *work = g_new(surveyor, 1);
-    cd_run_scan scan = {survey->state_column, add_run,
-                        survey->name_column == CD_NONE ? NULL : add_names, .context = work};
+    g_autofree stream_scan *work = g_new(stream_scan, 1);
+    cd_run_scan scan = {stream->state_column, add_run,
+                        stream->name_column == CD_NONE ? NULL : add_names, .context = work};
     g_autoptr(cd_run_scanner) scanner =
-        scan.column == CD_NONE ? NULL : cd_run_scanner_new(survey->header, scan);
-    work->survey = survey;
+        scan.column == CD_NONE ? NULL : cd_run_scanner_new(stream->header, scan);
+    work->stream = stream;
     work->scanner = scanner;
     work->genes = genes;
 
-    survey->source->compress = true;
-    cd_source_keep(survey->source, &survey->name_column, 1);
-    cd_source_watch(survey->source, add_block, work);
-    bool held = cd_source_hold(survey->source, CD_SOURCE_MEMORY);
+    stream->source->compress = true;
+    cd_source_keep(stream->source, &stream->name_column, 1);
+    cd_source_watch(stream->source, add_block, work);
+    bool held = cd_source_hold(stream->source, CD_SOURCE_MEMORY);
     cd_progress_end();
     if (!held || (scanner && !cd_run_scanner_finish(scanner))) return false;
-    finish_states(survey, model_colors);
+    finish_states(stream, model_colors);
     return true;
 }
 
-void cd_survey_free(cd_survey *survey) {
-    if (!survey) return;
-    for (size_t i = 0; i < survey->state_count; i++) {
-        g_free(survey->states[i].label);
-        g_array_unref(survey->states[i].domains);
+void cd_report_stream_free(cd_report_stream *stream) {
+    if (!stream) return;
+    for (size_t i = 0; i < stream->state_count; i++) {
+        g_free(stream->states[i].label);
+        g_array_unref(stream->states[i].domains);
     }
-    g_array_unref(survey->blocks);
-    cd_source_free(survey->source);
-    g_free(survey);
+    g_array_unref(stream->blocks);
+    cd_source_free(stream->source);
+    g_free(stream);
 }
 
-void cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places) {
-    cd_source_block(survey->source, index, block);
-    find_places(survey, block, cd_survey_block(survey, index)->before, places);
+void cd_report_fetch(const cd_report_stream *stream, size_t index, cd_block *block,
+                     cd_block_places *places) {
+    cd_source_block(stream->source, index, block);
+    find_places(stream, block, cd_report_block_at(stream, index)->before, places);
 }
 
 cd_phrase cd_state_name(size_t state, const char *label) {
@@ -232,30 +233,31 @@ cd_phrase cd_state_name(size_t state, const char *label) {
     return cd_phrase_of("%zu %s", state, cd_phrase_cut(label, 40).text);
 }
 
-cd_phrase cd_survey_state_name(const cd_survey *survey, size_t state) {
+cd_phrase cd_report_state_name(const cd_report_stream *stream, size_t state) {
     return cd_state_name(state,
-                         state - 1 < survey->state_count ? survey->states[state - 1].label : NULL);
+                         state - 1 < stream->state_count ? stream->states[state - 1].label : NULL);
 }
 
-void cd_survey_legend(const cd_survey *survey, cd_svg *svg) {
+void cd_report_legend(const cd_report_stream *stream, cd_svg *svg) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     uint32_t colors[CD_MAX_STATES];
-    for (size_t i = 0; i < survey->state_count; i++) {
-        g_ptr_array_add(names, g_strdup(cd_survey_state_name(survey, i + 1).text));
-        colors[i] = survey->states[i].color;
+    for (size_t i = 0; i < stream->state_count; i++) {
+        g_ptr_array_add(names, g_strdup(cd_report_state_name(stream, i + 1).text));
+        colors[i] = stream->states[i].color;
     }
     cd_svg_legend(svg, (const char *const *)names->pdata, colors, names->len);
 }
 
-cd_phrase cd_survey_place(const cd_survey *survey, size_t chromosome, double start, double end) {
-    const char *name = cd_names_at(survey->header->chromosomes, chromosome);
+cd_phrase cd_report_region(const cd_report_stream *stream, size_t chromosome, double start,
+                           double end) {
+    const char *name = cd_names_at(stream->header->chromosomes, chromosome);
     return cd_phrase_of("%s%s%s-%s", cd_phrase_cut(name, 60).text, *name ? ":" : "",
                         CD_NUMBER(start + 1), CD_NUMBER(end));
 }
 
-cd_phrase cd_survey_record_name(const cd_survey *survey, cd_block *block, size_t record) {
-    size_t column = survey->name_column;
-    if (column != CD_NONE && survey->header->columns[column].type == CD_TEXT)
+cd_phrase cd_report_record_name(const cd_report_stream *stream, cd_block *block, size_t record) {
+    size_t column = stream->name_column;
+    if (column != CD_NONE && stream->header->columns[column].type == CD_TEXT)
         return cd_phrase_of("%s", cd_block_texts(block, column)[record]);
     double number = column == CD_NONE ? NAN : cd_block_numbers(block, column)[record];
     return isnan(number) ? (cd_phrase){""} : cd_phrase_of("%.0f", number);

@@ -1,7 +1,7 @@
 /* The stream as the figures need it: its states and their best runs, from one pass over it, and its
  * blocks for the figures that look again. Only the columns that are drawn are held. */
-#ifndef CD_REPORT_SURVEY_H
-#define CD_REPORT_SURVEY_H
+#ifndef CD_REPORT_STREAM_H
+#define CD_REPORT_STREAM_H
 
 #include "base/limits.h"
 #include "report/svg.h"
@@ -26,20 +26,20 @@ typedef struct {
     double size, runs, significant;
     double by_size[2][CD_SIZE_CLASSES]; /* [significant][c]: runs of 2^c up to 2^(c + 1) records */
     GArray *domains;                    /* cd_listed_domain: its best, the best first */
-} cd_surveyed_state;
+} cd_report_state;
 
 typedef struct {
     size_t sample, chromosome;
     size_t first, count; /* records of the stream */
     size_t before;       /* records of its sequence */
     double low, high;    /* cover its records' places */
-} cd_surveyed_block;
+} cd_report_block;
 
 /* Where a block's records are drawn. Bins and segments cover their bases. Any other record covers
  * one base at its position or, with no coordinates, its number in the sequence. */
 typedef struct {
     double from[CD_BLOCK_RECORDS], to[CD_BLOCK_RECORDS];
-} cd_places;
+} cd_block_places;
 
 typedef struct {
     cd_source *source;
@@ -49,36 +49,40 @@ typedef struct {
     size_t state_column, name_column; /* or CD_NONE */
     double size, runs, significant;   /* over all states */
     size_t state_count;
-    cd_surveyed_state states[CD_MAX_STATES]; /* state 1 is at 0 */
-    GArray *blocks;                          /* cd_surveyed_block, for each of the source's */
-} cd_survey;
+    cd_report_state states[CD_MAX_STATES]; /* state 1 is at 0 */
+    GArray *blocks;                        /* cd_report_block, for each of the source's */
+} cd_report_stream;
 
 /* Opening reads the header. Figures then name the columns that they need with cd_source_keep(), and
  * reading holds those. It takes a model's colours only where a user chose them, unless
  * `model_colors`. */
-cd_survey *cd_survey_open(const char *path);
-bool cd_survey_read(cd_survey *survey, bool model_colors);
-void cd_survey_free(cd_survey *survey);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_survey, cd_survey_free)
+cd_report_stream *cd_report_stream_open(const char *path);
+bool cd_report_stream_read(cd_report_stream *stream, bool model_colors);
+void cd_report_stream_free(cd_report_stream *stream);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_report_stream, cd_report_stream_free)
 
-static inline const cd_surveyed_block *cd_survey_block(const cd_survey *survey, size_t index) {
-    return &g_array_index(survey->blocks, cd_surveyed_block, index);
+static inline const cd_report_block *cd_report_block_at(const cd_report_stream *stream,
+                                                        size_t index) {
+    return &g_array_index(stream->blocks, cd_report_block, index);
 }
 
-void cd_survey_fetch(const cd_survey *survey, size_t index, cd_block *block, cd_places *places);
+/* Fills `block` with a held one, and `places` with where its records are drawn. */
+void cd_report_fetch(const cd_report_stream *stream, size_t index, cd_block *block,
+                     cd_block_places *places);
 
 /* "2 enhancer", or "state 2"; states count from 1. */
 cd_phrase cd_state_name(size_t state, const char *label);
-cd_phrase cd_survey_state_name(const cd_survey *survey, size_t state);
+cd_phrase cd_report_state_name(const cd_report_stream *stream, size_t state);
 
 /* Adds a key of the states' colours below a drawing. */
-void cd_survey_legend(const cd_survey *survey, cd_svg *svg);
+void cd_report_legend(const cd_report_stream *stream, cd_svg *svg);
 
 /* "chr6:52,100,001-52,300,000", one-based as genome browsers take it. */
-cd_phrase cd_survey_place(const cd_survey *survey, size_t chromosome, double start, double end);
+cd_phrase cd_report_region(const cd_report_stream *stream, size_t chromosome, double start,
+                           double end);
 
 /* A record's name as text; "" when it has none. */
-cd_phrase cd_survey_record_name(const cd_survey *survey, cd_block *block, size_t record);
+cd_phrase cd_report_record_name(const cd_report_stream *stream, cd_block *block, size_t record);
 
 /* Significant domains first, then by score, then by size. */
 int cd_listed_domain_compare(const void *first, const void *second);

@@ -1,0 +1,633 @@
+/* The figures of result tables. A table's header line says its kind, and so what to draw. */
+#include <math.h>
+
+#include "report/figures.h"
+#include "report/heatmap.h"
+#include "report/plot.h"
+#include "stream/colors.h"
+
+#define MOST_PANES 40
+#define MOST_MATRICES 30
+#define NULL_CLASSES 24
+#define LARGEST_LOG_FOLD 5.0
+#define SIGNIFICANT 0.05
+
+/* A table, the page that it goes on, and the stream that names and colours its states. */
+typedef struct {
+    cd_html_page *page;
+    const cd_report_stream *stream;
+    const cd_report_table *table;
+} table_view;
+
+typedef struct {
+    cd_phrase name;
+    uint32_t color;
+} series_style;
+
+static const char *text_at(const table_view *on, size_t row, const char *title) {
+    return cd_report_table_text(on->table, row, title);
+}
+
+static double number_at(const table_view *on, size_t row, const char *title) {
+    return cd_report_table_number(on->table, row, title);
+}
+
+/* A state's number, named and coloured as in the stream unless it has another label of its `own`.
+ * What is no state's number keeps its text. */
+static series_style named_state(const table_view *on, const char *text, const char *own) {
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, CD_MAX_STATES, &number, NULL)) {
+        cd_phrase name = cd_phrase_of("%s%s%s", text, *text && *own ? " " : "", own);
+        return (series_style){name, *own && *text ? cd_color_safe(own, 1) : CD_MUTED};
+    }
+    size_t index = (size_t)number;
+    const cd_report_state *known = &on->stream->states[index - 1];
+    if (index <= on->stream->state_count && (!*own || g_strcmp0(own, known->label) == 0))
+        return (series_style){cd_state_name(index, known->label), known->color};
+    return (series_style){cd_state_name(index, own), cd_color_safe(own, index)};
+}
+
+/* The same from a row's cells under these titles. */
+static series_style state_at(const table_view *on, size_t row, const char *state,
+                             const char *label) {
+    return named_state(on, text_at(on, row, state), text_at(on, row, label));
+}
+
+/* cd_html_figure(), with the table's file named in the caption. */
+static void add_figure(const table_view *on, cd_svg *svg, const char *title, const char *caption) {
+    g_autofree char *whole = g_strdup_printf("%s From %s.", caption, on->table->name);
+    cd_html_figure(on->page, svg, title, whole);
+}
+
+/* Adds a pane for each value of a column, drawn from the rows that have it (an array of size_t). */
+static void add_panes(const table_view *on, const char *title,
+                      cd_svg *(*draw)(const table_view *on, const GArray *rows)) {
+    g_autoptr(cd_names) values = cd_names_new();
+    GArray *rows[MOST_PANES];
+    for (size_t i = 0; i < MOST_PANES; i++) rows[i] = g_array_new(false, false, sizeof(size_t));
+    for (size_t row = 0; row < on->table->rows; row++) {
+        size_t pane = cd_names_add(values, text_at(on, row, title));
+        if (pane < MOST_PANES) g_array_append_val(rows[pane], row);
+    }
+    for (size_t i = 0; i < MOST_PANES; i++) {
+        if (rows[i]->len) cd_html_pane(on->page, cd_names_at(values, i), draw(on, rows[i]));
+        g_array_unref(rows[i]);
+    }
+    cd_html_omit_panes(on->page, MAX(cd_names_count(values), MOST_PANES) - MOST_PANES);
+}
+
+/* The tables of describe. */
+
+/* A state and a group. The group that lacks a property is drawn paler. */
+static series_style stratum_of(const table_view *on, size_t row, const char *prefix) {
+    series_style series =
+        state_at(on, row, CD_TEXT_OF("%sstate", prefix), CD_TEXT_OF("%slabel", prefix));
+    const char *group = text_at(on, row, CD_TEXT_OF("%sgroup", prefix));
+    if (*group && strcmp(group, "all") != 0)
+        series.name = cd_phrase_of("%s, %s", series.name.text, group);
+    if (g_str_has_suffix(group, "=0")) series.color = cd_svg_pale(series.color);
+    return series;
+}
+
+static cd_phrase comparison_of(const table_view *on, size_t row) {
+    series_style first = stratum_of(on, row, "");
+    if (!*text_at(on, row, "other_group")) return first.name;
+    return cd_phrase_of("%s − %s", first.name.text, stratum_of(on, row, "other_").name.text);
+}
+
+#define BOX_CAPTION \
+    "Boxes show the median and quartiles. Whiskers end at the extremes, or 1.5 box lengths out."
+
+static void add_box(cd_plot *plot, const table_view *on, size_t row, cd_mark mark) {
+    double lower = number_at(on, row, "lower_quartile");
+    double upper = number_at(on, row, "upper_quartile"), reach = 1.5 * (upper - lower);
+    mark.low = fmax(number_at(on, row, "minimum"), lower - reach);
+    mark.high = fmin(number_at(on, row, "maximum"), upper + reach);
+    cd_plot_add_as(plot, mark, CD_MARK_WHISKER);
+    mark.low = lower;
+    mark.high = upper;
+    mark.y = number_at(on, row, "median");
+    cd_phrase tip = cd_phrase_of("%s: median %s, mean %s", mark.category, CD_NUMBER(mark.y),
+                                 CD_NUMBER(number_at(on, row, "mean")));
+    mark.tip = tip.text;
+    cd_plot_add_as(plot, mark, CD_MARK_BOX);
+}
+
+static void add_summary(const table_view *on) {
+    cd_plot *profiles =
+        cd_plot_new((cd_plot_style){"from the TSS", "mean", .x_scale = CD_AXIS_POSITION});
+    bool crowded = on->stream->state_count > 4 ||
+                   (on->table->rows && strcmp(text_at(on, 0, "group"), "all") != 0);
+    cd_plot *boxes = cd_plot_new((cd_plot_style){.sideways = crowded});
+    for (size_t row = 0; row < on->table->rows; row++) {
+        series_style series = stratum_of(on, row, "");
+        double offset = number_at(on, row, "offset");
+        if (isnan(offset))
+            add_box(boxes, on, row,
+                    (cd_mark){.panel = text_at(on, row, "column"),
+                              .category = series.name.text,
+                              .color = series.color});
+        else
+            cd_plot_add(profiles,
+                        (cd_mark){CD_MARK_LINE, text_at(on, row, "mark"), series.name.text,
+                                  .x = offset, .y = number_at(on, row, "mean"),
+                                  .color = series.color});
+    }
+    add_figure(on, cd_plot_draw(profiles), "Profiles around the TSS",
+               "Each mark's mean in windows from upstream to downstream.");
+    add_figure(on, cd_plot_draw(boxes), "Distributions by state", BOX_CAPTION);
+}
+
+static void add_differences(const table_view *on) {
+    cd_heatmap *map = cd_heatmap_new();
+    for (size_t row = 0; row < on->table->rows; row++) {
+        double difference = number_at(on, row, "mean_difference"), q = number_at(on, row, "q");
+        double strength = q > SIGNIFICANT ? 0 : CLAMP(0.2 - 0.08 * log10(q), 0, 1);
+        cd_heatmap_set(map, comparison_of(on, row).text, text_at(on, row, "column"),
+                       copysign(strength, difference), cd_phrase_compact(difference).text);
+    }
+    cd_heatmap_style style = {.low = "lower", .high = "higher", .diverging = true};
+    add_figure(on, cd_heatmap_draw(map, style), "Differences in means",
+               "Coloured where q is at most 0.05, and darkest from 1e-10. Columns that chose "
+               "the states differ by construction, and are no independent evidence.");
+}
+
+static void set_both(cd_heatmap *map, const table_view *on, size_t row, double shade,
+                     double value) {
+    const char *names[] = {text_at(on, row, "column"), text_at(on, row, "other_column")};
+    for (size_t i = 0; i < 2; i++) {
+        cd_heatmap_row(map, names[i], CD_NO_SWATCH);
+        cd_heatmap_column(map, names[i], CD_NO_SWATCH);
+    }
+    cd_phrase text = isnan(value) ? cd_phrase_number(value) : cd_phrase_of("%.2f", value);
+    for (size_t i = 0; i < 2; i++) cd_heatmap_set(map, names[i], names[1 - i], shade, text.text);
+}
+
+/* Small matrices stand side by side, and large ones each get a pane. */
+static cd_svg *draw_matrices(const table_view *on, const char *title, double largest) {
+    g_autoptr(cd_names) names = cd_names_new();
+    cd_heatmap *maps[MOST_MATRICES] = {0};
+    for (size_t row = 0; row < on->table->rows; row++) {
+        size_t index = cd_names_add(names, comparison_of(on, row).text);
+        if (index >= MOST_MATRICES) continue;
+        if (!maps[index]) maps[index] = cd_heatmap_new();
+        double value = number_at(on, row, title);
+        set_both(maps[index], on, row, value / largest, value);
+    }
+    size_t count = cd_names_count(names), drawn = MIN(count, MOST_MATRICES);
+    cd_html_omit_panes(on->page, count - drawn);
+    bool in_panes = count > 4 || on->table->rows > 200 * count;
+    GPtrArray *parts = g_ptr_array_new();
+    cd_phrase low = cd_phrase_of("−%g", largest), high = cd_phrase_of("+%g", largest);
+    for (size_t i = 0; i < drawn; i++) {
+        cd_heatmap_style style = {cd_names_at(names, i),
+                                  low.text,
+                                  high.text,
+                                  .diverging = true,
+                                  .square = true,
+                                  .width = in_panes ? 800 : count == 3 ? 320 : CD_SVG_HALF};
+        if (in_panes)
+            cd_html_pane(on->page, style.title, cd_heatmap_draw(maps[i], style));
+        else
+            g_ptr_array_add(parts, cd_heatmap_draw(maps[i], style));
+    }
+    return cd_svg_tile(parts);
+}
+
+static void add_correlations(const table_view *on) {
+    add_figure(on, draw_matrices(on, "correlation", 1), "Correlations by state",
+               "Pearson's correlation of each two columns.");
+}
+
+static void add_correlation_differences(const table_view *on) {
+    add_figure(on, draw_matrices(on, "correlation_difference", 0.5), "Differences in correlation",
+               "The first state's correlations minus the second's. The table has their tests.");
+}
+
+static void add_neighbors(const table_view *on) {
+    cd_plot *plot =
+        cd_plot_new((cd_plot_style){.x_title = "distance", .y_title = "absolute difference"});
+    for (size_t row = 0; row < on->table->rows; row++)
+        add_box(plot, on, row,
+                (cd_mark){.panel = text_at(on, row, "column"),
+                          .category = CD_TEXT_OF(
+                              "<%s", cd_phrase_bases(number_at(on, row, "distance_to")).text),
+                          .color = CD_ACCENT});
+    add_figure(on, cd_plot_draw(plot), "Neighbours by distance",
+               "How much adjacent records differ, by how far apart they lie. " BOX_CAPTION);
+}
+
+static cd_svg *draw_histograms(const table_view *on, const GArray *rows) {
+    cd_plot *plot =
+        cd_plot_new((cd_plot_style){"value", on->stream->unit, .x_scale = CD_AXIS_WHOLE});
+    for (size_t i = 0; i < rows->len; i++) {
+        size_t row = g_array_index(rows, size_t, i);
+        series_style stratum = stratum_of(on, row, "");
+        double low = number_at(on, row, "from") - 0.5, high = number_at(on, row, "to") - 0.5;
+        cd_plot_add(plot,
+                    (cd_mark){CD_MARK_BAR, stratum.name.text, "observed", .low = low, .high = high,
+                              .y = number_at(on, row, "observed"), .color = 0xc3cad2});
+        cd_mark fitted = {CD_MARK_LINE,
+                          stratum.name.text,
+                          "Gaussian",
+                          .x = (low + high) / 2,
+                          .y = number_at(on, row, "gaussian"),
+                          .color = CD_ACCENT};
+        cd_plot_add(plot, fitted);
+        cd_plot_add(plot, (cd_mark){CD_MARK_LINE, fitted.panel, "Poisson", .x = fitted.x,
+                                    .y = number_at(on, row, "poisson"), .color = CD_CONTRAST,
+                                    .clipped = true});
+    }
+    return cd_plot_draw(plot);
+}
+
+static void add_histogram(const table_view *on) {
+    add_panes(on, "column", draw_histograms);
+    add_figure(on, NULL, "Gaussian and Poisson fits",
+               "Observed counts of values, without the outer 0.5% on each side, and those that "
+               "each family expects. A Poisson curve is cut off at the top of its panel.");
+}
+
+/* The tables of regress and predict. Each response has a pane. */
+
+static series_style series_of(const table_view *on, size_t row) {
+    const char *state = text_at(on, row, "state");
+    if (strcmp(state, "single") == 0) return (series_style){{"one regression"}, CD_MUTED};
+    if (strcmp(state, "all") == 0) return (series_style){{"all states"}, CD_INK};
+    series_style series = state_at(on, row, "state", "label");
+    double other = number_at(on, row, "other"), first = number_at(on, row, "state");
+    if (!(first >= 1 && other > first && other <= CD_MAX_STATES)) return series;
+    return (series_style){
+        cd_phrase_of("%s − %s", series.name.text, state_at(on, row, "other", "").name.text),
+        cd_color_safe(NULL, (size_t)(8 + (other - 1) * (other - 2) / 2 + first + 1))};
+}
+
+static cd_svg *draw_explained(const table_view *on, const GArray *rows) {
+    cd_plot *plot = cd_plot_new((cd_plot_style){.y_title = "R²", .sideways = true});
+    for (size_t i = 0; i < rows->len; i++) {
+        size_t row = g_array_index(rows, size_t, i);
+        series_style series = series_of(on, row);
+        double r2 = number_at(on, row, "r2_conditional");
+        cd_plot_add(plot, (cd_mark){CD_MARK_BAR, .category = series.name.text, .y = r2,
+                                    .color = series.color,
+                                    .note = CD_TEXT_OF("%.2f (%s genes)", r2,
+                                                       CD_NUMBER(number_at(on, row, "genes")))});
+    }
+    return cd_plot_draw(plot);
+}
+
+static void add_explained(const table_view *on) {
+    add_panes(on, "response", draw_explained);
+    add_figure(on, NULL, "Variance explained",
+               "R² of the genes assigned to each state. It is optimistic, since the response "
+               "helped to assign them; chromdom predict --folds measures prediction.");
+}
+
+/* Windows go along their mark's panel, and other terms down a list. */
+static cd_svg *draw_terms(const table_view *on, const GArray *rows, const char *title,
+                          const char *axis) {
+    const cd_header *header = on->stream->header;
+    cd_plot *windows =
+        cd_plot_new((cd_plot_style){"from the TSS", axis, CD_AXIS_POSITION, .same_y = true});
+    cd_plot *others = cd_plot_new((cd_plot_style){.y_title = axis, .sideways = true});
+    for (size_t i = 0; i < rows->len; i++) {
+        size_t row = g_array_index(rows, size_t, i);
+        const char *term = text_at(on, row, "term");
+        if (strcmp(term, "(intercept)") == 0) continue;
+        size_t column = cd_header_find(header, term);
+        const cd_attributes *attributes =
+            column == CD_NONE ? NULL : &header->columns[column].attributes;
+        bool offset = attributes && !isnan(attributes->offset);
+        series_style series = series_of(on, row);
+        cd_mark mark = {.panel = offset ? attributes->mark : NULL,
+                        .series = series.name.text,
+                        .category = offset ? NULL : term,
+                        .x = offset ? attributes->offset : 0,
+                        .y = number_at(on, row, title),
+                        .low = number_at(on, row, "lower"),
+                        .high = number_at(on, row, "upper"),
+                        .color = series.color};
+        cd_plot *plot = offset ? windows : others;
+        cd_plot_add(plot, (cd_mark){CD_MARK_Y_RULE, mark.panel, .color = CD_RULE});
+        if (offset && isnan(mark.low)) cd_plot_add_as(plot, mark, CD_MARK_LINE);
+        cd_plot_add_as(plot, mark, CD_MARK_WHISKER);
+        cd_phrase tip = cd_phrase_of("%s, %s: %s", term, series.name.text, CD_NUMBER(mark.y));
+        mark.tip = tip.text;
+        mark.faint = cd_report_table_has(on->table, "p_bonferroni") &&
+                     !(number_at(on, row, "p_bonferroni") <= SIGNIFICANT);
+        cd_plot_add_as(plot, mark,
+                       offset || cd_report_table_has(on->table, "lower") ? CD_MARK_DOT
+                                                                         : CD_MARK_BAR);
+    }
+    GPtrArray *parts = g_ptr_array_new();
+    cd_svg *drawn[] = {cd_plot_draw(windows), cd_plot_draw(others)};
+    for (size_t i = 0; i < 2; i++)
+        if (drawn[i]) g_ptr_array_add(parts, drawn[i]);
+    return cd_svg_tile(parts);
+}
+
+#define INTERVAL_CAPTION                                                                          \
+    "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
+    "after Bonferroni's correction. The intercept is in the table."
+
+static cd_svg *draw_coefficients(const table_view *on, const GArray *rows) {
+    return draw_terms(on, rows, "estimate", "coefficient");
+}
+
+static void add_coefficients(const table_view *on) {
+    add_panes(on, "response", draw_coefficients);
+    add_figure(on, NULL, "Coefficients", INTERVAL_CAPTION);
+}
+
+static cd_svg *draw_differences(const table_view *on, const GArray *rows) {
+    return draw_terms(on, rows, "difference", "difference");
+}
+
+static void add_coefficient_differences(const table_view *on) {
+    add_panes(on, "response", draw_differences);
+    add_figure(on, NULL, "Differences in coefficients", INTERVAL_CAPTION);
+}
+
+static cd_svg *draw_marginal(const table_view *on, const GArray *rows) {
+    return draw_terms(on, rows, "signed_r2_conditional", "signed R²");
+}
+
+static void add_marginal(const table_view *on) {
+    add_panes(on, "response", draw_marginal);
+    add_figure(on, NULL, "Each predictor alone",
+               "R² of the response on one predictor, with the sign of its slope, among the "
+               "genes assigned to each state.");
+}
+
+static cd_svg *draw_accuracy(const table_view *on, const GArray *rows) {
+    cd_plot *plot =
+        cd_plot_new((cd_plot_style){.y_title = "R² of held-out genes", .sideways = true});
+    g_autoptr(cd_names) methods = cd_names_new();
+    for (size_t i = 0; i < rows->len; i++) {
+        size_t row = g_array_index(rows, size_t, i);
+        const char *method = text_at(on, row, "method");
+        bool single = strcmp(method, "single") == 0;
+        double r2 = number_at(on, row, "r2");
+        cd_plot_add(
+            plot,
+            (cd_mark){CD_MARK_BAR, .series = single ? "one regression" : method,
+                      .category = series_of(on, row).name.text, .note = CD_TEXT_OF("%.3f", r2),
+                      .y = r2,
+                      .color = single ? CD_MUTED
+                                      : cd_color_safe(NULL, 3 + cd_names_add(methods, method))});
+    }
+    return cd_plot_draw(plot);
+}
+
+static void add_accuracy(const table_view *on) {
+    add_panes(on, "response", draw_accuracy);
+    add_figure(on, NULL, "Cross-validation",
+               "How well each method predicts genes that it never saw, by their predicted state.");
+}
+
+/* The tables of cluster, permute, enrich and compare. */
+
+static void add_gap(const table_view *on) {
+    cd_plot *plot = cd_plot_new((cd_plot_style){"clusters", .x_scale = CD_AXIS_WHOLE});
+    for (size_t row = 0; row < on->table->rows; row++) {
+        double k = number_at(on, row, "k"), gap = number_at(on, row, "gap");
+        double error = number_at(on, row, "se");
+        const char *spread = "Log of the spread within clusters";
+        cd_plot_add(plot, (cd_mark){CD_MARK_LINE, spread, "observed", .x = k,
+                                    .y = number_at(on, row, "log_w"), .color = CD_INK});
+        cd_plot_add(plot, (cd_mark){CD_MARK_LINE, spread, "expected", .x = k,
+                                    .y = number_at(on, row, "expected_log_w"), .color = CD_RULE,
+                                    .faint = true});
+        cd_mark mark = {CD_MARK_LINE,      "Gap between them", .x = k,
+                        .y = gap,          .low = gap - error, .high = gap + error,
+                        .color = CD_ACCENT};
+        cd_plot_add(plot, mark);
+        cd_plot_add_as(plot, mark, CD_MARK_WHISKER);
+        mark.faint = number_at(on, row, "chosen") != 1;
+        if (!mark.faint) mark.color = CD_CONTRAST;
+        cd_plot_add_as(plot, mark, CD_MARK_DOT);
+    }
+    add_figure(on, cd_plot_draw(plot), "Number of clusters, by the gap statistic",
+               "Whiskers are one standard error. The filled point is the number chosen.");
+}
+
+/* Rows `first` up to `end` are the draws of one test. */
+static void add_draws(cd_plot *plot, const table_view *on, size_t first, size_t end) {
+    cd_axis range = cd_axis_empty(CD_AXIS_LINEAR);
+    for (size_t row = first; row < end; row++) cd_axis_cover(&range, number_at(on, row, "value"));
+    cd_axis_pad(&range);
+    double counts[NULL_CLASSES] = {0}, width = (range.high - range.low) / NULL_CLASSES;
+    for (size_t row = first; row < end; row++) {
+        double value = number_at(on, row, "value");
+        if (!isnan(value))
+            counts[MIN((size_t)(cd_axis_share(&range, value) * NULL_CLASSES), NULL_CLASSES - 1)]++;
+    }
+    const char *name = text_at(on, first, "name");
+    for (int i = 0; i < NULL_CLASSES; i++)
+        if (counts[i] > 0)
+            cd_plot_add(plot, (cd_mark){CD_MARK_BAR, name, "random draws", .y = counts[i],
+                                        .low = range.low + i * width,
+                                        .high = range.low + (i + 1) * width, .color = CD_RULE});
+    cd_plot_add(plot, (cd_mark){CD_MARK_X_RULE, name, "observed",
+                                .x = number_at(on, first, "observed"), .color = CD_CONTRAST});
+}
+
+static void add_null(const table_view *on) {
+    cd_plot *plot = cd_plot_new((cd_plot_style){"statistic", "draws", .y_scale = CD_AXIS_WHOLE});
+    for (size_t first = 0, end = 0; first < on->table->rows; first = end) {
+        const char *name = text_at(on, first, "name");
+        while (end < on->table->rows && strcmp(text_at(on, end, "name"), name) == 0) end++;
+        add_draws(plot, on, first, end);
+    }
+    add_figure(on, cd_plot_draw(plot), "Observed against chance",
+               "Each statistic in random draws, and its observed value.");
+}
+
+static void add_terms(const table_view *on) {
+    cd_plot *plot =
+        cd_plot_new((cd_plot_style){.y_title = "−log10 q", .sideways = true, .wide = true});
+    g_autoptr(cd_names) seen = cd_names_new();
+    size_t most = on->stream->state_count > 6 ? 3 : 5;
+    for (size_t row = 0; row < on->table->rows; row++) {
+        double cluster = number_at(on, row, "cluster");
+        if (!(cluster <= (double)most)) continue;
+        series_style group = state_at(on, row, "group", "label");
+        cd_phrase key = cd_phrase_of("%g %s", cluster, group.name.text);
+        if (cd_names_find(seen, key.text) != CD_NONE) continue; /* its leader came first */
+        cd_names_add(seen, key.text);
+        const char *name = text_at(on, row, *text_at(on, row, "name") ? "name" : "term");
+        cd_plot_add(plot,
+                    (cd_mark){CD_MARK_BAR, .tip = name, .color = group.color,
+                              .category = CD_TEXT_OF("%s  ·  %s", cd_phrase_cut(name, 56).text,
+                                                     group.name.text),
+                              .note = CD_TEXT_OF("%.1f-fold, %s genes", number_at(on, row, "fold"),
+                                                 CD_NUMBER(number_at(on, row, "genes"))),
+                              .y = -log10(fmax(number_at(on, row, "q"), 1e-300))});
+    }
+    add_figure(
+        on, cd_plot_draw(plot), "What each state is enriched in",
+        CD_TEXT_OF(
+            "Up to %zu significant terms for each, one from each cluster of near-duplicates. "
+            "q allows for neighbouring genes that share a function.",
+            most));
+}
+
+/* With several samples, enrich calls a group SAMPLE:GROUP. This is the length of "SAMPLE:". */
+static size_t sample_length(const table_view *on, size_t row) {
+    const char *group = text_at(on, row, "group"), *colon = strrchr(group, ':');
+    return colon ? (size_t)(colon - group) + 1 : 0;
+}
+
+static cd_svg *draw_folds(const table_view *on, size_t first, size_t end) {
+    bool by_offset = cd_report_table_has(on->table, "offset");
+    cd_heatmap *map = cd_heatmap_new();
+    for (size_t row = first; row < end; row++) {
+        series_style group = named_state(on, text_at(on, row, "group") + sample_length(on, row),
+                                         text_at(on, row, "label"));
+        double fold = number_at(on, row, "fold");
+        cd_heatmap_row(map, group.name.text, group.color);
+        cd_heatmap_set(map, group.name.text,
+                       by_offset ? cd_phrase_bases(number_at(on, row, "offset")).text
+                                 : text_at(on, row, "annotation"),
+                       log2(fold) / LARGEST_LOG_FOLD,
+                       fold < 100 ? CD_TEXT_OF("%.1f", fold) : CD_NUMBER(fold));
+    }
+    return cd_heatmap_draw(map,
+                           (cd_heatmap_style){.low = "1/32", .high = "32-fold", .diverging = true});
+}
+
+static void add_folds(const table_view *on) {
+    for (size_t first = 0, end = 0; first < on->table->rows; first = end) {
+        const char *group = text_at(on, first, "group");
+        size_t length = sample_length(on, first);
+        while (end < on->table->rows && strncmp(text_at(on, end, "group"), group, length) == 0)
+            end++;
+        cd_html_pane(on->page, length ? CD_TEXT_OF("%.*s", (int)length - 1, group) : "enrichment",
+                     draw_folds(on, first, end));
+    }
+}
+
+static void add_overlap(const table_view *on) {
+    add_folds(on);
+    add_figure(on, NULL, "Overlap with annotations",
+               "Fold enrichment: a state's share of an annotation, over its share of all bases.");
+}
+
+static void add_anchors(const table_view *on) {
+    add_folds(on);
+    add_figure(on, NULL, "Around the anchors",
+               "Fold enrichment of each state, from upstream of the anchors to downstream.");
+}
+
+static void add_changes(const table_view *on) {
+    cd_heatmap *map = cd_heatmap_new();
+    for (size_t row = 0; row < on->table->rows; row++) {
+        series_style from = state_at(on, row, "from", "from_label");
+        series_style to = state_at(on, row, "to", "to_label");
+        cd_heatmap_row(map, from.name.text, from.color);
+        cd_heatmap_column(map, to.name.text, to.color);
+        cd_heatmap_set(map, from.name.text, to.name.text, sqrt(number_at(on, row, "share")),
+                       CD_NUMBER(number_at(on, row, "records")));
+    }
+    add_figure(on, cd_heatmap_draw(map, (cd_heatmap_style){.low = "none", .high = "all"}),
+               "Changes of state",
+               "Records by their first state (rows) and their second (columns), shaded by the "
+               "square root of their share of the row.");
+}
+
+typedef enum { OPEN, FOLDED, HIDDEN } rows_shown;
+
+typedef struct {
+    const char *titles; /* that tell it from all others */
+    cd_html_section section;
+    const char *name;
+    void (*draw)(const table_view *on); /* or NULL */
+    rows_shown rows;
+} table_kind;
+
+static const table_kind kinds[] = {
+    /* describe */
+    {"state group column mark offset median", CD_SECTION_COLUMNS, "Summary by state", add_summary,
+     FOLDED},
+    {"other_state column mean_difference q", CD_SECTION_COLUMNS, "Differences in means",
+     add_differences, FOLDED},
+    {"state column other_column correlation", CD_SECTION_COLUMNS, "Correlations", add_correlations,
+     FOLDED},
+    {"other_column correlation_difference", CD_SECTION_COLUMNS, "Differences in correlation",
+     add_correlation_differences, FOLDED},
+    {"column distance_from distance_to median", CD_SECTION_COLUMNS, "Neighbours by distance",
+     add_neighbors, FOLDED},
+    {"column from to observed gaussian poisson", CD_SECTION_FIT, "Observed and fitted counts",
+     add_histogram, HIDDEN},
+    {"gaussian_log_likelihood poisson_log_likelihood", CD_SECTION_FIT, "Gaussian or Poisson", NULL,
+     OPEN},
+    /* regress and predict */
+    {"response state genes r2_conditional", CD_SECTION_REGRESSION, "Fit by state", add_explained,
+     FOLDED},
+    {"response state term estimate lower upper", CD_SECTION_REGRESSION, "Coefficients",
+     add_coefficients, FOLDED},
+    {"response other term difference lower upper", CD_SECTION_REGRESSION,
+     "Differences in coefficients", add_coefficient_differences, FOLDED},
+    {"response state term signed_r2_conditional", CD_SECTION_REGRESSION, "Each predictor alone",
+     add_marginal, FOLDED},
+    {"response state columns f df p", CD_SECTION_REGRESSION, "Tests of columns", NULL, OPEN},
+    {"response state method r2 rmse", CD_SECTION_REGRESSION, "Cross-validation", add_accuracy,
+     FOLDED},
+    {"response state_probability predicted", CD_SECTION_REGRESSION, "Predictions", NULL, OPEN},
+    /* cluster, permute and enrich */
+    {"k log_w expected_log_w gap se", CD_SECTION_FIT, "Gap statistic", add_gap, FOLDED},
+    {"name observed draw value", CD_SECTION_TESTS, "Null distributions", add_null, HIDDEN},
+    {"name observed expected p", CD_SECTION_TESTS, "Observed and expected", NULL, OPEN},
+    {"group term fold q cluster", CD_SECTION_ENRICHMENT, "Terms", add_terms, OPEN},
+    {"group annotation overlap fold", CD_SECTION_ENRICHMENT, "Overlap with annotations",
+     add_overlap, FOLDED},
+    {"group offset anchors fold", CD_SECTION_ENRICHMENT, "Around the anchors", add_anchors, FOLDED},
+    /* compare and segment */
+    {"from to records share", CD_SECTION_CHANGES, "Changes of state", add_changes, FOLDED},
+    {"agreement kappa changed_domains", CD_SECTION_CHANGES, "Agreement", NULL, OPEN},
+    {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", NULL, OPEN},
+    {"state runs domains median_size", CD_SECTION_DOMAINS, "Domains by state", NULL, OPEN},
+    {"sample state label size domains", CD_SECTION_DOMAINS, "Domains by size", NULL, FOLDED},
+    {"sample state column records mean variance", CD_SECTION_DOMAINS, "Columns in the domains",
+     NULL, OPEN},
+};
+
+static size_t kind_of(const cd_report_table *table) {
+    size_t index = 0;
+    while (index < G_N_ELEMENTS(kinds) && !cd_report_table_has(table, kinds[index].titles)) index++;
+    return index;
+}
+
+static void add_table(const table_view *on, table_kind found) {
+    const cd_report_table *table = on->table;
+    cd_html_enter_section(on->page, found.section);
+    size_t before = cd_html_section_text(on->page)->len;
+    if (found.draw && table->rows == table->all_rows)
+        found.draw(on);
+    else if (found.draw)
+        cd_html_notice(on->page, CD_TEXT_OF("%s is too long to draw.", table->name));
+    if (found.draw && cd_html_section_text(on->page)->len == before) found.rows = OPEN;
+    cd_report_table_mention_misread(table, on->page);
+    if (found.rows != HIDDEN)
+        cd_report_table_add_rows(table, on->page,
+                                 found.rows == FOLDED
+                                     ? CD_TEXT_OF("%s, as a table (%s)", found.name, table->name)
+                                     : found.name,
+                                 found.rows == FOLDED);
+}
+
+static int compare_kinds(const void *first, const void *second) {
+    return (int)kind_of(*(cd_report_table *const *)first) -
+           (int)kind_of(*(cd_report_table *const *)second);
+}
+
+void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrArray *tables) {
+    g_ptr_array_sort(tables, compare_kinds);
+    for (size_t i = 0; i < tables->len; i++) {
+        const cd_report_table *table = tables->pdata[i];
+        size_t index = kind_of(table);
+        table_kind plain = {.section = CD_SECTION_TABLES, .name = table->name};
+        add_table(&(table_view){page, stream, table},
+                  index < G_N_ELEMENTS(kinds) ? kinds[index] : plain);
+    }
+}
