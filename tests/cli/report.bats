@@ -149,6 +149,13 @@ Coefficients|Differences in coefficients|Each predictor alone|Cross-validation"
     shows pane "x='104' y='30' width='144' height='18' fill='#e69f00'" "x='248' y='30' width='192' height='18' fill='#0072b2'"
 }
 
+@test "report: a gene is found in a text column that the page does not draw" {
+    table in.tsv 'chrom start end name alias state x' 'chr1 100 150 a first 1 1' 'chr2 200 250 b second 2 5'
+    chromdom import -q in.tsv | chromdom report --gene SECOND -o page.html
+    sed -n "/data-name='SECOND'/p" page.html >pane
+    shows pane 'chr2:201-201' '>b<' '>x<'
+}
+
 @test "report: colours are safe unless the model's are asked for, or a user chose them" {
     printf '1 promoter\n2 mine #123456\n' >labels.txt
     chromdom decode -q --labels labels.txt "$DEMO/genes.crs" -o in.crs
