@@ -82,8 +82,11 @@ def check_panes(browser):
 
 def check_saving(browser, folder):
     find(browser, "#loci .save")[0].click()
-    saved = WebDriverWait(browser, 60).until(lambda _: list(folder.glob("*.svg")))[0]
-    texts = ElementTree.parse(saved).iter("{http://www.w3.org/2000/svg}text")
+    # The file can be seen under its name before it is whole.
+    unfinished = [ElementTree.ParseError, FileNotFoundError]
+    wait = WebDriverWait(browser, 60, ignored_exceptions=unfinished)
+    saved = wait.until(lambda _: [ElementTree.parse(path) for path in folder.glob("*.svg")])[0]
+    texts = saved.iter("{http://www.w3.org/2000/svg}text")
     assert "<script>" in [text.text for text in texts]
 
 
