@@ -249,7 +249,9 @@ static bool write_sample(stream_builder *state) {
                           .read = take_batch,
                           .work = make_batch,
                           .write = write_batch,
-                          .most_threads = (state->layouts->len - 1) / state->batch_blocks + 1};
+                          .most_threads = (state->layouts->len - 1) / state->batch_blocks + 1,
+                          .slots_per_thread =
+                              1}; /* the memory of more costs more time than they save */
     state->next_layout = 0;
     return cd_pipeline_run(&stages, state);
 }
