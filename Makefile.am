@@ -10,7 +10,7 @@ ARFLAGS = cr
 
 # --as-needed leaves each filter linked to only the libraries that it calls.
 AM_LDFLAGS = -Wl,--as-needed
-LDADD = libchromdom.a $(DEPS_LIBS) $(BLAS_LIBS) $(GSL_LIBS) -lcsv -lBigWig -ldl -lm
+LDADD = libchromdom.a $(DEPS_LIBS) $(BLAS_LIBS) $(GSL_LIBS) -lBigWig -ldl -lm
 
 include sources.am
 

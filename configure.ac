@@ -21,7 +21,6 @@ AS_IF([test -z "$OPENMP_CFLAGS"], [AC_MSG_ERROR([chromdom needs a compiler with 
 PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.72 jansson libzstd libxxhash libdeflate libisal htslib])
 PKG_CHECK_MODULES([BLAS], [openblas])
 PKG_CHECK_MODULES([GSL], [gsl])
-AC_CHECK_LIB([csv], [csv_parse], [:], [AC_MSG_ERROR([libcsv is missing])])
 AC_CHECK_LIB([BigWig], [bwOpen], [:], [AC_MSG_ERROR([libBigWig is missing])])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([CRITERION], [test "$have_criterion" = yes])

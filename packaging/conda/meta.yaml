@@ -1,6 +1,6 @@
 # From the top of a clean checkout or an unpacked tarball:
 #     conda build -c conda-forge -c bioconda packaging/conda
-# htslib and libBigWig are Bioconda's. conda-forge has no libcsv, so its one file is built here.
+# htslib and libBigWig are Bioconda's.
 
 package:
   name: chromdom
@@ -9,9 +9,6 @@ package:
 source:
   - path: ../..
     folder: chromdom
-  - url: https://deb.debian.org/debian/pool/main/libc/libcsv/libcsv_3.0.3+dfsg.orig.tar.gz
-    sha256: 06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef
-    folder: libcsv
 
 build:
   number: 0
@@ -52,8 +49,7 @@ test:
 
 about:
   summary: Chromatin states and domains by hidden Markov models, as small Unix filters
-  # chromdom is MIT. The binaries also link GSL and libcsv.
-  license: MIT AND GPL-3.0-or-later AND LGPL-2.1-or-later
+  # chromdom is MIT. The binaries also link GSL.
+  license: MIT AND GPL-3.0-or-later
   license_file:
     - chromdom/LICENSE
-    - libcsv/COPYING.LESSER
