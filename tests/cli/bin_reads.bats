@@ -153,6 +153,16 @@ load bin_helpers
     [ ! -e out.crs ]
 }
 
+@test "of two faults in a BAM, the earlier is named at any thread count" {
+    need_program samtools
+    random_sam 20000 5 | samtools view -b -o a.bam
+    flip_byte a.bam 60000
+    head -c 150000 a.bam >part.bam
+    for threads in 1 2 7; do
+        fails 1 'a block does not decompress' chromdom bin -t "$threads" < <(cat part.bam)
+    done
+}
+
 @test "sound blocks with unsound records are refused" {
     need_program samtools
     sam '' | samtools view --no-PG -b | gzip -dc >header
