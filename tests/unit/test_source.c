@@ -1,8 +1,10 @@
 /* However a stream is held, it gives back the records that were written. Every cell is a function
  * of its column and its record's number, so the expected values need no stream. */
 #include <criterion/criterion.h>
+#include <criterion/redirect.h>
 #include <glib/gstdio.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/random.h"
@@ -252,4 +254,17 @@ Test(source, a_stream_cut_short_fails_before_its_last_sample_is_given) {
                      stream.sequences[stream.sequence_count - 1].sample);
     cr_assert_eq(read, CD_READ_FAILED);
     cr_assert(strstr(cd_error_message(), "cut short"));
+}
+
+Test(source, ends_the_program_when_its_temporary_file_fails, .init = cr_redirect_stderr,
+     .exit_code = EXIT_FAILURE) {
+    g_autoptr(cd_source) source = cd_source_new(NULL, 0);
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_block_reset(block, 0, 0, 100);
+    fill_block(block, 0);
+    int lowest_free = dup(STDERR_FILENO); /* which the temporary file will get */
+    close(lowest_free);
+    cr_assert(cd_source_append(source, block));
+    cr_assert_eq(ftruncate(lowest_free, 0), 0);
+    cd_source_block(source, 0, block);
 }
