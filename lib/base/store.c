@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/output.h"
+#include "base/temporary.h"
 
 typedef struct {
     void *bytes; /* NULL when in the file */

@@ -2,9 +2,9 @@
 #ifndef CD_STREAM_CODEC_H
 #define CD_STREAM_CODEC_H
 
+#include "base/output.h"
 #include "stream/block.h"
 
-#define CD_STREAM_MAGIC "\211CRS\r\n\032\n"
 #define CD_STREAM_VERSION 1
 
 typedef struct {

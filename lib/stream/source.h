@@ -38,9 +38,7 @@ typedef struct {
     bool compress;      /* in memory too, so that more fits the budget, and passes are slower */
 
     /* What is held. Records, blocks and sequences are numbered from the first that is. */
-    union {
-        bool held, spool;
-    };
+    bool held;
     size_t count; /* records */
     size_t block_count, sequence_count;
     const cd_sequence *sequences;
@@ -97,7 +95,7 @@ void cd_source_keep(cd_source *source, const size_t *columns, size_t count);
 void cd_source_watch(cd_source *source, cd_block_visit *visit, void *context);
 
 /* Each releases what was held, holds the rest of the stream or its next sample that has records,
- * and stands at the start of that. */
+ * and stands at the start of that. The second gives CD_READ_END when no record is left. */
 bool cd_source_hold(cd_source *source, size_t memory);
 cd_read cd_source_hold_sample(cd_source *source, size_t memory);
 

@@ -6,7 +6,6 @@
 
 #define CD_SPOOL_MEMORY CD_SOURCE_MEMORY
 
-typedef cd_sequence cd_held_sequence;
 typedef cd_source cd_spool;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_spool, cd_source_free)
 
