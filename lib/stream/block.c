@@ -255,11 +255,3 @@ void *cd_block_storage(cd_block *block, size_t size) {
     }
     return block->storage;
 }
-
-cd_block *cd_block_copy(cd_block *block) {
-    cd_block *copy = cd_block_new();
-    cd_block_reset(copy, block->sample, block->chromosome, block->count);
-    for (size_t i = 0; i < block->column_count; i++)
-        cd_block_put_packed(copy, i, cd_block_packed(block, i));
-    return copy;
-}

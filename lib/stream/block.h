@@ -53,9 +53,6 @@ void cd_block_put_packed(cd_block *block, size_t column, const cd_packed *packed
 void cd_block_put_from(cd_block *block, size_t column, cd_block *source, size_t source_column,
                        const uint32_t *rows);
 
-/* A copy that holds only the packed columns, for keeping. */
-cd_block *cd_block_copy(cd_block *block);
-
 /* For the codec: memory of the block's, which keeps its contents as it grows; a column that points
  * into other memory; and room for a column's packed bytes, for the caller to fill. */
 void *cd_block_storage(cd_block *block, size_t size);

@@ -42,7 +42,9 @@ Test(packing, returns_every_value_as_it_went_in) {
             cd_block_reset(block, 0, 0, count);
             double *values = cd_block_put_numbers(block, 0);
             for (size_t i = 0; i < count; i++) values[i] = draw_value(trial % KINDS, i, &random);
-            g_autoptr(cd_block) copy = cd_block_copy(block);
+            g_autoptr(cd_block) copy = cd_block_new();
+            cd_block_reset(copy, 0, 0, count);
+            cd_block_put_packed(copy, 0, cd_block_packed(block, 0));
             for (size_t i = 0; i < count; i++)
                 wrong += !same_number(values[i], cd_block_numbers(copy, 0)[i]);
             cr_assert_eq(wrong, 0, "kind %zu on %s", trial % KINDS, cd_simd_name(set));
@@ -116,14 +118,9 @@ static GBytes *write_stream(void (*spoil)(cd_block *block)) {
 
 static cd_source *read_stream(const void *bytes, size_t size) {
     cd_error_clear();
-    g_autoptr(cd_reader) reader =
-        cd_reader_open_file(fmemopen((void *)bytes, size, "rb"), "memory");
-    if (!reader) return NULL;
-    g_autoptr(cd_source) table = cd_source_new(cd_reader_header(reader), CD_ANALYSIS_MEMORY);
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) cd_source_append(table, block);
-    return status == CD_READ_END ? g_steal_pointer(&table) : NULL;
+    g_autoptr(cd_source) source =
+        cd_source_open_file(fmemopen((void *)bytes, size, "rb"), "memory");
+    return source && cd_source_hold(source, CD_SOURCE_MEMORY) ? g_steal_pointer(&source) : NULL;
 }
 
 static bool keep_run(const cd_run *run, void *runs) { return g_array_append_vals(runs, run, 1); }
