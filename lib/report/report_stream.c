@@ -80,7 +80,12 @@ static void list_run(const stream_scan *work, const cd_run *run, GArray *domains
 static bool add_run(const cd_run *run, void *context) {
     stream_scan *work = context;
     if (!run->state) return true;
-    use_states(work->stream, run->state);
+    if (run->state > work->stream->state_count) {
+        use_states(work->stream, run->state);
+        /* Each state's quota has shrunk, so its last cut no longer holds. */
+        for (size_t i = 0; i < run->state; i++)
+            keep_best(work->stream, work->stream->states[i].domains);
+    }
     cd_report_state *state = &work->stream->states[run->state - 1];
     if (!state->label && cd_header_role(work->stream->header, CD_ROLE_LABEL) != CD_NONE)
         state->label = g_strdup(run->label);

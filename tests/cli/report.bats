@@ -191,6 +191,18 @@ Coefficients|Differences in coefficients|Each predictor alone|Cross-validation"
     shows page.html '260 shorter sequences are not drawn' 'of the 60,000 rows' 'Only the first 100 rows' 'by rising p'
 }
 
+@test "report: the largest runs are listed even when a state first turns up late" {
+    # Of 14,000 runs, one is of state 3, two have 50 records, the last 1,000 have 5, and the rest 1.
+    awk 'BEGIN {
+        print "state\tx"
+        for (run = 1; run <= 14000; run++) {
+            size = run == 7999 || run == 8000 ? 50 : run > 13000 ? 5 : 1
+            for (i = 0; i < size; i++) print (run == 9001 ? 3 : run % 2 + 1) "\t1"
+        }
+    }' | chromdom import -q | chromdom report -o page.html
+    same "$(grep -c '<td class=n>5$' page.html)" 1000
+}
+
 @test "report: mistakes are named, and leave no page" {
     local genes=$DEMO/genes.crs bins=$DEMO/bins.crs
     fails 1 'no gene Nope' chromdom report "$genes" --gene Nope -o page.html
