@@ -1,12 +1,89 @@
+/* The built-in rules name a state from the levels of its marks. They need at least two states, and
+ * differ for bins and for genes. */
 #include "hmm/labels/labels.h"
 
 #include "base/error.h"
-#include "hmm/labels/label_choices.h"
-#include "hmm/labels/label_rules.h"
+#include "base/limits.h"
+#include "stream/colors.h"
+
+#define HIGH 0.5
+#define SOME 0.2
+
+static const char *weak_label(const cd_levels *levels, size_t state) {
+    static const struct {
+        const char *marks, *label;
+    } choices[] = {{CD_MARKS_PROMOTER, "weak-promoter"},
+                   {CD_MARKS_ENHANCER "|" CD_MARKS_ACETYL, "weak-enhancer"},
+                   {CD_MARKS_TRANSCRIBED, "weak-transcribed"},
+                   {CD_MARKS_POLYCOMB, "weak-polycomb"},
+                   {CD_MARKS_HETEROCHROMATIN, "heterochromatin"},
+                   {CD_MARKS_INSULATOR, "insulator"},
+                   {CD_MARKS_OPEN, "open"}};
+    const char *label = "quiescent";
+    double highest = SOME;
+    for (size_t i = 0; i < G_N_ELEMENTS(choices); i++) {
+        double level = cd_levels_highest(levels, choices[i].marks, state);
+        if (level <= highest) continue;
+        highest = level;
+        label = choices[i].label;
+    }
+    return label;
+}
+
+static const char *label_of_bins(const cd_levels *levels, size_t state) {
+    double promoter = cd_levels_highest(levels, CD_MARKS_PROMOTER, state);
+    double enhancer = cd_levels_highest(levels, CD_MARKS_ENHANCER, state);
+    double acetyl = cd_levels_highest(levels, CD_MARKS_ACETYL, state);
+    double transcribed = cd_levels_highest(levels, CD_MARKS_TRANSCRIBED, state);
+    double polycomb = cd_levels_highest(levels, CD_MARKS_POLYCOMB, state);
+    double heterochromatin = cd_levels_highest(levels, CD_MARKS_HETEROCHROMATIN, state);
+    bool repressed = polycomb >= HIGH && acetyl < HIGH;
+
+    if (cd_levels_is_artifact(levels, state)) return "artifact";
+    if (repressed && promoter >= SOME) return "bivalent";
+    if (promoter >= HIGH)
+        return cd_levels_highest(levels, "H3K4me1", state) > promoter ? "promoter-flank"
+                                                                      : "promoter";
+    if (repressed && enhancer >= HIGH) return "bivalent-enhancer";
+    if (transcribed >= HIGH && MAX(enhancer, acetyl) >= HIGH) return "genic-enhancer";
+    if (acetyl >= HIGH) return "enhancer";
+    if (cd_levels_highest(levels, CD_MARKS_INSULATOR, state) >= HIGH && enhancer < HIGH)
+        return "insulator";
+    if (enhancer >= HIGH)
+        return acetyl < SOME && cd_levels_count(levels, CD_MARKS_ACETYL) ? "weak-enhancer"
+                                                                         : "enhancer";
+    if (transcribed >= HIGH) return heterochromatin >= HIGH ? "znf-repeats" : "transcribed";
+    if (MAX(polycomb, heterochromatin) >= HIGH)
+        return polycomb >= heterochromatin ? "polycomb" : "heterochromatin";
+    return weak_label(levels, state);
+}
+
+static double activity_of(const cd_levels *levels, size_t state) {
+    if (cd_levels_count(levels, CD_MARKS_ACTIVE))
+        return cd_levels_mean(levels, CD_MARKS_ACTIVE, state);
+    return 1 - cd_levels_mean(levels, CD_MARKS_REPRESSIVE, state);
+}
+
+static double balance_of(const cd_levels *levels, size_t state) {
+    return activity_of(levels, state) - cd_levels_mean(levels, CD_MARKS_POLYCOMB, state) / 2;
+}
+
+static const char *label_of_genes(const cd_levels *levels, size_t state, size_t states) {
+    bool most_active = true;
+    for (size_t other = 0; other < states; other++)
+        if (balance_of(levels, other) > balance_of(levels, state)) most_active = false;
+    if (most_active) return "active";
+    if (states == 2) return "non-active";
+
+    double activity = activity_of(levels, state);
+    double polycomb = cd_levels_mean(levels, CD_MARKS_POLYCOMB, state);
+    if (activity >= HIGH && polycomb < HIGH) return "active";
+    bool bare = activity < SOME && polycomb < HIGH && cd_levels_count(levels, CD_MARKS_ACTIVE);
+    return bare ? "null" : "non-active";
+}
 
 /* Intervals with no name, strand or TSS are bins, even when they came from a table. */
-static bool describes_bins(const cd_model *model, const cd_header *header) {
-    if (!header) return model->notes->bin_width > 0;
+static bool describes_bins(const cd_header *header) {
     if (header->kind != CD_KIND_ROWS) return true;
     return cd_header_role(header, CD_ROLE_START) != CD_NONE &&
            cd_header_role(header, CD_ROLE_TSS) == CD_NONE &&
@@ -17,11 +94,16 @@ static bool describes_bins(const cd_model *model, const cd_header *header) {
 /* The states of a regression differ in how marks act, and not in which are there. */
 static bool marks_can_name(const cd_model *model, const cd_levels *levels, bool of_bins) {
     for (size_t i = 0; i < model->emission_count; i++)
-        if (model->emissions[i]->spec->plugin->takes_predictors &&
-            model->emissions[i]->setup.predictors && !of_bins)
-            return false;
+        if (model->emissions[i]->setup.predictors && !of_bins) return false;
     const char *marks = of_bins ? CD_MARKS_KNOWN : CD_MARKS_ACTIVE "|" CD_MARKS_REPRESSIVE;
     return model->states > 1 && cd_levels_count(levels, marks);
+}
+
+bool cd_label_is_valid(const char *label) {
+    if (!label || !*label || strlen(label) > CD_MAX_NAME) return false;
+    for (const char *at = label; *at; at++)
+        if (g_ascii_iscntrl(*at)) return false;
+    return g_utf8_validate(label, -1, NULL);
 }
 
 static bool check_stored(const cd_model *model, char **stored, const char *key) {
@@ -54,9 +136,9 @@ static void apply_rules(const cd_model *model, const cd_levels *levels, bool of_
         if (!by_marks)
             choices[state].label = g_strdup_printf("state-%zu", state + 1);
         else if (of_bins)
-            choices[state].label = g_strdup(cd_label_of_bins(levels, state));
+            choices[state].label = g_strdup(label_of_bins(levels, state));
         else
-            choices[state].label = g_strdup(cd_label_of_genes(levels, state, model->states));
+            choices[state].label = g_strdup(label_of_genes(levels, state, model->states));
     }
 }
 
@@ -88,23 +170,32 @@ static void store(cd_model *model, const cd_label_choice *choices) {
     replace(&model->notes->colors, colors);
 }
 
-bool cd_labels_assign(cd_model *model, const cd_header *header, const char *override) {
+cd_labels *cd_labels_new(cd_model *model, const cd_header *header) {
     if (!check_stored(model, model->notes->labels, "labels") ||
         !check_stored(model, model->notes->colors, "colors"))
-        return false;
-    bool of_bins = describes_bins(model, header);
-    g_autoptr(cd_levels) levels = cd_levels_new(model, header, of_bins);
-    g_autofree cd_label_choice *choices = g_new0(cd_label_choice, model->states);
+        return NULL;
+    bool of_bins = describes_bins(header);
+    cd_labels *labels = g_new(cd_labels, 1);
+    *labels = (cd_labels){model, of_bins, cd_levels_new(model, header, of_bins),
+                          g_new0(cd_label_choice, model->states)};
+    return labels;
+}
 
-    bool ok = !override || cd_label_choices_read(override, levels, choices, model->states);
-    for (size_t state = 0; ok && state < model->states; state++)
-        ok = keep_stored(model, state, &choices[state]);
-    if (ok) {
-        apply_rules(model, levels, of_bins, choices);
-        store(model, choices);
-    }
-    for (size_t state = 0; state < model->states; state++) g_free(choices[state].label);
-    return ok;
+void cd_labels_free(cd_labels *labels) {
+    if (!labels) return;
+    for (size_t state = 0; state < labels->model->states; state++)
+        g_free(labels->choices[state].label);
+    g_free(labels->choices);
+    cd_levels_free(labels->levels);
+    g_free(labels);
+}
+
+bool cd_labels_finish(cd_labels *labels) {
+    for (size_t state = 0; state < labels->model->states; state++)
+        if (!keep_stored(labels->model, state, &labels->choices[state])) return false;
+    apply_rules(labels->model, labels->levels, labels->of_bins, labels->choices);
+    store(labels->model, labels->choices);
+    return true;
 }
 
 static void inherit(char ***texts, char **stored, char **by_rule) {
@@ -117,7 +208,8 @@ bool cd_labels_inherit(cd_model *model, const cd_model *initial, const cd_header
     if (!by_rule) return false;
     replace(&by_rule->notes->labels, NULL);
     replace(&by_rule->notes->colors, NULL);
-    if (!cd_labels_assign(by_rule, header, NULL)) return false;
+    g_autoptr(cd_labels) labels = cd_labels_new(by_rule, header);
+    if (!labels || !cd_labels_finish(labels)) return false;
     inherit(&model->notes->labels, initial->notes->labels, by_rule->notes->labels);
     inherit(&model->notes->colors, initial->notes->colors, by_rule->notes->colors);
     return true;

@@ -17,15 +17,15 @@ typedef struct {
     bool binary;
     double *means; /* by state */
     double low, high;
-} column;
+} mark_column;
 
 struct cd_levels {
     size_t states, count;
-    column *columns;
+    mark_column *columns;
     bool *unusual; /* by state: sets no scale */
 };
 
-static double level_of(const column *one, size_t state) {
+static double level_of(const mark_column *one, size_t state) {
     if (!(one->high > one->low)) return 0;
     return CLAMP((one->means[state] - one->low) / (one->high - one->low), 0, 1);
 }
@@ -37,14 +37,15 @@ static bool starts_with(const char *text, const char *start, size_t length) {
 typedef struct {
     size_t count;
     double sum, highest;
-} summary;
+} level_summary;
 
-static summary summarize(const cd_levels *levels, const char *marks, size_t state) {
-    summary all = {0};
+static level_summary summarize(const cd_levels *levels, const char *marks, size_t state) {
+    level_summary all = {0};
     while (*marks) {
         size_t length = strcspn(marks, "|"), columns = 0;
         double sum = 0;
-        for (const column *one = levels->columns; one < levels->columns + levels->count; one++) {
+        for (const mark_column *one = levels->columns; one < levels->columns + levels->count;
+             one++) {
             if (!starts_with(one->name, marks, length) && !starts_with(one->mark, marks, length))
                 continue;
             sum += level_of(one, state);
@@ -68,39 +69,37 @@ double cd_levels_highest(const cd_levels *levels, const char *marks, size_t stat
 }
 
 double cd_levels_mean(const cd_levels *levels, const char *marks, size_t state) {
-    summary all = summarize(levels, marks, state);
+    level_summary all = summarize(levels, marks, state);
     return all.count ? all.sum / (double)all.count : 0;
 }
 
 bool cd_levels_is_artifact(const cd_levels *levels, size_t state) { return levels->unusual[state]; }
 
 static const char *mark_attribute(const cd_header *header, const char *name) {
-    size_t index = header ? cd_header_find(header, name) : CD_NONE;
+    size_t index = cd_header_find(header, name);
     if (index == CD_NONE) return NULL;
     return header->columns[index].attributes.mark;
 }
 
 static void add_columns(cd_levels *levels, const cd_emission *emission, const cd_header *header) {
     size_t responses = emission->setup.responses;
-    levels->columns = g_renew(column, levels->columns, levels->count + responses);
-    column *added = levels->columns + levels->count;
+    levels->columns = g_renew(mark_column, levels->columns, levels->count + responses);
+    mark_column *added = levels->columns + levels->count;
     levels->count += responses;
     for (size_t i = 0; i < responses; i++) {
         const char *name = emission->setup.columns[i].name;
-        added[i] = (column){.name = name,
-                            .mark = mark_attribute(header, name),
-                            .binary = emission->spec->plugin->support == CD_SUPPORT_BINARY,
-                            .means = g_new(double, levels->states)};
+        added[i] = (mark_column){.name = name,
+                                 .mark = mark_attribute(header, name),
+                                 .binary = emission->spec->plugin->support == CD_SUPPORT_BINARY,
+                                 .means = g_new(double, levels->states)};
     }
-    g_autofree double *means = g_new(double, responses);
-    for (size_t state = 0; state < levels->states; state++) {
-        emission->spec->plugin->mean(emission->self, state, means);
-        for (size_t i = 0; i < responses; i++) added[i].means[state] = means[i];
-    }
+    g_autofree double *means = cd_emission_means(emission);
+    for (size_t i = 0; i < levels->states * responses; i++)
+        added[i % responses].means[i / responses] = means[i];
 }
 
 static void find_extremes(cd_levels *levels) {
-    for (column *one = levels->columns; one < levels->columns + levels->count; one++) {
+    for (mark_column *one = levels->columns; one < levels->columns + levels->count; one++) {
         one->low = INFINITY;
         one->high = -INFINITY;
         for (size_t state = 0; state < levels->states; state++) {
@@ -123,7 +122,7 @@ static bool looks_like_artifact(const cd_levels *levels, size_t state) {
                                CD_MARKS_HETEROCHROMATIN, CD_MARKS_CONTROL};
     size_t present = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(exclusive); i++) {
-        summary group = summarize(levels, exclusive[i], state);
+        level_summary group = summarize(levels, exclusive[i], state);
         if (group.count && group.highest < 0.5) return false;
         present += group.count > 0;
     }
@@ -146,7 +145,7 @@ static size_t find_background(const cd_levels *levels) {
 static void measure_from_background(cd_levels *levels, const cd_model *model) {
     size_t background = find_background(levels);
     bool is_most = share_of(model, background) > 0.5;
-    for (column *one = levels->columns; one < levels->columns + levels->count; one++) {
+    for (mark_column *one = levels->columns; one < levels->columns + levels->count; one++) {
         if (is_most || level_of(one, background) < 0.5) one->low = one->means[background];
         one->high = fmax(one->high, one->binary ? LOWEST_PRESENCE : LOWEST_FOLD * one->low);
     }

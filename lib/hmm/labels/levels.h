@@ -22,7 +22,7 @@
 
 typedef struct cd_levels cd_levels;
 
-/* Borrows names from the model and the header, which may be NULL. */
+/* Borrows names from the model and the header. */
 cd_levels *cd_levels_new(const cd_model *model, const cd_header *header, bool of_bins);
 void cd_levels_free(cd_levels *levels);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_levels, cd_levels_free)

@@ -1,14 +1,15 @@
+/* An item of the pipeline is a group of whole sequences. One group is written while the next is
+ * read into the blocks that it gives back, so little more than one is ever in memory. */
 #include "jobs/model/decode.h"
-
-#include <omp.h>
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/pipeline.h"
 #include "hmm/engine/engine.h"
-#include "hmm/labels/labels.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
+#include "jobs/model/user_labels.h"
 
 /* Short sequences are decoded together, up to about this much. */
 #define GROUP_RECORDS 65536
@@ -17,41 +18,97 @@
 
 typedef struct {
     const cd_decode_settings *settings;
-    const cd_header *input;
     const cd_model *model;
-    const char **labels;
+    GAsyncQueue *written; /* blocks, to be read into again */
+    /* For reading: */
+    cd_source *source;
+    cd_block *next; /* read, and in no group yet; or NULL */
+    cd_read status;
+    size_t records, blocks_out; /* the latter are in earlier groups, or in `written` */
+    /* For writing: */
     cd_derived *derived;
     cd_writer *writer;
     size_t first_added; /* column: the state, the label, then the posteriors */
-    /* One group is written while the next is read into the blocks that it gives back. */
-    GThread *writing;
-    GAsyncQueue *written;
-    size_t blocks_out;
 } decoder;
 
 /* Whole sequences, and what was found for them. */
 typedef struct {
-    decoder *owner;
     GPtrArray *blocks;
-    cd_data *data;
+    cd_data *data; /* points into the blocks */
     uint16_t *states;
     double *posteriors;
-} group;
+} sequence_group;
 
-static void group_free(group *self) {
-    g_ptr_array_unref(self->blocks);
-    cd_data_free(self->data);
-    g_free(self->states);
-    g_free(self->posteriors);
-    g_free(self);
+static void *new_group(void *context G_GNUC_UNUSED) {
+    sequence_group *group = g_new0(sequence_group, 1);
+    group->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free);
+    return group;
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(group, group_free)
 
-static group *group_new(decoder *owner) {
-    g_autoptr(group) self = g_new(group, 1);
-    *self = (group){owner, g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free),
-                    .data = cd_data_for_model(owner->input, owner->model)};
-    return self->data ? g_steal_pointer(&self) : NULL;
+static void empty_group(sequence_group *group) {
+    g_ptr_array_set_size(group->blocks, 0);
+    g_clear_pointer(&group->data, cd_data_free);
+    g_clear_pointer(&group->states, g_free);
+    g_clear_pointer(&group->posteriors, g_free);
+}
+
+static void free_group(void *slot) {
+    sequence_group *group = slot;
+    empty_group(group);
+    g_ptr_array_unref(group->blocks);
+    g_free(group);
+}
+
+static cd_block *take_block(decoder *self) {
+    cd_block *block = self->blocks_out > SPARE_BLOCKS ? g_async_queue_pop(self->written)
+                                                      : g_async_queue_try_pop(self->written);
+    if (!block) return cd_block_new();
+    self->blocks_out--;
+    return block;
+}
+
+static bool has_next(decoder *self) {
+    if (!self->next) {
+        self->next = take_block(self);
+        self->status = cd_source_next(self->source, self->next);
+    }
+    return self->status == CD_READ_OK;
+}
+
+static bool ends_before(const sequence_group *group, const cd_block *block) {
+    if (cd_data_count(group->data) < GROUP_RECORDS && group->blocks->len < GROUP_BLOCKS)
+        return false;
+    const cd_block *last = group->blocks->pdata[group->blocks->len - 1];
+    return block->sample != last->sample || block->chromosome != last->chromosome;
+}
+
+static bool read_group(void *context, void *slot, bool *ended) {
+    decoder *self = context;
+    sequence_group *group = slot;
+    group->data = cd_data_for_model(self->source->header, self->model);
+    if (!group->data) return false;
+    while (has_next(self) && !ends_before(group, self->next)) {
+        cd_progress("%zu records read", self->records += self->next->count);
+        if (!cd_data_lend(group->data, self->next)) return false;
+        g_ptr_array_add(group->blocks, g_steal_pointer(&self->next));
+    }
+    self->blocks_out += group->blocks->len;
+    *ended = group->blocks->len == 0;
+    return self->status != CD_READ_FAILED && cd_data_finish(group->data);
+}
+
+static bool find_states(void *context, void *slot) {
+    const decoder *self = context;
+    sequence_group *group = slot;
+    size_t records = cd_data_count(group->data);
+    bool viterbi = self->settings->method == CD_DECODE_VITERBI;
+    group->states = g_new(uint16_t, records);
+    if (self->settings->posteriors)
+        group->posteriors = g_new(double, (records * self->model->states));
+    if (viterbi && !cd_engine_viterbi(self->model, group->data, group->states)) return false;
+    return (viterbi && !group->posteriors) ||
+           cd_engine_posteriors(self->model, group->data, viterbi ? NULL : group->states,
+                                group->posteriors);
 }
 
 static void add_columns(decoder *self) {
@@ -74,105 +131,50 @@ static bool write_block(decoder *self, cd_block *input, const uint16_t *states,
     double *numbers = cd_block_put_numbers(block, self->first_added);
 #pragma omp simd
     for (size_t i = 0; i < count; i++) numbers[i] = states[i] + 1;
-    cd_block_put_levels(block, self->first_added + 1, self->labels, self->model->states, states);
+    cd_block_put_levels(block, self->first_added + 1, (const char **)self->model->notes->labels,
+                        self->model->states, states);
     for (size_t k = 0; posteriors && k < self->model->states; k++)
         memcpy(cd_block_put_numbers(block, self->first_added + 2 + k), posteriors + k * stride,
                count * sizeof *posteriors);
     return cd_writer_put(self->writer, block);
 }
 
-static gpointer write_group(gpointer pointer) {
-    g_autoptr(group) self = pointer;
+/* Gives every block back, even after a failure, since reading may be waiting for one. */
+static bool write_group(void *context, void *slot) {
+    decoder *self = context;
+    sequence_group *group = slot;
     bool done = true;
-    for (size_t i = 0, first = 0; i < self->blocks->len; i++) {
-        cd_block *block = g_steal_pointer(&self->blocks->pdata[i]);
-        done = done && write_block(self->owner, block, self->states + first,
-                                   self->posteriors ? self->posteriors + first : NULL,
-                                   cd_data_count(self->data));
+    for (size_t i = 0, first = 0; i < group->blocks->len; i++) {
+        cd_block *block = g_steal_pointer(&group->blocks->pdata[i]);
+        done = done && write_block(self, block, group->states + first,
+                                   group->posteriors ? group->posteriors + first : NULL,
+                                   cd_data_count(group->data));
         first += block->count;
-        g_async_queue_push(self->owner->written, block);
+        g_async_queue_push(self->written, block);
     }
-    return GINT_TO_POINTER(done);
-}
-
-static bool finish_writing(decoder *self) {
-    return !self->writing || g_thread_join(g_steal_pointer(&self->writing));
-}
-
-static bool find_states(group *self) {
-    const cd_model *model = self->owner->model;
-    size_t records = cd_data_count(self->data);
-    bool viterbi = self->owner->settings->method == CD_DECODE_VITERBI;
-    self->states = g_new(uint16_t, records);
-    if (self->owner->settings->posteriors)
-        self->posteriors = g_new(double, records * model->states);
-    if (!cd_data_finish(self->data) ||
-        (viterbi && !cd_engine_viterbi(model, self->data, self->states)))
-        return false;
-    return (viterbi && !self->posteriors) ||
-           cd_engine_posteriors(model, self->data, viterbi ? NULL : self->states, self->posteriors);
-}
-
-/* Takes the group. */
-static bool decode_group(decoder *self, group *whole) {
-    g_autoptr(group) taken = whole;
-    if (!find_states(taken) || !finish_writing(self)) return false;
-    self->blocks_out += taken->blocks->len;
-    if (omp_get_max_threads() > 1)
-        self->writing = g_thread_try_new("write", write_group, taken, NULL);
-    taken = NULL;
-    return self->writing || write_group(whole);
-}
-
-static cd_block *take_block(decoder *self) {
-    cd_block *block = self->blocks_out > SPARE_BLOCKS ? g_async_queue_pop(self->written)
-                                                      : g_async_queue_try_pop(self->written);
-    if (!block) return cd_block_new();
-    self->blocks_out--;
-    return block;
-}
-
-static bool ends_before(const group *self, const cd_block *block) {
-    if (cd_data_count(self->data) < GROUP_RECORDS && self->blocks->len < GROUP_BLOCKS) return false;
-    const cd_block *last = self->blocks->pdata[self->blocks->len - 1];
-    return block->sample != last->sample || block->chromosome != last->chromosome;
-}
-
-static bool decode_all(decoder *self, cd_reader *reader) {
-    g_autoptr(group) current = group_new(self);
-    for (size_t records = 0; current;) {
-        g_autoptr(cd_block) block = take_block(self);
-        cd_read status = cd_reader_next(reader, block);
-        if (status != CD_READ_OK)
-            return status == CD_READ_END && decode_group(self, g_steal_pointer(&current));
-        if (ends_before(current, block) &&
-            (!decode_group(self, g_steal_pointer(&current)) || !(current = group_new(self))))
-            return false;
-        cd_progress("%zu records read", records += block->count);
-        if (!cd_data_lend(current->data, block)) return false;
-        g_ptr_array_add(current->blocks, g_steal_pointer(&block));
-    }
-    return false;
+    empty_group(group);
+    return done;
 }
 
 bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
-    g_autoptr(cd_reader) reader = cd_reader_open(call->input);
-    if (!reader) return false;
-    const cd_header *input = cd_reader_header(reader);
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    if (!source) return false;
+    const cd_header *input = source->header;
     g_autoptr(cd_model) model = cd_model_file_open(settings->model, input, settings->plugins);
-    if (!model || !cd_labels_assign(model, input, settings->labels)) return false;
+    if (!model || !cd_label_states(model, input, settings->labels)) return false;
     cd_model_depth_check(model, input, !settings->model);
     g_autoptr(cd_stored_model) stored = cd_model_store(model);
     if (!stored) return false;
 
     g_autoptr(cd_derived) derived = cd_derived_new(input, "decode");
     cd_header_set_model(derived->header, stored);
-    decoder self = {settings, input, model, (const char **)model->notes->labels,
-                    .derived = derived};
+    g_autoptr(GAsyncQueue) written = g_async_queue_new_full((GDestroyNotify)cd_block_free);
+    decoder self = {settings, model, written, source, .derived = derived};
     add_columns(&self);
     g_autoptr(cd_writer) writer = self.writer = cd_writer_open(call, derived->header);
-    G_GNUC_UNUSED g_autoptr(GAsyncQueue) written = self.written =
-        g_async_queue_new_full((GDestroyNotify)cd_block_free);
-    bool decoded = writer && decode_all(&self, reader);
-    return finish_writing(&self) && decoded && cd_writer_finish(writer);
+    static const cd_pipeline stages = {new_group,   free_group,  read_group,
+                                       find_states, write_group, .work_is_parallel = true};
+    bool decoded = writer && cd_pipeline_run(&stages, &self);
+    cd_block_free(self.next);
+    return decoded && cd_writer_finish(writer);
 }

@@ -8,16 +8,15 @@
 #include "formats/chromhmm/chromhmm_model.h"
 #include "formats/text/stream_or_text.h"
 #include "hmm/model/plugins.h"
+#include "stream/source.h"
 
-static cd_stored_model *read_stream(cd_reader *reader, const char *path) {
+static cd_stored_model *read_stream(cd_source *source, const char *path) {
     /* A pipe is read to its end, so that its writer finishes and its failure is seen. */
-    g_autoptr(cd_block) block = cd_block_new();
     bool standard = strcmp(path, "-") == 0;
-    cd_read status =
-        standard || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ? CD_READ_OK : CD_READ_END;
-    while (status == CD_READ_OK) status = cd_reader_next(reader, block);
-    if (status == CD_READ_FAILED) return NULL;
-    cd_stored_model *model = cd_reader_header(reader)->model;
+    if ((standard || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) &&
+        !cd_source_each(source, NULL, NULL))
+        return NULL;
+    cd_stored_model *model = source->header->model;
     if (model) return cd_stored_model_ref(model);
     return cd_fail_null("%s: the stream holds no model", standard ? "standard input" : path);
 }
@@ -50,10 +49,11 @@ static cd_stored_model *read_text(cd_lines *lines) {
 }
 
 static cd_stored_model *read_file(const char *path) {
-    g_autoptr(cd_reader) stream = NULL;
+    cd_reader *stream = NULL;
     g_autoptr(cd_lines) text = NULL;
     if (!cd_stream_or_text_open(path, &stream, &text)) return NULL;
-    return stream ? read_stream(stream, path) : read_text(text);
+    g_autoptr(cd_source) source = cd_source_from_reader(stream);
+    return source ? read_stream(source, path) : read_text(text);
 }
 
 cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header) {

@@ -1,14 +1,242 @@
+/* States are drawn in order, as blocks are read, and values on all threads. Each record has random
+ * numbers of its own, so neither threads nor blocks change them. */
 #include "jobs/model/simulate.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
+#include "base/pipeline.h"
 #include "hmm/model/plugins.h"
+#include "hmm/model/sampler.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/simulate_blocks.h"
-#include "jobs/model/simulate_places.h"
 #include "stream/source.h"
+
+#define BLOCK_MEMORY ((size_t)256 << 20) /* for all the blocks that are under way */
+#define SLOTS_PER_THREAD 2
+
+enum { START, END };
+
+/* The records that -n fills: bins, scattered points, or rows with no coordinates. */
+typedef struct {
+    size_t records, sequences; /* the records are shared evenly */
+    int64_t width;             /* of bins; or 0 */
+    double spacing;            /* without bins, the mean gap between points; or 0 */
+    cd_random random;
+    /* How far they have been made: */
+    size_t sequence, done; /* records of that sequence */
+    double position;
+} empty_records;
+
+static size_t length_of(const empty_records *layout, size_t sequence) {
+    return layout->records / layout->sequences + (sequence < layout->records % layout->sequences);
+}
+
+static cd_header *header_of_layout(const empty_records *layout) {
+    double step = layout->width ? (double)layout->width : layout->spacing;
+    if ((double)length_of(layout, 0) * step > CD_MAX_COORDINATE)
+        return cd_fail_null("a sequence would pass %lld bases; give more --sequences",
+                            CD_MAX_COORDINATE);
+    cd_header *header = cd_header_new(layout->width ? CD_KIND_BINS : CD_KIND_ROWS);
+    header->bin_width = layout->width;
+    cd_names_add(header->samples, "");
+    if (step > 0) {
+        cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
+        cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
+    } else {
+        g_free(header->sequence_name);
+        header->sequence_name = layout->sequences > 1 ? g_strdup("sequence") : NULL;
+    }
+    for (size_t i = 0; i < layout->sequences; i++) {
+        char name[32] = "";
+        if (header->sequence_name)
+            g_snprintf(name, sizeof name, "%s%zu", step > 0 ? "chr" : "", i + 1);
+        cd_header_add_chromosome(header, name, (int64_t)length_of(layout, i) * layout->width);
+    }
+    return header;
+}
+
+static void put_bins(const empty_records *layout, cd_block *block) {
+    double width = (double)layout->width, first = (double)layout->done * width;
+    double last = first + (double)(block->count - 1) * width;
+    cd_block_put_series(block, START, first, width, last);
+    cd_block_put_series(block, END, first + width, width, last + width);
+}
+
+/* A Poisson process, in whole bases. */
+static void put_points(empty_records *layout, cd_block *block) {
+    double *starts = cd_block_put_numbers(block, START), *ends = cd_block_put_numbers(block, END);
+    for (size_t i = 0; i < block->count; i++) {
+        layout->position -= layout->spacing * log(cd_random_uniform(&layout->random));
+        starts[i] = floor(layout->position);
+        ends[i] = starts[i] + 1;
+    }
+}
+
+static cd_read next_empty_block(empty_records *layout, cd_block *block) {
+    if (layout->done == length_of(layout, layout->sequence)) {
+        layout->sequence++;
+        layout->done = 0;
+        layout->position = 0;
+    }
+    if (layout->sequence >= MIN(layout->sequences, layout->records)) return CD_READ_END;
+    size_t count = MIN(length_of(layout, layout->sequence) - layout->done, CD_BLOCK_RECORDS);
+    cd_block_reset(block, 0, layout->sequence, count);
+    if (layout->width)
+        put_bins(layout, block);
+    else if (layout->spacing > 0)
+        put_points(layout, block);
+    layout->done += count;
+    return CD_READ_OK;
+}
+
+/* Where the Markov chain stands after the records so far. */
+typedef struct {
+    cd_random random;
+    size_t sample, chromosome, state;
+    double position;
+    uint64_t records;
+} chain_position;
+
+typedef struct {
+    const cd_model *model;
+    cd_source *source; /* of the records to draw over; or NULL for `layout` */
+    empty_records layout;
+    uint64_t seed;
+    double variance_scale;
+    const size_t *order;     /* of the emissions */
+    const cd_header *header; /* of the output: it has the model's columns and `true_state` */
+    size_t true_state;       /* column */
+    size_t kept_state;       /* the column whose states stand where not missing; or CD_NONE */
+    chain_position last;
+    cd_writer *writer;
+} simulator;
+
+typedef struct {
+    cd_block *block;
+    uint64_t first; /* the number of its first record */
+} numbered_block;
+
+static void *new_numbered_block(void *context G_GNUC_UNUSED) {
+    numbered_block *item = g_new0(numbered_block, 1);
+    item->block = cd_block_new();
+    return item;
+}
+
+static void free_numbered_block(void *slot) {
+    cd_block_free(((numbered_block *)slot)->block);
+    g_free(slot);
+}
+
+static bool draw_states(simulator *self, cd_block *block) {
+    chain_position *last = &self->last;
+    const cd_model *model = self->model;
+    if (block->sample != last->sample || block->chromosome != last->chromosome)
+        last->state = CD_NONE;
+    last->sample = block->sample;
+    last->chromosome = block->chromosome;
+    double positions[CD_BLOCK_RECORDS];
+    bool placed = model->distance > 0 && cd_block_positions(block, self->header, positions);
+    const double *kept =
+        self->kept_state == CD_NONE ? NULL : cd_block_numbers(block, self->kept_state);
+    double *states = cd_block_put_numbers(block, self->true_state);
+    for (size_t i = 0; i < block->count; i++) {
+        double position = placed ? positions[i] : 0, gap = fabs(position - last->position);
+        last->position = position;
+        if (!kept || isnan(kept[i]))
+            last->state = cd_sampler_state(model, last->state, gap, &last->random);
+        else if (kept[i] <= (double)model->states)
+            last->state = (size_t)kept[i] - 1;
+        else
+            return cd_fail(
+                "the stream has state %g, and the model only %zu; --redraw-states ignores "
+                "the stream's",
+                kept[i], model->states);
+        states[i] = (double)(last->state + 1);
+    }
+    last->records += block->count;
+    return true;
+}
+
+static bool read_block(void *context, void *slot, bool *ended) {
+    simulator *self = context;
+    numbered_block *item = slot;
+    cd_read status = self->source ? cd_source_next(self->source, item->block)
+                                  : next_empty_block(&self->layout, item->block);
+    *ended = status == CD_READ_END;
+    item->first = self->last.records;
+    return *ended || (status == CD_READ_OK && draw_states(self, item->block));
+}
+
+static void draw_emission(const simulator *self, const cd_emission *emission, uint64_t seed,
+                          uint64_t first, cd_block *block) {
+    const cd_plugin_setup *setup = &emission->setup;
+    size_t responses = setup->responses, count = responses + setup->predictors;
+    g_autofree double **columns = g_new(double *, count);
+    g_autofree double *values = g_new0(double, count);
+    for (size_t c = 0; c < count; c++) {
+        size_t index = cd_header_find(self->header, setup->columns[c].name);
+        columns[c] = c < responses ? cd_block_put_numbers(block, index)
+                                   : (double *)cd_block_numbers(block, index);
+    }
+    const double *states = cd_block_numbers(block, self->true_state);
+    for (size_t i = 0; i < block->count; i++) {
+        cd_random random = cd_random_stream(seed, first + i);
+        for (size_t c = responses; c < count; c++) values[c] = columns[c][i];
+        cd_sampler_values(emission, (size_t)states[i] - 1, block->sample, self->variance_scale,
+                          &random, values);
+        for (size_t c = 0; c < responses; c++) columns[c][i] = values[c];
+    }
+}
+
+/* This also packs every column, which leaves less to the one thread that writes. */
+static bool check_counts(const cd_header *header, cd_block *block) {
+    for (size_t c = 0; c < header->column_count; c++) {
+        cd_packing packing = cd_block_packed(block, c)->packing;
+        bool narrow = packing >= CD_PACK_UINT8 && packing <= CD_PACK_INT32;
+        if (header->columns[c].type != CD_INTEGER || narrow) continue;
+        if (!CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, c), block->count).whole)
+            return cd_fail("the model draws counts of '%s' that are no whole numbers up to 2^53",
+                           header->columns[c].name);
+    }
+    return true;
+}
+
+static bool draw_values(void *context, void *slot) {
+    const simulator *self = context;
+    numbered_block *item = slot;
+    cd_random seeds = cd_random_stream(self->seed, 1);
+    for (size_t i = 0; i < self->model->emission_count; i++)
+        draw_emission(self, self->model->emissions[self->order[i]], cd_random_next(&seeds),
+                      item->first, item->block);
+    return check_counts(self->header, item->block);
+}
+
+static bool write_block(void *context, void *slot) {
+    const simulator *self = context;
+    numbered_block *item = slot;
+    cd_progress("%" G_GUINT64_FORMAT " records", item->first + item->block->count);
+    return cd_writer_put(self->writer, item->block);
+}
+
+static bool run_pipeline(simulator *self, const cd_call *call) {
+    g_autofree const size_t *order = self->order = cd_sampler_order(self->model);
+    g_autoptr(cd_writer) writer = self->writer = order ? cd_writer_open(call, self->header) : NULL;
+    self->last = (chain_position){.random = cd_random_stream(self->seed, 0), .state = CD_NONE};
+    size_t block_bytes = self->header->column_count * CD_BLOCK_RECORDS * sizeof(double);
+    cd_pipeline stages = {new_numbered_block,
+                          free_numbered_block,
+                          read_block,
+                          draw_values,
+                          write_block,
+                          .most_threads = MAX(BLOCK_MEMORY / (SLOTS_PER_THREAD * block_bytes), 1),
+                          .slots_per_thread = SLOTS_PER_THREAD};
+    if (!writer || !cd_pipeline_run(&stages, self)) return false;
+    cd_progress_end();
+    return cd_writer_finish(writer);
+}
 
 static bool check_usage(const cd_call *call, const cd_simulate_settings *settings) {
     if (settings->records < 0) {
@@ -82,7 +310,7 @@ static void demote_states(cd_header *header) {
 }
 
 static bool write_draws(const cd_call *call, const cd_simulate_settings *settings,
-                        cd_header *header, cd_simulation simulation) {
+                        cd_header *header, simulator simulation) {
     simulation.header = header;
     simulation.true_state = cd_header_put(header, "true_state", CD_INTEGER, CD_ROLE_OTHER);
     if (settings->redraw_states) demote_states(header);
@@ -94,10 +322,8 @@ static bool write_draws(const cd_call *call, const cd_simulate_settings *setting
         return cd_fail(
             "the model's transitions depend on distance, and the stream has no coordinates");
     return check_scale(simulation.model, settings->variance_scale) &&
-           cd_simulation_write(&simulation, call);
+           run_pipeline(&simulation, call);
 }
-
-static cd_read next_places(void *places, cd_block *block) { return cd_places_next(places, block); }
 
 /* The stream's records are read too, so that the stage before ends well, or is known to have died.
  */
@@ -116,20 +342,18 @@ static cd_model *open_model(const cd_call *call, const cd_simulate_settings *set
 static bool from_model(const cd_call *call, const cd_simulate_settings *settings) {
     g_autoptr(cd_model) model = open_model(call, settings);
     if (!model) return false;
-    cd_places places = {.records = (size_t)settings->records,
-                        .sequences = (size_t)MAX(settings->sequences, 1),
-                        .width = settings->width,
-                        .spacing = settings->spacing > 0 ? settings->spacing : model->distance,
-                        .random = cd_random_stream(call->seed, 2)};
+    empty_records layout = {.records = (size_t)settings->records,
+                            .sequences = (size_t)MAX(settings->sequences, 1),
+                            .width = settings->width,
+                            .spacing = settings->spacing > 0 ? settings->spacing : model->distance,
+                            .random = cd_random_stream(call->seed, 2)};
     if (!settings->width && settings->spacing == 0)
-        places.width = model->notes->bin_width > 0 ? (int64_t)model->notes->bin_width : 0;
-    g_autoptr(cd_header) header = cd_places_header(&places);
+        layout.width = model->notes->bin_width > 0 ? (int64_t)model->notes->bin_width : 0;
+    g_autoptr(cd_header) header = header_of_layout(&layout);
     if (!header || !put_responses(header, model) || !check_predictors(header, model)) return false;
     return write_draws(call, settings, header,
-                       (cd_simulation){.model = model, .next = next_places, .source = &places});
+                       (simulator){model, .layout = layout, .seed = call->seed});
 }
-
-static cd_read next_read(void *reader, cd_block *block) { return cd_reader_next(reader, block); }
 
 /* Under one seed, draws over a simulated stream would repeat the ones that made it: a regression's
  * residuals would equal its first predictor. So each earlier simulation moves the seed on. */
@@ -142,18 +366,15 @@ static uint64_t fresh_seed(uint64_t seed, const cd_header *header) {
 /* The model is built twice: first to learn the columns that the stream lacks, then for its samples.
  */
 static bool from_stream(const cd_call *call, const cd_simulate_settings *settings) {
-    g_autoptr(cd_reader) reader = cd_reader_open(call->input);
-    if (!reader || !cd_plugins_load_all(settings->plugins)) return false;
-    g_autoptr(cd_header) header = cd_header_copy(cd_reader_header(reader));
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    if (!source || !cd_plugins_load_all(settings->plugins)) return false;
+    cd_header *header = source->header;
     g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
     g_autoptr(cd_model) unbound = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
     if (!unbound || !put_responses(header, unbound)) return false;
     g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->model, header);
-    cd_call reseeded = *call;
-    reseeded.seed = fresh_seed(call->seed, header);
-    return model &&
-           write_draws(&reseeded, settings, header,
-                       (cd_simulation){.model = model, .next = next_read, .source = reader});
+    simulator simulation = {model, source, .seed = fresh_seed(call->seed, header)};
+    return model && write_draws(call, settings, header, simulation);
 }
 
 bool cd_simulate(const cd_call *call, const cd_simulate_settings *settings) {

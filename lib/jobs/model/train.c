@@ -1,26 +1,25 @@
 #include "jobs/model/train.h"
 
-#include <sys/stat.h>
+#include <math.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
 #include "base/options.h"
-#include "base/output.h"
 #include "hmm/fit/model_selection.h"
 #include "hmm/labels/labels.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/train_specs.h"
-#include "jobs/model/train_summary.h"
-#include "stream/spool.h"
+#include "jobs/model/user_labels.h"
+#include "stream/columns.h"
 
+#define NAMES_SHOWN 12
 #define CHECKPOINT_SECONDS 5
 
 /* Shares of --memory, in tenths; the rest is left for the passes themselves. */
-#define SPOOL_SHARE 1
+#define STREAM_SHARE 1
 #define DATA_SHARE 7
 
 typedef struct {
@@ -28,7 +27,7 @@ typedef struct {
     const cd_header *header;
     GMutex lock;
     gint64 due;
-} checkpoint;
+} checkpoint_file;
 
 static cd_stored_model *model_for_stream(const cd_model *model, const cd_header *header) {
     cd_stored_model *stored = cd_model_store(model);
@@ -38,7 +37,7 @@ static cd_stored_model *model_for_stream(const cd_model *model, const cd_header 
 }
 
 static bool save_checkpoint(const cd_model *model, double log_likelihood, void *context) {
-    checkpoint *self = context;
+    checkpoint_file *self = context;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&self->lock);
     if (g_get_monotonic_time() < self->due) return true;
     self->due = g_get_monotonic_time() + CHECKPOINT_SECONDS * G_USEC_PER_SEC;
@@ -59,14 +58,6 @@ static bool read_distance(const char *text, cd_fit_settings *fit) {
     return fit->estimate_distance || cd_option_set(&option, text);
 }
 
-/* Finds out now, and not after hours of fitting, that a file cannot be written. */
-static bool can_save(const char *path, cd_output *(*open_output)(const char *)) {
-    struct stat status;
-    if (!path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))) return true;
-    g_autoptr(cd_output) trial = open_output(path);
-    return trial != NULL;
-}
-
 static bool read_settings(const cd_call *call, const cd_train_settings *settings,
                           cd_fit_settings *fit) {
     *fit = (cd_fit_settings){.mixture = settings->mixture,
@@ -83,11 +74,7 @@ static bool read_settings(const cd_call *call, const cd_train_settings *settings
         return cd_fail_usage("say how many states with -k N, or try several with -k A-B");
     if (settings->restarts > 1 && starts_from_file(settings))
         return cd_fail_usage("--init FILE is a single start, so it takes no --restarts");
-    if (settings->save && g_strcmp0(settings->save, call->output ? call->output : "-") == 0)
-        return cd_fail_usage("the model and the stream cannot both go to '%s'", settings->save);
-    return can_save(settings->save, cd_output_open) &&
-           can_save(settings->checkpoint, cd_output_open) &&
-           can_save(call->output, cd_output_open_in_place);
+    return true;
 }
 
 static bool same_columns(const cd_spec *a, const cd_spec *b) {
@@ -137,19 +124,169 @@ static cd_model *open_initial(const cd_train_settings *settings, const cd_header
     return g_steal_pointer(&model);
 }
 
-static bool read_records(cd_reader *reader, cd_spool *spool, cd_train_specs *specs) {
-    g_autoptr(cd_block) block = cd_block_new();
-    size_t records = 0;
-    cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
-        cd_train_specs_see(specs, block);
-        if (!cd_spool_put(spool, block)) return false;
-        cd_progress("%zu records read", records += block->count);
+/* Which emissions to fit: those asked for, or those that suit the columns. */
+typedef struct {
+    const cd_header *header;
+    GPtrArray *specs;   /* of cd_spec */
+    bool *watched;      /* [column] */
+    cd_extent *extents; /* [column], over the records so far */
+    size_t records;
+} spec_chooser;
+
+static void clear_specs(spec_chooser *self) {
+    if (self->specs) g_ptr_array_unref(self->specs);
+    g_free(self->watched);
+    g_free(self->extents);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(spec_chooser, clear_specs)
+
+static bool add_spec(spec_chooser *self, cd_spec *spec) {
+    if (!spec) return false;
+    g_ptr_array_add(self->specs, spec);
+    for (size_t c = 0; c < spec->setup.responses; c++) {
+        size_t column = cd_header_find(self->header, spec->columns[c].name);
+        if (self->watched[column])
+            return cd_fail_usage(
+                "column '%s' is a response of two emissions, and would count twice",
+                spec->columns[c].name);
+        self->watched[column] = true;
     }
-    return status == CD_READ_END && (records || cd_fail("the stream has no records to fit"));
+    return true;
 }
 
-static cd_model *fit_model(cd_spool *spool, const cd_train_specs *chosen,
+/* From the texts of -e, or from a model to start from, or from neither. */
+static bool start_specs(spec_chooser *self, const cd_header *header, const GPtrArray *texts,
+                        const cd_model *initial) {
+    *self = (spec_chooser){header, g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref),
+                           g_new0(bool, header->column_count),
+                           .extents = g_new(cd_extent, header->column_count)};
+    for (size_t i = 0; i < header->column_count; i++)
+        self->extents[i] = (cd_extent){INFINITY, -INFINITY, .whole = true};
+    for (size_t e = 0; initial && e < initial->emission_count; e++)
+        g_ptr_array_add(self->specs, cd_spec_ref(initial->emissions[e]->spec));
+    for (guint e = 0; !initial && texts && e < texts->len; e++)
+        if (!add_spec(self, cd_spec_parse(texts->pdata[e], header))) return false;
+    if (self->specs->len) return true;
+
+    g_autofree cd_columns *signals = cd_columns_choose_numbers(header, NULL);
+    if (!signals) return false;
+    for (size_t i = 0; i < signals->count; i++) self->watched[signals->index[i]] = true;
+    return true;
+}
+
+static bool see_block(cd_block *block, void *context) {
+    spec_chooser *self = context;
+    bool choosing = self->specs->len == 0;
+    for (size_t i = 0; i < self->header->column_count; i++) {
+        cd_extent *all = &self->extents[i];
+        if (!self->watched[i] || (all->minimum < all->maximum && !(choosing && all->whole)))
+            continue;
+        cd_extent part = CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, i), block->count);
+        *all = (cd_extent){fmin(all->minimum, part.minimum), fmax(all->maximum, part.maximum),
+                           .whole = all->whole && part.whole};
+    }
+    cd_progress("%zu records read", self->records += block->count);
+    return true;
+}
+
+static bool varies(const spec_chooser *self, size_t column) {
+    const cd_extent *extent = &self->extents[column];
+    if (!self->watched[column] || extent->minimum < extent->maximum) return true;
+    const char *name = self->header->columns[column].name;
+    if (extent->minimum == extent->maximum)
+        cd_warn("column '%s' is %g in every record, and is left out of the model", name,
+                extent->minimum);
+    else
+        cd_warn("column '%s' has no values, and is left out of the model", name);
+    return false;
+}
+
+static const char *plugin_for(const cd_extent *extent) {
+    if (!extent->whole || extent->minimum < 0) return "gaussian";
+    return extent->maximum <= 1 ? "bernoulli" : "negbin";
+}
+
+/* Any number may count as signal, a year or an expression too, so the choice is shown. */
+static void announce(const char *lacking, const char *plugin, const GPtrArray *names) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < MIN(names->len, NAMES_SHOWN); i++)
+        g_string_append_printf(list, "%s%s", i ? "," : "", (const char *)names->pdata[i]);
+    if (names->len > NAMES_SHOWN)
+        g_string_append_printf(list, " and %u more", names->len - NAMES_SHOWN);
+    cd_say("no %s given; using %s:%s", lacking, plugin, list->str);
+}
+
+static bool choose_plugins(spec_chooser *self) {
+    static const char *const plugins[] = {"bernoulli", "negbin", "gaussian"};
+    const cd_header *header = self->header;
+    for (size_t i = 0; i < header->column_count; i++)
+        self->watched[i] = self->watched[i] && varies(self, i);
+    for (size_t p = 0; p < G_N_ELEMENTS(plugins); p++) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        for (size_t i = 0; i < header->column_count; i++)
+            if (self->watched[i] && strcmp(plugin_for(&self->extents[i]), plugins[p]) == 0)
+                g_ptr_array_add(names, header->columns[i].name);
+        if (!names->len) continue;
+        announce("-e", plugins[p], names);
+        g_ptr_array_add(names, NULL);
+        const cd_plugin *plugin = cd_plugins_find(plugins[p]);
+        char *none[] = {NULL};
+        cd_spec *spec =
+            plugin ? cd_spec_new(plugin, (char **)names->pdata, none, none, header) : NULL;
+        if (!spec) return false;
+        g_ptr_array_add(self->specs, spec);
+    }
+    return true;
+}
+
+/* Adds what is left of a spec without its constant columns. With predictors the columns may go in
+ * pairs, so those stay as they are, for the plugin to judge. */
+static bool add_varying(const spec_chooser *self, cd_spec *spec, GPtrArray *kept) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t c = 0; c < spec->setup.responses; c++)
+        if (spec->setup.predictors ||
+            varies(self, cd_header_find(self->header, spec->columns[c].name)))
+            g_ptr_array_add(names, (gpointer)spec->columns[c].name);
+    if (!names->len) return true;
+    if (spec->defaulted) announce("columns", spec->plugin->name, names);
+    bool whole = names->len == spec->setup.responses;
+    g_ptr_array_add(names, NULL);
+    cd_spec *rest = whole ? cd_spec_ref(spec)
+                          : cd_spec_new(spec->plugin, (char **)names->pdata, (char *[]){NULL},
+                                        (char *const *)spec->setup.options, self->header);
+    if (rest) g_ptr_array_add(kept, rest);
+    return rest != NULL;
+}
+
+/* After the last block: chooses plugins if none were named, and leaves out constant columns. */
+static bool settle_specs(spec_chooser *self) {
+    g_autoptr(GPtrArray) given = self->specs;
+    self->specs = g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref);
+    if (!given->len && !choose_plugins(self)) return false;
+    for (guint e = 0; e < given->len; e++)
+        if (!add_varying(self, given->pdata[e], self->specs)) return false;
+    return self->specs->len || cd_fail("no column varies, so there is nothing to fit");
+}
+
+/* Holds the columns that are passed on, and any stale ones that the model takes. */
+static bool hold_records(cd_source *source, spec_chooser *chosen, const cd_derived *derived,
+                         size_t memory) {
+    cd_source_keep(source, &g_array_index(derived->kept, size_t, 0), derived->kept->len);
+    for (size_t column = 0; column < source->header->column_count; column++)
+        if (chosen->watched[column]) cd_source_keep(source, &column, 1);
+    for (guint e = 0; e < chosen->specs->len; e++) {
+        const cd_plugin_setup *setup = &((const cd_spec *)chosen->specs->pdata[e])->setup;
+        for (size_t c = 0; c < setup->responses + setup->predictors; c++)
+            cd_source_keep(source,
+                           &(size_t){cd_header_find(source->header, setup->columns[c].name)}, 1);
+    }
+    source->compress = true;
+    cd_source_watch(source, see_block, chosen);
+    return cd_source_hold(source, memory) &&
+           (source->count || cd_fail("the stream has no records to fit"));
+}
+
+static cd_model *fit_model(const cd_source *source, const spec_chooser *chosen,
                            const cd_fit_settings *fit, const cd_train_settings *settings) {
     cd_model_selection selection = {(size_t)settings->states.first, (size_t)settings->states.last,
                                     settings->criterion == CD_TRAIN_HELD_OUT,
@@ -159,58 +296,87 @@ static cd_model *fit_model(cd_spool *spool, const cd_train_specs *chosen,
     cd_spec *const *specs = (cd_spec *const *)chosen->specs->pdata;
     size_t count = chosen->specs->len;
     g_autoptr(cd_data) data = cd_data_new(chosen->header, specs, count, selection.memory);
-    if (!data) return NULL;
-    g_autoptr(cd_block) block = cd_block_new();
-    for (size_t i = 0; i < cd_spool_count(spool); i++)
-        if (!cd_spool_get(spool, i, block) || !cd_data_append(data, block)) return NULL;
-    if (!cd_data_finish(data)) return NULL;
+    if (!data || !cd_data_fill(data, source)) return NULL;
     for (size_t e = 0; e < count; e++)
         if (!cd_data_describe(data, specs[e])) return NULL;
     return cd_select_model(data, specs, count, fit, &selection);
 }
 
-static bool pass_on(const cd_call *call, cd_spool *spool, const cd_header *input,
-                    cd_stored_model *model) {
-    g_autoptr(cd_derived) derived = cd_derived_new(input, "train");
-    cd_header_set_model(derived->header, model);
-    g_autoptr(cd_writer) writer = cd_writer_open(call, derived->header);
-    if (!writer) return false;
-    g_autoptr(cd_block) block = cd_block_new();
-    for (size_t i = 0; i < cd_spool_count(spool); i++)
-        if (!cd_spool_get(spool, i, block) ||
-            !cd_writer_put(writer, cd_derived_block(derived, block)))
-            return false;
-    return cd_writer_finish(writer);
+static void print_fits(const GPtrArray *fits, size_t chosen) {
+    bool held_out = !isnan(((const cd_notes *)fits->pdata[0])->held_out);
+    g_autoptr(GString) table =
+        g_string_new(held_out ? "fits to four fifths of the records" : "fits");
+    g_string_append_printf(table, ":\n%8s %16s %10s %16s", "states", "log_likelihood", "parameters",
+                           "bic");
+    if (held_out) g_string_append_printf(table, " %16s", "held_out");
+    for (guint i = 0; i < fits->len; i++) {
+        const cd_notes *fit = fits->pdata[i];
+        g_string_append_printf(table, "\n%8.0f %16.2f %10.0f %16.2f", fit->states,
+                               fit->log_likelihood, fit->free_parameters, fit->bic);
+        if (isfinite(fit->held_out)) g_string_append_printf(table, " %16.2f", fit->held_out);
+        if (isinf(fit->held_out)) g_string_append_printf(table, " %16s", "-Inf");
+        if (fit->on_floor == CD_YES) g_string_append(table, "  on a floor");
+        if (fit->states == (double)chosen) g_string_append(table, "  chosen");
+    }
+    cd_say("%s", table->str);
+}
+
+static void print_summary(const cd_model *model, const cd_fit_settings *settings) {
+    const cd_notes *notes = model->notes;
+    if (notes->fits && notes->fits->len > 1) print_fits(notes->fits, model->states);
+    cd_say("%zu state%s, %.0f records: log-likelihood %.4f, BIC %.2f, %.0f iterations",
+           model->states, model->states == 1 ? "" : "s", notes->records, notes->log_likelihood,
+           notes->bic, notes->iterations);
+    if (settings->estimate_distance && model->distance > 0)
+        cd_say("the best distance is %.4g bases", model->distance);
+    else if (settings->estimate_distance)
+        cd_say("no distance does better than the ordinary chain, so the model has none");
+
+    if (notes->converged != CD_YES && settings->tolerance != 0 && settings->most_iterations)
+        cd_warn("the fit stopped at --max-iter before it converged");
+    if (notes->on_floor == CD_YES)
+        cd_warn("a state rests on the floor: it has next to no variance, or too few records; the "
+                "data may have fewer states, or many equal values");
+    for (size_t k = 0; k < model->states; k++)
+        if (notes->occupancy->values[k] * notes->records < 0.5)
+            cd_warn("state %zu is empty; the data may have fewer states", k + 1);
+}
+
+static cd_block *without_stale_columns(cd_block *block, void *derived) {
+    return cd_derived_block(derived, block);
 }
 
 bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     cd_fit_settings fit;
     if (!read_settings(call, settings, &fit) || !cd_plugins_load_all(settings->plugins))
         return false;
-    g_autoptr(cd_reader) reader = cd_reader_open(call->input);
-    if (!reader) return false;
-    const cd_header *header = cd_reader_header(reader);
+    g_autoptr(cd_source) source = cd_source_open(call->input);
+    if (!source) return false;
+    const cd_header *header = source->header;
     g_autoptr(cd_model) initial = NULL;
     if (starts_from_file(settings) && !(initial = open_initial(settings, header, &fit)))
         return false;
-    g_autoptr(cd_train_specs) specs = cd_train_specs_new(header, settings->emissions, initial);
-    g_autoptr(cd_spool) spool = cd_spool_new((size_t)settings->memory / 10 * SPOOL_SHARE);
-    if (!specs || !read_records(reader, spool, specs) || !cd_train_specs_settle(specs))
+    g_auto(spec_chooser) specs = {0};
+    g_autoptr(cd_derived) derived = cd_derived_new(header, "train");
+    if (!start_specs(&specs, header, settings->emissions, initial) ||
+        !hold_records(source, &specs, derived, (size_t)settings->memory / 10 * STREAM_SHARE) ||
+        !settle_specs(&specs))
         return false;
 
-    checkpoint saver = {.path = settings->checkpoint, .header = header};
+    checkpoint_file saver = {.path = settings->checkpoint, .header = header};
     fit.checkpoint = settings->checkpoint ? save_checkpoint : NULL;
     fit.context = &saver;
-    g_autoptr(cd_model) model = fit_model(spool, specs, &fit, settings);
+    g_autoptr(cd_model) model = fit_model(source, &specs, &fit, settings);
     if (!model) return false;
-    cd_train_summary(model, &fit);
+    print_summary(model, &fit);
     cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
     cd_model_depth_check(model, header, !initial);
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
-                    cd_labels_assign(model, header, settings->labels);
+                    cd_label_states(model, header, settings->labels);
     g_autoptr(cd_stored_model) stored = model_for_stream(model, header);
+    cd_header_set_model(derived->header, stored);
     /* A mistake in --labels must not cost the fit. */
     return stored && (!settings->save || cd_model_file_save(stored, settings->save)) &&
            (!settings->checkpoint || cd_model_file_save(stored, settings->checkpoint)) &&
-           labelled && pass_on(call, spool, header, stored);
+           labelled && cd_source_map(call, derived->header, source, without_stale_columns, derived);
 }

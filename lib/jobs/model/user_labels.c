@@ -1,9 +1,10 @@
-#include "hmm/labels/label_choices.h"
+#include "jobs/model/user_labels.h"
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
 #include "formats/text/lines.h"
+#include "hmm/labels/labels.h"
 #include "stream/colors.h"
 
 /* Patterns work on bytes, where \s or a line break could match part of a letter in UTF-8. */
@@ -22,13 +23,6 @@ typedef struct {
     cd_label_choice *choices;
     size_t states;
 } label_file;
-
-bool cd_label_is_valid(const char *label) {
-    if (!label || !*label || strlen(label) > CD_MAX_NAME) return false;
-    for (const char *at = label; *at; at++)
-        if (g_ascii_iscntrl(*at)) return false;
-    return g_utf8_validate(label, -1, NULL);
-}
 
 /* NULL when the line does not match. */
 static GMatchInfo *match(const char *pattern, const char *line) {
@@ -122,16 +116,24 @@ static bool read_list(const char *value, cd_label_choice *choices, size_t states
     return true;
 }
 
-bool cd_label_choices_read(const char *value, const cd_levels *levels, cd_label_choice *choices,
-                           size_t states) {
-    if (!g_file_test(value, G_FILE_TEST_EXISTS)) return read_list(value, choices, states);
-    g_autoptr(cd_lines) lines = cd_lines_open(value);
+static bool read_file(const char *path, cd_labels *labels) {
+    g_autoptr(cd_lines) lines = cd_lines_open(path);
     if (!lines) return false;
-    label_file file = {lines, levels, choices, states};
+    label_file file = {lines, labels->levels, labels->choices, labels->model->states};
     char *line;
     size_t length;
     cd_read status;
     while ((status = cd_lines_next(lines, &line, &length)) == CD_READ_OK)
         if (!read_line(&file, line, length)) return false;
-    return status == CD_READ_END && (cd_lines_number(lines) || cd_fail("%s is empty", value));
+    return status == CD_READ_END && (cd_lines_number(lines) || cd_fail("%s is empty", path));
+}
+
+bool cd_label_states(cd_model *model, const cd_header *header, const char *value) {
+    g_autoptr(cd_labels) labels = cd_labels_new(model, header);
+    if (!labels) return false;
+    if (value && !(g_file_test(value, G_FILE_TEST_EXISTS)
+                       ? read_file(value, labels)
+                       : read_list(value, labels->choices, model->states)))
+        return false;
+    return cd_labels_finish(labels);
 }
