@@ -216,6 +216,10 @@ static const held_block *held_at(const cd_source *source, size_t index) {
     return &g_array_index(source->blocks, held_block, index);
 }
 
+size_t cd_source_block_size(const cd_source *source, size_t index) {
+    return held_at(source, index)->count;
+}
+
 static G_NORETURN void die_of_temporary_file(void) {
     cd_message_error(cd_error_message());
     cd_output_discard_all();

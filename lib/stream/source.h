@@ -106,6 +106,8 @@ void cd_source_rewind(cd_source *source);
 /* How many held sequences, from this one on, belong to its sample. */
 size_t cd_source_sample_span(const cd_source *source, size_t first_sequence);
 
+size_t cd_source_block_size(const cd_source *source, size_t index); /* records */
+
 /* These two leave the source as it is, and may run on many threads at once. The first fills `block`
  * with a held one, edits included, and is false past the last; the block may point into what is
  * held. The second unpacks a column of `count` sequences into `values`. */

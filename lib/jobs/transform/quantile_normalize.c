@@ -3,7 +3,7 @@
  * no ties takes exactly the values of a reference that is as long.
  *
  * Columns with few distinct values are counted in one pass. The others are sorted, as many at a
- * time as fit in memory, and their scores wait in a store. */
+ * time as fit in memory, and their scores are held until they are written. */
 #include "jobs/transform/quantile_normalize.h"
 
 #include <gsl/gsl_cdf.h>
@@ -11,7 +11,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/store.h"
 #include "base/variates.h"
 #include "jobs/transform/transform.h"
 #include "stats/ranks.h"
@@ -29,7 +28,7 @@ typedef struct {
     size_t index;               /* in the stream */
     reference_values reference; /* empty for normal scores */
     cd_multiset *multiset;      /* NULL when the column must be sorted */
-    size_t next_piece;          /* of its scores in the store */
+    size_t next_block;          /* of its held scores */
 } ranked_column;
 
 static void ranked_column_clear(ranked_column *column) {
@@ -108,13 +107,11 @@ typedef struct {
     size_t sequences_before; /* in the stream, so that each sample has its own jitter */
     ranked_column *columns;
     size_t column_count;
-    GArray *block_sizes; /* size_t */
-    cd_store *scores;
+    cd_source *scores; /* blocks of one column each */
 } ranking;
 
 static bool count_values(cd_block *block, void *context) {
     ranking *self = context;
-    g_array_append_val(self->block_sizes, block->count);
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         ranked_column *column = &self->columns[k];
@@ -135,13 +132,13 @@ static void sort_column(const ranking *self, ranked_column *column, double *valu
     cd_ranks_replace(values, self->source->count, score_rank, &column->reference);
 }
 
-static bool store_scores(const ranking *self, ranked_column *column, const double *values) {
-    column->next_piece = cd_store_count(self->scores);
-    for (size_t b = 0; b < self->block_sizes->len; b++) {
-        size_t count = g_array_index(self->block_sizes, size_t, b), size = count * sizeof *values;
-        if (!cd_store_add(self->scores, memcpy(cd_store_room(size), values, size), size))
-            return false;
-        values += count;
+static bool hold_scores(const ranking *self, ranked_column *column, const double *values) {
+    column->next_block = self->scores->block_count;
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t b = 0; b < self->source->block_count; b++, values += block->count) {
+        cd_block_reset(block, 0, 0, cd_source_block_size(self->source, b));
+        memcpy(cd_block_put_numbers(block, 0), values, block->count * sizeof *values);
+        if (!cd_source_append(self->scores, block)) return false;
     }
     return true;
 }
@@ -156,7 +153,7 @@ static bool sort_batch(const ranking *self, ranked_column *const *batch, size_t 
         sort_column(self, batch[k], values->pdata[k]);
     }
     for (size_t k = 0; k < count; k++)
-        if (!store_scores(self, batch[k], values->pdata[k])) return false;
+        if (!hold_scores(self, batch[k], values->pdata[k])) return false;
     return true;
 }
 
@@ -178,14 +175,6 @@ static bool score_columns(ranking *self) {
     return true;
 }
 
-static bool put_scores(const cd_store *scores, ranked_column *column, cd_block *block) {
-    size_t piece = column->next_piece++;
-    double *values = cd_block_put_numbers(block, column->index);
-    const void *held = cd_store_peek(scores, piece);
-    if (held) memcpy(values, held, cd_store_size(scores, piece));
-    return held || cd_store_read(scores, piece, values);
-}
-
 static cd_block *replace_block(cd_block *block, void *context) {
     ranking *self = context;
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
@@ -195,16 +184,18 @@ static cd_block *replace_block(cd_block *block, void *context) {
             cd_multiset_replace(column->multiset, cd_block_edit_numbers(block, column->index),
                                 block->count);
     }
-    for (ranked_column *column = self->columns; column < self->columns + self->column_count;
-         column++)
-        if (!column->multiset && !put_scores(self->scores, column, block)) return NULL;
+    g_autoptr(cd_block) scores = cd_block_new();
+    for (size_t k = 0; k < self->column_count; k++) {
+        ranked_column *column = &self->columns[k];
+        if (column->multiset) continue;
+        cd_source_block(self->scores, column->next_block++, scores);
+        cd_block_put_packed(block, column->index, cd_block_packed(scores, 0));
+    }
     return block;
 }
 
 static bool write_ranked(ranking self, cd_writer *writer) {
-    g_autoptr(GArray) block_sizes = g_array_new(false, false, sizeof(size_t));
-    g_autoptr(cd_store) scores = cd_store_new(CD_SOURCE_MEMORY);
-    self.block_sizes = block_sizes;
+    g_autoptr(cd_source) scores = cd_source_new(NULL, CD_SOURCE_MEMORY);
     self.scores = scores;
     for (size_t k = 0; k < self.column_count; k++) {
         cd_multiset_free(self.columns[k].multiset);
