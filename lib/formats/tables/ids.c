@@ -118,10 +118,8 @@ static cd_id_match *match_column(cd_source *table, size_t column, const cd_names
     for (size_t i = 0; i < table->count; i++)
         match->index[i] = *texts[i] ? cd_names_add(ids, texts[i]) : CD_NONE;
     g_autofree size_t *partners = find_partners(ids, known, match);
-    for (size_t i = 0; i < table->count; i++) {
+    for (size_t i = 0; i < table->count; i++)
         if (match->index[i] != CD_NONE) match->index[i] = partners[match->index[i]];
-        match->records += match->index[i] != CD_NONE;
-    }
     return match;
 }
 

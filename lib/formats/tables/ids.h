@@ -11,7 +11,6 @@
 typedef struct {
     size_t column;              /* of the stream, whose ids were used */
     size_t *index;              /* for each record, its id's index in the file's ids, or CD_NONE */
-    size_t records;             /* that matched */
     size_t found;               /* of the file's ids, those that some record matched */
     size_t by_version, by_case; /* of those, the ones that were not equal */
     size_t ambiguous;           /* the stream's ids that could have meant several */
