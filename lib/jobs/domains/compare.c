@@ -119,6 +119,14 @@ static GArray *pair_records(const compared_labelling *from, const compared_label
 
 static bool code_block(const compared_labelling *own, cd_block *block, cd_names *names,
                        state_code *codes) {
+    const cd_packed *packed = cd_block_packed(block, own->column);
+    if (packed->packing == CD_PACK_UINT8) { /* the usual case, in which every value is sound */
+        const uint8_t *bytes = packed->bytes;
+#pragma omp simd
+        for (size_t i = 0; i < packed->count; i++)
+            codes[i] = bytes[i] == UINT8_MAX ? MISSING : bytes[i];
+        return true;
+    }
     const char *const *texts = names ? cd_block_texts(block, own->column) : NULL;
     const double *numbers = names ? NULL : cd_block_numbers(block, own->column);
     for (size_t i = 0; i < block->count; i++) {
@@ -270,14 +278,23 @@ static bool narrow(comparison *job, size_t significant, size_t paired) {
     state_code *to = job->to.codes;
     g_autoptr(cd_block) block = cd_block_new();
     for (size_t b = 0; cd_source_block(job->from.source, b, block); b++) {
-        const double *calls = significant == CD_NONE ? NULL : cd_block_numbers(block, significant);
-        for (size_t i = 0; i < block->count; i++, from++, to++) {
-            bool known = *from != MISSING && *to != MISSING;
-            bool wanted = !calls || calls[i] == 1;
-            if (known) counts[wanted ? COMPARED : NOT_SIGNIFICANT]++;
-            if (!known || !wanted) *to = MISSING;
+        size_t count = block->count, known = 0;
+#pragma omp simd reduction(+ : known)
+        for (size_t i = 0; i < count; i++) {
+            to[i] = from[i] == MISSING ? MISSING : to[i];
+            known += to[i] != MISSING;
         }
+        counts[COMPARED] += known;
+        const double *calls = significant == CD_NONE ? NULL : cd_block_numbers(block, significant);
+        for (size_t i = 0; calls && i < count; i++) {
+            if (calls[i] == 1) continue;
+            counts[NOT_SIGNIFICANT] += to[i] != MISSING;
+            to[i] = MISSING;
+        }
+        from += count;
+        to += count;
     }
+    counts[COMPARED] -= counts[NOT_SIGNIFICANT];
     counts[STATELESS] = paired - counts[COMPARED] - counts[NOT_SIGNIFICANT];
     if (counts[STATELESS] == paired) return cd_fail("no record has a state in both labellings");
     cd_header_report(job->from.source->header, "records", reasons, counts, REASONS);
