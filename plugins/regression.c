@@ -83,7 +83,7 @@ static bool refresh(void *self, char *message) {
 typedef struct {
     cd_vector mean[CD_LINEAR_RESPONSES];
     cd_vector covariance[CD_LINEAR_RESPONSES * (CD_LINEAR_RESPONSES + 1) / 2]; /* a triangle */
-} belief;
+} conditional_normal;
 
 static inline size_t pair(size_t i, size_t j) {
     return i > j ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i;
@@ -97,23 +97,24 @@ static void prior_covariance(const cd_linear *model, size_t state, double *trian
                                    (model->scale[i] * model->scale[j]);
 }
 
-CD_INLINE void start_belief(belief *now, size_t responses, const double *prior,
-                            const cd_design *design, size_t at) {
+CD_INLINE void start_conditional(conditional_normal *now, size_t responses, const double *prior,
+                                 const cd_design *design, size_t at) {
     for (size_t i = 0; i < responses; i++)
         now->mean[i] = cd_vector_load(design->spare + i * design->stride + at);
     for (size_t i = 0; i < pair(responses, 0); i++) now->covariance[i] = cd_vector_of(prior[i]);
 }
 
 /* Conditions responses `from` and later on response j, in the lanes where it is observed. */
-CD_INLINE void take_in(belief *now, size_t responses, size_t from, size_t j, cd_vector value) {
+CD_INLINE void condition_on(conditional_normal *now, size_t responses, size_t from, size_t j,
+                            cd_vector value) {
     cd_mask observed = cd_vector_observed(value);
-    cd_vector surprise = cd_vector_keep(observed, value - now->mean[j]);
+    cd_vector residual = cd_vector_keep(observed, value - now->mean[j]);
     cd_vector precision = cd_vector_keep(observed, 1 / now->covariance[pair(j, j)]);
     cd_vector with[CD_LINEAR_RESPONSES];
     for (size_t i = from; i < responses; i++) {
         with[i] = now->covariance[pair(i, j)];
         cd_vector gain = with[i] * precision;
-        now->mean[i] += gain * surprise;
+        now->mean[i] += gain * residual;
         for (size_t other = from; other <= i; other++)
             now->covariance[pair(i, other)] -= gain * with[other];
     }
@@ -126,11 +127,11 @@ CD_INLINE cd_vector standard_response(const cd_linear *model, const cd_design *d
 
 CD_INLINE void add_density(const cd_linear *model, size_t responses, size_t state,
                            const cd_design *design, const cd_plugin_records *records, double *out) {
-    double prior[sizeof(belief) / sizeof(cd_vector)];
+    double prior[sizeof(conditional_normal) / sizeof(cd_vector)];
     prior_covariance(model, state, prior);
     for (size_t at = 0; at < design->count; at += CD_LANES) {
-        belief now;
-        start_belief(&now, responses, prior, design, at);
+        conditional_normal now;
+        start_conditional(&now, responses, prior, design, at);
         cd_vector sum = cd_vector_load(out + at);
         for (size_t j = 0; j < responses; j++) {
             cd_vector value = standard_response(model, design, records, j, at);
@@ -138,7 +139,7 @@ CD_INLINE void add_density(const cd_linear *model, size_t responses, size_t stat
             cd_vector spread = cd_vector_log(variance * (model->scale[j] * model->scale[j]));
             sum -= cd_vector_keep(cd_vector_observed(value),
                                   0.5 * (LOG_TWO_PI + spread + residual * residual / variance));
-            take_in(&now, responses, j + 1, j, value);
+            condition_on(&now, responses, j + 1, j, value);
         }
         cd_vector_store(out + at, sum);
     }
@@ -166,14 +167,14 @@ static void log_density(const void *self, const cd_plugin_records *records, doub
 static void impute(const cd_linear *model, size_t state, cd_design *design,
                    const cd_plugin_records *records, const double *weight, double *squares) {
     size_t responses = model->responses;
-    double prior[sizeof(belief) / sizeof(cd_vector)];
+    double prior[sizeof(conditional_normal) / sizeof(cd_vector)];
     prior_covariance(model, state, prior);
     cd_design_predict(model, design, state * responses, responses);
     for (size_t at = 0; at < design->count; at += CD_LANES) {
-        belief now;
-        start_belief(&now, responses, prior, design, at);
+        conditional_normal now;
+        start_conditional(&now, responses, prior, design, at);
         for (size_t j = 0; j < responses; j++)
-            take_in(&now, responses, 0, j, standard_response(model, design, records, j, at));
+            condition_on(&now, responses, 0, j, standard_response(model, design, records, j, at));
         cd_vector share = cd_vector_load(weight + at) * cd_vector_load(design->terms + at);
         for (size_t i = 0; i < responses; i++) {
             cd_vector_store(design->spare + i * design->stride + at, now.mean[i]);

@@ -18,10 +18,10 @@ typedef struct {
     size_t before; /* the column from which the search reached it */
     double price, slack;
     bool visited;
-} column;
+} column_state;
 
 /* Visits `from`, and returns the nearest column not yet visited, whose slack is then 0. */
-static size_t advance(const double *gains, size_t size, double *row_prices, column *columns,
+static size_t advance(const double *gains, size_t size, double *row_prices, column_state *columns,
                       size_t from) {
     size_t row = columns[from].row, nearest = FREE;
     columns[from].visited = true;
@@ -48,7 +48,8 @@ static size_t advance(const double *gains, size_t size, double *row_prices, colu
 
 void cd_assignment_solve(const double *gains, size_t size, size_t *rows) {
     g_autofree double *row_prices = g_new0(double, size);
-    g_autofree column *columns = g_new0(column, size + 1); /* the last holds the row that joins */
+    g_autofree column_state *columns =
+        g_new0(column_state, size + 1); /* the last holds the row that joins */
     for (size_t j = 0; j < size; j++) columns[j].row = FREE;
     for (size_t row = 0; row < size; row++) {
         for (size_t j = 0; j <= size; j++) {

@@ -29,9 +29,9 @@ typedef struct {
     const double *response, *exposure;
     size_t count;
     double ratio;
-} regression;
+} rate_regression;
 
-static void fit_ratio(regression *fit, double theta) {
+static void fit_ratio(rate_regression *fit, double theta) {
     for (int step = 0; step < MOST_STEPS; step++) {
         double observed = 0, exposed = 0, before = fit->ratio;
         for (size_t i = 0; i < fit->count; i++) {
@@ -46,7 +46,7 @@ static void fit_ratio(regression *fit, double theta) {
 
 /* Times theta^2, which keeps it near a straight line as theta grows. */
 static double theta_score(double log_theta, void *context) {
-    regression *fit = context;
+    rate_regression *fit = context;
     double theta = exp(log_theta), at_zero = gsl_sf_psi(theta), score = 0;
     fit_ratio(fit, theta);
     for (size_t i = 0; i < fit->count; i++) {
@@ -57,7 +57,7 @@ static double theta_score(double log_theta, void *context) {
     return score * theta * theta;
 }
 
-static double solve_theta(regression *fit, double low, double high) {
+static double solve_theta(rate_regression *fit, double low, double high) {
     gsl_function function = {theta_score, fit};
     gsl_root_fsolver *solver = gsl_root_fsolver_alloc(gsl_root_fsolver_brent);
     gsl_root_fsolver_set(solver, &function, low, high);
@@ -72,7 +72,7 @@ static double solve_theta(regression *fit, double low, double high) {
 }
 
 /* Starts from the moment estimate, and steps uphill until the score changes sign. */
-static double fit_theta(regression *fit) {
+static double fit_theta(rate_regression *fit) {
     double excess = 0, squares = 0;
     for (size_t i = 0; i < fit->count; i++) {
         double y = fit->response[i], mean = fit->ratio * fit->exposure[i];
@@ -92,7 +92,7 @@ static double fit_theta(regression *fit) {
 }
 
 cd_rate_fit cd_depth_regress(const double *response, const double *exposure, size_t count) {
-    regression fit = {response, exposure, count, 1};
+    rate_regression fit = {response, exposure, count, 1};
     fit_ratio(&fit, INFINITY);
     double theta = fit_theta(&fit);
     fit_ratio(&fit, theta);
@@ -100,7 +100,7 @@ cd_rate_fit cd_depth_regress(const double *response, const double *exposure, siz
 }
 
 /* Sets aside the values far from the median of those still in use. Half of them always stay. */
-static void screen(const double *values, size_t count, double trim, bool *used) {
+static void trim_outliers(const double *values, size_t count, double trim, bool *used) {
     g_autofree double *kept = g_new(double, count);
     g_autofree double *work = g_new(double, count);
     size_t kept_count = 0;
@@ -122,8 +122,8 @@ static void set_changes_aside(const double *sample, const double *reference, siz
         size_t first = i - MIN(i, NEIGHBOURS), end = MIN(i + NEIGHBOURS + 1, count);
         for (size_t j = first; j < end; j++) means[i] += logs[j] / (double)(end - first);
     }
-    screen(means, count, trim, used);
-    for (int round = 0; round < ROUNDS; round++) screen(logs, count, trim, used);
+    trim_outliers(means, count, trim, used);
+    for (int round = 0; round < ROUNDS; round++) trim_outliers(logs, count, trim, used);
 }
 
 cd_depth cd_depth_estimate(const double *sample, const double *reference, size_t count, double trim,

@@ -13,9 +13,9 @@
 #include "stats/nearest.h"
 
 #define ENOUGH_ITERATIONS 1000
-#define SETTLED_ONE_IN 500
-#define HURRIED_STEPS 50
-#define OVERSHOOT 1.5
+#define CONVERGED_ONE_IN 500
+#define MOMENTUM_STEPS 50
+#define OVER_RELAXATION 1.5
 #define MOMENTUM 0.7
 
 typedef struct {
@@ -174,32 +174,32 @@ static void begin(clustering *work, size_t clusters, cd_random *random) {
 }
 
 /* One of Lloyd's iterations; returns the number of points that moved. */
-static size_t step(clustering *work) {
+static size_t lloyd_step(clustering *work) {
     size_t moved = assign_points(work);
     for (size_t i = 0; i < moved; i++) account_for_move(work, work->moves[i]);
     place_centres(work);
     return moved;
 }
 
-static void settle(clustering *work, size_t most_steps, size_t few_moves) {
+static void iterate(clustering *work, size_t most_steps, size_t few_moves) {
     for (size_t i = 0; i < most_steps; i++)
-        if (step(work) <= few_moves) return;
+        if (lloyd_step(work) <= few_moves) return;
 }
 
 /* Where there are no clusters to settle into, the centres creep one way for many steps. So these
  * steps overshoot, and gather speed for as long as the direction holds. */
-static void hurry(clustering *work, size_t few_moves) {
+static void iterate_with_momentum(clustering *work, size_t few_moves) {
     size_t cells = work->clusters * work->dimensions;
-    g_autofree double *before = g_new(double, cells), *speed = g_new0(double, cells);
-    for (size_t round = 0; round < HURRIED_STEPS; round++) {
+    g_autofree double *before = g_new(double, cells), *velocity = g_new0(double, cells);
+    for (size_t round = 0; round < MOMENTUM_STEPS; round++) {
         memcpy(before, work->centres, cells * sizeof *before);
-        if (step(work) <= few_moves) return;
+        if (lloyd_step(work) <= few_moves) return;
         double onward = 0;
-        for (size_t i = 0; i < cells; i++) onward += (work->centres[i] - before[i]) * speed[i];
+        for (size_t i = 0; i < cells; i++) onward += (work->centres[i] - before[i]) * velocity[i];
         for (size_t i = 0; i < cells; i++) {
-            speed[i] =
-                OVERSHOOT * (work->centres[i] - before[i]) + (onward > 0 ? MOMENTUM * speed[i] : 0);
-            work->centres[i] = before[i] + speed[i];
+            velocity[i] = OVER_RELAXATION * (work->centres[i] - before[i]) +
+                          (onward > 0 ? MOMENTUM * velocity[i] : 0);
+            work->centres[i] = before[i] + velocity[i];
         }
     }
     place_centres(work);
@@ -220,7 +220,7 @@ double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iteration
     }
     g_auto(clustering) work = clustering_of(points, clusters);
     begin(&work, clusters, random);
-    settle(&work, MAX(most_iterations, 1) - 1, 0);
+    iterate(&work, MAX(most_iterations, 1) - 1, 0);
     memcpy(labels, work.labels, work.count * sizeof *labels);
     return within_clusters(&work);
 }
@@ -228,8 +228,8 @@ double cd_kmeans(const cd_points *points, size_t clusters, size_t most_iteration
 double cd_kmeans_estimate(const cd_points *points, size_t clusters, cd_random *random) {
     g_auto(clustering) work = clustering_of(points, clusters);
     begin(&work, clusters, random);
-    hurry(&work, work.count / SETTLED_ONE_IN);
-    settle(&work, ENOUGH_ITERATIONS, work.count / SETTLED_ONE_IN);
+    iterate_with_momentum(&work, work.count / CONVERGED_ONE_IN);
+    iterate(&work, ENOUGH_ITERATIONS, work.count / CONVERGED_ONE_IN);
     return within_clusters(&work);
 }
 

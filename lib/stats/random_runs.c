@@ -14,7 +14,7 @@ typedef struct {
     cd_record_range *stretches; /* the longest first */
     size_t *before;             /* records in the stretches before each, and in all */
     size_t *fitting;            /* for each run, the number of stretches that can hold it */
-} places;
+} run_placements;
 
 static int longest_first(const void *left, const void *right) {
     const cd_record_range *a = left, *b = right;
@@ -34,10 +34,10 @@ static size_t count_fitting(const cd_record_range *stretches, size_t count, size
     return low;
 }
 
-static places places_of(const cd_run_layout *layout) {
+static run_placements placements_of(const cd_run_layout *layout) {
     size_t count = layout->stretch_count;
-    places all = {g_memdup2(layout->stretches, count * sizeof(cd_record_range)),
-                  g_new0(size_t, count + 1), g_new(size_t, layout->run_count)};
+    run_placements all = {g_memdup2(layout->stretches, count * sizeof(cd_record_range)),
+                          g_new0(size_t, count + 1), g_new(size_t, layout->run_count)};
     qsort(all.stretches, count, sizeof(cd_record_range), longest_first);
     for (size_t i = 0; i < count; i++) all.before[i + 1] = all.before[i] + all.stretches[i].count;
     for (size_t run = 0; run < layout->run_count; run++)
@@ -45,18 +45,19 @@ static places places_of(const cd_run_layout *layout) {
     return all;
 }
 
-static void places_clear(places *all) {
+static void placements_clear(run_placements *all) {
     g_free(all->stretches);
     g_free(all->before);
     g_free(all->fitting);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(places, places_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_placements, placements_clear)
 
-static size_t places_before(const places *all, size_t stretch, size_t size) {
+static size_t places_before(const run_placements *all, size_t stretch, size_t size) {
     return all->before[stretch] - stretch * (size - 1);
 }
 
-static size_t draw_place(const places *all, size_t fitting, size_t size, cd_random *random) {
+static size_t draw_place(const run_placements *all, size_t fitting, size_t size,
+                         cd_random *random) {
     size_t place = cd_random_below(random, places_before(all, fitting, size)), stretch = 0;
     for (size_t left = fitting; left > 1; left -= left / 2)
         stretch += places_before(all, stretch + left / 2, size) <= place ? left / 2 : 0;
@@ -64,7 +65,7 @@ static size_t draw_place(const places *all, size_t fitting, size_t size, cd_rand
 }
 
 /* With no `random`, the runs stay where they are. */
-static double mean_over_runs(const cd_run_layout *layout, const places *all,
+static double mean_over_runs(const cd_run_layout *layout, const run_placements *all,
                              const cd_run_statistic *statistic, cd_random *random, void *scratch) {
     double sum = 0, used = 0;
     for (size_t i = 0; i < layout->run_count; i++) {
@@ -80,7 +81,7 @@ static double mean_over_runs(const cd_run_layout *layout, const places *all,
 
 double cd_random_runs_compare(const cd_run_layout *layout, const cd_run_statistic *statistic,
                               uint64_t seed, double *draws, size_t draw_count) {
-    g_auto(places) all = places_of(layout);
+    g_auto(run_placements) all = placements_of(layout);
     double observed = NAN;
 #pragma omp parallel
     {

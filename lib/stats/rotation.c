@@ -29,7 +29,7 @@ struct cd_rotation {
 typedef struct {
     size_t least, count;
     double *chances, *spare;
-} distribution;
+} overlap_distribution;
 
 /* The first change of group from `at` on, so that no domain counts on two circles. */
 static size_t next_change(const uint16_t *groups, size_t at, size_t last) {
@@ -80,7 +80,7 @@ void cd_rotation_free(cd_rotation *rotation) {
     g_free(rotation);
 }
 
-static void convolve(distribution *sum, const cd_shift_counts *counts, size_t length) {
+static void convolve(overlap_distribution *sum, const cd_shift_counts *counts, size_t length) {
     size_t width = counts->most - counts->least + 1, first = 0, end = sum->count + width - 1;
     double *wider = sum->spare;
     memset(wider, 0, end * sizeof *wider);
@@ -97,7 +97,7 @@ static void convolve(distribution *sum, const cd_shift_counts *counts, size_t le
 }
 
 /* The two-sided p is twice the smaller tail. */
-static double tail_chance(const distribution *sum, size_t observed, cd_tail tail) {
+static double tail_chance(const overlap_distribution *sum, size_t observed, cd_tail tail) {
     double greater = 0, less = 0, all = 0;
     for (size_t i = 0; i < sum->count; i++) {
         all += sum->chances[i];
@@ -111,7 +111,7 @@ static double tail_chance(const distribution *sum, size_t observed, cd_tail tail
 double cd_rotation_test(const cd_rotation *rotation, const uint32_t *members, size_t count,
                         cd_tail tail) {
     g_autofree double *room = g_new(double, 2 * (count + 1));
-    distribution sum = {0, 1, room, room + count + 1};
+    overlap_distribution sum = {0, 1, room, room + count + 1};
     sum.chances[0] = 1;
     size_t observed = 0, first = 0;
     cd_shift_counts counts;

@@ -12,14 +12,14 @@
 
 typedef struct {
     double count, pivot, sum, squares;
-} moments;
+} pivoted_sums;
 
 struct cd_run_variance {
     const double *values;
-    moments *pieces;
+    pivoted_sums *pieces;
 };
 
-static inline void add_values(moments *total, const double *values, size_t first, size_t end) {
+static inline void add_values(pivoted_sums *total, const double *values, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         if (!isfinite(values[i])) continue;
         if (total->count++ == 0) total->pivot = values[i];
@@ -29,7 +29,7 @@ static inline void add_values(moments *total, const double *values, size_t first
     }
 }
 
-static inline void add_piece(moments *total, const moments *piece) {
+static inline void add_piece(pivoted_sums *total, const pivoted_sums *piece) {
     if (piece->count == 0) return;
     if (total->count == 0) total->pivot = piece->pivot;
     double shift = piece->pivot - total->pivot;
@@ -40,7 +40,7 @@ static inline void add_piece(moments *total, const moments *piece) {
 
 cd_run_variance *cd_run_variance_new(const double *values, size_t count) {
     cd_run_variance *index = g_new(cd_run_variance, 1);
-    *index = (cd_run_variance){values, g_new0(moments, count / PIECE)};
+    *index = (cd_run_variance){values, g_new0(pivoted_sums, count / PIECE)};
     for (size_t piece = 0; piece < count / PIECE; piece++)
         add_values(&index->pieces[piece], values, piece * PIECE, (piece + 1) * PIECE);
     return index;
@@ -53,7 +53,7 @@ void cd_run_variance_free(cd_run_variance *index) {
 
 double cd_run_variance_at(const cd_run_variance *index, size_t first, size_t count) {
     size_t end = first + count, at = MIN(end, (first + PIECE - 1) / PIECE * PIECE);
-    moments total = {0};
+    pivoted_sums total = {0};
     add_values(&total, index->values, first, at);
     for (; at + PIECE <= end; at += PIECE) add_piece(&total, &index->pieces[at / PIECE]);
     add_values(&total, index->values, at, end);
