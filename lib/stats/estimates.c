@@ -11,8 +11,10 @@
 cd_estimates *cd_estimates_new(size_t states, size_t terms) {
     size_t size = states * terms;
     cd_estimates *estimates = g_new(cd_estimates, 1);
-    *estimates = (cd_estimates){states, terms, g_new0(double, size), g_new0(double, (size * size)),
+    *estimates = (cd_estimates){states, terms, g_new(double, size), g_new(double, (size * size)),
                                 g_new0(double, states)};
+    for (size_t i = 0; i < size; i++) estimates->value[i] = NAN;
+    for (size_t i = 0; i < size * size; i++) estimates->covariance[i] = i % (size + 1) ? 0 : NAN;
     return estimates;
 }
 

@@ -12,7 +12,8 @@ typedef struct {
     double *freedom;    /* [state]: residual degrees of freedom; infinite for a known dispersion */
 } cd_estimates;
 
-cd_estimates *cd_estimates_new(size_t states, size_t terms); /* all zero */
+/* Values and variances start as NaN, and all else as 0. */
+cd_estimates *cd_estimates_new(size_t states, size_t terms);
 void cd_estimates_free(cd_estimates *estimates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_estimates, cd_estimates_free)
 

@@ -3,9 +3,12 @@
  * variance 1 / sum w of mean(y) gives the root of their covariance. Centring first keeps the normal
  * equations as well conditioned as the predictors' correlations.
  *
- * A logistic fit repeats this on the working response t + (y - p) / v, with weights v = p (1 - p).
- */
+ * Under another link than the identity, this is repeated on the working response t + (y - m) / v
+ * with the weights v, where m and v are the mean and variance at the linear predictor t. That is
+ * iteratively reweighted least squares, and for these links it is Newton's method. */
 #include "stats/least_squares.h"
+
+#include <float.h>
 
 #include "chromdom/normal.h"
 
@@ -14,10 +17,9 @@ void dsyev_(const char *job, const char *triangle, const int *size, double *matr
             const int *stride, double *values, double *work, const int *work_size, int *status,
             size_t job_length, size_t triangle_length);
 
-#define CHUNK 256        /* rows in one product */
-#define MOST_STEPS 40    /* Newton's method needs about 6, unless the data are separated */
-#define SETTLED 1e-7     /* change in log-odds; the step after it would be its square */
-#define MOST_LOG_ODDS 36 /* beyond it, 1 - p rounds to 0 */
+#define CHUNK 256     /* rows in one product */
+#define MOST_STEPS 40 /* Newton's method needs about 6, unless the data are separated */
+#define SETTLED 1e-7  /* change in t; the step after it would be its square */
 
 /* Of the predictors, then the response. */
 typedef struct {
@@ -25,13 +27,13 @@ typedef struct {
     double weight;
     double *mean;
     double *products; /* centred, in the lower triangle */
-} moments;
+} cross_products;
 
-static void clear_moments(moments *sums) {
+static void clear_products(cross_products *sums) {
     g_free(sums->mean);
     g_free(sums->products);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(moments, clear_moments)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cross_products, clear_products)
 
 static double weight_at(cd_rows rows, size_t i) { return rows.weight ? rows.weight[i] : 1; }
 
@@ -54,9 +56,10 @@ static const double *column_of(const cd_formula *formula, size_t j) {
     return j < formula->predictor_count ? formula->predictors[j] : formula->response;
 }
 
-static moments moments_of(const cd_formula *formula, cd_rows rows) {
+static cross_products products_of(const cd_formula *formula, cd_rows rows) {
     size_t size = formula->predictor_count + 1;
-    moments sums = {size, weight_of(rows), g_new(double, size), g_new0(double, (size * size))};
+    cross_products sums = {size, weight_of(rows), g_new(double, size),
+                           g_new0(double, (size * size))};
     for (size_t j = 0; j < size; j++)
         sums.mean[j] = mean_of(column_of(formula, j), rows, sums.weight);
     g_autofree double *chunk = g_new(double, (size * CHUNK));
@@ -75,7 +78,7 @@ static moments moments_of(const cd_formula *formula, cd_rows rows) {
     return sums;
 }
 
-static void find_root(cd_least_squares *fit, const moments *sums) {
+static void find_root(cd_least_squares *fit, const cross_products *sums) {
     size_t terms = fit->terms, slopes = terms - 1;
     g_autofree double *column = g_new(double, terms);
     fit->root[0] = 1 / sqrt(sums->weight);
@@ -89,7 +92,7 @@ static void find_root(cd_least_squares *fit, const moments *sums) {
 
 /* Sets all but the deviance. */
 static void solve(cd_least_squares *fit, const cd_formula *formula, cd_rows rows) {
-    g_auto(moments) sums = moments_of(formula, rows);
+    g_auto(cross_products) sums = products_of(formula, rows);
     if (sums.weight == 0) return;
     size_t slopes = formula->predictor_count;
     double *slope = fit->coefficients + 1;
@@ -118,20 +121,20 @@ static double *linear_predictor(const cd_formula *formula, cd_rows rows,
     return values;
 }
 
-static double probability(double log_odds) {
-    return 1 / (1 + exp(-CLAMP(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS)));
-}
-
 double *cd_least_squares_predict(const cd_formula *formula, cd_rows rows,
                                  const double *coefficients) {
     double *values = linear_predictor(formula, rows, coefficients);
-    for (size_t i = 0; formula->logistic && i < rows.count; i++) values[i] = probability(values[i]);
+    for (size_t i = 0; i < rows.count; i++) values[i] = cd_link_mean(formula->link, values[i]);
     return values;
 }
 
-static double loss(const cd_formula *formula, double response, double expected) {
-    if (formula->logistic) return -2 * log(response > 0 ? expected : 1 - expected);
-    return (response - expected) * (response - expected);
+static double log_ratio_times(double x, double y) { return x > 0 ? x * log(x / y) : 0; }
+
+static inline double unit_deviance(cd_plugin_link link, double y, double mean) {
+    if (link == CD_LINK_LOGIT)
+        return 2 * (log_ratio_times(y, mean) + log_ratio_times(1 - y, 1 - mean));
+    return link == CD_LINK_LOG ? 2 * (log_ratio_times(y, mean) - (y - mean))
+                               : (y - mean) * (y - mean);
 }
 
 static cd_deviance deviance_of(const cd_formula *formula, cd_rows rows,
@@ -142,42 +145,57 @@ static cd_deviance deviance_of(const cd_formula *formula, cd_rows rows,
     for (size_t i = 0; i < rows.count; i++) {
         double response = formula->response[rows.index[i]], weight = weight_at(rows, i);
         if (weight == 0) continue;
-        deviance.residual += weight * loss(formula, response, expected[i]);
-        deviance.total += weight * loss(formula, response, deviance.mean);
+        double miss = response - expected[i];
+        deviance.residual += weight * unit_deviance(formula->link, response, expected[i]);
+        deviance.total += weight * unit_deviance(formula->link, response, deviance.mean);
+        deviance.pearson += weight * (miss * miss) / cd_link_variance(formula->link, expected[i]);
     }
     return deviance;
+}
+
+cd_deviance cd_deviance_merge(cd_plugin_link link, cd_deviance a, cd_deviance b) {
+    if (!(a.weight > 0) || !(b.weight > 0)) return a.weight > 0 ? a : b;
+    double weight = a.weight + b.weight, mean = a.mean + (b.mean - a.mean) * b.weight / weight;
+    double between =
+        a.weight * unit_deviance(link, a.mean, mean) + b.weight * unit_deviance(link, b.mean, mean);
+    return (cd_deviance){weight, a.residual + b.residual, a.total + b.total + between, mean,
+                         a.pearson + b.pearson};
 }
 
 double cd_deviance_explained(cd_deviance deviance) {
     return deviance.total > 0 ? 1 - deviance.residual / deviance.total : NAN;
 }
 
-/* One of Newton's steps, from the log-odds of the rows. */
-static void solve_logistic(cd_least_squares *fit, const cd_formula *formula, cd_rows rows,
-                           const double *log_odds) {
+/* One of Newton's steps, from the linear predictors of the rows. */
+static void solve_reweighted(cd_least_squares *fit, const cd_formula *formula, cd_rows rows,
+                             const double *t) {
     size_t length = 1;
     for (size_t i = 0; i < rows.count; i++) length = MAX(length, (size_t)rows.index[i] + 1);
     g_autofree double *working = g_new(double, length);
     g_autofree double *weight = g_new(double, rows.count + 1);
     for (size_t i = 0; i < rows.count; i++) {
-        double p = probability(log_odds[i]), variance = p * (1 - p);
-        working[rows.index[i]] = log_odds[i] + (formula->response[rows.index[i]] - p) / variance;
+        double mean = cd_link_mean(formula->link, t[i]);
+        double variance = MAX(cd_link_variance(formula->link, mean), DBL_MIN);
+        working[rows.index[i]] = t[i] + (formula->response[rows.index[i]] - mean) / variance;
         weight[i] = weight_at(rows, i) * variance;
     }
-    cd_formula linear = {working, formula->predictor_count, formula->predictors, false};
+    cd_formula linear = {working, formula->predictor_count, formula->predictors, CD_LINK_IDENTITY};
     solve(fit, &linear, (cd_rows){rows.count, rows.index, weight});
 }
 
-/* False when the steps do not settle. */
+/* False when the steps do not settle. Counts start near their own logarithms, since from 0 the
+ * first step would overshoot by their whole size. */
 static bool iterate(cd_least_squares *fit, const cd_formula *formula, cd_rows rows) {
-    g_autofree double *log_odds = g_new0(double, rows.count + 1);
+    g_autofree double *t = g_new0(double, rows.count + 1);
+    for (size_t i = 0; formula->link == CD_LINK_LOG && i < rows.count; i++)
+        t[i] = log(formula->response[rows.index[i]] + 0.1);
     for (int step = 0; step < MOST_STEPS; step++) {
-        solve_logistic(fit, formula, rows, log_odds);
+        solve_reweighted(fit, formula, rows, t);
         g_autofree double *next = linear_predictor(formula, rows, fit->coefficients);
         double change = 0;
         for (size_t i = 0; i < rows.count; i++) {
-            change = fmax(change, fabs(next[i] - log_odds[i]));
-            log_odds[i] = next[i];
+            change = MAX(fabs(next[i] - t[i]), change);
+            t[i] = next[i];
         }
         if (change < SETTLED) return true;
     }
@@ -200,7 +218,7 @@ static cd_least_squares *new_fit(size_t terms) {
 cd_least_squares *cd_least_squares_fit(const cd_formula *formula, cd_rows rows) {
     cd_least_squares *fit = new_fit(formula->predictor_count + 1);
     bool settled = true;
-    if (formula->logistic)
+    if (formula->link != CD_LINK_IDENTITY)
         settled = iterate(fit, formula, rows);
     else
         solve(fit, formula, rows);
@@ -212,10 +230,10 @@ cd_least_squares *cd_least_squares_fit(const cd_formula *formula, cd_rows rows) 
 cd_least_squares *cd_least_squares_at(const cd_formula *formula, cd_rows rows,
                                       const double *coefficients) {
     cd_least_squares *fit = new_fit(formula->predictor_count + 1);
-    g_autofree double *log_odds =
-        formula->logistic ? linear_predictor(formula, rows, coefficients) : NULL;
-    if (log_odds)
-        solve_logistic(fit, formula, rows, log_odds);
+    g_autofree double *t =
+        formula->link != CD_LINK_IDENTITY ? linear_predictor(formula, rows, coefficients) : NULL;
+    if (t)
+        solve_reweighted(fit, formula, rows, t);
     else
         solve(fit, formula, rows);
     for (size_t term = 0; term < fit->terms; term++)
@@ -232,7 +250,7 @@ void cd_least_squares_free(cd_least_squares *fit) {
 }
 
 double cd_least_squares_condition(const cd_formula *formula, cd_rows rows) {
-    g_auto(moments) sums = moments_of(formula, rows);
+    g_auto(cross_products) sums = products_of(formula, rows);
     size_t size = formula->predictor_count;
     if (sums.weight == 0) return NAN;
     cblas_dsyr(CblasRowMajor, CblasLower, (int)size, sums.weight, sums.mean, 1, sums.products,

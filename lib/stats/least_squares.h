@@ -1,11 +1,25 @@
-/* Least squares with an intercept, and logistic regression through it, on chosen rows of columns.
- * The chosen values are never missing. */
+/* Generalised linear models with an intercept, fitted by least squares on chosen rows of columns.
+ * The errors are the link's usual ones: normal, Bernoulli or Poisson. The chosen values are never
+ * missing. */
 #ifndef CD_STATS_LEAST_SQUARES_H
 #define CD_STATS_LEAST_SQUARES_H
 
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <math.h>
+
+#include "chromdom/plugin.h"
+
+#define CD_MOST_LOG_ODDS 36 /* beyond it, 1 - p rounds to 0 */
+
+/* A response's mean at the linear predictor t, and its variance there for a dispersion of 1. */
+static inline double cd_link_mean(cd_plugin_link link, double t) {
+    if (link == CD_LINK_LOGIT) return 1 / (1 + exp(-CLAMP(t, -CD_MOST_LOG_ODDS, CD_MOST_LOG_ODDS)));
+    return link == CD_LINK_LOG ? exp(t) : t;
+}
+
+static inline double cd_link_variance(cd_plugin_link link, double mean) {
+    return link == CD_LINK_LOGIT ? mean * (1 - mean) : link == CD_LINK_LOG ? mean : 1;
+}
 
 typedef struct {
     size_t count;
@@ -17,21 +31,23 @@ typedef struct {
     const double *response;
     size_t predictor_count;
     const double *const *predictors;
-    bool logistic;
+    cd_plugin_link link;
 } cd_formula;
 
-/* Sums of squares, or for a logistic formula -2 log-likelihoods. */
+/* Twice the log-likelihood that is lost against a perfect fit; for normal errors, a sum of squares.
+ */
 typedef struct {
     double weight;
     double residual, total; /* about the fit, and about the mean */
     double mean;
+    double pearson; /* the squared residuals over their variances */
 } cd_deviance;
 
 /* Terms are the intercept, then the predictors. As in R, a predictor that the earlier terms
  * determine is aliased: its coefficient is NaN, and its row and column of `root` are 0. */
 typedef struct {
     size_t terms, rank;
-    double *coefficients; /* all NaN with no rows, or when a logistic fit is separated */
+    double *coefficients; /* all NaN with no rows, or when the maximum lies at infinity */
     double *root; /* [term][term]; root root' is their covariance at a residual variance of 1 */
     cd_deviance deviance;
 } cd_least_squares;
@@ -49,7 +65,10 @@ cd_least_squares *cd_least_squares_at(const cd_formula *formula, cd_rows rows,
 double *cd_least_squares_predict(const cd_formula *formula, cd_rows rows,
                                  const double *coefficients);
 
-/* R squared; for a logistic formula McFadden's. NaN for a constant response. */
+/* Of two parts of the rows together, each with its own fit. */
+cd_deviance cd_deviance_merge(cd_plugin_link link, cd_deviance a, cd_deviance b);
+
+/* R squared, which for the logit is McFadden's. NaN for a constant response. */
 double cd_deviance_explained(cd_deviance deviance);
 
 /* The square root of the ratio of the extreme eigenvalues of X'X, for the predictors as they are.

@@ -68,8 +68,8 @@ END
         [[ -f $filter && $(readelf -d "$filter") = *libopenblas* ]] || continue
         linked=$((linked + 1))
         LD_PRELOAD=$PWD/stand-in.so fails 1 'install libopenblas0-pthread' chromdom "${filter##*/}" in.crs
-        for build in 1 2; do
-            OPENBLAS_BUILD=$build LD_PRELOAD=$PWD/stand-in.so chromdom "${filter##*/}" in.crs >out.tsv
+        for threading in 1 2; do
+            OPENBLAS_BUILD=$threading LD_PRELOAD=$PWD/stand-in.so chromdom "${filter##*/}" in.crs >out.tsv
         done
     done
     between $linked 2 99

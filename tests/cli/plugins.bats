@@ -25,7 +25,7 @@ two_levels() {
         chromdom plugins -q --check >checks.tsv
         chromdom plugins -q --check gaussian:covariance=full negbin:zero-inflation=yes \
             gaussian-mixture:components=3 | tail -n +2 >>checks.tsv
-        same "$(column_of result <checks.tsv | sort | uniq -c | xargs)" "104 pass"
+        same "$(column_of result <checks.tsv | sort | uniq -c | xargs)" "110 pass"
     done
     [[ $(CHROMDOM_SIMD=baseline chromdom plugins poisson | column_of file) = */poisson.so ]]
 }

@@ -8,7 +8,7 @@
 #include "base/simd.h"
 #include "base/variates.h"
 #include "hmm/model/sampler.h"
-#include "jobs/model/trial.h"
+#include "jobs/model/weighted_records.h"
 
 #define EACH_LEVEL \
     for (cd_simd level = 0; level < CD_SIMD_LEVELS && cd_simd_choose(cd_simd_name(level)); level++)
@@ -23,11 +23,11 @@
 
 typedef struct {
     cd_emission *emission;
-    cd_trial *trial;
+    cd_weighted_records *weighted;
 } bench;
 
 static void bench_clear(bench *self) {
-    cd_trial_free(self->trial);
+    cd_weighted_records_free(self->weighted);
     cd_emission_free(self->emission);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(bench, bench_clear)
@@ -45,11 +45,11 @@ static bench bench_new(const char *text, size_t states, size_t samples, size_t r
     g_autoptr(cd_spec) spec = cd_spec_parse(text, header);
     cd_emission *emission = spec ? cd_emission_new(spec, states) : NULL;
     cr_assert_not_null(emission, "%s", cd_error_message());
-    bench self = {emission, cd_trial_new(emission, records)};
+    bench self = {emission, cd_weighted_records_new(emission, records)};
     for (size_t i = 0; i < records; i++) {
-        self.trial->sample[i] = (uint32_t)(i % samples);
+        self.weighted->sample[i] = (uint32_t)(i % samples);
         for (size_t state = 0; state < states; state++)
-            self.trial->weight[state][i] = 0.5 + (double)(i % 4);
+            self.weighted->weight[state][i] = 0.5 + (double)(i % 4);
     }
     return self;
 }
@@ -63,20 +63,22 @@ static double score(bench *self) {
     char message[CD_PLUGIN_MESSAGE];
     double likelihood;
     cr_assert(cd_emission_refresh(self->emission, message), "%s", message);
-    cr_assert(cd_trial_score(self->trial, self->emission, &likelihood), "%s", cd_error_message());
+    cr_assert(cd_weighted_records_score(self->weighted, self->emission, &likelihood), "%s",
+              cd_error_message());
     return likelihood;
 }
 
 /* Starts afresh on the records, as train does, and updates. */
 static cd_plugin_outcome fit(bench *self, int rounds) {
     cd_emission *old = self->emission;
-    cd_trial_describe(self->trial, old->spec);
+    cd_weighted_records_describe(self->weighted, old->spec);
     self->emission = cd_emission_new(old->spec, old->setup.states);
     cd_emission_free(old);
     cd_plugin_outcome outcome = CD_UPDATE_FAILED;
     while (rounds--) {
         double before = score(self);
-        cr_assert(cd_trial_update(self->trial, self->emission, &outcome), "%s", cd_error_message());
+        cr_assert(cd_weighted_records_update(self->weighted, self->emission, &outcome), "%s",
+                  cd_error_message());
         cr_assert_geq(score(self), before - 1e-9 * fabs(before));
     }
     return outcome;
@@ -91,7 +93,7 @@ static double log_normal(double x, double mean, double variance) {
 
 static double mixture_formula(const bench *self, size_t state, G_GNUC_UNUSED size_t sample,
                               const double *x) {
-    size_t n = self->trial->columns;
+    size_t n = self->weighted->columns;
     const double *weight = values_of(self, "weight");
     size_t parts = weight ? cd_emission_parameter(self->emission, "weight")->shape[0] : 1;
     long double total = 0;
@@ -107,7 +109,7 @@ static double mixture_formula(const bench *self, size_t state, G_GNUC_UNUSED siz
 
 static double full_formula(const bench *self, size_t state, G_GNUC_UNUSED size_t sample,
                            const double *x) {
-    size_t n = self->trial->columns, seen[6], count = 0;
+    size_t n = self->weighted->columns, seen[6], count = 0;
     for (size_t c = 0; c < n; c++)
         if (!isnan(x[c])) seen[count++] = c;
     if (!count) return 0;
@@ -132,7 +134,8 @@ static double average_formula(const bench *self, size_t state, G_GNUC_UNUSED siz
                               const double *x) {
     const double *rate = values_of(self, "rate"), *chance = values_of(self, "probability");
     double sum = 0;
-    for (size_t c = 0, at = state * self->trial->columns; c < self->trial->columns; c++, at++) {
+    for (size_t c = 0, at = state * self->weighted->columns; c < self->weighted->columns;
+         c++, at++) {
         if (isnan(x[c])) continue;
         sum += rate ? x[c] * log(rate[at]) - rate[at] - gsl_sf_lngamma(x[c] + 1)
                     : log(x[c] ? chance[at] : 1 - chance[at]);
@@ -200,34 +203,34 @@ static const family families[] = {
 /* Counts on both sides of the tables' end, and a fifth of all values missing but the first
  * column's. */
 static void invent(bench *self, cd_random *random) {
-    cd_trial *trial = self->trial;
+    cd_weighted_records *weighted = self->weighted;
     size_t responses = self->emission->setup.responses;
     cd_plugin_support support = self->emission->spec->plugin->support;
-    for (size_t i = 0; i < trial->count; i++) {
-        for (size_t c = 0; c < trial->columns; c++) {
+    for (size_t i = 0; i < weighted->count; i++) {
+        for (size_t c = 0; c < weighted->columns; c++) {
             double u = cd_random_uniform(random);
-            double count =
-                floor(exp(10 * u * u)) - 1 + (c < responses ? 0 : trial->column[c - responses][i]);
-            trial->column[c][i] = support == CD_SUPPORT_COUNT ? count
-                                  : support == CD_SUPPORT_BINARY
-                                      ? u < 0.3
-                                      : 9 * u * u + (c ? trial->column[0][i] : 0);
+            double count = floor(exp(10 * u * u)) - 1 +
+                           (c < responses ? 0 : weighted->column[c - responses][i]);
+            weighted->column[c][i] = support == CD_SUPPORT_COUNT ? count
+                                     : support == CD_SUPPORT_BINARY
+                                         ? u < 0.3
+                                         : 9 * u * u + (c ? weighted->column[0][i] : 0);
         }
-        for (size_t c = 1; c < trial->columns; c++)
-            if (cd_random_uniform(random) < 0.2) trial->column[c][i] = NAN;
-        for (size_t state = 0; state < trial->states; state++)
-            trial->weight[state][i] = 7 * pow(cd_random_uniform(random), 3);
+        for (size_t c = 1; c < weighted->columns; c++)
+            if (cd_random_uniform(random) < 0.2) weighted->column[c][i] = NAN;
+        for (size_t state = 0; state < weighted->states; state++)
+            weighted->weight[state][i] = 7 * pow(cd_random_uniform(random), 3);
     }
 }
 
 static void compare_densities(bench *self, formula *expected) {
     score(self);
-    for (size_t i = 0; i < self->trial->count; i++) {
+    for (size_t i = 0; i < self->weighted->count; i++) {
         double x[6];
-        for (size_t c = 0; c < self->trial->columns; c++) x[c] = self->trial->column[c][i];
-        for (size_t state = 0; state < self->trial->states; state++)
-            CLOSE(self->trial->density[state][i], expected(self, state, self->trial->sample[i], x),
-                  1e-9);
+        for (size_t c = 0; c < self->weighted->columns; c++) x[c] = self->weighted->column[c][i];
+        for (size_t state = 0; state < self->weighted->states; state++)
+            CLOSE(self->weighted->density[state][i],
+                  expected(self, state, self->weighted->sample[i], x), 1e-9);
     }
 }
 
@@ -297,8 +300,8 @@ Test(emissions, negbin_agrees_with_glm_nb) {
         g_auto(bench) self = bench_new(cases[k].spec, 1, cases[k].samples, 96);
         for (int i = 0; i < 96; i++) {
             int control = i * 5 % 9, x = i * i * 7 % 23 * (1 + control / 3);
-            self.trial->column[0][i] = x * cases[k].scale + cases[k].shift;
-            if (self.trial->columns > 1) self.trial->column[1][i] = control / 4.0;
+            self.weighted->column[0][i] = x * cases[k].scale + cases[k].shift;
+            if (self.weighted->columns > 1) self.weighted->column[1][i] = control / 4.0;
         }
         fit(&self, 1);
         CLOSE(*values_of(&self, "mean") / cases[k].mean, 1, 1e-6);
@@ -308,13 +311,13 @@ Test(emissions, negbin_agrees_with_glm_nb) {
 
 Test(emissions, negbin_takes_poisson_and_silent_states_and_comes_back) {
     g_auto(bench) self = bench_new("negbin:a,b", 1, 1, 96);
-    for (size_t i = 0; i < 96; i++) self.trial->column[0][i] = 5 + (double)(i % 3);
+    for (size_t i = 0; i < 96; i++) self.weighted->column[0][i] = 5 + (double)(i % 3);
     cr_assert_eq(fit(&self, 2), CD_UPDATE_DONE);
     cr_assert_lt(values_of(&self, "dispersion")[0], 1e-6);
     cr_assert_lt(values_of(&self, "mean")[1], 1e-10);
 
-    for (size_t i = 0; i < 96; i++) self.trial->column[0][i] = i % 3 ? 6 : 0;
-    cr_assert(cd_trial_update(self.trial, self.emission, NULL));
+    for (size_t i = 0; i < 96; i++) self.weighted->column[0][i] = i % 3 ? 6 : 0;
+    cr_assert(cd_weighted_records_update(self.weighted, self.emission, NULL));
     cr_assert_gt(values_of(&self, "dispersion")[0], 0.1);
     expect_maximum(&self, "negbin");
 }
@@ -335,14 +338,14 @@ Test(emissions, certainties_give_no_nan) {
         for (size_t k = 0; k < G_N_ELEMENTS(cases); k++) {
             g_auto(bench) self = bench_new(cases[k].spec, 1, 1, 8);
             *values_of(&self, cases[k].parameter) = cases[k].value;
-            for (size_t c = 1; c < self.trial->columns; c++)
-                for (size_t i = 0; i < 8; i++) self.trial->column[c][i] = 1;
-            memcpy(self.trial->column[0], (double[]){cases[k].certain, 1 - cases[k].certain, NAN},
-                   3 * sizeof(double));
+            for (size_t c = 1; c < self.weighted->columns; c++)
+                for (size_t i = 0; i < 8; i++) self.weighted->column[c][i] = 1;
+            memcpy(self.weighted->column[0],
+                   (double[]){cases[k].certain, 1 - cases[k].certain, NAN}, 3 * sizeof(double));
             score(&self);
-            CLOSE(self.trial->density[0][0], 0, 1e-14);
-            CLOSE(self.trial->density[0][1], -INFINITY, 0);
-            CLOSE(self.trial->density[0][2], 0, 0);
+            CLOSE(self.weighted->density[0][0], 0, 1e-14);
+            CLOSE(self.weighted->density[0][1], -INFINITY, 0);
+            CLOSE(self.weighted->density[0][2], 0, 0);
             cd_random random = {3};
             double values[] = {NAN, 1};
             cd_sampler_values(self.emission, 0, 0, 1, &random, values);
@@ -357,36 +360,36 @@ Test(emissions, no_dispersion_is_poisson_or_binomial) {
     *values_of(&counts, "dispersion") = *values_of(&shares, "dispersion") = 0;
     *values_of(&counts, "mean") = 250;
     for (unsigned i = 0; i < 8; i++) {
-        counts.trial->column[0][i] = shares.trial->column[0][i] = 252 + i;
-        shares.trial->column[1][i] = 520;
+        counts.weighted->column[0][i] = shares.weighted->column[0][i] = 252 + i;
+        shares.weighted->column[1][i] = 520;
     }
     score(&counts);
     score(&shares);
     for (unsigned i = 0; i < 8; i++) {
-        CLOSE(counts.trial->density[0][i], log(gsl_ran_poisson_pdf(252 + i, 250)), 1e-10);
-        CLOSE(shares.trial->density[0][i], log(gsl_ran_binomial_pdf(252 + i, 0.5, 520)), 1e-10);
+        CLOSE(counts.weighted->density[0][i], log(gsl_ran_poisson_pdf(252 + i, 250)), 1e-10);
+        CLOSE(shares.weighted->density[0][i], log(gsl_ran_binomial_pdf(252 + i, 0.5, 520)), 1e-10);
     }
 }
 
 Test(emissions, gaussian_keeps_its_digits_far_from_zero) {
     g_auto(bench) self = bench_new("gaussian:a", 1, 1, 8);
-    for (size_t i = 0; i < 8; i++) self.trial->column[0][i] = 1e12 + (i < 4 ? -2 : 2);
+    for (size_t i = 0; i < 8; i++) self.weighted->column[0][i] = 1e12 + (i < 4 ? -2 : 2);
     fit(&self, 1);
     CLOSE(*values_of(&self, "variance"), 4, 1e-6);
-    CLOSE(self.trial->density[0][0], log_normal(2, 0, 4), 1e-6);
+    CLOSE(self.weighted->density[0][0], log_normal(2, 0, 4), 1e-6);
 }
 
 Test(emissions, a_state_on_one_value_rests_on_the_floor) {
     const char *const specs[] = {"gaussian:a", "gaussian:a:covariance=full", "gaussian-mixture:a"};
     for (size_t k = 0; k < G_N_ELEMENTS(specs); k++) {
         g_auto(bench) self = bench_new(specs[k], 1, 1, 8);
-        for (size_t i = 0; i < 8; i++) self.trial->column[0][i] = 0.1;
+        for (size_t i = 0; i < 8; i++) self.weighted->column[0][i] = 0.1;
         cr_assert_eq(fit(&self, 2), CD_UPDATE_DONE, "a constant column is no fault of the fit");
         cr_assert(isfinite(score(&self)));
 
         for (size_t i = 0; i < 4; i++) {
-            self.trial->column[0][i] = 20.1;
-            self.trial->weight[0][i] = 0;
+            self.weighted->column[0][i] = 20.1;
+            self.weighted->weight[0][i] = 0;
         }
         cr_assert_eq(fit(&self, 2), CD_UPDATE_ON_FLOOR);
         CLOSE(*values_of(&self, k == 1 ? "covariance" : "variance") / 100e-8, 1, 1e-6);
@@ -396,9 +399,9 @@ Test(emissions, a_state_on_one_value_rests_on_the_floor) {
 Test(emissions, collinear_columns_rest_on_the_floor) {
     g_auto(bench) self = bench_new("gaussian:a,b,c:covariance=full", 1, 1, 64);
     for (size_t i = 0; i < 64; i++) {
-        self.trial->column[0][i] = (double)(i % 7);
-        self.trial->column[1][i] = (double)(i % 7) / 3;
-        self.trial->column[2][i] = (double)(i % 5);
+        self.weighted->column[0][i] = (double)(i % 7);
+        self.weighted->column[1][i] = (double)(i % 7) / 3;
+        self.weighted->column[2][i] = (double)(i % 5);
     }
     cr_assert_eq(fit(&self, 2), CD_UPDATE_ON_FLOOR);
     cr_assert(isfinite(score(&self)));
@@ -408,9 +411,9 @@ Test(emissions, mixture_finds_both_humps_of_states_far_apart) {
     g_auto(bench) self = bench_new("gaussian-mixture:a", 2, 1, 400);
     cd_random random = {4};
     for (size_t i = 0; i < 400; i++) {
-        self.trial->column[0][i] =
+        self.weighted->column[0][i] =
             (i < 200 ? 0 : 1000) + (i % 2 ? 10 : 0) + cd_random_uniform(&random);
-        self.trial->weight[i < 200][i] = 0;
+        self.weighted->weight[i < 200][i] = 0;
     }
     fit(&self, 15);
     const double humps[] = {0.5, 10.5, 1000.5, 1010.5};

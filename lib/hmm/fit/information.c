@@ -17,13 +17,13 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "hmm/model/freedoms.h"
 
 #define MOST_PARAMETERS 8192
 #define TARGET_STEP 1e-3 /* in errors with known states */
 #define OTHER_STEP 1e-5  /* in the parameter's unit */
 #define UNMOVED 1e-6     /* diagonal of I - M' for a parameter that no update changes */
 #define LEAST_RATIO 0.9  /* unknown states can only add variance; less than this is no maximum */
+#define BOUNDARY 1e-7    /* a probability below this is 0 for all purposes */
 
 static bool check_count(size_t count) {
     return count <= MOST_PARAMETERS ||
@@ -47,6 +47,93 @@ void cd_targets_free(cd_targets *targets) {
     g_free(targets);
 }
 
+/* A direction in which the parameters can move, both ways, and stay valid. */
+typedef struct {
+    double *value;   /* into the model */
+    double *partner; /* moves with it, to keep a sum or a symmetry; or NULL */
+    double sign;     /* of the partner's move */
+    double unit;     /* a move that is large for this parameter */
+} free_direction;
+
+static void add_freedom(GArray *list, free_direction freedom) {
+    if (freedom.unit > 0) g_array_append_val(list, freedom);
+}
+
+/* In each row the largest probability pays for the moves of the others. */
+static void add_simplices(GArray *list, double *values, size_t length, size_t width) {
+    for (double *row = values; row < values + length; row += width) {
+        size_t largest = 0;
+        for (size_t i = 0; i < width; i++)
+            if (row[i] > row[largest]) largest = i;
+        for (size_t i = 0; i < width; i++)
+            if (i != largest && row[i] > BOUNDARY)
+                add_freedom(list, (free_direction){row + i, row + largest, -1, row[i]});
+    }
+}
+
+static bool are_covariances(const double *values, size_t length, size_t side) {
+    for (const double *matrix = values; matrix < values + length; matrix += side * side)
+        for (size_t i = 0; i < side; i++)
+            for (size_t j = 0; j <= i; j++)
+                if (matrix[i * side + j] != matrix[j * side + i] || matrix[i * side + i] <= 0)
+                    return false;
+    return true;
+}
+
+static void add_covariances(GArray *list, double *values, size_t length, size_t side) {
+    for (double *matrix = values; matrix < values + length; matrix += side * side)
+        for (size_t i = 0; i < side; i++)
+            for (size_t j = 0; j <= i; j++)
+                add_freedom(list, (free_direction){
+                                      matrix + i * side + j, i == j ? NULL : matrix + j * side + i,
+                                      1, sqrt(matrix[i * side + i] * matrix[j * side + j])});
+}
+
+/* A real value has no scale of its own, so it takes that of its differences between states. */
+static double spread_of(const double *values, size_t length, size_t stride, size_t at) {
+    double spread = 1e-3 * fabs(values[at]);
+    for (size_t i = at % stride; i < length; i += stride)
+        spread = fmax(spread, fabs(values[i] - values[at]));
+    return spread;
+}
+
+static void add_parameter(GArray *list, const cd_emission *emission,
+                          const cd_plugin_parameter *parameter) {
+    double *values = parameter->values;
+    size_t length = cd_emission_length(emission, parameter), shape[CD_ARRAY_AXES];
+    size_t axes = cd_emission_shape(emission, parameter, shape), last = axes ? shape[axes - 1] : 1;
+    size_t stride = parameter->shared ? length : length / emission->setup.states;
+    if (parameter->domain == CD_DOMAIN_SIMPLEX) {
+        add_simplices(list, values, length, last);
+        return;
+    }
+    if (parameter->shape[1] && shape[axes - 2] == last && are_covariances(values, length, last)) {
+        add_covariances(list, values, length, last);
+        return;
+    }
+    for (size_t i = 0; i < length; i++) {
+        double unit = values[i];
+        if (parameter->domain == CD_DOMAIN_REAL) unit = spread_of(values, length, stride, i);
+        if (parameter->domain == CD_DOMAIN_PROBABILITY) unit = fmin(unit, 1 - unit) - BOUNDARY;
+        add_freedom(list, (free_direction){values + i, .unit = unit});
+    }
+}
+
+/* Of the chain and the emissions. Values on the boundary of their domain are left out. */
+static GArray *list_all_freedoms(const cd_model *model, GHashTable *descriptive) {
+    GArray *list = g_array_new(false, false, sizeof(free_direction));
+    size_t states = model->states;
+    add_simplices(list, model->initial, states, states);
+    if (!model->mixture) add_simplices(list, model->transition, states * states, states);
+    for (size_t e = 0; e < model->emission_count; e++) {
+        const cd_emission *emission = model->emissions[e];
+        for (size_t i = 0; i < emission->parameter_count; i++)
+            if (!g_hash_table_contains(descriptive, &emission->layout.parameters[i]))
+                add_parameter(list, emission, &emission->layout.parameters[i]);
+    }
+    return list;
+}
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gsl_matrix, gsl_matrix_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gsl_permutation, gsl_permutation_free)
 
@@ -57,8 +144,8 @@ typedef struct {
     cd_expectation *sums;
     const cd_targets *targets;
     size_t count;
-    const cd_freedom *freedoms; /* the targets, then the others; rows are in their units */
-} probe;
+    const free_direction *freedoms; /* the targets, then the others; rows are in their units */
+} differencing;
 
 static double root_at(const cd_targets *targets, size_t row, size_t column) {
     return targets->root[row * targets->count + column];
@@ -67,26 +154,26 @@ static double root_at(const cd_targets *targets, size_t row, size_t column) {
 /* The targets' units are their errors with known states. With one state the others cannot matter.
  */
 static GArray *list_freedoms(const cd_model *model, const cd_targets *targets,
-                             bool (*counts)(const cd_plugin_parameter *parameter)) {
-    GArray *list = g_array_new(false, false, sizeof(cd_freedom));
+                             GHashTable *descriptive) {
+    GArray *list = g_array_new(false, false, sizeof(free_direction));
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < targets->count; i++) {
         double error = cblas_dnrm2((int)targets->count, targets->root + i * targets->count, 1);
-        cd_freedom target = {targets->values[i], .unit = error > 0 ? error : 1};
+        free_direction target = {targets->values[i], .unit = error > 0 ? error : 1};
         g_array_append_val(list, target);
         g_hash_table_add(taken, target.value);
     }
-    g_autoptr(GArray) others = cd_freedoms_list(model, counts);
+    g_autoptr(GArray) others = list_all_freedoms(model, descriptive);
     for (guint i = 0; model->states > 1 && i < others->len; i++)
-        if (!g_hash_table_contains(taken, g_array_index(others, cd_freedom, i).value))
-            g_array_append_val(list, g_array_index(others, cd_freedom, i));
+        if (!g_hash_table_contains(taken, g_array_index(others, free_direction, i).value))
+            g_array_append_val(list, g_array_index(others, free_direction, i));
     return list;
 }
 
 /* Takes one step in a direction; false if there is none to take. */
-static bool move(const probe *self, size_t direction) {
+static bool move(const differencing *self, size_t direction) {
     const cd_targets *targets = self->targets;
-    const cd_freedom *freedom = &self->freedoms[direction];
+    const free_direction *freedom = &self->freedoms[direction];
     if (direction < targets->count) {
         if (root_at(targets, direction, direction) == 0) return false;
         for (size_t i = 0; i < targets->count; i++)
@@ -103,7 +190,7 @@ static bool move(const probe *self, size_t direction) {
 }
 
 /* M(x) - x at the model's present parameters. */
-static bool find_change(const probe *self, double *change) {
+static bool find_change(const differencing *self, double *change) {
     for (size_t i = 0; i < self->count; i++) change[i] = *self->freedoms[i].value;
     bool on_floor;
     if (!cd_problem_expect(self->problem, self->model, false, self->sums) ||
@@ -116,7 +203,7 @@ static bool find_change(const probe *self, double *change) {
 
 /* Fills `slopes` with D - M' D, and `at_fit` with M(x) - x. What cannot move, or is never updated,
  * is cut loose from the rest. */
-static bool differentiate(const probe *self, gsl_matrix *slopes, double *at_fit) {
+static bool differentiate(const differencing *self, gsl_matrix *slopes, double *at_fit) {
     if (!find_change(self, at_fit) || !cd_model_assign(self->model, self->fitted)) return false;
     g_autofree double *moved = g_new(double, self->count);
     g_autofree bool *held = g_new(bool, self->count);
@@ -152,7 +239,8 @@ static void solve(gsl_matrix *slopes, gsl_matrix *sides) {
 }
 
 /* The columns of A, then M(x) - x. */
-static gsl_matrix *make_sides(const probe *self, const gsl_matrix *root, const double *at_fit) {
+static gsl_matrix *make_sides(const differencing *self, const gsl_matrix *root,
+                              const double *at_fit) {
     size_t count = self->targets->count;
     gsl_matrix *sides = gsl_matrix_calloc(self->count, count + 1);
     gsl_matrix_view known = gsl_matrix_submatrix(sides, 0, 0, count, count);
@@ -165,7 +253,7 @@ static gsl_matrix *make_sides(const probe *self, const gsl_matrix *root, const d
 }
 
 /* `solved` holds the covariance, then Newton's step. */
-static void take_result(const probe *self, const gsl_matrix *solved, cd_targets *targets) {
+static void take_result(const differencing *self, const gsl_matrix *solved, cd_targets *targets) {
     size_t count = targets->count;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < count; j++) {
@@ -181,16 +269,15 @@ static void take_result(const probe *self, const gsl_matrix *solved, cd_targets 
     }
 }
 
-bool cd_information_invert(cd_model *model, const cd_problem *problem,
-                           bool (*counts)(const cd_plugin_parameter *parameter),
+bool cd_information_invert(cd_model *model, const cd_problem *problem, GHashTable *descriptive,
                            cd_targets *targets) {
     gsl_set_error_handler_off();
-    g_autoptr(GArray) freedoms = list_freedoms(model, targets, counts);
+    g_autoptr(GArray) freedoms = list_freedoms(model, targets, descriptive);
     g_autoptr(cd_model) fitted = cd_model_copy(model);
     if (!fitted || !check_count(freedoms->len)) return false;
     g_autoptr(cd_expectation) sums = cd_expectation_new(model);
-    probe self = {
-        model, fitted, problem, sums, targets, freedoms->len, (cd_freedom *)freedoms->data};
+    differencing self = {
+        model, fitted, problem, sums, targets, freedoms->len, (free_direction *)freedoms->data};
 
     g_autofree double *at_fit = g_new(double, self.count);
     g_autofree double *cells = g_new0(double, (self.count * self.count));

@@ -22,10 +22,10 @@ cd_targets *cd_targets_new(size_t count); /* all zero; fails when there are too 
 void cd_targets_free(cd_targets *targets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_targets, cd_targets_free)
 
-/* Costs a pass over the data for each parameter of the chain and each that `counts` accepts. The
+/* Costs a pass over the data for each parameter of the chain and the emissions, but for those in
+ * the set `descriptive`, which holds pointers into the emissions' layouts. The
  * model changes meanwhile, and is put back. The distance is taken as known. */
-bool cd_information_invert(cd_model *model, const cd_problem *problem,
-                           bool (*counts)(const cd_plugin_parameter *parameter),
+bool cd_information_invert(cd_model *model, const cd_problem *problem, GHashTable *descriptive,
                            cd_targets *targets);
 
 #endif

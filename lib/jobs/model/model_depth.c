@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/message.h"
+#include "jobs/model/plugin_traits.h"
 
 /* Ratios of two depths. */
 #define ALIKE 1.3
@@ -36,16 +37,6 @@ void cd_model_depth_note(cd_model *model, const cd_model *unchanged) {
     }
 }
 
-static bool knows_depth(const cd_emission *emission) {
-    return cd_emission_parameter(emission, "library_size") != NULL;
-}
-
-/* Predictors, such as a coverage, may carry the depth; and depth=no is the user's own choice. */
-static bool is_blind(const cd_emission *emission) {
-    return !emission->setup.predictors && !knows_depth(emission) &&
-           !cd_plugin_option(&emission->setup, "depth", NULL);
-}
-
 static void find_farthest(const cd_emission *emission, cd_arrays means, departure *farthest) {
     const cd_plugin_setup *setup = &emission->setup;
     for (size_t c = 0; c < setup->responses; c++) {
@@ -72,8 +63,14 @@ void cd_model_depth_check(const cd_model *model, const cd_header *header, bool t
     cd_arrays means = model->notes->library_sizes;
     for (size_t e = 0; e < model->emission_count; e++) {
         const cd_emission *emission = model->emissions[e];
-        if (is_blind(emission)) find_farthest(emission, means, &blind);
-        if (knows_depth(emission) && !trained_on_it) find_farthest(emission, means, &aware);
+        departure found = {.ratio = ALIKE};
+        find_farthest(emission, means, &found);
+        if (!found.column) continue;
+        /* Predictors, such as a coverage, may carry the depth. */
+        cd_plugin_depth depth = cd_traits_of(emission).depth;
+        if (depth == CD_DEPTH_IGNORED && !emission->setup.predictors)
+            find_farthest(emission, means, &blind);
+        if (depth == CD_DEPTH_MODELLED && !trained_on_it) find_farthest(emission, means, &aware);
     }
     if (blind.column) {
         g_autofree char *fact = describe(blind, header);

@@ -4,29 +4,33 @@
 
 #include "base/error.h"
 #include "base/message.h"
-
-static bool is_plugin(const cd_emission *emission, const char *name) {
-    return g_str_equal(emission->spec->plugin->name, name);
-}
-
-bool cd_outcomes_in(const cd_emission *emission) {
-    return is_plugin(emission, "regression") || is_plugin(emission, "logistic");
-}
+#include "jobs/model/plugin_traits.h"
 
 cd_outcomes *cd_outcomes_find(const cd_model *model) {
     size_t most = 0;
     for (size_t e = 0; e < model->emission_count; e++) most += model->emissions[e]->setup.responses;
     g_autoptr(cd_outcomes) outcomes = g_malloc0(sizeof *outcomes + most * sizeof(cd_outcome));
+    const char *other = NULL; /* a plugin with predictors that is no regression */
     for (size_t e = 0; e < model->emission_count; e++) {
         const cd_emission *emission = model->emissions[e];
-        bool logistic = is_plugin(emission, "logistic");
-        if (!cd_outcomes_in(emission)) continue;
         size_t predictors = emission->setup.predictors;
-        for (size_t response = 0; response < emission->setup.responses; response++)
+        if (!predictors) continue;
+        cd_plugin_traits traits = cd_traits_of(emission);
+        if (!cd_traits_usable(emission, &traits)) return NULL;
+        if (traits.link == CD_LINK_NONE) other = emission->spec->plugin->name;
+        for (size_t i = 0; traits.link != CD_LINK_NONE && i < emission->setup.responses; i++)
             outcomes->at[outcomes->count++] =
-                (cd_outcome){emission->setup.columns[response].name, emission, response,
-                             predictors + 1, .formula = {NULL, predictors, NULL, logistic}};
+                (cd_outcome){emission->setup.columns[i].name,
+                             emission,
+                             traits,
+                             i,
+                             predictors + 1,
+                             .formula = {NULL, predictors, NULL, traits.link}};
     }
+    if (outcomes->count == 0 && other)
+        return cd_fail_null("the model has no regression: plugin %s takes predictors, but its mean "
+                            "is not known to be linear in them, even by a logit or a logarithm",
+                            other);
     if (outcomes->count == 0)
         return cd_fail_null("the model has no regression; train one with "
                             "-e 'regression:RESPONSE~PREDICTORS'");
@@ -70,42 +74,61 @@ cd_rows cd_outcome_rows_where(const cd_outcome *outcome, const double *column, d
     return (cd_rows){count, index, NULL};
 }
 
-static const double *column_of(cd_table *table, const char *name, bool binary) {
-    size_t column = cd_header_require_number(table->header, name);
+static bool is_allowed(double value, cd_plugin_link link) {
+    if (link == CD_LINK_LOGIT) return value == 0 || value == 1;
+    return isfinite(value) && (link != CD_LINK_LOG || value >= 0);
+}
+
+static const double *column_of(cd_source *source, const char *name, cd_plugin_link link) {
+    size_t column = cd_header_require_number(source->header, name);
     if (column == CD_NONE) return NULL;
-    const double *values = cd_table_numbers(table, column);
-    for (size_t i = 0; i < table->count; i++)
-        if (isinf(values[i]) || (binary && values[i] != 0 && values[i] != 1 && !isnan(values[i])))
+    const double *values = cd_source_numbers(source, column);
+    const char *wanted = link == CD_LINK_LOGIT ? "0 or 1"
+                         : link == CD_LINK_LOG ? "a finite number, 0 or more"
+                                               : "a finite number";
+    for (size_t i = 0; i < source->count; i++)
+        if (!isnan(values[i]) && !is_allowed(values[i], link))
             return cd_fail_null("column '%s' has %g in record %zu; expected %s", name, values[i],
-                                i + 1, binary ? "0 or 1" : "a finite number");
+                                i + 1, wanted);
     return values;
 }
 
-static bool bind(cd_outcome *outcome, cd_table *table) {
+static bool bind(cd_outcome *outcome, cd_source *source) {
     cd_formula *formula = &outcome->formula;
     const double **predictors = g_new(const double *, formula->predictor_count);
     formula->predictors = predictors;
-    formula->response = column_of(table, outcome->name, formula->logistic);
+    formula->response = column_of(source, outcome->name, formula->link);
     if (!formula->response) return false;
     for (size_t j = 0; j < formula->predictor_count; j++) {
-        predictors[j] = column_of(table, cd_outcome_term(outcome, 1 + j), false);
+        predictors[j] = column_of(source, cd_outcome_term(outcome, 1 + j), CD_LINK_NONE);
         if (!predictors[j]) return false;
     }
-    outcome->usable = cd_outcome_rows(outcome, table->count, &formula->response, 1);
+    outcome->usable = cd_outcome_rows(outcome, source->count, &formula->response, 1);
     size_t usable = outcome->usable.count;
     if (usable == 0) return cd_fail("no record has '%s' and all of its predictors", outcome->name);
-    if (usable < table->count)
+    if (usable < source->count)
         cd_say("%s: %zu records used, %zu without the response or a predictor", outcome->name,
-               usable, table->count - usable);
+               usable, source->count - usable);
     return true;
 }
 
-cd_outcomes *cd_outcomes_bind(const cd_model *model, cd_table *table) {
-    if (table->count == 0) return cd_fail_null("the stream has no records");
-    if (table->count > UINT32_MAX) return cd_fail_null("too many records for a regression");
+bool cd_outcomes_hold(const cd_model *model, cd_source *source) {
+    for (size_t e = 0; e < model->emission_count; e++) {
+        const cd_plugin_setup *setup = &model->emissions[e]->setup;
+        for (size_t c = 0; c < setup->responses + setup->predictors; c++)
+            cd_source_keep(source,
+                           &(size_t){cd_header_find(source->header, setup->columns[c].name)}, 1);
+    }
+    return cd_source_hold(source, CD_ANALYSIS_MEMORY) &&
+           (source->count > 0 || cd_fail("the stream has no records"));
+}
+
+cd_outcomes *cd_outcomes_bind(const cd_model *model, cd_source *source) {
+    if (source->count == 0) return cd_fail_null("the stream has no records");
+    if (source->count > UINT32_MAX) return cd_fail_null("too many records for a regression");
     g_autoptr(cd_outcomes) outcomes = cd_outcomes_find(model);
     for (size_t i = 0; outcomes && i < outcomes->count; i++)
-        if (!bind(&outcomes->at[i], table)) return NULL;
+        if (!bind(&outcomes->at[i], source)) return NULL;
     return g_steal_pointer(&outcomes);
 }
 
@@ -121,9 +144,9 @@ const char *cd_outcome_term(const cd_outcome *outcome, size_t term) {
 
 double *cd_outcome_coefficient(const cd_outcome *outcome, size_t state, size_t term) {
     size_t row = state * outcome->emission->setup.responses + outcome->response;
-    if (term == 0) return cd_emission_parameter(outcome->emission, "intercept")->values + row;
-    return cd_emission_parameter(outcome->emission, "coefficients")->values +
-           row * (outcome->terms - 1) + term - 1;
+    if (term == 0) return cd_outcome_parameter(outcome, CD_PARAMETER_INTERCEPT) + row;
+    return cd_outcome_parameter(outcome, CD_PARAMETER_COEFFICIENTS) + row * (outcome->terms - 1) +
+           term - 1;
 }
 
 double *cd_outcome_coefficients(const cd_outcome *outcome, size_t state) {
@@ -133,10 +156,16 @@ double *cd_outcome_coefficients(const cd_outcome *outcome, size_t state) {
     return values;
 }
 
-const double *cd_outcome_covariance(const cd_outcome *outcome, size_t state) {
-    if (outcome->formula.logistic) return NULL;
-    size_t responses = outcome->emission->setup.responses;
-    return cd_emission_parameter(outcome->emission, responses == 1 ? "variance" : "covariance")
-               ->values +
-           state * responses * responses;
+double *cd_outcome_parameter(const cd_outcome *outcome, cd_plugin_role role) {
+    return cd_traits_values(outcome->emission, &outcome->traits, role);
+}
+
+bool cd_outcome_knows_dispersion(const cd_outcome *outcome) {
+    return outcome->traits.link == CD_LINK_LOGIT ||
+           (outcome->traits.link == CD_LINK_LOG && outcome->traits.canonical);
+}
+
+double cd_outcome_freedom(const cd_outcome *outcome, const cd_least_squares *fit) {
+    return cd_outcome_knows_dispersion(outcome) ? INFINITY
+                                                : fit->deviance.weight - (double)fit->rank;
 }

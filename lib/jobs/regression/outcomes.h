@@ -1,21 +1,18 @@
-/* The regressions inside a model: an outcome for each response of each `regression` or `logistic`
- * emission. They point into the model, and into the table that they are bound to. */
+/* The regressions inside a model: an outcome for each response of each emission whose traits have
+ * a link. They point into the model, and into the source that they are bound to. */
 #ifndef CD_JOBS_OUTCOMES_H
 #define CD_JOBS_OUTCOMES_H
 
 #include "hmm/model/model.h"
 #include "stats/least_squares.h"
-#include "stream/table.h"
-
-/* Starts the names of the parameters that describe the predictors, and are no part of the density.
- */
-#define CD_OUTCOME_DESCRIPTIVE "predictor_"
+#include "stream/source.h"
 
 typedef struct {
     const char *name;
     const cd_emission *emission;
-    size_t response; /* among the emission's */
-    size_t terms;    /* the intercept, then the predictors */
+    cd_plugin_traits traits; /* the emission's */
+    size_t response;         /* among the emission's */
+    size_t terms;            /* the intercept, then the predictors */
     cd_formula formula;
     cd_rows usable; /* the records with the response and every predictor */
 } cd_outcome;
@@ -30,10 +27,12 @@ cd_outcomes *cd_outcomes_find(const cd_model *model);
 void cd_outcomes_free(cd_outcomes *outcomes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_outcomes, cd_outcomes_free)
 
-/* Finds the outcomes and gives them a table's columns. Says how many records each leaves out. */
-cd_outcomes *cd_outcomes_bind(const cd_model *model, cd_table *table);
+/* Holds the rest of the source, with only the model's columns and those that were kept before. */
+bool cd_outcomes_hold(const cd_model *model, cd_source *source);
 
-bool cd_outcomes_in(const cd_emission *emission);
+/* Finds the outcomes and gives them a held source's columns. Says how many records each leaves out.
+ */
+cd_outcomes *cd_outcomes_bind(const cd_model *model, cd_source *source);
 
 /* An unfitted model of one state that only names a regression, from an emission's SPEC. */
 cd_model *cd_outcomes_model(const char *spec, const cd_header *header);
@@ -56,7 +55,14 @@ const char *cd_outcome_term(const cd_outcome *outcome, size_t term);
 double *cd_outcome_coefficient(const cd_outcome *outcome, size_t state, size_t term);
 double *cd_outcome_coefficients(const cd_outcome *outcome, size_t state);
 
-/* Of the residuals of all the emission's responses, as [response][response]; NULL for logistic. */
-const double *cd_outcome_covariance(const cd_outcome *outcome, size_t state);
+/* The values of the parameter with this role, over all states; NULL when the family has none. */
+double *cd_outcome_parameter(const cd_outcome *outcome, cd_plugin_role role);
+
+/* Whether the response's variance follows from its mean, as a Bernoulli's or a Poisson's does. If
+ * not, a factor of it is estimated from the residuals: the dispersion. */
+bool cd_outcome_knows_dispersion(const cd_outcome *outcome);
+
+/* The residual degrees of freedom of a fit; infinite when the dispersion is known. */
+double cd_outcome_freedom(const cd_outcome *outcome, const cd_least_squares *fit);
 
 #endif

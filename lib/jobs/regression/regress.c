@@ -1,20 +1,347 @@
+/* The tables of `regress`, whose columns chromdom-regress(1) explains. They set two kinds of
+ * estimate side by side: the model's own, and conditional ones, from least squares on the records
+ * that are assigned to each state. */
 #include "jobs/regression/regress.h"
+
+#include <cblas.h>
 
 #include "base/error.h"
 #include "hmm/fit/fit.h"
 #include "jobs/model/model_file.h"
+#include "jobs/model/plugin_traits.h"
+#include "jobs/regression/model_errors.h"
+#include "stats/fdr.h"
 #include "stream/columns.h"
+#include "stream/results.h"
 
-static void clear_job(cd_regression *job) {
-    cd_outcomes_free(job->outcomes);
-    cd_model_table_free(job->records);
-    cd_model_free(job->model);
-    cd_table_free(job->table);
+typedef struct {
+    cd_source *source;
+    cd_fitted_regression fitted; /* with --emission it has no records and no posteriors */
+    size_t states;
+    double *assigned; /* [record]: a state from 1, or NaN */
+    cd_names *tested; /* the added or dropped columns */
+} regress_job;
+
+/* One outcome's rows of a table. */
+typedef struct {
+    const regress_job *job;
+    const cd_outcome *outcome;
+    cd_rows *rows;                 /* [state]: the records assigned to it */
+    cd_least_squares **fits;       /* [state]: on those */
+    const cd_estimates *estimates; /* the model's; NULL for a table with no errors */
+    cd_results *results;
+} outcome_table;
+
+static void fit_assigned(outcome_table *part) {
+    size_t states = part->job->states;
+    part->rows = g_new(cd_rows, states);
+    part->fits = g_new(cd_least_squares *, states);
+#pragma omp parallel for schedule(dynamic)
+    for (size_t state = 0; state < states; state++) {
+        part->rows[state] =
+            cd_outcome_rows_where(part->outcome, part->job->assigned, (double)state + 1, true);
+        part->fits[state] = cd_least_squares_fit(&part->outcome->formula, part->rows[state]);
+    }
+}
+
+static void clear_assigned(outcome_table *part) {
+    for (size_t state = 0; state < part->job->states; state++) {
+        cd_rows_clear(&part->rows[state]);
+        cd_least_squares_free(part->fits[state]);
+    }
+    g_free(part->rows);
+    g_free(part->fits);
+}
+
+/* Of one fit, or pooled over several. */
+static double dispersion_of(const cd_outcome *outcome, cd_least_squares *const *fits,
+                            size_t count) {
+    if (cd_outcome_knows_dispersion(outcome)) return 1;
+    double pearson = 0, freedom = 0;
+    for (size_t i = 0; i < count; i++) {
+        pearson += fits[i]->deviance.pearson;
+        freedom += cd_outcome_freedom(outcome, fits[i]);
+    }
+    return freedom > 0 ? pearson / freedom : NAN;
+}
+
+/* `pooled` takes one dispersion for all states. */
+static cd_estimates *conditional_estimates(const outcome_table *part, bool pooled) {
+    size_t states = part->job->states, terms = part->outcome->terms, size = states * terms;
+    cd_estimates *estimates = cd_estimates_new(states, terms);
+    for (size_t state = 0; state < states; state++) {
+        const cd_least_squares *fit = part->fits[state];
+        double dispersion = pooled ? dispersion_of(part->outcome, part->fits, states)
+                                   : dispersion_of(part->outcome, part->fits + state, 1);
+        memcpy(estimates->value + state * terms, fit->coefficients, terms * sizeof(double));
+        estimates->freedom[state] = cd_outcome_freedom(part->outcome, fit);
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)terms, (int)terms, (int)terms,
+                    dispersion, fit->root, (int)terms, fit->root, (int)terms, 0,
+                    estimates->covariance + state * terms * (size + 1), (int)size);
+    }
+    return estimates;
+}
+
+static void put_numbers(const outcome_table *part, const double *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) cd_results_number(part->results, numbers[i]);
+}
+
+#define PUT_NUMBERS(part, ...) \
+    put_numbers(part, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}) / sizeof(double))
+
+static void start_row(const outcome_table *part, size_t state) {
+    cd_results_text(part->results, part->outcome->name);
+    cd_results_count(part->results, state + 1);
+}
+
+static void start_named_row(const outcome_table *part, const char *name) {
+    cd_results_text(part->results, part->outcome->name);
+    cd_results_text(part->results, name);
+}
+
+static double linear_only(const outcome_table *part, double value) {
+    return part->outcome->formula.link == CD_LINK_IDENTITY ? value : NAN;
+}
+
+static void put_assigned_summary(const outcome_table *part, cd_least_squares *fit, cd_rows rows) {
+    PUT_NUMBERS(part, (double)rows.count, cd_deviance_explained(fit->deviance),
+                linear_only(part, sqrt(dispersion_of(part->outcome, &fit, 1))),
+                cd_least_squares_condition(&part->outcome->formula, rows));
+}
+
+static cd_deviance put_model_summary(const outcome_table *part, size_t state) {
+    const cd_outcome *outcome = part->outcome;
+    if (!part->job->fitted.posteriors) {
+        PUT_NUMBERS(part, NAN, NAN, NAN, NAN);
+        return (cd_deviance){.weight = NAN};
+    }
+    g_autoptr(cd_least_squares) fit =
+        cd_model_errors_weighted_fit(&part->job->fitted, outcome, state);
+    const double *covariance = cd_outcome_parameter(outcome, CD_PARAMETER_RESIDUAL_COVARIANCE);
+    size_t responses = outcome->emission->setup.responses;
+    size_t diagonal = (state * responses + outcome->response) * responses + outcome->response;
+    PUT_NUMBERS(part, fit->deviance.weight, cd_deviance_explained(fit->deviance),
+                *cd_outcome_coefficient(outcome, state, 0),
+                covariance ? sqrt(covariance[diagonal]) : NAN);
+    return fit->deviance;
+}
+
+static void print_summary(const outcome_table *part) {
+    cd_deviance assigned = {0}, weighted = {0};
+    for (size_t state = 0; state < part->job->states; state++) {
+        cd_least_squares *fit = part->fits[state];
+        start_row(part, state);
+        put_assigned_summary(part, fit, part->rows[state]);
+        assigned = cd_deviance_merge(part->outcome->formula.link, assigned, fit->deviance);
+        weighted = cd_deviance_merge(part->outcome->formula.link, weighted,
+                                     put_model_summary(part, state));
+    }
+    start_named_row(part, "all");
+    PUT_NUMBERS(part, assigned.weight, cd_deviance_explained(assigned), NAN, NAN, weighted.weight,
+                cd_deviance_explained(weighted), NAN, NAN);
+
+    cd_rows rows = part->outcome->usable;
+    g_autoptr(cd_least_squares) single = cd_least_squares_fit(&part->outcome->formula, rows);
+    start_named_row(part, "single");
+    put_assigned_summary(part, single, rows);
+    PUT_NUMBERS(part, (double)rows.count, cd_deviance_explained(single->deviance),
+                single->coefficients[0],
+                linear_only(part, sqrt(single->deviance.residual / (double)rows.count)));
+}
+
+static cd_estimate estimate_of(const cd_estimates *estimates, size_t state, size_t other,
+                               size_t term) {
+    return other == CD_NONE ? cd_estimates_one(estimates, state, term)
+                            : cd_estimates_difference(estimates, state, other, term);
+}
+
+static double *corrected_p(const cd_estimates *estimates, size_t state, size_t other) {
+    double *p = g_new(double, estimates->terms);
+    for (size_t term = 0; term < estimates->terms; term++)
+        p[term] = estimate_of(estimates, state, other, term).p;
+    cd_fdr_bonferroni(p, estimates->terms, p);
+    return p;
+}
+
+/* The terms of one state, or their differences from another's. */
+static void print_terms(const outcome_table *part, const cd_estimates *conditional, size_t state,
+                        size_t other) {
+    g_autofree double *corrected = corrected_p(part->estimates, state, other);
+    g_autofree double *corrected_conditional = corrected_p(conditional, state, other);
+    for (size_t term = 0; term < conditional->terms; term++) {
+        cd_estimate own = estimate_of(part->estimates, state, other, term);
+        cd_estimate given = estimate_of(conditional, state, other, term);
+        double margin = cd_estimate_margin(own);
+        start_row(part, state);
+        if (other != CD_NONE) cd_results_count(part->results, other + 1);
+        cd_results_text(part->results, cd_outcome_term(part->outcome, term));
+        PUT_NUMBERS(part, own.value, own.error, own.value - margin, own.value + margin, own.p,
+                    corrected[term], given.value, given.error, given.p,
+                    corrected_conditional[term]);
+    }
+}
+
+static void print_coefficients(const outcome_table *part) {
+    g_autoptr(cd_estimates) conditional = conditional_estimates(part, false);
+    for (size_t state = 0; state < part->job->states; state++)
+        print_terms(part, conditional, state, CD_NONE);
+}
+
+static void print_differences(const outcome_table *part) {
+    g_autoptr(cd_estimates) conditional = conditional_estimates(part, false);
+    for (size_t state = 0; state < part->job->states; state++)
+        for (size_t other = state + 1; other < part->job->states; other++)
+            print_terms(part, conditional, state, other);
+}
+
+static void put_marginal(const outcome_table *part, size_t predictor, cd_rows rows) {
+    cd_formula alone = part->outcome->formula;
+    alone.predictors += predictor;
+    alone.predictor_count = 1;
+    g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&alone, rows);
+    double slope = fit->coefficients[1];
+    cd_results_text(part->results, cd_outcome_term(part->outcome, 1 + predictor));
+    PUT_NUMBERS(part, isnan(slope) ? NAN : copysign(cd_deviance_explained(fit->deviance), slope));
+}
+
+static void print_marginal(const outcome_table *part) {
+    size_t predictors = part->outcome->formula.predictor_count;
+    for (size_t state = 0; state < part->job->states; state++)
+        for (size_t j = 0; j < predictors; j++) {
+            start_row(part, state);
+            put_marginal(part, j, part->rows[state]);
+        }
+    for (size_t j = 0; j < predictors; j++) {
+        start_named_row(part, "single");
+        put_marginal(part, j, part->outcome->usable);
+    }
+}
+
+/* The tested terms of an outcome, and its formula without them. */
+typedef struct {
+    size_t count;
+    const size_t *terms;
+    const char *names;
+    cd_formula reduced;
+} hypothesis;
+
+static void put_tests(const outcome_table *part, const hypothesis *null, cd_f_test own,
+                      cd_f_test given) {
+    cd_results_text(part->results, null->names);
+    PUT_NUMBERS(part, own.f, isnan(own.f) ? NAN : own.tested, own.p, given.f, given.tested,
+                given.freedom, given.p);
+}
+
+static void put_nested(const outcome_table *part, const hypothesis *null, cd_f_test own,
+                       cd_least_squares *full, cd_rows rows) {
+    g_autoptr(cd_least_squares) reduced = cd_least_squares_fit(&null->reduced, rows);
+    double gain = reduced->deviance.residual - full->deviance.residual;
+    put_tests(part, null, own,
+              cd_f_test_of(gain / dispersion_of(part->outcome, &full, 1),
+                           (double)full->rank - (double)reduced->rank,
+                           cd_outcome_freedom(part->outcome, full)));
+    PUT_NUMBERS(part, cd_deviance_explained(reduced->deviance),
+                cd_deviance_explained(full->deviance));
+}
+
+static void print_hypothesis(const outcome_table *part, const hypothesis *null) {
+    for (size_t state = 0; state < part->job->states; state++) {
+        start_row(part, state);
+        put_nested(part, null,
+                   cd_estimates_test_zero(part->estimates, state, null->terms, null->count),
+                   part->fits[state], part->rows[state]);
+    }
+    if (part->job->states > 1) {
+        g_autoptr(cd_estimates) pooled = conditional_estimates(part, true);
+        start_named_row(part, "difference");
+        put_tests(part, null, cd_estimates_test_equal(part->estimates, null->terms, null->count),
+                  cd_estimates_test_equal(pooled, null->terms, null->count));
+        PUT_NUMBERS(part, NAN, NAN);
+    }
+    cd_rows rows = part->outcome->usable;
+    g_autoptr(cd_least_squares) single = cd_least_squares_fit(&part->outcome->formula, rows);
+    start_named_row(part, "single");
+    put_nested(part, null, cd_f_test_of(NAN, 0, 0), single, rows);
+}
+
+static void print_tests(const outcome_table *part) {
+    const cd_outcome *outcome = part->outcome;
+    g_autofree size_t *terms = g_new(size_t, outcome->terms);
+    g_autofree const double **kept = g_new(const double *, outcome->terms);
+    g_autoptr(GString) names = g_string_new(NULL);
+    hypothesis null = {0, terms, NULL, {outcome->formula.response, 0, kept, outcome->formula.link}};
+    for (size_t term = 1; term < outcome->terms; term++) {
+        const char *name = cd_outcome_term(outcome, term);
+        if (cd_names_find(part->job->tested, name) == CD_NONE) {
+            kept[null.reduced.predictor_count++] = outcome->formula.predictors[term - 1];
+            continue;
+        }
+        g_string_append_printf(names, "%s%s", null.count ? "," : "", name);
+        terms[null.count++] = term;
+    }
+    null.names = names->str;
+    if (null.count > 0) print_hypothesis(part, &null);
+}
+
+#define TERM_TITLES(value)                                                                        \
+    "term\t" value "\tse\tlower\tupper\tp\tp_bonferroni\t" value "_conditional\tse_conditional\t" \
+    "p_conditional\tp_bonferroni_conditional"
+
+static const struct {
+    const char *titles;
+    void (*print)(const outcome_table *part);
+    bool has_errors;
+} tables[] = {
+    [CD_REGRESS_SUMMARY] = {"response\tstate\tgenes\tr2_conditional\tresidual_sd_conditional\t"
+                            "condition_number\tgenes_weighted\tr2_weighted\tintercept\tresidual_sd",
+                            print_summary, false},
+    [CD_REGRESS_COEFFICIENTS] = {"response\tstate\t" TERM_TITLES("estimate"), print_coefficients,
+                                 true},
+    [CD_REGRESS_DIFFERENCES] = {"response\tstate\tother\t" TERM_TITLES("difference"),
+                                print_differences, true},
+    [CD_REGRESS_MARGINAL] = {"response\tstate\tterm\tsigned_r2_conditional", print_marginal, false},
+    [CD_REGRESS_TESTS] = {"response\tstate\tcolumns\tf\tdf\tp\tf_conditional\tdf_conditional\t"
+                          "df_residual_conditional\tp_conditional\tr2_without_conditional\t"
+                          "r2_with_conditional",
+                          print_tests, true},
+};
+
+/* What stands for the model's estimates when no model was fitted. */
+static GPtrArray *no_estimates(const regress_job *job) {
+    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)cd_estimates_free);
+    for (size_t i = 0; i < job->fitted.outcomes->count; i++)
+        g_ptr_array_add(all, cd_estimates_new(job->states, job->fitted.outcomes->at[i].terms));
+    return all;
+}
+
+static bool print_table(const regress_job *job, cd_regress_table table, const char *path) {
+    g_autoptr(GPtrArray) estimates = NULL;
+    if (tables[table].has_errors) {
+        estimates = job->fitted.records ? cd_model_errors(&job->fitted) : no_estimates(job);
+        if (!estimates) return false;
+    }
+    g_autoptr(cd_results) results = cd_results_open(path, tables[table].titles);
+    if (!results) return false;
+    for (size_t i = 0; i < job->fitted.outcomes->count; i++) {
+        outcome_table part = {job, &job->fitted.outcomes->at[i],
+                              .estimates = estimates ? estimates->pdata[i] : NULL, results};
+        fit_assigned(&part);
+        tables[table].print(&part);
+        clear_assigned(&part);
+    }
+    return cd_results_finish(results);
+}
+
+static void clear_job(regress_job *job) {
+    cd_outcomes_free(job->fitted.outcomes);
+    cd_model_table_free(job->fitted.records);
+    cd_model_free(job->fitted.model);
+    cd_source_free(job->source);
     cd_names_free(job->tested);
     g_free(job->assigned);
-    g_free(job->posteriors);
+    g_free(job->fitted.posteriors);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_regression, clear_job)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(regress_job, clear_job)
 
 static bool check_usage(const cd_regress_settings *settings) {
     if (settings->add && settings->drop) return cd_fail_usage("give --add or --drop, not both");
@@ -25,38 +352,38 @@ static bool check_usage(const cd_regress_settings *settings) {
     return true;
 }
 
-static bool replace_model(cd_regression *job, cd_model *model) {
+static bool replace_model(regress_job *job, cd_model *model) {
     if (!model) return false;
-    cd_model_free(job->model);
-    job->model = model;
+    cd_model_free(job->fitted.model);
+    job->fitted.model = model;
     return true;
 }
 
-static bool decode(cd_regression *job) {
-    g_autoptr(cd_model_table) records = cd_model_table_new(job->model, job->table);
-    g_autofree uint16_t *path = g_new(uint16_t, job->table->count);
-    if (!records || !cd_engine_viterbi(job->model, records->data, path)) return false;
-    job->assigned = g_new(double, job->table->count);
-    for (size_t i = 0; i < job->table->count; i++) job->assigned[i] = path[i] + 1;
+static bool decode(regress_job *job) {
+    g_autoptr(cd_model_table) records = cd_model_table_new(job->fitted.model, job->source);
+    g_autofree uint16_t *path = g_new(uint16_t, job->source->count);
+    if (!records || !cd_engine_viterbi(job->fitted.model, records->data, path)) return false;
+    job->assigned = g_new(double, job->source->count);
+    for (size_t i = 0; i < job->source->count; i++) job->assigned[i] = path[i] + 1;
     return true;
 }
 
 /* States in a stream belong to the stream's model, so another model decodes for itself. */
-static bool assign_states(cd_regression *job, const cd_regress_settings *settings) {
-    const cd_header *header = job->table->header;
-    job->states = job->model->states;
+static bool assign_states(regress_job *job, const cd_regress_settings *settings) {
+    const cd_header *header = job->source->header;
+    job->states = job->fitted.model->states;
     if (!settings->emission &&
         (settings->model || cd_header_role(header, CD_ROLE_STATE) == CD_NONE))
         return decode(job);
     size_t column = cd_header_require_role(header, CD_ROLE_STATE);
     if (column == CD_NONE) return false;
     job->assigned =
-        g_memdup2(cd_table_numbers(job->table, column), job->table->count * sizeof(double));
-    for (size_t i = 0; i < job->table->count; i++)
+        g_memdup2(cd_source_numbers(job->source, column), job->source->count * sizeof(double));
+    for (size_t i = 0; i < job->source->count; i++)
         if (job->assigned[i] > (double)job->states) job->states = (size_t)job->assigned[i];
-    return settings->emission || job->states == job->model->states ||
+    return settings->emission || job->states == job->fitted.model->states ||
            cd_fail("the stream has state %zu, but its model has %zu; run decode again", job->states,
-                   job->model->states);
+                   job->fitted.model->states);
 }
 
 static bool uses_column(const cd_outcomes *outcomes, const char *name, bool as_response) {
@@ -69,10 +396,9 @@ static bool uses_column(const cd_outcomes *outcomes, const char *name, bool as_r
     return false;
 }
 
-static bool choose_tested(cd_regression *job, const cd_regress_settings *settings) {
-    const cd_header *header = job->table->header;
-    g_autoptr(cd_outcomes) outcomes = cd_outcomes_find(job->model);
-    if (!outcomes || !(settings->add || settings->drop)) return outcomes != NULL;
+static bool choose_tested(regress_job *job, const cd_outcomes *outcomes,
+                          const cd_regress_settings *settings) {
+    const cd_header *header = job->source->header;
     g_autofree cd_columns *columns =
         cd_columns_choose_numbers(header, settings->add ? settings->add : settings->drop);
     if (!columns) return false;
@@ -84,73 +410,108 @@ static bool choose_tested(cd_regression *job, const cd_regress_settings *setting
             return cd_fail("'%s' is no predictor of the regression; --add tests a new one", name);
         cd_names_add(job->tested, name);
     }
+    cd_source_keep(job->source, columns->index, columns->count);
     return true;
 }
 
-/* Gives an emission one more predictor, with no effect yet. */
-static void add_predictor(cd_stored_emission *emission, const char *name) {
-    size_t count = g_strv_length(emission->predictors);
-    emission->predictors = g_renew(char *, emission->predictors, count + 2);
-    emission->predictors[count] = g_strdup(name);
-    emission->predictors[count + 1] = NULL;
-
-    cd_arrays *parameters = &emission->parameters;
-    const cd_array *old = cd_arrays_find(*parameters, "coefficients");
-    cd_array *wider =
-        cd_array_new(old->name, 3, (size_t[]){old->shape[0], old->shape[1], count + 1}, NULL);
-    for (size_t i = 0, taken = 0; i < wider->count; i++)
-        wider->values[i] = i % (count + 1) < count ? old->values[taken++] : 0;
-    cd_arrays_put(parameters, wider);
-    for (size_t i = parameters->count; i-- > 0;)
-        if (g_str_has_prefix(parameters->at[i]->name, CD_OUTCOME_DESCRIPTIVE))
-            cd_arrays_remove(parameters, parameters->at[i]->name);
+static cd_spec *spec_with_tested(const regress_job *job, const cd_spec *spec) {
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    size_t c = 0;
+    for (; c < spec->setup.responses; c++) g_strv_builder_add(names, spec->columns[c].name);
+    g_auto(GStrv) responses = g_strv_builder_end(names);
+    for (; c < spec->setup.responses + spec->setup.predictors; c++)
+        g_strv_builder_add(names, spec->columns[c].name);
+    for (size_t i = 0; i < cd_names_count(job->tested); i++)
+        g_strv_builder_add(names, cd_names_at(job->tested, i));
+    g_auto(GStrv) predictors = g_strv_builder_end(names);
+    return cd_spec_new(spec->plugin, responses, predictors, (char *const *)spec->setup.options,
+                       job->source->header);
 }
 
-static bool add_predictors(cd_regression *job) {
-    g_autoptr(cd_stored_model) stored = cd_model_store(job->model);
-    if (!stored) return false;
-    for (size_t e = 0; e < job->model->emission_count; e++) {
-        if (!cd_outcomes_in(job->model->emissions[e])) continue;
-        for (size_t i = 0; i < cd_names_count(job->tested); i++)
-            add_predictor(&stored->emissions[e], cd_names_at(job->tested, i));
+/* The added predictors have no effect yet, and what describes the predictors starts afresh. */
+static bool copy_parameters(const cd_outcome *outcome, cd_emission *wider) {
+    const cd_emission *old = outcome->emission;
+    size_t had = old->setup.predictors, has = wider->setup.predictors;
+    for (size_t i = 0; i < old->parameter_count; i++) {
+        if (cd_parameter_is_descriptive(outcome->traits.roles[i])) continue;
+        const cd_plugin_parameter *from = &old->layout.parameters[i];
+        const cd_plugin_parameter *to = cd_emission_parameter(wider, from->name);
+        bool grows = outcome->traits.roles[i] == CD_PARAMETER_COEFFICIENTS;
+        size_t length = cd_emission_length(old, from), wanted = grows ? length / had * has : length;
+        if (!to || cd_emission_length(wider, to) != wanted)
+            return cd_fail("\"%s\" cannot take more predictors; train with them, and use --drop",
+                           from->name);
+        for (size_t at = 0, taken = 0; at < wanted; at++)
+            to->values[at] = !grows || at % has < had ? from->values[taken++] : 0;
     }
-    return replace_model(job, cd_model_bind(stored, job->table->header));
+    char message[CD_PLUGIN_MESSAGE];
+    return cd_emission_refresh(wider, message) || cd_fail("%s", message);
+}
+
+/* Replaces the outcomes' emissions, so that the outcomes are of no more use. */
+static bool add_predictors(regress_job *job, const cd_outcomes *outcomes) {
+    cd_model *model = job->fitted.model;
+    for (size_t e = 0, i = 0; i < outcomes->count; e++) {
+        const cd_outcome *outcome = &outcomes->at[i];
+        if (model->emissions[e] != outcome->emission) continue;
+        g_autoptr(cd_spec) spec = spec_with_tested(job, outcome->emission->spec);
+        g_autoptr(cd_emission) wider = spec ? cd_emission_new(spec, model->states) : NULL;
+        if (!wider) return false;
+        if (!copy_parameters(outcome, wider))
+            return cd_fail_context("plugin %s", spec->plugin->name);
+        i += wider->setup.responses;
+        cd_emission_free(model->emissions[e]);
+        model->emissions[e] = g_steal_pointer(&wider);
+    }
+    return true;
 }
 
 /* Starting from the model itself keeps the numbers of its states. */
-static cd_model *refit(const cd_regression *job) {
+static cd_model *refit(const regress_job *job) {
     cd_fit_settings settings = cd_fit_defaults(job->states);
-    settings.initial = job->model;
-    settings.distance = job->model->distance;
-    settings.mixture = job->model->mixture;
-    return cd_fit(job->records->data, job->records->specs, job->records->spec_count, &settings);
+    settings.initial = job->fitted.model;
+    settings.distance = job->fitted.model->distance;
+    settings.mixture = job->fitted.model->mixture;
+    return cd_fit(job->fitted.records->data, job->fitted.records->specs,
+                  job->fitted.records->spec_count, &settings);
 }
 
-static bool weigh_records(cd_regression *job, bool extended) {
-    job->records = cd_model_table_new(job->model, job->table);
-    if (!job->records || !replace_model(job, extended ? refit(job) : cd_model_copy(job->model)))
+static bool weigh_records(regress_job *job, bool extended) {
+    job->fitted.records = cd_model_table_new(job->fitted.model, job->source);
+    if (!job->fitted.records ||
+        !replace_model(job, extended ? refit(job) : cd_model_copy(job->fitted.model)))
         return false;
-    job->posteriors = g_new(double, (job->states * job->table->count));
-    return cd_engine_expect(job->model, job->records->data, NULL, job->posteriors);
+    job->fitted.record_count = job->source->count;
+    job->fitted.posteriors = g_new(double, (job->states * job->source->count));
+    return cd_engine_expect(job->fitted.model, job->fitted.records->data, NULL,
+                            job->fitted.posteriors);
+}
+
+/* Reads the model and the records, assigns the states, and then gives the model any added columns.
+ */
+static bool read_input(regress_job *job, const cd_regress_settings *settings) {
+    const cd_header *header = job->source->header;
+    job->fitted.model = settings->emission
+                            ? cd_outcomes_model(settings->emission, header)
+                            : cd_model_file_open(settings->model, header, settings->plugins);
+    g_autoptr(cd_outcomes) outcomes =
+        job->fitted.model ? cd_outcomes_find(job->fitted.model) : NULL;
+    if (!outcomes) return false;
+    if ((settings->add || settings->drop) && !choose_tested(job, outcomes, settings)) return false;
+    return cd_outcomes_hold(job->fitted.model, job->source) && assign_states(job, settings) &&
+           (!settings->add || add_predictors(job, outcomes));
 }
 
 bool cd_regress(const cd_call *call, const cd_regress_settings *settings) {
     if (!check_usage(settings)) return false;
-    g_auto(cd_regression) job = {.table = cd_table_read(call->input), .tested = cd_names_new()};
-    if (!job.table) return false;
-    const cd_header *header = job.table->header;
-    if (job.table->count == 0) return cd_fail("the stream has no records");
-    job.model = settings->emission ? cd_outcomes_model(settings->emission, header)
-                                   : cd_model_file_open(settings->model, header, settings->plugins);
-    if (!job.model || !choose_tested(&job, settings) || !assign_states(&job, settings))
-        return false;
-    if (settings->add && !add_predictors(&job)) return false;
+    g_auto(regress_job) job = {.source = cd_source_open(call->input), .tested = cd_names_new()};
+    if (!job.source || !read_input(&job, settings)) return false;
     if (!settings->emission && !weigh_records(&job, settings->add != NULL)) return false;
-    job.outcomes = cd_outcomes_bind(job.model, job.table);
-    if (!job.outcomes) return false;
+    job.fitted.outcomes = cd_outcomes_bind(job.fitted.model, job.source);
+    if (!job.fitted.outcomes) return false;
 
     cd_regress_table table = settings->table;
     if (table == CD_REGRESS_DEFAULT)
         table = cd_names_count(job.tested) ? CD_REGRESS_TESTS : CD_REGRESS_SUMMARY;
-    return cd_regress_print(&job, table, call->output);
+    return print_table(&job, table, call->output);
 }

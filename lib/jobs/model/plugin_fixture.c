@@ -1,0 +1,148 @@
+#include "jobs/model/plugin_fixture.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "base/variates.h"
+#include "hmm/engine/batch.h"
+#include "hmm/model/sampler.h"
+
+#define STATES CD_FIXTURE_STATES
+#define MOST_COUNT CD_FIXTURE_MOST_COUNT
+#define RECORDS 3072
+#define GRID 4096
+
+cd_header *cd_fixture_header(void) {
+    cd_header *header = cd_header_new(CD_KIND_ROWS);
+    cd_names_add(header->samples, "shallow");
+    cd_names_add(header->samples, "deep");
+    const char *const names[] = {"y1", "y2", "x1", "x2"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        size_t column = cd_header_put(header, names[i], CD_REAL, CD_ROLE_SIGNAL);
+        double *sizes = cd_header_put_per_sample(header, column, CD_LIBRARY_SIZE);
+        sizes[0] = 1000000;
+        sizes[1] = 1500000 + 200000 * (double)i;
+    }
+    return header;
+}
+
+/* Records with samples and predictors, whose responses are still 0. Record i has weight 1 in state
+ * i % STATES. */
+static cd_weighted_records *blank_records(cd_fixture *fixture, size_t count) {
+    cd_weighted_records *records = cd_weighted_records_new(fixture->emission, count);
+    for (size_t i = 0; i < count; i++) {
+        records->sample[i] = (uint32_t)cd_random_below(&fixture->random, 2);
+        records->weight[i % STATES][i] = 1;
+        for (size_t c = fixture->emission->setup.responses; c < records->columns; c++)
+            records->column[c][i] =
+                MOST_COUNT + (double)cd_random_below(&fixture->random, MOST_COUNT + 1);
+    }
+    return records;
+}
+
+/* Skewed, heavy-tailed or overdispersed, so that no parameter of a richer family ends on a bound.
+ * `shared` makes a record's responses correlate. */
+static double invent_value(cd_plugin_support support, double level, double shared,
+                           cd_random *random) {
+    cd_plugin_random draw = cd_variates_plugin(random);
+    if (support == CD_SUPPORT_BINARY) return draw.uniform(random) < 0.15 + 0.2 * level;
+    if (support == CD_SUPPORT_REAL)
+        return 30 + 3 * level + 2 * shared + draw.normal(random) / sqrt(shared);
+    if (draw.uniform(random) < 0.15) return 0;
+    return fmin(draw.poisson(random, (3 + 4 * level) * shared), MOST_COUNT);
+}
+
+static void invent_records(cd_fixture *fixture) {
+    const cd_emission *emission = fixture->emission;
+    cd_weighted_records *records = fixture->records = blank_records(fixture, RECORDS);
+    cd_plugin_random draw = cd_variates_plugin(&fixture->random);
+    for (size_t i = 0; i < records->count; i++) {
+        double shared = draw.gamma(draw.source, 3) / 3;
+        for (size_t c = 0; c < records->columns; c++) {
+            double level = (double)(i % STATES + c);
+            if (c < emission->setup.responses)
+                records->column[c][i] =
+                    invent_value(emission->spec->plugin->support, level, shared, &fixture->random);
+            if (i >= records->count / 2 && draw.uniform(draw.source) < 0.1)
+                records->column[c][i] = NAN;
+        }
+        for (size_t state = 0; state < STATES; state++)
+            records->weight[state][i] =
+                (records->weight[state][i] + 0.01) * 2 * draw.uniform(draw.source);
+    }
+}
+
+/* The first instance only shows that the plugin accepts the spec, and what the records must hold.
+ */
+cd_fixture *cd_fixture_new(cd_spec *spec, cd_random random) {
+    g_autoptr(cd_emission) undescribed = cd_emission_new(spec, STATES);
+    if (!undescribed) return NULL;
+    g_autoptr(cd_fixture) fixture = g_new(cd_fixture, 1);
+    *fixture = (cd_fixture){.emission = undescribed, .random = random};
+    invent_records(fixture);
+    cd_weighted_records_describe(fixture->records, spec);
+    fixture->model = cd_model_new(&spec, 1, STATES);
+    if (!fixture->model) return NULL;
+    fixture->emission = fixture->model->emissions[0];
+    return g_steal_pointer(&fixture);
+}
+
+void cd_fixture_free(cd_fixture *fixture) {
+    if (!fixture) return;
+    cd_weighted_records_free(fixture->records);
+    cd_model_free(fixture->model);
+    g_free(fixture);
+}
+
+cd_weighted_records *cd_fixture_draw(cd_fixture *fixture, const cd_emission *emission,
+                                     size_t count) {
+    g_autoptr(cd_weighted_records) records = blank_records(fixture, count);
+    double values[records->columns];
+    for (size_t i = 0; i < records->count; i++) {
+        for (size_t c = 0; c < records->columns; c++) values[c] = records->column[c][i];
+        cd_sampler_values(emission, i % STATES, records->sample[i], 1, &fixture->random, values);
+        for (size_t c = 0; c < emission->setup.responses; c++) {
+            cd_extent drawn = CD_SIMD_PICK(cd_packing_extent)(values + c, 1);
+            if (drawn.missing || !cd_support_allows(emission->spec->plugin->support, drawn))
+                return cd_fail_null("`sample` draws %g, which is outside the support", values[c]);
+            records->column[c][i] = values[c];
+        }
+    }
+    return g_steal_pointer(&records);
+}
+
+/* A point for integrating a response, and its width. Real values are spread as a sinh, which is
+ * fine near the centre and reaches far into heavy tails. */
+static double grid_point(cd_plugin_support support, double centre, size_t i, double *width) {
+    if (support == CD_SUPPORT_REAL) {
+        const double step = 50.0 / GRID;
+        double t = ((double)i + 0.5 - GRID / 2.0) * step;
+        *width = cosh(t) * step;
+        return centre + sinh(t);
+    }
+    *width = support == CD_SUPPORT_COUNT || i < 2;
+    return (double)i * *width;
+}
+
+bool cd_fixture_integrate(const cd_emission *emission, cd_fixture_record record,
+                          cd_fixture_integrals *integrals) {
+    g_autoptr(cd_weighted_records) grid = cd_weighted_records_new(emission, GRID + 8);
+    cd_plugin_support support = emission->spec->plugin->support;
+    double *y = grid->column[record.response], centre = record.values[record.response];
+    double width[GRID], likelihood;
+    for (size_t i = 0; i < grid->count; i++) {
+        grid->sample[i] = (uint32_t)record.sample;
+        for (size_t c = 0; c < grid->columns; c++) grid->column[c][i] = record.values[c];
+        y[i] = i < GRID ? grid_point(support, centre, i, &width[i]) : NAN;
+    }
+    if (!cd_weighted_records_score(grid, emission, &likelihood)) return false;
+    const double *density = grid->density[record.state];
+    *integrals = (cd_fixture_integrals){.marginal = exp(density[GRID])};
+    for (size_t i = 0; i < GRID; i++) {
+        double share = width[i] * exp(density[i]);
+        integrals->total += share;
+        integrals->mean += share * y[i];
+        integrals->squares += share * (y[i] - centre) * (y[i] - centre);
+    }
+    return true;
+}
