@@ -10,8 +10,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/temporary.h"
-
 /* The first bytes of a stream, by which the one input that may be replaced is known. */
 #define CD_STREAM_MAGIC "\211CRS\r\n\032\n"
 
@@ -80,8 +78,7 @@ bool cd_folder_commit(cd_folder *folder);
 void cd_folder_free(cd_folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_folder, cd_folder_free)
 
-/* Former names, which go with their last callers. */
+/* A former name, which goes with its last caller. */
 #define cd_output_open_in_place cd_output_open_stream
-#define cd_output_spare(output, input) ((void)(output), cd_output_protect(input, CD_INPUT_FILE))
 
 #endif

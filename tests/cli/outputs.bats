@@ -121,6 +121,7 @@ file_options() {
     printf 'sample,mark,file\nA,a,../reads.bed\nB,a,other.bed\n' >study/sheet.csv
     refused reads.bed chromdom bin --sheet study/sheet.csv -o reads.bed
     refused study/other.bed chromdom bin --sheet study/sheet.csv --list -o study/other.bed
+    refused study/other.bed chromdom bin --sheet study/sheet.csv --sample A -o study/other.bed
 }
 
 @test "an input is known through links, as standard input, and as standard output" {
@@ -293,11 +294,11 @@ late() {
 }
 
 @test "a reader may leave once it has everything, before the filter knows that to be so" {
-    # 16,384 lines of 8 bytes are whole buffers, so none waits for the end of the stream.
-    { echo x && seq 1000000 1016383; } | chromdom import -q -o lines.crs
+    # 8,192 lines of 8 bytes are one whole buffer, so none waits for the end of the stream.
+    { echo x && seq 1000000 1008191; } | chromdom import -q -o lines.crs
     { head -c -9 lines.crs && sleep 1 && tail -c 9 lines.crs; } |
-        chromdom view --no-header -c x | head -n 16384 >lines
-    seq 1000000 1016383 | cmp - lines
+        chromdom view --no-header -c x | head -n 8192 >lines
+    seq 1000000 1008191 | cmp - lines
 }
 
 @test "a replaced file keeps its owner, group and mode" {
