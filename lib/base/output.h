@@ -78,7 +78,4 @@ bool cd_folder_commit(cd_folder *folder);
 void cd_folder_free(cd_folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_folder, cd_folder_free)
 
-/* A former name, which goes with its last caller. */
-#define cd_output_open_in_place cd_output_open_stream
-
 #endif

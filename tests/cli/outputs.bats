@@ -173,7 +173,7 @@ file_options() {
     fails 2 "cannot both go" chromdom train -k 2 genes.crs --save /dev/stdout
     redirected() { "$@" >new; }
     fails 2 "cannot both go" redirected chromdom train -k 2 genes.crs --save new
-    chromdom train -q -k 2 genes.crs --save /dev/null >/dev/null
+    chromdom train -q -k 2 genes.crs --save /dev/null -o /dev/null
     chromdom train -q -k 2 genes.crs --save folder/same -o same
 }
 
