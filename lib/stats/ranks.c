@@ -97,63 +97,63 @@ typedef struct {
     double figure; /* how often the value came; once scored, its score */
 } tally_slot;
 
-struct cd_multiset {
+struct cd_value_counts {
     tally_slot *slots;
     int slot_bits;
     GArray *distinct; /* double */
     size_t total;
 };
 
-cd_multiset *cd_multiset_new(void) {
-    cd_multiset *multiset = g_new(cd_multiset, 1);
-    *multiset = (cd_multiset){g_new0(tally_slot, 1 << FIRST_SLOT_BITS), FIRST_SLOT_BITS,
-                              g_array_new(false, false, sizeof(double)), 0};
-    return multiset;
+cd_value_counts *cd_value_counts_new(void) {
+    cd_value_counts *counts = g_new(cd_value_counts, 1);
+    *counts = (cd_value_counts){g_new0(tally_slot, 1 << FIRST_SLOT_BITS), FIRST_SLOT_BITS,
+                                g_array_new(false, false, sizeof(double)), 0};
+    return counts;
 }
 
-void cd_multiset_free(cd_multiset *multiset) {
-    if (!multiset) return;
-    g_free(multiset->slots);
-    g_array_unref(multiset->distinct);
-    g_free(multiset);
+void cd_value_counts_free(cd_value_counts *counts) {
+    if (!counts) return;
+    g_free(counts->slots);
+    g_array_unref(counts->distinct);
+    g_free(counts);
 }
 
-static inline tally_slot *slot_of(const cd_multiset *multiset, uint64_t key) {
-    size_t at = (key ^ key >> 32) * 0x9e3779b97f4a7c15U >> (64 - multiset->slot_bits);
-    while (multiset->slots[at].key != key && multiset->slots[at].key != 0)
-        at = (at + 1) & (((size_t)1 << multiset->slot_bits) - 1);
-    return &multiset->slots[at];
+static inline tally_slot *slot_of(const cd_value_counts *counts, uint64_t key) {
+    size_t at = (key ^ key >> 32) * 0x9e3779b97f4a7c15U >> (64 - counts->slot_bits);
+    while (counts->slots[at].key != key && counts->slots[at].key != 0)
+        at = (at + 1) & (((size_t)1 << counts->slot_bits) - 1);
+    return &counts->slots[at];
 }
 
-static void grow(cd_multiset *multiset) {
-    size_t count = (size_t)1 << multiset->slot_bits++;
-    g_autofree tally_slot *old = multiset->slots;
-    multiset->slots = g_new0(tally_slot, 2 * count);
+static void grow(cd_value_counts *counts) {
+    size_t count = (size_t)1 << counts->slot_bits++;
+    g_autofree tally_slot *old = counts->slots;
+    counts->slots = g_new0(tally_slot, 2 * count);
     for (size_t i = 0; i < count; i++)
-        if (old[i].key) *slot_of(multiset, old[i].key) = old[i];
+        if (old[i].key) *slot_of(counts, old[i].key) = old[i];
 }
 
-bool cd_multiset_add(cd_multiset *multiset, const double *values, size_t count) {
+bool cd_value_counts_add(cd_value_counts *counts, const double *values, size_t count) {
     size_t missing = 0;
     for (size_t i = 0; i < count; i++) {
         if (isnan(values[i])) {
             missing++;
             continue;
         }
-        tally_slot *slot = slot_of(multiset, key_of(values[i]));
+        tally_slot *slot = slot_of(counts, key_of(values[i]));
         slot->figure++;
         if (slot->key) continue;
-        if (multiset->distinct->len == MOST_DISTINCT) return false;
+        if (counts->distinct->len == MOST_DISTINCT) return false;
         slot->key = key_of(values[i]);
-        g_array_append_vals(multiset->distinct, &values[i], 1);
-        if ((size_t)multiset->distinct->len * 4 > (size_t)1 << multiset->slot_bits) grow(multiset);
+        g_array_append_vals(counts->distinct, &values[i], 1);
+        if ((size_t)counts->distinct->len * 4 > (size_t)1 << counts->slot_bits) grow(counts);
     }
-    multiset->total += count - missing;
+    counts->total += count - missing;
     return true;
 }
 
 typedef struct {
-    cd_multiset *multiset;
+    cd_value_counts *counts;
     size_t below;
     cd_rank_score *score;
     void *context;
@@ -162,20 +162,20 @@ typedef struct {
 static double score_distinct(double value, double rank G_GNUC_UNUSED, size_t one G_GNUC_UNUSED,
                              size_t distinct G_GNUC_UNUSED, void *context) {
     tally_scoring *scoring = context;
-    tally_slot *slot = slot_of(scoring->multiset, key_of(value));
+    tally_slot *slot = slot_of(scoring->counts, key_of(value));
     size_t ties = (size_t)slot->figure;
     slot->figure = scoring->score(value, mean_rank(scoring->below, ties), ties,
-                                  scoring->multiset->total, scoring->context);
+                                  scoring->counts->total, scoring->context);
     scoring->below += ties;
     return value;
 }
 
-void cd_multiset_score(cd_multiset *multiset, cd_rank_score *score, void *context) {
-    cd_ranks_replace((void *)multiset->distinct->data, multiset->distinct->len, score_distinct,
-                     &(tally_scoring){multiset, 0, score, context});
+void cd_value_counts_score(cd_value_counts *counts, cd_rank_score *score, void *context) {
+    cd_ranks_replace((void *)counts->distinct->data, counts->distinct->len, score_distinct,
+                     &(tally_scoring){counts, 0, score, context});
 }
 
-void cd_multiset_replace(const cd_multiset *multiset, double *values, size_t count) {
+void cd_value_counts_replace(const cd_value_counts *counts, double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!isnan(values[i])) values[i] = slot_of(multiset, key_of(values[i]))->figure;
+        if (!isnan(values[i])) values[i] = slot_of(counts, key_of(values[i]))->figure;
 }

@@ -17,16 +17,16 @@ void cd_ranks_replace(double *values, size_t count, cd_rank_score *score, void *
 
 /* The same for data with few distinct values, such as counts, without holding or sorting them: add
  * them all, score once, and then replace them piece by piece. */
-typedef struct cd_multiset cd_multiset;
+typedef struct cd_value_counts cd_value_counts;
 
-cd_multiset *cd_multiset_new(void);
-void cd_multiset_free(cd_multiset *multiset);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_multiset, cd_multiset_free)
+cd_value_counts *cd_value_counts_new(void);
+void cd_value_counts_free(cd_value_counts *counts);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_value_counts, cd_value_counts_free)
 
-/* False, with no cd_fail(), once the distinct values are too many; the multiset is then of no use.
+/* False, with no cd_fail(), once the distinct values are too many; the counts is then of no use.
  */
-bool cd_multiset_add(cd_multiset *multiset, const double *values, size_t count);
-void cd_multiset_score(cd_multiset *multiset, cd_rank_score *score, void *context);
-void cd_multiset_replace(const cd_multiset *multiset, double *values, size_t count);
+bool cd_value_counts_add(cd_value_counts *counts, const double *values, size_t count);
+void cd_value_counts_score(cd_value_counts *counts, cd_rank_score *score, void *context);
+void cd_value_counts_replace(const cd_value_counts *counts, double *values, size_t count);
 
 #endif

@@ -70,17 +70,17 @@ static void start_holding(cd_source *source, size_t memory) {
     cd_source_rewind(source);
 }
 
-cd_source *cd_source_from_reader(cd_reader *reader) {
+static cd_source *from_reader(cd_reader *reader) {
     if (!reader) return NULL;
     cd_source *source = new_source(cd_reader_header(reader));
     source->reader = reader;
     return source;
 }
 
-cd_source *cd_source_open(const char *path) { return cd_source_from_reader(cd_reader_open(path)); }
+cd_source *cd_source_open(const char *path) { return from_reader(cd_reader_open(path)); }
 
 cd_source *cd_source_open_file(FILE *file, const char *name) {
-    return cd_source_from_reader(cd_reader_open_file(file, name));
+    return from_reader(cd_reader_open_file(file, name));
 }
 
 cd_source *cd_source_read(const char *path) {

@@ -62,7 +62,6 @@ typedef struct {
 /* Opening. These read the header, and return NULL after cd_fail(). */
 cd_source *cd_source_open(const char *path);                  /* NULL or "-": standard input */
 cd_source *cd_source_open_file(FILE *file, const char *name); /* takes over the file */
-cd_source *cd_source_from_reader(cd_reader *reader);          /* takes it over; passes NULL on */
 cd_source *cd_source_read(const char *path); /* opens, and holds all in CD_ANALYSIS_MEMORY */
 
 /* A held source that starts empty, with a copy of the header. With NULL for that it takes any
@@ -132,7 +131,5 @@ void cd_source_put_texts(cd_source *source, const char *name, cd_role role,
 
 /* Writes all that is held as a stream, edits included. */
 bool cd_source_write(cd_source *source, const cd_call *call);
-
-#include "stream/spool.h"
 
 #endif

@@ -92,16 +92,3 @@ void cd_writer_free(cd_writer *writer) {
     cd_preview_free(writer->preview);
     g_free(writer);
 }
-
-bool cd_writer_map(const cd_call *call, const cd_header *header, cd_reader *reader,
-                   cd_block_map *map, void *context) {
-    g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    if (!writer) return false;
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read status;
-    while ((status = cd_reader_next(reader, block)) == CD_READ_OK) {
-        cd_block *result = map(block, context);
-        if (!result || !cd_writer_put(writer, result)) return false;
-    }
-    return status == CD_READ_END && cd_writer_finish(writer);
-}

@@ -3,7 +3,7 @@
 #define CD_STREAM_WRITER_H
 
 #include "base/command.h"
-#include "stream/reader.h"
+#include "stream/block.h"
 
 typedef struct cd_writer cd_writer;
 
@@ -17,12 +17,5 @@ bool cd_writer_put(cd_writer *writer, cd_block *block);
 bool cd_writer_finish(cd_writer *writer);
 void cd_writer_free(cd_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_writer, cd_writer_free)
-
-/* Returns the block to write, which may be the one given; or NULL after cd_fail(). */
-typedef cd_block *cd_block_map(cd_block *block, void *context);
-
-/* The whole of a block-by-block filter: writes `header`, then what `map` makes of each block. */
-bool cd_writer_map(const cd_call *call, const cd_header *header, cd_reader *reader,
-                   cd_block_map *map, void *context);
 
 #endif

@@ -182,8 +182,8 @@ none_sees_a_test() {
 }
 
 @test "tested genes and segments that 0.1.0 wrote have their domains" {
-    all_agree "$SOURCE/tests/data/format1_tested.crs"
-    chromdom select "$SOURCE/tests/data/format1_segments.crs" >segments.crs
+    all_agree "$SOURCE/tests/data/format1-tested.crs"
+    chromdom select "$SOURCE/tests/data/format1-segments.crs" >segments.crs
     report_agrees segments.crs
     same "$(chromdom enrich -q --significant --bed genome.bed segments.crs | column_of group_bases)" \
         "$(awk '$6 == 1 { bases += $3 - $2 } END { print bases }' expected)"

@@ -42,11 +42,11 @@ Test(ranks, sorting_and_tallying_give_the_counted_ranks) {
         g_autofree double *sorted = g_memdup2(values, count * sizeof *values);
         g_autofree double *tallied = g_memdup2(values, count * sizeof *values);
         cd_ranks_replace(sorted, count, own_rank, NULL);
-        g_autoptr(cd_multiset) multiset = cd_multiset_new();
-        cr_assert(cd_multiset_add(multiset, values, count / 2));
-        cr_assert(cd_multiset_add(multiset, values + count / 2, count - count / 2));
-        cd_multiset_score(multiset, own_rank, NULL);
-        cd_multiset_replace(multiset, tallied, count);
+        g_autoptr(cd_value_counts) counts = cd_value_counts_new();
+        cr_assert(cd_value_counts_add(counts, values, count / 2));
+        cr_assert(cd_value_counts_add(counts, values + count / 2, count - count / 2));
+        cd_value_counts_score(counts, own_rank, NULL);
+        cd_value_counts_replace(counts, tallied, count);
         for (size_t i = 0; i < count; i++) {
             double rank = counted_rank(values, count, values[i]);
             if (isnan(values[i]))
@@ -58,9 +58,9 @@ Test(ranks, sorting_and_tallying_give_the_counted_ranks) {
 }
 
 Test(ranks, a_tally_gives_up_on_too_many_distinct_values) {
-    g_autoptr(cd_multiset) multiset = cd_multiset_new();
+    g_autoptr(cd_value_counts) counts = cd_value_counts_new();
     size_t added = 0;
-    while (added < 100000 && cd_multiset_add(multiset, &(double){(double)added}, 1)) added++;
+    while (added < 100000 && cd_value_counts_add(counts, &(double){(double)added}, 1)) added++;
     cr_assert_eq(added, 32768);
 }
 

@@ -53,6 +53,4 @@ bool cd_transcripts_place(cd_transcripts *transcripts, const cd_lines *lines,
 bool cd_transcripts_read_gff(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fields *fields,
                              const char *id);
 
-#define cd_span_is_empty cd_base_range_is_empty /* as jobs/windows calls it */
-
 #endif

@@ -53,10 +53,4 @@ double cd_delimited_first_number(const cd_delimited *table, size_t row, size_t c
  * no harm. */
 char *cd_delimited_width_fault(const cd_delimited *table, const cd_row *row);
 
-/* The names that jobs/records/join_file.c calls these by. */
-#define cd_glance cd_csv_dialect
-#define cd_glance_column cd_csv_dialect_column
-#define cd_glance_header cd_csv_dialect_header
-#define cd_delimited_glance cd_delimited_dialect
-
 #endif

@@ -82,7 +82,7 @@ typedef struct {
     /* From parsing: */
     cd_block *block;
     bool *fractional;
-    size_t comments, tallies;
+    size_t comments, unassigned;
     size_t total_line; /* of the last row, if it is headed "Total" */
     size_t last_line;
     char *fault; /* on the last line; or NULL */
@@ -257,7 +257,7 @@ static size_t put_rows(table_chunk *chunk) {
         chunk->comments += split == CD_SPLIT_COMMENT;
         if (split > CD_SPLIT_COMMENT) chunk->fault = g_strdup(cd_split_fault(split));
         bool unassigned = split == CD_SPLIT_ROW && counts_unassigned_reads(&row);
-        chunk->tallies += unassigned;
+        chunk->unassigned += unassigned;
         if (split != CD_SPLIT_ROW || unassigned || !put_row(chunk, rows, &row)) continue;
         chunk->total_line = is_total(&row) ? cursor.line : 0;
         chunk->numbers[chunk->typed->count][rows++] = (double)cursor.line;
@@ -274,7 +274,7 @@ static bool parse_chunk(G_GNUC_UNUSED void *context, void *slot) {
     g_clear_pointer(&chunk->fault, g_free);
     g_string_chunk_clear(chunk->strings);
     memset(chunk->fractional, 0, count * sizeof(bool));
-    chunk->comments = chunk->tallies = 0;
+    chunk->comments = chunk->unassigned = 0;
     cd_block_reset(block, 0, 0, MIN(chunk->line_count, most_rows(chunk->typed)));
     for (size_t i = 0; i <= count; i++) chunk->numbers[i] = cd_block_put_numbers(block, i);
 
@@ -308,7 +308,7 @@ static bool visit_chunk(void *context, void *slot) {
         typed->fractional[i] |= chunk->fractional[i];
     }
     typed->comments += chunk->comments;
-    typed->tallies += chunk->tallies;
+    typed->unassigned += chunk->unassigned;
     if (chunk->block->count == 0) return true;
     pass->total_line = chunk->total_line;
     cd_progress("%zu lines", chunk->last_line);

@@ -30,11 +30,11 @@ typedef struct {
      * value settles it. Ids start as text, so that 007 stays 007. */
     cd_holds *holds;
     bool *fractional, *named_as_text;
-    size_t comments; /* lines passed over below the header */
-    size_t tallies;  /* rows passed over, such as __no_feature, that count reads of no gene */
+    size_t comments;   /* lines passed over below the header */
+    size_t unassigned; /* rows passed over, such as __no_feature, that count reads of no gene */
 } cd_typed;
 
-#define CD_TALLIES_REASON "rows of unassigned reads"
+#define CD_UNASSIGNED_REASON "rows of unassigned reads"
 
 /* Takes the file, and reads its header; NULL gives NULL. */
 cd_typed *cd_typed_open(cd_delimited *file, const cd_table_hints *hints);

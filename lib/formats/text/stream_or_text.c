@@ -26,7 +26,7 @@ static int close_peeked(void *cookie) {
     return close(file->descriptor);
 }
 
-bool cd_stream_or_text_open(const char *path, cd_reader **stream, cd_lines **text) {
+bool cd_stream_or_text_open(const char *path, cd_source **stream, cd_lines **text) {
     bool standard = strcmp(path, "-") == 0;
     const char *name = standard ? "standard input" : path;
     int descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -39,6 +39,6 @@ bool cd_stream_or_text_open(const char *path, cd_reader **stream, cd_lines **tex
     }
     peeked *file = g_memdup2(&(peeked){descriptor, false}, sizeof *file);
     cookie_io_functions_t calls = {.read = read_peeked, .close = close_peeked};
-    *stream = cd_reader_open_file(fopencookie(file, "rb", calls), name);
+    *stream = cd_source_open_file(fopencookie(file, "rb", calls), name);
     return *stream != NULL;
 }

@@ -3,9 +3,10 @@
 #define CD_FORMATS_STREAM_OR_TEXT_H
 
 #include "formats/text/lines.h"
+#include "stream/source.h"
 
 /* Opens one of the two, which the caller frees, and leaves the other alone. The file may be a pipe,
  * or "-" for standard input. */
-bool cd_stream_or_text_open(const char *path, cd_reader **stream, cd_lines **text);
+bool cd_stream_or_text_open(const char *path, cd_source **stream, cd_lines **text);
 
 #endif

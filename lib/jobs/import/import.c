@@ -193,9 +193,9 @@ static bool finish_header(importer *self) {
     if (!self->counts[KEPT] && self->counts[UNPLACED])
         return cd_fail("no row of %s has all of its coordinates", plan->typed->name);
     self->counts[COMMENTS] = plan->typed->comments;
-    self->counts[UNASSIGNED] = plan->typed->tallies;
+    self->counts[UNASSIGNED] = plan->typed->unassigned;
     const char *const reasons[REASONS] = {"kept", "without coordinates", "with a repeated id",
-                                          "comment lines", CD_TALLIES_REASON};
+                                          "comment lines", CD_UNASSIGNED_REASON};
     cd_header_report(header, plan->typed->name, reasons, self->counts, REASONS);
     cd_import_plan_finish(self->plan, self->states);
     if (!self->counts[KEPT]) cd_names_add(header->samples, "");

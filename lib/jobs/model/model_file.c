@@ -49,10 +49,9 @@ static cd_stored_model *read_text(cd_lines *lines) {
 }
 
 static cd_stored_model *read_file(const char *path) {
-    cd_reader *stream = NULL;
+    g_autoptr(cd_source) source = NULL;
     g_autoptr(cd_lines) text = NULL;
-    if (!cd_stream_or_text_open(path, &stream, &text)) return NULL;
-    g_autoptr(cd_source) source = cd_source_from_reader(stream);
+    if (!cd_stream_or_text_open(path, &source, &text)) return NULL;
     return source ? read_stream(source, path) : read_text(text);
 }
 

@@ -222,7 +222,7 @@ static size_t sample_column(const cd_source *stream, const cd_join_file *file, c
     return CD_NONE;
 }
 
-enum { JOINED, UNMATCHED, UNUSED, REPEATED, TALLIES, REASONS };
+enum { JOINED, UNMATCHED, UNUSED, REPEATED, UNASSIGNED, REASONS };
 
 /* For each record, its row of the file or CD_NONE. */
 static size_t *find_rows(const cd_source *stream, const cd_join_file *file, const key *chosen,
@@ -269,11 +269,11 @@ static bool add_flags(cd_source *stream, const cd_join_file *file, const key *ch
 static void report(cd_source *stream, const cd_join_file *file, const key *chosen,
                    const bool *matched, bool drop, uint64_t *counts) {
     for (size_t i = 0; i < stream->count; i++) counts[matched[i] ? JOINED : UNMATCHED]++;
-    counts[TALLIES] = file->tallies;
+    counts[UNASSIGNED] = file->unassigned;
     counts[UNUSED] = cd_names_count(chosen->ids) - chosen->match->found;
     const char *const reasons[REASONS] = {
         "records joined", drop ? "unmatched records dropped" : "records unmatched",
-        "ids of the file unused", "rows with a repeated id", CD_TALLIES_REASON};
+        "ids of the file unused", "rows with a repeated id", CD_UNASSIGNED_REASON};
     const char *id = stream->header->columns[chosen->match->column].name;
     double share = 100 * (double)counts[JOINED] / (double)MAX(stream->count, 1);
     if (file->format == CD_JOIN_LIST)

@@ -2,8 +2,8 @@
 #ifndef CD_JOBS_JOIN_H
 #define CD_JOBS_JOIN_H
 
+#include "formats/tables/ids.h"
 #include "formats/tables/typed.h"
-#include "jobs/import/repeats.h"
 
 #define CD_JOIN_FORMATS "auto|table|list|bed"
 typedef enum { CD_JOIN_AUTO, CD_JOIN_TABLE, CD_JOIN_LIST, CD_JOIN_BED } cd_join_format;

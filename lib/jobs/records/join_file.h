@@ -10,8 +10,8 @@ typedef struct {
     /* NULL for a BED file. A stream's samples are a column "sample"; a text table has a column of
      * line numbers, named "". */
     cd_source *rows;
-    bool titled;    /* the columns' names come from a header line */
-    size_t tallies; /* see cd_typed */
+    bool titled;       /* the columns' names come from a header line */
+    size_t unassigned; /* see cd_typed */
 } cd_join_file;
 
 cd_join_file *cd_join_file_read(const char *path, const cd_join_settings *settings);

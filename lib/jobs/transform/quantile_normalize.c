@@ -25,16 +25,16 @@ typedef struct {
 } reference_values;
 
 typedef struct {
-    size_t index;               /* in the stream */
-    reference_values reference; /* empty for normal scores */
-    cd_multiset *multiset;      /* NULL when the column must be sorted */
-    size_t next_block;          /* of its held scores */
+    size_t index;                  /* in the stream */
+    reference_values reference;    /* empty for normal scores */
+    cd_value_counts *value_counts; /* NULL when the column must be sorted */
+    size_t next_block;             /* of its held scores */
 } ranked_column;
 
 static void ranked_column_clear(ranked_column *column) {
     g_clear_pointer(&column->reference.values, g_array_unref);
     g_clear_pointer(&column->reference.last_ranks, g_array_unref);
-    cd_multiset_free(column->multiset);
+    cd_value_counts_free(column->value_counts);
 }
 
 static double value_at_rank(reference_values *of, double rank) {
@@ -115,10 +115,10 @@ static bool count_values(cd_block *block, void *context) {
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         ranked_column *column = &self->columns[k];
-        if (column->multiset &&
-            !cd_multiset_add(column->multiset, cd_block_numbers(block, column->index),
-                             block->count))
-            g_clear_pointer(&column->multiset, cd_multiset_free);
+        if (column->value_counts &&
+            !cd_value_counts_add(column->value_counts, cd_block_numbers(block, column->index),
+                                 block->count))
+            g_clear_pointer(&column->value_counts, cd_value_counts_free);
     }
     return true;
 }
@@ -161,8 +161,8 @@ static bool score_columns(ranking *self) {
     g_autoptr(GPtrArray) unsorted = g_ptr_array_new();
     for (ranked_column *column = self->columns; column < self->columns + self->column_count;
          column++) {
-        if (column->multiset)
-            cd_multiset_score(column->multiset, score_rank, &column->reference);
+        if (column->value_counts)
+            cd_value_counts_score(column->value_counts, score_rank, &column->reference);
         else
             g_ptr_array_add(unsorted, column);
     }
@@ -180,14 +180,14 @@ static cd_block *replace_block(cd_block *block, void *context) {
 #pragma omp parallel for if (block->count * self->column_count >= CD_THREADED_CELLS)
     for (size_t k = 0; k < self->column_count; k++) {
         const ranked_column *column = &self->columns[k];
-        if (column->multiset)
-            cd_multiset_replace(column->multiset, cd_block_edit_numbers(block, column->index),
-                                block->count);
+        if (column->value_counts)
+            cd_value_counts_replace(column->value_counts,
+                                    cd_block_edit_numbers(block, column->index), block->count);
     }
     g_autoptr(cd_block) scores = cd_block_new();
     for (size_t k = 0; k < self->column_count; k++) {
         ranked_column *column = &self->columns[k];
-        if (column->multiset) continue;
+        if (column->value_counts) continue;
         cd_source_block(self->scores, column->next_block++, scores);
         cd_block_put_packed(block, column->index, cd_block_packed(scores, 0));
     }
@@ -198,8 +198,8 @@ static bool write_ranked(ranking self, cd_writer *writer) {
     g_autoptr(cd_source) scores = cd_source_new(NULL, CD_SOURCE_MEMORY);
     self.scores = scores;
     for (size_t k = 0; k < self.column_count; k++) {
-        cd_multiset_free(self.columns[k].multiset);
-        self.columns[k].multiset = self.settings->jitter > 0 ? NULL : cd_multiset_new();
+        cd_value_counts_free(self.columns[k].value_counts);
+        self.columns[k].value_counts = self.settings->jitter > 0 ? NULL : cd_value_counts_new();
     }
     if (!cd_source_each(self.source, count_values, &self) || !score_columns(&self)) return false;
     cd_source_rewind(self.source);

@@ -225,7 +225,7 @@ static window_sums *window_sums_new(const window_plan *plan, const cd_header *bi
     for (size_t gene = 0; gene < count; gene++) {
         for (gene_region region = 0; region < REGIONS; region++) {
             gene_span own = {region_range(plan, &genes[gene], region), gene, region};
-            if (!cd_span_is_empty(own.span)) g_array_append_val(sums->spans, own);
+            if (!cd_base_range_is_empty(own.span)) g_array_append_val(sums->spans, own);
         }
     }
     g_array_sort(sums->spans, compare_spans);

@@ -1,2 +1,0 @@
-/* What jobs/records/join.h includes for cd_repeat_rule. */
-#include "formats/tables/ids.h"
