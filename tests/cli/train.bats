@@ -212,6 +212,26 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     same "$(chromdom lrt -q --test chisq tested.crs | titles)" "$(titles <tested.crs)"
 }
 
+@test "a stale column can be modelled, though it is not passed on" {
+    simulated | chromdom train -q -k 2 -e gaussian:real | chromdom decode --posteriors -o decoded.crs
+    chromdom train -q -k 1 -e gaussian:posterior_1 -e regression:real~posterior_2 decoded.crs -o again.crs
+    same "$(chromdom view again.crs | sed -n 1p | xargs)" "chrom start end real count flag"
+    near "$(model '.means.posterior_1[0]' <again.crs)" 0.5 0.001
+}
+
+@test "decode gives each sequence its own states, and stops when a write fails while it reads ahead" {
+    # Each sequence has more blocks than reading may run ahead of writing.
+    echo '{"format": 1, "states": 2, "initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.1, 0.9]], "emissions":
+        [{"plugin": "gaussian", "columns": ["x"], "parameters": {"mean": [[0], [100]], "variance": [[1], [1]]}}]}' >model.json
+    chromdom simulate -q --model model.json -n 1800000 --sequences 3 -o data.crs
+    for threads in 1 2; do
+        chromdom decode -t $threads --model model.json data.crs | chromdom select -q --where 'state==1' |
+            chromdom view --no-header -c true_state | uniq -c >found
+        same "$(<found)" "$(chromdom select -q --where 'true_state==1' data.crs | chromdom view --no-header -c true_state | uniq -c)"
+        fails 1 "cannot write" chromdom decode -t $threads --model model.json data.crs -o /dev/full
+    done
+}
+
 @test "labels and colours that were chosen for an --init model stay, and those of the rules follow the fit" {
     printf 'id\tH3K4me3\n' >genes.tsv
     for i in $(seq 60); do printf 'g%d\t%d.5\n' "$i" $((i % 3 + (i > 30) * 20)); done >>genes.tsv
@@ -253,7 +273,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     fails 0 "a table of other records" chromdom decode --model whole.json part.crs
 }
 
-@test "the default fit finds all of 15 simulated states, on samples and on all records" {
+@test "the default fit finds all of 15 simulated states, on subsamples and on all records" {
     # State s has the marks of its binary digits. Without split and merge, two states share a pattern.
     jq -n '[range(15)] as $all | {format: 1, states: 15, initial: [$all[] | 1 / 15],
         transition: [$all[] as $from | [$all[] | if . == $from then 0.86 elif . == 0 then 0.101 else 0.003 end] |

@@ -16,8 +16,9 @@ typedef struct {
     const cd_model *initial; /* the only start, in place of the above; or NULL */
     size_t restarts;         /* each run to the end; 0: successive halving of a default number */
     size_t most_iterations;
-    double
-        tolerance; /* gain that ends a fit; 0: plain EM to the last iteration; < 0: by data size */
+    /* The gain that ends a fit. 0 runs plain EM to the last iteration, and a negative value takes
+     * one that suits the number of records. */
+    double tolerance;
     uint64_t seed;
     /* Optional: called as fits go, maybe on several threads, with a model to resume from. */
     bool (*checkpoint)(const cd_model *model, double log_likelihood, void *context);

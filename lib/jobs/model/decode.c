@@ -172,8 +172,12 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     decoder self = {settings, model, written, source, .derived = derived};
     add_columns(&self);
     g_autoptr(cd_writer) writer = self.writer = cd_writer_open(call, derived->header);
-    static const cd_pipeline stages = {new_group,   free_group,  read_group,
-                                       find_states, write_group, .work_is_parallel = true};
+    static const cd_pipeline stages = {.new_slot = new_group,
+                                       .free_slot = free_group,
+                                       .read = read_group,
+                                       .work = find_states,
+                                       .write = write_group,
+                                       .work_is_parallel = true};
     bool decoded = writer && cd_pipeline_run(&stages, &self);
     cd_block_free(self.next);
     return decoded && cd_writer_finish(writer);

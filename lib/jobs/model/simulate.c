@@ -226,11 +226,11 @@ static bool run_pipeline(simulator *self, const cd_call *call) {
     g_autoptr(cd_writer) writer = self->writer = order ? cd_writer_open(call, self->header) : NULL;
     self->last = (chain_position){.random = cd_random_stream(self->seed, 0), .state = CD_NONE};
     size_t block_bytes = self->header->column_count * CD_BLOCK_RECORDS * sizeof(double);
-    cd_pipeline stages = {new_numbered_block,
-                          free_numbered_block,
-                          read_block,
-                          draw_values,
-                          write_block,
+    cd_pipeline stages = {.new_slot = new_numbered_block,
+                          .free_slot = free_numbered_block,
+                          .read = read_block,
+                          .work = draw_values,
+                          .write = write_block,
                           .most_threads = MAX(BLOCK_MEMORY / (SLOTS_PER_THREAD * block_bytes), 1),
                           .slots_per_thread = SLOTS_PER_THREAD};
     if (!writer || !cd_pipeline_run(&stages, self)) return false;
