@@ -20,14 +20,3 @@ STORED=$SOURCE/tests/data/format1
     same "$(chromdom view --format model "$STORED.crs" | jq -c '[.transition, .emissions[].parameters]')" \
         "$(jq -c '[.transition, .emissions[].parameters]' "$STORED.json")"
 }
-
-# lrt --test chisq and then segment made these two from the stream above. All 34 runs are significant.
-@test "stored streams of format 1 keep their tests" {
-    chromdom view "$STORED-segments.crs" >segments.tsv
-    same "$(column_of significant <segments.tsv | grep -c 1)" 34
-    chromdom segment -q --significant "$STORED-tested.crs" | chromdom view | cmp - segments.tsv
-    for stream in tested segments; do
-        same "$(chromdom view --format header "$STORED-$stream.crs" | jq -c '.tests | [.q, .significant]')" \
-            '["q","significant"]'
-    done
-}

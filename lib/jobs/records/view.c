@@ -426,7 +426,7 @@ static bool check_settings(const cd_view_settings *settings, const view_format *
  * to. */
 static void warn_of_misleading_name(const char *path, const cd_view_settings *settings) {
     if (!path || settings->format != 0 || settings->no_header) return;
-    if (g_regex_match_simple("\\.(csv|bed|bedgraph|bg|bw|bigwig|json)$", path,
+    if (g_regex_match_simple("\\.(csv|bed|bedgraph|bg|bw|bigwig|json)(\\.(gz|bgz|zst))?$", path,
                              G_REGEX_CASELESS | G_REGEX_RAW, 0))
         cd_warn("%s gets TSV, whatever its name; --format chooses another", path);
 }
