@@ -11,5 +11,10 @@ uint64_t CD_SIMD_NAME(cd_codec_checksum)(uint64_t previous, const cd_frame *fram
     XXH3_64bits_update(&state, &previous, sizeof previous);
     XXH3_64bits_update(&state, frame, sizeof *frame);
     for (size_t i = 0; i < count; i++) XXH3_64bits_update(&state, pieces[i].bytes, pieces[i].size);
-    return XXH3_64bits_digest(&state);
+    uint64_t checksum = XXH3_64bits_digest(&state);
+#ifdef __AVX__
+    /* GCC leaves the wide registers in use here, which slows the scalar arithmetic that follows. */
+    __builtin_ia32_vzeroupper();
+#endif
+    return checksum;
 }
