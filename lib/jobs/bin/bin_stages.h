@@ -9,7 +9,7 @@
 #include "formats/genome/chromosomes.h"
 #include "formats/genome/intervals.h"
 #include "formats/signal/bigwig_reader.h"
-#include "formats/tables/sheet.h"
+#include "formats/signal/sheet.h"
 #include "jobs/bin/bin.h"
 #include "stream/source.h"
 

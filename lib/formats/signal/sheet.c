@@ -1,4 +1,4 @@
-#include "formats/tables/sheet.h"
+#include "formats/signal/sheet.h"
 
 #include <string.h>
 
