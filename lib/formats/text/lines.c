@@ -11,32 +11,28 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "stream/codec.h"
+#include "base/output.h"
 
 #define INPUT_SIZE ((size_t)128 << 10)
 #define MAGIC_SIZE 16
 #define READ_SIZE ((size_t)256 << 10) /* small enough to be parsed while it is in the cache */
 #define UTF16_SIZE ((size_t)256 << 20)
 
-typedef struct {
+struct cd_lines {
+    char *name;
     int descriptor;
-    const char *name;
     enum { PLAIN, GZIP, ZSTD } compression;
     uint8_t *input;
-    size_t next, size; /* input[next..size) is still to be decoded */
-    bool drained;      /* the descriptor has no more */
-    bool inside;       /* a gzip member or zstd frame is unfinished */
+    size_t decoded, filled; /* input[decoded..filled) is still to be decoded */
+    bool drained;           /* the descriptor has no more */
+    bool inside;            /* a gzip member or zstd frame is unfinished */
 
     ZSTD_DCtx *zstd;
     struct inflate_state *gzip;
     struct isal_gzip_header member;
     bool in_member_header;
     bool blocked; /* bgzip, which closes with an empty member */
-} byte_reader;
 
-struct cd_lines {
-    char *name;
-    byte_reader file;
     char *text;
     size_t next, size, capacity; /* text[next..size) lies ahead, with every line ending a '\n' */
     size_t number;
@@ -44,107 +40,89 @@ struct cd_lines {
     bool after_return; /* the last byte read was '\r' */
 };
 
-static bool read_fully(byte_reader *file, void *bytes, size_t capacity, size_t *size) {
-    while (*size < capacity && !file->drained) {
-        ssize_t got = read(file->descriptor, (char *)bytes + *size, capacity - *size);
+static bool read_fully(cd_lines *lines, void *bytes, size_t capacity, size_t *size) {
+    while (*size < capacity && !lines->drained) {
+        ssize_t got = read(lines->descriptor, (char *)bytes + *size, capacity - *size);
         if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return cd_fail_errno("cannot read %s", file->name);
-        file->drained = got == 0;
+        if (got < 0) return cd_fail_errno("cannot read %s", lines->name);
+        lines->drained = got == 0;
         *size += (size_t)got;
     }
     return true;
 }
 
-static void recognise(byte_reader *file) {
-    if (file->size >= 2 && memcmp(file->input, "\x1f\x8b", 2) == 0) {
-        file->compression = GZIP;
-        file->blocked = file->size >= MAGIC_SIZE && file->input[3] & 4 &&
-                        memcmp(file->input + 12, "BC\2\0", 4) == 0;
-        file->gzip = g_new0(struct inflate_state, 1);
-        isal_inflate_init(file->gzip);
-    } else if (file->size >= 4 && memcmp(file->input, "\x28\xb5\x2f\xfd", 4) == 0) {
-        file->compression = ZSTD;
-        file->zstd = ZSTD_createDCtx();
+static void recognise(cd_lines *lines) {
+    if (lines->filled >= 2 && memcmp(lines->input, "\x1f\x8b", 2) == 0) {
+        lines->compression = GZIP;
+        lines->blocked = lines->filled >= MAGIC_SIZE && lines->input[3] & 4 &&
+                         memcmp(lines->input + 12, "BC\2\0", 4) == 0;
+        lines->gzip = g_new0(struct inflate_state, 1);
+        isal_inflate_init(lines->gzip);
+    } else if (lines->filled >= 4 && memcmp(lines->input, "\x28\xb5\x2f\xfd", 4) == 0) {
+        lines->compression = ZSTD;
+        lines->zstd = ZSTD_createDCtx();
     }
 }
 
-/* `size` bytes of the descriptor have already been read into `seen`. */
-static bool open_bytes(byte_reader *file, int descriptor, const char *name, const void *seen,
-                       size_t size) {
-    *file = (byte_reader){.descriptor = descriptor, .name = name, .size = size};
-    file->input = g_malloc(MAX(INPUT_SIZE, size));
-    if (size) memcpy(file->input, seen, size);
-    if (!read_fully(file, file->input, MAGIC_SIZE, &file->size)) return false;
-    recognise(file);
-    return true;
-}
-
-static void close_bytes(byte_reader *file) {
-    if (file->descriptor != STDIN_FILENO) close(file->descriptor);
-    ZSTD_freeDCtx(file->zstd);
-    g_free(file->gzip);
-    g_free(file->input);
-}
-
-static bool step_gzip(byte_reader *file, ZSTD_outBuffer *output) {
-    struct inflate_state *gzip = file->gzip;
-    if (!file->inside) {
+static bool step_gzip(cd_lines *lines, ZSTD_outBuffer *output) {
+    struct inflate_state *gzip = lines->gzip;
+    if (!lines->inside) {
         isal_inflate_reset(gzip);
-        isal_gzip_header_init(&file->member);
+        isal_gzip_header_init(&lines->member);
         gzip->crc_flag = ISAL_GZIP_NO_HDR_VER;
-        file->inside = file->in_member_header = true;
+        lines->inside = lines->in_member_header = true;
     }
-    gzip->next_in = file->input + file->next;
-    gzip->avail_in = (uint32_t)(file->size - file->next);
+    gzip->next_in = lines->input + lines->decoded;
+    gzip->avail_in = (uint32_t)(lines->filled - lines->decoded);
     gzip->next_out = (uint8_t *)output->dst + output->pos;
     gzip->avail_out = (uint32_t)MIN(output->size - output->pos, INT32_MAX);
     int status =
-        file->in_member_header ? isal_read_gzip_header(gzip, &file->member) : isal_inflate(gzip);
-    if (status == ISAL_DECOMP_OK) file->in_member_header = false;
-    file->next = file->size - gzip->avail_in;
+        lines->in_member_header ? isal_read_gzip_header(gzip, &lines->member) : isal_inflate(gzip);
+    if (status == ISAL_DECOMP_OK) lines->in_member_header = false;
+    lines->decoded = lines->filled - gzip->avail_in;
     output->pos = (size_t)(gzip->next_out - (uint8_t *)output->dst);
-    file->inside = gzip->block_state != ISAL_BLOCK_FINISH;
+    lines->inside = gzip->block_state != ISAL_BLOCK_FINISH;
     return status >= 0;
 }
 
-static bool step_zstd(byte_reader *file, ZSTD_outBuffer *output) {
-    ZSTD_inBuffer input = {file->input, file->size, file->next};
-    size_t status = ZSTD_decompressStream(file->zstd, output, &input);
-    file->next = input.pos;
-    file->inside = status != 0;
+static bool step_zstd(cd_lines *lines, ZSTD_outBuffer *output) {
+    ZSTD_inBuffer input = {lines->input, lines->filled, lines->decoded};
+    size_t status = ZSTD_decompressStream(lines->zstd, output, &input);
+    lines->decoded = input.pos;
+    lines->inside = status != 0;
     return !ZSTD_isError(status);
 }
 
-static bool fail_short(const byte_reader *file) {
-    return cd_fail("%s is cut short; copy or download it again", file->name);
+static bool fail_short(const cd_lines *lines) {
+    return cd_fail("%s is cut short; copy or download it again", lines->name);
 }
 
-static bool decompress(byte_reader *file, ZSTD_outBuffer *output) {
+static bool decompress(cd_lines *lines, ZSTD_outBuffer *output) {
     while (output->pos < output->size) {
-        if (file->next == file->size) {
-            file->next = file->size = 0;
-            if (!read_fully(file, file->input, INPUT_SIZE, &file->size)) return false;
+        if (lines->decoded == lines->filled) {
+            lines->decoded = lines->filled = 0;
+            if (!read_fully(lines, lines->input, INPUT_SIZE, &lines->filled)) return false;
         }
-        if (file->size == 0 && !file->inside)
-            return !file->blocked || file->gzip->total_out == 0 || fail_short(file);
+        if (lines->filled == 0 && !lines->inside)
+            return !lines->blocked || lines->gzip->total_out == 0 || fail_short(lines);
         size_t before = output->pos;
-        if (!(file->compression == GZIP ? step_gzip(file, output) : step_zstd(file, output)))
-            return cd_fail("%s is damaged and cannot be decompressed", file->name);
-        if (file->size == 0 && file->inside && output->pos == before) return fail_short(file);
+        if (!(lines->compression == GZIP ? step_gzip(lines, output) : step_zstd(lines, output)))
+            return cd_fail("%s is damaged and cannot be decompressed", lines->name);
+        if (lines->filled == 0 && lines->inside && output->pos == before) return fail_short(lines);
     }
     return true;
 }
 
 /* Gives fewer bytes than `capacity` only at the end. A file that is cut short fails. */
-static bool read_bytes(byte_reader *file, char *bytes, size_t capacity, size_t *size) {
-    if (file->compression == PLAIN) {
-        *size = MIN(capacity, file->size - file->next);
-        memcpy(bytes, file->input + file->next, *size);
-        file->next += *size;
-        return read_fully(file, bytes, capacity, size);
+static bool read_bytes(cd_lines *lines, char *bytes, size_t capacity, size_t *size) {
+    if (lines->compression == PLAIN) {
+        *size = MIN(capacity, lines->filled - lines->decoded);
+        memcpy(bytes, lines->input + lines->decoded, *size);
+        lines->decoded += *size;
+        return read_fully(lines, bytes, capacity, size);
     }
     ZSTD_outBuffer output = {bytes, capacity, 0};
-    bool sound = decompress(file, &output);
+    bool sound = decompress(lines, &output);
     *size = output.pos;
     return sound;
 }
@@ -173,7 +151,7 @@ static bool read_more(cd_lines *lines, size_t wanted) {
         lines->text = g_realloc(lines->text, lines->capacity);
     }
     size_t got;
-    if (!read_bytes(&lines->file, lines->text + lines->size, wanted, &got)) return false;
+    if (!read_bytes(lines, lines->text + lines->size, wanted, &got)) return false;
     lines->size += got;
     lines->ended = got < wanted;
     return true;
@@ -243,22 +221,71 @@ cd_lines *cd_lines_open_descriptor(int descriptor, const char *name, const void 
                                    size_t size) {
     g_autoptr(cd_lines) lines = g_new0(cd_lines, 1);
     lines->name = g_strdup(name);
-    bool opened = open_bytes(&lines->file, descriptor, lines->name, seen, size);
-    return opened && read_start(lines) ? g_steal_pointer(&lines) : NULL;
+    lines->descriptor = descriptor;
+    lines->input = g_malloc(MAX(INPUT_SIZE, size));
+    lines->filled = size;
+    if (size) memcpy(lines->input, seen, size);
+    if (!read_fully(lines, lines->input, MAGIC_SIZE, &lines->filled)) return NULL;
+    recognise(lines);
+    return read_start(lines) ? g_steal_pointer(&lines) : NULL;
+}
+
+/* A descriptor for the caller to close, or -1 after cd_fail(). */
+static int open_input(const char *path, const char **name) {
+    bool standard = !path || strcmp(path, "-") == 0;
+    *name = standard ? "standard input" : path;
+    int descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) cd_fail_errno("cannot open %s", *name);
+    return descriptor;
 }
 
 cd_lines *cd_lines_open(const char *path) {
-    if (!path || strcmp(path, "-") == 0)
-        return cd_lines_open_descriptor(STDIN_FILENO, "standard input", NULL, 0);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor >= 0) return cd_lines_open_descriptor(descriptor, path, NULL, 0);
-    cd_fail_errno("cannot open %s", path);
-    return NULL;
+    const char *name;
+    int descriptor = open_input(path, &name);
+    return descriptor < 0 ? NULL : cd_lines_open_descriptor(descriptor, name, NULL, 0);
+}
+
+/* A pipe cannot go back, so the byte that told its format is handed on with the rest. */
+typedef struct {
+    int descriptor;
+    bool started;
+} peeked;
+
+static ssize_t read_peeked(void *cookie, char *bytes, size_t size) {
+    peeked *file = cookie;
+    if (file->started) return read(file->descriptor, bytes, size);
+    file->started = true;
+    *bytes = *CD_STREAM_MAGIC;
+    return 1;
+}
+
+static int close_peeked(void *cookie) {
+    g_autofree peeked *file = cookie;
+    return close(file->descriptor);
+}
+
+bool cd_stream_or_text_open(const char *path, cd_source **stream, cd_lines **text) {
+    const char *name;
+    int descriptor = open_input(path, &name);
+    if (descriptor < 0) return false;
+    char first = 0;
+    bool any = read(descriptor, &first, 1) == 1; /* an error recurs on the next read */
+    if (first != *CD_STREAM_MAGIC) {
+        *text = cd_lines_open_descriptor(descriptor, name, &first, any);
+        return *text != NULL;
+    }
+    peeked *file = g_memdup2(&(peeked){descriptor, false}, sizeof *file);
+    cookie_io_functions_t calls = {.read = read_peeked, .close = close_peeked};
+    *stream = cd_source_open_file(fopencookie(file, "rb", calls), name);
+    return *stream != NULL;
 }
 
 void cd_lines_free(cd_lines *lines) {
     if (!lines) return;
-    close_bytes(&lines->file);
+    if (lines->descriptor != STDIN_FILENO) close(lines->descriptor);
+    ZSTD_freeDCtx(lines->zstd);
+    g_free(lines->gzip);
+    g_free(lines->input);
     g_free(lines->text);
     g_free(lines->name);
     g_free(lines);

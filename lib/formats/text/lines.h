@@ -3,7 +3,7 @@
 #ifndef CD_FORMATS_LINES_H
 #define CD_FORMATS_LINES_H
 
-#include "stream/reader.h"
+#include "stream/source.h"
 
 typedef struct cd_lines cd_lines;
 
@@ -14,6 +14,10 @@ cd_lines *cd_lines_open(const char *path); /* NULL or "-": standard input */
 cd_lines *cd_lines_open_descriptor(int descriptor, const char *name, const void *seen, size_t size);
 void cd_lines_free(cd_lines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_lines, cd_lines_free)
+
+/* For a file that may be a stream or text, such as a model or a table. Opens one of the two, which
+ * the caller frees, and leaves the other alone. The file may be a pipe, or "-". */
+bool cd_stream_or_text_open(const char *path, cd_source **stream, cd_lines **text);
 
 /* The line ends in a NUL, may be changed in place, and lasts until the next call. */
 cd_read cd_lines_next(cd_lines *lines, char **line, size_t *length);

@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/output.h"
 #include "formats/chromhmm/chromhmm_model.h"
-#include "formats/text/stream_or_text.h"
+#include "formats/text/lines.h"
 #include "hmm/model/plugins.h"
 #include "stream/source.h"
 

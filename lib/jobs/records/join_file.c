@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "formats/genome/bed.h"
-#include "formats/text/stream_or_text.h"
+#include "formats/text/lines.h"
 
 static void add_sample_column(cd_source *table) {
     g_autofree const char **samples = g_new(const char *, table->count + 1);
