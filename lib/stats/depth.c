@@ -91,7 +91,8 @@ static double fit_theta(rate_regression *fit) {
     return rising ? INFINITY : LEAST_THETA;
 }
 
-cd_rate_fit cd_depth_regress(const double *response, const double *exposure, size_t count) {
+/* The maximum-likelihood fit. There is a pair at least, and every exposure is positive. */
+static cd_rate_fit fit_rate(const double *response, const double *exposure, size_t count) {
     rate_regression fit = {response, exposure, count, 1};
     fit_ratio(&fit, INFINITY);
     double theta = fit_theta(&fit);
@@ -139,8 +140,8 @@ cd_depth cd_depth_estimate(const double *sample, const double *reference, size_t
         x[depth.used] = reference[i];
         depth.used += used[i];
     }
-    depth.forward = cd_depth_regress(y, x, depth.used);
-    depth.reverse = cd_depth_regress(x, y, depth.used);
+    depth.forward = fit_rate(y, x, depth.used);
+    depth.reverse = fit_rate(x, y, depth.used);
     depth.factor = sqrt(depth.forward.ratio / depth.reverse.ratio);
     return depth;
 }

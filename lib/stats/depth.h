@@ -10,9 +10,6 @@ typedef struct {
     double theta; /* its variance is mean + mean^2 / theta; infinite for a Poisson response */
 } cd_rate_fit;
 
-/* The maximum-likelihood fit. There is a pair at least, and every exposure is positive. */
-cd_rate_fit cd_depth_regress(const double *response, const double *exposure, size_t count);
-
 typedef struct {
     cd_rate_fit forward, reverse; /* the sample on the reference, and the other way round */
     size_t used;                  /* pairs */

@@ -1,18 +1,12 @@
 #include "stats/r2_draws.h"
 
-#include <string.h>
-
 #include "base/random.h"
-#include "stats/subset_r2.h"
-
-struct cd_r2_pool {
-    size_t count;
-    cd_subset_data data;
-};
 
 cd_r2_pool *cd_r2_pool_new(const cd_formula *formula, cd_rows rows) {
     size_t width = formula->predictor_count + 2;
-    double *values = g_new(double, (rows.count * width));
+    cd_r2_pool *pool = g_malloc(sizeof *pool + rows.count * width * sizeof(double));
+    *pool = (cd_r2_pool){rows.count, width};
+    double *values = pool->values;
     for (size_t i = 0; i < rows.count; i++) values[i * width] = 1;
     for (size_t j = 1; j < width; j++) {
         const double *column = j + 1 < width ? formula->predictors[j - 1] : formula->response;
@@ -21,27 +15,12 @@ cd_r2_pool *cd_r2_pool_new(const cd_formula *formula, cd_rows rows) {
         for (size_t i = 0; i < rows.count; i++)
             values[i * width + j] = column[rows.index[i]] - mean;
     }
-    cd_r2_pool *pool = g_new(cd_r2_pool, 1);
-    *pool = (cd_r2_pool){rows.count, {width, values}};
     return pool;
-}
-
-void cd_r2_pool_free(cd_r2_pool *pool) {
-    if (pool) g_free((void *)pool->data.values);
-    g_free(pool);
-}
-
-/* Of CD_SUBSET_DRAWS lists, each `stride` after the one before. */
-static void explain(const cd_r2_pool *pool, const uint32_t *first, size_t stride,
-                    const size_t *sizes, size_t size_count, double *r2) {
-    const uint32_t *lists[CD_SUBSET_DRAWS];
-    for (size_t i = 0; i < CD_SUBSET_DRAWS; i++) lists[i] = first + i * stride;
-    CD_SIMD_PICK(cd_subset_r2)(&pool->data, lists, sizes, size_count, r2);
 }
 
 double cd_r2_of(const cd_r2_pool *pool, const uint32_t *records, size_t count) {
     double r2[CD_SUBSET_DRAWS];
-    explain(pool, records, 0, &count, 1, r2);
+    CD_SIMD_PICK(cd_subset_r2)(pool, records, 0, &count, 1, r2);
     return r2[0];
 }
 
@@ -65,7 +44,7 @@ void cd_r2_draw_sets(const cd_r2_pool *pool, const size_t *sizes, size_t size_co
     for (size_t first = 0; first < draws; first += CD_SUBSET_DRAWS) {
         g_autofree uint32_t *lists = shuffled(all, pool->count, sizes[size_count - 1], seed, first);
         g_autofree double *found = g_new(double, (size_count * CD_SUBSET_DRAWS));
-        explain(pool, lists, pool->count, sizes, size_count, found);
+        CD_SIMD_PICK(cd_subset_r2)(pool, lists, pool->count, sizes, size_count, found);
         for (size_t size = 0; size < size_count; size++)
             memcpy(r2 + size * draws + first, found + size * CD_SUBSET_DRAWS,
                    MIN(CD_SUBSET_DRAWS, draws - first) * sizeof *found);
@@ -79,8 +58,8 @@ void cd_r2_draw_splits(const cd_r2_pool *pool, const uint32_t *records, size_t c
     for (size_t first = 0; first < draws; first += CD_SUBSET_DRAWS) {
         g_autofree uint32_t *lists = shuffled(records, count, fewer, seed, first);
         double small[CD_SUBSET_DRAWS], large[CD_SUBSET_DRAWS];
-        explain(pool, lists, count, &fewer, 1, small);
-        explain(pool, lists + fewer, count, &more, 1, large);
+        CD_SIMD_PICK(cd_subset_r2)(pool, lists, count, &fewer, 1, small);
+        CD_SIMD_PICK(cd_subset_r2)(pool, lists + fewer, count, &more, 1, large);
         for (size_t i = 0; i < CD_SUBSET_DRAWS && first + i < draws; i++)
             differences[first + i] = fewer == chosen ? small[i] - large[i] : large[i] - small[i];
     }

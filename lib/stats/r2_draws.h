@@ -3,14 +3,16 @@
 #ifndef CD_STATS_R2_DRAWS_H
 #define CD_STATS_R2_DRAWS_H
 
+#include "base/simd.h"
 #include "stats/least_squares.h"
 
-typedef struct cd_r2_pool cd_r2_pool;
+typedef struct {
+    size_t count, width;
+    double values[]; /* [record][width]: 1, the predictors, the response; roughly centred */
+} cd_r2_pool;
 
-/* Copies the formula's values in the rows. Below, records are named by their place in `rows`. */
+/* Copies the formula's values; g_free it. Below, records are named by their place in `rows`. */
 cd_r2_pool *cd_r2_pool_new(const cd_formula *formula, cd_rows rows);
-void cd_r2_pool_free(cd_r2_pool *pool);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_r2_pool, cd_r2_pool_free)
 
 /* NaN when the records' response is constant. */
 double cd_r2_of(const cd_r2_pool *pool, const uint32_t *records, size_t count);
@@ -23,5 +25,12 @@ void cd_r2_draw_sets(const cd_r2_pool *pool, const size_t *sizes, size_t size_co
 /* Fills differences[draw]: R squared of `chosen` of the records, less that of the others. */
 void cd_r2_draw_splits(const cd_r2_pool *pool, const uint32_t *records, size_t count, size_t chosen,
                        uint64_t seed, size_t draws, double *differences);
+
+/* The kernel takes CD_SUBSET_DRAWS lists of records, each `stride` after the one before.
+ * r2[size][list] is for the list's first sizes[size] records. The sizes ascend. */
+#define CD_SUBSET_DRAWS 8
+CD_SIMD_DECLARE(void, cd_subset_r2,
+                (const cd_r2_pool *pool, const uint32_t *lists, size_t stride, const size_t *sizes,
+                 size_t size_count, double *r2));
 
 #endif

@@ -95,10 +95,10 @@ enum { FIRST_SLOT_BITS = 6, MOST_DISTINCT = 1 << 15 };
 typedef struct {
     uint64_t key;
     double figure; /* how often the value came; once scored, its score */
-} tally_slot;
+} value_slot;
 
 struct cd_value_counts {
-    tally_slot *slots;
+    value_slot *slots;
     int slot_bits;
     GArray *distinct; /* double */
     size_t total;
@@ -106,7 +106,7 @@ struct cd_value_counts {
 
 cd_value_counts *cd_value_counts_new(void) {
     cd_value_counts *counts = g_new(cd_value_counts, 1);
-    *counts = (cd_value_counts){g_new0(tally_slot, 1 << FIRST_SLOT_BITS), FIRST_SLOT_BITS,
+    *counts = (cd_value_counts){g_new0(value_slot, 1 << FIRST_SLOT_BITS), FIRST_SLOT_BITS,
                                 g_array_new(false, false, sizeof(double)), 0};
     return counts;
 }
@@ -118,7 +118,7 @@ void cd_value_counts_free(cd_value_counts *counts) {
     g_free(counts);
 }
 
-static inline tally_slot *slot_of(const cd_value_counts *counts, uint64_t key) {
+static inline value_slot *slot_of(const cd_value_counts *counts, uint64_t key) {
     size_t at = (key ^ key >> 32) * 0x9e3779b97f4a7c15U >> (64 - counts->slot_bits);
     while (counts->slots[at].key != key && counts->slots[at].key != 0)
         at = (at + 1) & (((size_t)1 << counts->slot_bits) - 1);
@@ -127,8 +127,8 @@ static inline tally_slot *slot_of(const cd_value_counts *counts, uint64_t key) {
 
 static void grow(cd_value_counts *counts) {
     size_t count = (size_t)1 << counts->slot_bits++;
-    g_autofree tally_slot *old = counts->slots;
-    counts->slots = g_new0(tally_slot, 2 * count);
+    g_autofree value_slot *old = counts->slots;
+    counts->slots = g_new0(value_slot, 2 * count);
     for (size_t i = 0; i < count; i++)
         if (old[i].key) *slot_of(counts, old[i].key) = old[i];
 }
@@ -140,7 +140,7 @@ bool cd_value_counts_add(cd_value_counts *counts, const double *values, size_t c
             missing++;
             continue;
         }
-        tally_slot *slot = slot_of(counts, key_of(values[i]));
+        value_slot *slot = slot_of(counts, key_of(values[i]));
         slot->figure++;
         if (slot->key) continue;
         if (counts->distinct->len == MOST_DISTINCT) return false;
@@ -157,12 +157,12 @@ typedef struct {
     size_t below;
     cd_rank_score *score;
     void *context;
-} tally_scoring;
+} distinct_scoring;
 
 static double score_distinct(double value, double rank G_GNUC_UNUSED, size_t one G_GNUC_UNUSED,
                              size_t distinct G_GNUC_UNUSED, void *context) {
-    tally_scoring *scoring = context;
-    tally_slot *slot = slot_of(scoring->counts, key_of(value));
+    distinct_scoring *scoring = context;
+    value_slot *slot = slot_of(scoring->counts, key_of(value));
     size_t ties = (size_t)slot->figure;
     slot->figure = scoring->score(value, mean_rank(scoring->below, ties), ties,
                                   scoring->counts->total, scoring->context);
@@ -172,7 +172,7 @@ static double score_distinct(double value, double rank G_GNUC_UNUSED, size_t one
 
 void cd_value_counts_score(cd_value_counts *counts, cd_rank_score *score, void *context) {
     cd_ranks_replace((void *)counts->distinct->data, counts->distinct->len, score_distinct,
-                     &(tally_scoring){counts, 0, score, context});
+                     &(distinct_scoring){counts, 0, score, context});
 }
 
 void cd_value_counts_replace(const cd_value_counts *counts, double *values, size_t count) {

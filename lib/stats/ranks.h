@@ -23,8 +23,7 @@ cd_value_counts *cd_value_counts_new(void);
 void cd_value_counts_free(cd_value_counts *counts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_value_counts, cd_value_counts_free)
 
-/* False, with no cd_fail(), once the distinct values are too many; the counts is then of no use.
- */
+/* False, with no cd_fail(), once the distinct values are too many; the counts are then useless. */
 bool cd_value_counts_add(cd_value_counts *counts, const double *values, size_t count);
 void cd_value_counts_score(cd_value_counts *counts, cd_rank_score *score, void *context);
 void cd_value_counts_replace(const cd_value_counts *counts, double *values, size_t count);

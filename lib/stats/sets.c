@@ -1,6 +1,8 @@
 /* Two counting sorts, by member and then by set, put the pairs in order in linear time. */
 #include "stats/sets.h"
 
+#include <math.h>
+
 /* Leaves first[i + 1] at the start of set i, so that append() brings it to the set's end. */
 static cd_sets *make_room(size_t count, size_t universe, const size_t *sizes) {
     cd_sets *sets = g_new(cd_sets, 1);
@@ -53,4 +55,78 @@ void cd_sets_free(cd_sets *sets) {
     g_free(sets->first);
     g_free(sets->members);
     g_free(sets);
+}
+
+/* kappa = (P - E) / (1 - E), where P is the share of pairs of raters who agree on a subject, and E
+ * the share expected by chance. For n raters and N subjects (Fleiss 1971):
+ *
+ *     P = (sum of n(i, j)^2 - N n) / (N n (n - 1))        E = sum over j of (total(j) / (N n))^2
+ *
+ * With the categories "member" and "not", and c(i) raters saying "member", the sum of squares is
+ * N n^2 - 2 n sum c + 2 sum c^2. So only the items that some set holds need a visit. */
+
+double cd_kappa_fleiss(const cd_ratings *ratings) {
+    double votes = ratings->raters * ratings->subjects, chance = 0;
+    if (ratings->raters < 2) return NAN;
+    for (size_t j = 0; j < ratings->category_count; j++)
+        chance += pow(ratings->totals[j] / votes, 2);
+    double agreement = (ratings->squares - votes) / (votes * (ratings->raters - 1));
+    return chance < 1 ? (agreement - chance) / (1 - chance) : NAN;
+}
+
+double cd_kappa_of_sets(const cd_sets *sets, size_t first, size_t count, uint32_t *votes) {
+    const uint32_t *members = cd_sets_members(sets, first);
+    size_t member_count = sets->first[first + count] - sets->first[first], pairs = 0;
+    for (size_t i = 0; i < member_count; i++) pairs += votes[members[i]]++;
+    if (sets->universe < 16 * member_count) /* whichever is less work */
+        memset(votes, 0, sets->universe * sizeof *votes);
+    else
+        for (size_t i = 0; i < member_count; i++) votes[members[i]] = 0;
+
+    double raters = 0, subjects = (double)sets->universe, sum = (double)member_count;
+    for (size_t set = first; set < first + count; set++) raters += cd_sets_size(sets, set) > 0;
+    double sum_of_squares = sum + 2 * (double)pairs;
+    cd_ratings ratings = {
+        .raters = raters,
+        .subjects = subjects,
+        .squares = subjects * raters * raters - 2 * raters * sum + 2 * sum_of_squares,
+        .category_count = 2,
+        .totals = (double[]){sum, subjects * raters - sum},
+    };
+    return cd_kappa_fleiss(&ratings);
+}
+
+/* Of two sets of sizes `a` and `b` among `total` items; 1 for equal sets. */
+static double cohen_kappa(double a, double b, double shared, double total) {
+    if (a == shared && b == shared) return 1;
+    return 2 * (shared * total - a * b) / (a * (total - b) + b * (total - a));
+}
+
+/* Adds, for every set, the number of members that it shares with the leader. */
+static void count_shared(const cd_sets *sets, const cd_sets *holders, size_t leader,
+                         size_t *shared) {
+    for (size_t i = 0; i < cd_sets_size(sets, leader); i++) {
+        size_t member = cd_sets_members(sets, leader)[i];
+        for (size_t j = 0; j < cd_sets_size(holders, member); j++)
+            shared[cd_sets_members(holders, member)[j]]++;
+    }
+}
+
+size_t *cd_similar_sets_cluster(const cd_sets *sets, double similarity) {
+    g_autoptr(cd_sets) holders = cd_sets_transpose(sets);
+    size_t *clusters = g_new0(size_t, sets->count + 1), made = 0;
+    for (size_t leader = 0; leader < sets->count; leader++) {
+        if (clusters[leader] > 0) continue;
+        clusters[leader] = ++made;
+        g_autofree size_t *shared = g_new0(size_t, sets->count);
+        count_shared(sets, holders, leader, shared);
+        for (size_t set = leader + 1; set < sets->count; set++) {
+            if (clusters[set] > 0 || shared[set] == 0) continue;
+            double kappa =
+                cohen_kappa((double)cd_sets_size(sets, leader), (double)cd_sets_size(sets, set),
+                            (double)shared[set], (double)sets->universe);
+            if (kappa >= similarity) clusters[set] = made;
+        }
+    }
+    return clusters;
 }

@@ -1,4 +1,5 @@
-/* Sets of small integers, side by side: the genes of each term, or the terms of each gene. */
+/* Sets of small integers, side by side: the genes of each term, or the terms of each gene. Their
+ * agreement beyond chance is measured by kappa. */
 #ifndef CD_STATS_SETS_H
 #define CD_STATS_SETS_H
 
@@ -31,5 +32,26 @@ static inline size_t cd_sets_size(const cd_sets *sets, size_t set) {
 static inline const uint32_t *cd_sets_members(const cd_sets *sets, size_t set) {
     return sets->members + sets->first[set];
 }
+
+/* With n(i, j) the number of raters who put subject i in category j: */
+typedef struct {
+    double raters, subjects;
+    double squares; /* the sum of all n(i, j) squared */
+    size_t category_count;
+    const double *totals; /* for each category, the sum of n(i, j) over the subjects */
+} cd_ratings;
+
+/* NaN with fewer than two raters, or when only one category is used. */
+double cd_kappa_fleiss(const cd_ratings *ratings);
+
+/* Fleiss' kappa of `count` consecutive sets. They are the raters, and rate each item of the
+ * universe as a member or not; empty sets are left out. `votes` has a zero for each item, and is
+ * left so. */
+double cd_kappa_of_sets(const cd_sets *sets, size_t first, size_t count, uint32_t *votes);
+
+/* Goes through the sets in order. One that is in no cluster yet leads a new one, and takes in every
+ * later free set whose Cohen's kappa with it, over the universe, is at least `similarity`. Returns
+ * each set's cluster, from 1; g_free it. */
+size_t *cd_similar_sets_cluster(const cd_sets *sets, double similarity);
 
 #endif

@@ -2,9 +2,8 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "stats/kappa.h"
-#include "stats/random_runs.h"
-#include "stats/run_variance.h"
+#include "stats/coherence.h"
+#include "stats/sets.h"
 
 /* Fleiss (1971): six psychiatrists' diagnoses of 30 patients. */
 Test(coherence, fleiss_kappa_of_the_published_diagnoses) {
@@ -26,14 +25,14 @@ Test(coherence, fleiss_kappa_of_the_published_diagnoses) {
 
 /* Sets {0, 1}, {} and {0, 2} among T items. Two raters agree on T - 2 of them, and say "member" in
  * a share p = 2 / T, so kappa = 1 - (2 / T) / (2 p (1 - p)). */
-Test(coherence, kappa_of_sets_leaves_out_empty_sets_and_clears_its_tally) {
+Test(coherence, kappa_of_sets_leaves_out_empty_sets_and_clears_its_votes) {
     cd_membership pairs[] = {{2, 2}, {0, 1}, {0, 0}, {2, 0}, {0, 1}};
     for (size_t items = 5; items <= 500; items *= 10) {
-        uint32_t tally[500] = {0};
+        uint32_t votes[500] = {0};
         g_autoptr(cd_sets) sets = cd_sets_new(3, items, pairs, G_N_ELEMENTS(pairs));
-        cr_assert_float_eq(cd_kappa_of_sets(sets, 0, 3, tally), 1 - 0.5 / (1 - 2.0 / items), 1e-12);
-        cr_assert(isnan(cd_kappa_of_sets(sets, 0, 2, tally)));
-        cr_assert_eq(tally[0] + tally[1] + tally[2], 0);
+        cr_assert_float_eq(cd_kappa_of_sets(sets, 0, 3, votes), 1 - 0.5 / (1 - 2.0 / items), 1e-12);
+        cr_assert(isnan(cd_kappa_of_sets(sets, 0, 2, votes)));
+        cr_assert_eq(votes[0] + votes[1] + votes[2], 0);
     }
 }
 
@@ -56,7 +55,7 @@ Test(coherence, variance_of_every_run_is_exact_beside_an_outlier_and_gaps) {
         values[i] = i % 7 == 0 || (i > 60 && i < 100) ? NAN : 1e6 + cd_random_uniform(&random);
     values[3] = 1e15;
     values[150] = -INFINITY;
-    g_autoptr(cd_run_variance) index = cd_run_variance_new(values, COUNT);
+    g_autofree cd_run_variance *index = cd_run_variance_new(values, COUNT);
     for (size_t first = 0; first < COUNT; first++) {
         for (size_t count = 1; first + count <= COUNT; count += 3) {
             double expected = plain_variance(values + first, count);
@@ -74,10 +73,10 @@ static double first_record(const void *context G_GNUC_UNUSED, cd_record_range ru
 
 Test(coherence, a_random_run_is_equally_likely_wherever_it_fits) {
     enum { DRAWS = 14000 };
-    cd_record_range stretches[] = {{0, 4}, {4, 2}, {6, 3}, {9, 6}, {15, 1}}, run = {10, 3};
+    cd_record_range regions[] = {{0, 4}, {4, 2}, {6, 3}, {9, 6}, {15, 1}}, run = {10, 3};
     const char fits[] = "1100001001111000";
     static double draws[DRAWS];
-    double observed = cd_random_runs_compare(&(cd_run_layout){&run, 1, stretches, 5},
+    double observed = cd_random_runs_compare(&(cd_run_layout){&run, 1, regions, 5},
                                              &(cd_run_statistic){first_record}, 1, draws, DRAWS);
     cr_assert_eq(observed, 10);
     double seen[16] = {0};

@@ -3,8 +3,7 @@
 
 #include "base/random.h"
 #include "base/simd.h"
-#include "stats/rotation.h"
-#include "stats/similar_sets.h"
+#include "stats/overlap.h"
 
 /* fisher.test(m, alternative = ...) and prop.test(m, alternative = ...) in R, for "greater", "less"
  * and "two.sided". */

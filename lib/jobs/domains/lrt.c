@@ -18,7 +18,6 @@
 #include "jobs/model/model_file.h"
 #include "jobs/model/model_table.h"
 #include "stats/fdr.h"
-#include "stats/pooled_fdr.h"
 #include "stream/runs.h"
 
 #define LOWEST_RATIO (-1e100)
@@ -124,7 +123,7 @@ static bool *find_breaks(const run_tests *self) {
 
 /* Scores the runs of a shuffle. They end unpredictably, so this has no branch on that. */
 static void count_runs(const run_tests *self, const cd_shuffle *shuffle, const uint16_t *path,
-                       const bool *breaks, const cd_pooled_fdr *pool, uint64_t *counts) {
+                       const bool *breaks, const cd_observed_scores *observed, uint64_t *reached) {
     static const double kept[] = {1, 0};
     const double *ratios = shuffle->densities;
     const uint32_t *order = shuffle->order;
@@ -139,7 +138,7 @@ static void count_runs(const run_tests *self, const cd_shuffle *shuffle, const u
             found += ends;
             sum *= kept[ends];
         }
-        cd_pooled_fdr_count(pool, scores, found, counts);
+        cd_fdr_count_nulls(observed, scores, found, reached);
     }
 }
 
@@ -150,7 +149,8 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
     size_t records = self->source->count, count = self->runs->len;
     if (records > UINT32_MAX)
         return cd_fail("the shuffle test takes at most %u records", UINT32_MAX);
-    g_autoptr(cd_pooled_fdr) pool = cd_pooled_fdr_new(scores, count);
+    g_autofree cd_observed_scores *observed = cd_fdr_sort_scores(scores, count);
+    g_autofree uint64_t *reached = g_new0(uint64_t, count + 1);
     g_autofree bool *breaks = find_breaks(self);
     const cd_header *header = self->source->header;
     const cd_column *states = &header->columns[cd_header_role(header, CD_ROLE_STATE)];
@@ -159,7 +159,7 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
     {
         g_autofree uint32_t *order = g_new(uint32_t, records + 1);
         g_autofree uint16_t *path = g_new0(uint16_t, records + 1);
-        uint64_t *counts = cd_pooled_fdr_tally(pool);
+        g_autofree uint64_t *own = g_new0(uint64_t, count + 1);
 #pragma omp for schedule(dynamic)
         for (size_t draw = 0; draw < shuffles; draw++) {
             cd_random random = cd_random_stream(seed, draw);
@@ -167,12 +167,13 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
             cd_shuffle shuffle = {ratios, order};
             done = done && cd_engine_decode_shuffled(self->model, self->records->data, &shuffle,
                                                      viterbi, path);
-            if (done) count_runs(self, &shuffle, path, breaks, pool, counts);
+            if (done) count_runs(self, &shuffle, path, breaks, observed, own);
             cd_progress("shuffle %zu of %zu", draw + 1, shuffles);
         }
-        cd_pooled_fdr_merge(pool, counts);
+#pragma omp critical(add_reached)
+        for (size_t r = 0; r <= count; r++) reached[r] += own[r];
     }
-    if (done) cd_pooled_fdr_finish(pool, shuffles, scores, count, self->results[Q]);
+    if (done) cd_fdr_pooled(observed, reached, shuffles, scores, count, self->results[Q]);
     return done;
 }
 

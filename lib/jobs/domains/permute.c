@@ -8,12 +8,10 @@
 #include "jobs/enrichment/groups.h"
 #include "jobs/model/model_file.h"
 #include "jobs/regression/outcomes.h"
-#include "stats/contingency.h"
+#include "stats/coherence.h"
 #include "stats/fdr.h"
-#include "stats/kappa.h"
+#include "stats/overlap.h"
 #include "stats/r2_draws.h"
-#include "stats/random_runs.h"
-#include "stats/run_variance.h"
 #include "stream/columns.h"
 #include "stream/results.h"
 #include "stream/runs.h"
@@ -99,8 +97,8 @@ static bool print_result(permutation *job, const char *name, double observed, cd
 
 /* Where a sample's significant domains lie, and where random runs may. */
 typedef struct {
-    size_t sample, first;        /* the sample, and its first record */
-    GArray *domains, *stretches; /* of cd_record_range, counted from that record */
+    size_t sample, first;      /* the sample, and its first record */
+    GArray *domains, *regions; /* of cd_record_range, counted from that record */
 } sample_layout;
 
 typedef struct {
@@ -110,7 +108,7 @@ typedef struct {
 
 static void clear_layout(void *layout) {
     g_array_unref(((sample_layout *)layout)->domains);
-    g_array_unref(((sample_layout *)layout)->stretches);
+    g_array_unref(((sample_layout *)layout)->regions);
 }
 
 static void clear_layouts(domain_layouts *layouts) {
@@ -134,9 +132,9 @@ static bool lay_out_run(const cd_run *run, void *context) {
     const sample_layout *own = layout_at(layouts, samples->len - 1);
     cd_record_range records = {run->first - own->first, run->count};
     if (run->boundary == CD_RUN_SEQUENCE || run->boundary == CD_RUN_GAP)
-        g_array_append_val(own->stretches, records);
+        g_array_append_val(own->regions, records);
     else
-        g_array_index(own->stretches, cd_record_range, own->stretches->len - 1).count += run->count;
+        g_array_index(own->regions, cd_record_range, own->regions->len - 1).count += run->count;
     if (!cd_run_is_significant(run)) return true;
     if (run->count > 1) g_array_append_val(own->domains, records);
     ++*(run->count > 1 ? &layouts->used : &layouts->single);
@@ -175,7 +173,7 @@ static bool hold_domains(cd_source *source, domain_layouts *layouts) {
 static bool test_sample(permutation *job, const sample_layout *own, const char *name,
                         const cd_run_statistic *statistic, cd_tail tail) {
     cd_run_layout layout = {(const void *)own->domains->data, own->domains->len,
-                            (const void *)own->stretches->data, own->stretches->len};
+                            (const void *)own->regions->data, own->regions->len};
     double observed =
         cd_random_runs_compare(&layout, statistic, job->seed, job->draws, job->draw_count);
     g_autofree char *title = cd_groups_title(job->source->header, own->sample, name);
@@ -198,7 +196,7 @@ static bool test_column(permutation *job, const domain_layouts *layouts, size_t 
         size_t count = last->first + last->count - layout_at(layouts, i)->first;
         g_autofree double *values = g_new(double, count);
         cd_source_gather(source, column, sequence, span, values);
-        g_autoptr(cd_run_variance) index = cd_run_variance_new(values, count);
+        g_autofree cd_run_variance *index = cd_run_variance_new(values, count);
         if (!test_sample(job, layout_at(layouts, i), source->header->columns[column].name,
                          &(cd_run_statistic){variance_of_run, index, 0}, CD_TAIL_LESS))
             return false;
@@ -414,7 +412,7 @@ static cd_sets *usable_members(const cd_terms *terms, cd_rows usable) {
 static bool test_outcomes(r2_tester *self, const cd_outcomes *outcomes) {
     for (size_t i = 0; i < outcomes->count; i++) {
         const cd_outcome *outcome = self->outcome = &outcomes->at[i];
-        g_autoptr(cd_r2_pool) pool = cd_r2_pool_new(&outcome->formula, outcome->usable);
+        g_autofree cd_r2_pool *pool = cd_r2_pool_new(&outcome->formula, outcome->usable);
         g_autoptr(cd_sets) sets = usable_members(self->terms, outcome->usable);
         self->response = outcomes->count > 1 ? outcome->name : NULL;
         self->pool = pool;

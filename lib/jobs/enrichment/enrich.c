@@ -7,10 +7,8 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/enrichment/groups.h"
-#include "stats/contingency.h"
 #include "stats/fdr.h"
-#include "stats/rotation.h"
-#include "stats/similar_sets.h"
+#include "stats/overlap.h"
 #include "stream/results.h"
 
 #define TITLES                                                                                \

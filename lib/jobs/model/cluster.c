@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "stats/gap.h"
+#include "stats/kmeans.h"
 #include "stream/columns.h"
 #include "stream/results.h"
 #include "stream/source.h"

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/summary/strata.h"
-#include "stats/families.h"
 #include "stats/fdr.h"
 
 /* The tables of means and quartiles: by state, and of neighbours' differences by distance. */

@@ -1,10 +1,7 @@
 /* The Gram matrix of (1, x, y) grows record by record along a list, so all sizes together cost one
  * pass. At each size its Cholesky factor's last pivot is the residual sum of squares. The matrices
  * are too small to fill vectors well, so each lane follows a list of its own. */
-#include "stats/subset_r2.h"
-
-#include <glib.h>
-#include <math.h>
+#include "stats/r2_draws.h"
 
 #include "chromdom/matrix.h"
 
@@ -24,12 +21,12 @@ CD_INLINE void dot_band(const cd_vector *one, const cd_vector *rows, size_t stri
     for (size_t row = 0; row < BAND; row++) dots[row] = sum[row];
 }
 
-static void add_records(const cd_subset_data *data, const uint32_t *const *lists, size_t first,
-                        size_t count, cd_vector *batch, cd_vector *gram) {
-    size_t width = data->width;
+static void add_records(const cd_r2_pool *pool, const uint32_t *lists, size_t stride, size_t count,
+                        cd_vector *batch, cd_vector *gram) {
+    size_t width = pool->width;
     for (size_t i = 0; i < count; i++)
         for (size_t lane = 0; lane < CD_LANES; lane++) {
-            const double *record = data->values + lists[lane][first + i] * width;
+            const double *record = pool->values + lists[lane * stride + i] * width;
             for (size_t j = 0; j < width; j++) batch[j * (BATCH + 1) + i][lane] = record[j];
         }
     for (size_t top = 0; top < width; top += BAND)
@@ -60,17 +57,17 @@ static cd_vector explained(const cd_vector *gram, size_t width, cd_vector *facto
                             cd_vector_of(NAN));
 }
 
-void CD_SIMD_NAME(cd_subset_r2)(const cd_subset_data *data, const uint32_t *const *lists,
+void CD_SIMD_NAME(cd_subset_r2)(const cd_r2_pool *pool, const uint32_t *lists, size_t stride,
                                 const size_t *sizes, size_t size_count, double *r2) {
-    size_t width = data->width, rows = width + BAND, square = rows * width;
+    size_t width = pool->width, rows = width + BAND, square = rows * width;
     cd_vector *gram = g_aligned_alloc0(2 * square + rows * (BATCH + 1), sizeof *gram, 64);
     cd_vector *factor = gram + square, *batch = factor + square;
     for (size_t lane = 0; lane < CD_SUBSET_DRAWS; lane += CD_LANES) {
         memset(gram, 0, square * sizeof *gram);
         for (size_t size = 0, added = 0; size < size_count; size++) {
             for (; added < sizes[size]; added += MIN(BATCH, sizes[size] - added))
-                add_records(data, lists + lane, added, MIN(BATCH, sizes[size] - added), batch,
-                            gram);
+                add_records(pool, lists + lane * stride + added, stride,
+                            MIN(BATCH, sizes[size] - added), batch, gram);
             cd_vector_store(r2 + size * CD_SUBSET_DRAWS + lane, explained(gram, width, factor));
         }
     }

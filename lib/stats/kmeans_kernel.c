@@ -1,6 +1,6 @@
 /* Distances are sums of squared differences. The cheaper |c|^2 - 2 x.c would cancel badly beside an
  * outlier, and would not give exactly 0 for a point on its centre. */
-#include "stats/nearest.h"
+#include "stats/kmeans.h"
 
 #include <math.h>
 
