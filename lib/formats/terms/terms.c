@@ -1,29 +1,22 @@
 #include "formats/terms/terms.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/message.h"
+#include "formats/tables/delimited.h"
 #include "formats/tables/ids.h"
 #include "formats/tables/titles.h"
-#include "formats/terms/annotation.h"
-#include "formats/terms/ontology.h"
 #include "formats/text/file_names.h"
 
 struct cd_terms {
     cd_source *table;
     const char *id;
     cd_names *ids;
-    GPtrArray *names;
-    GArray *pairs; /* cd_membership: a term and a record */
+    GPtrArray *names; /* for each id; NULL where it has none */
+    GArray *pairs;    /* cd_membership: a term and a record */
 };
-
-/* A file, and each of its sides against the stream. */
-typedef struct {
-    cd_annotation *file;
-    cd_id_match *match[CD_SIDES]; /* NULL for a side that cannot hold genes */
-    size_t genes;                 /* the side that matches best */
-} matched_file;
 
 cd_terms *cd_terms_new(cd_source *table, const char *id) {
     cd_terms *terms = g_new(cd_terms, 1);
@@ -50,48 +43,208 @@ static uint32_t add_term(cd_terms *terms, const char *id, const char *name) {
     return (uint32_t)term;
 }
 
-static void add_pair(cd_terms *terms, size_t term, size_t record) {
-    g_array_append_vals(terms->pairs, &(cd_membership){(uint32_t)term, (uint32_t)record}, 1);
+static void add_pair(cd_terms *terms, size_t term, size_t member) {
+    g_array_append_vals(terms->pairs, &(cd_membership){(uint32_t)term, (uint32_t)member}, 1);
 }
 
-static void matched_file_clear(matched_file *matched) {
-    cd_annotation_free(matched->file);
-    for (size_t side = 0; side < CD_SIDES; side++) cd_id_match_free(matched->match[side]);
+static cd_sets *sets_of(const cd_terms *terms, const GArray *pairs, size_t universe) {
+    return cd_sets_new(terms->names->len, universe, (const void *)pairs->data, pairs->len);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(matched_file, matched_file_clear)
 
-static bool may_hold_genes(const cd_annotation *file, size_t side) {
+/* Annotations put genes in sets: GAF, GMT, tables of genes and terms, and plain lists. Only GAF
+ * says which column holds what. In the others, the genes are in the column that matches the stream.
+ *
+ * A file has three sides: its first column, its second, and all the others. Those of GAF are the
+ * gene's id, its symbol and the term. */
+
+#define NO_CELL UINT32_MAX
+
+enum { SIDES = 3 };
+enum { GAF_ID = 1, GAF_SYMBOL, GAF_QUALIFIER, GAF_TERM, GAF_ASPECT = 8, GAF_NEEDED };
+
+/* A row gives one entry for each cell on its last side, or one if it has none. */
+typedef struct {
+    uint32_t cell[SIDES]; /* indices into the sides' words, or NO_CELL */
+} annotation_entry;
+
+typedef struct {
+    char *source;
+    enum { TABLE, GMT, GAF } format; /* TABLE unless the name or the first line tells */
+    cd_names *words[SIDES];
+    GArray *entries;
+    size_t rows, width;
+    uint64_t negated;          /* GAF rows left out for their NOT */
+    cd_id_match *match[SIDES]; /* with the stream; NULL for a side that cannot hold genes */
+    size_t genes;              /* the side that matches best */
+} annotation;
+
+static void annotation_clear(annotation *file) {
+    g_free(file->source);
+    g_clear_pointer(&file->entries, g_array_unref);
+    for (size_t side = 0; side < SIDES; side++) {
+        cd_names_free(file->words[side]);
+        cd_id_match_free(file->match[side]);
+    }
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annotation, annotation_clear)
+
+static uint32_t add_word(annotation *file, size_t side, const char *word) {
+    /* Files come sorted by gene or by term, so this spares half of the look-ups. */
+    const annotation_entry *entries = (const void *)file->entries->data;
+    uint32_t last = file->entries->len > 0 ? entries[file->entries->len - 1].cell[side] : NO_CELL;
+    if (last != NO_CELL && strcmp(cd_names_at(file->words[side], last), word) == 0) return last;
+    return cd_cell_is_missing(word) ? NO_CELL : (uint32_t)cd_names_add(file->words[side], word);
+}
+
+static void add_row(annotation *file, char **cells, size_t count) {
+    while (count > 1 && *cells[count - 1] == '\0') count--;
+    annotation_entry entry = {
+        {add_word(file, 0, cells[0]), count > 1 ? add_word(file, 1, cells[1]) : NO_CELL, NO_CELL}};
+    if (count < SIDES) g_array_append_val(file->entries, entry);
+    for (size_t i = SIDES - 1; i < count; i++) {
+        entry.cell[SIDES - 1] = add_word(file, SIDES - 1, cells[i]);
+        g_array_append_val(file->entries, entry);
+    }
+    file->rows++;
+    file->width = MAX(file->width, count);
+}
+
+static bool is_negated(const char *qualifier) {
+    g_auto(GStrv) words = g_strsplit(qualifier, "|", -1);
+    for (char **word = words; *word; word++)
+        if (g_ascii_strcasecmp(g_strstrip(*word), "NOT") == 0) return true;
+    return false;
+}
+
+/* GAF has no quoting, and its free text holds stray quotes; so it is not read as a table. */
+static bool read_gaf(annotation *file, cd_lines *lines) {
+    char *line;
+    size_t length;
+    cd_read read;
+    while ((read = cd_lines_next(lines, &line, &length)) == CD_READ_OK) {
+        const char *first = line + strspn(line, " \t\"");
+        if (*first == '\0' || *first == '!' || *first == '#') continue;
+        char *cells[GAF_NEEDED];
+        size_t lengths[GAF_NEEDED];
+        size_t count = cd_split_line(line, length, '\t', GAF_NEEDED, cells, lengths);
+        if (count < GAF_NEEDED)
+            return cd_lines_fail(
+                lines, "expected GAF's 15 or 17 tab-separated columns, but found %zu", count);
+        if (is_negated(cells[GAF_QUALIFIER]))
+            file->negated++;
+        else
+            add_row(file, (char *[]){cells[GAF_ID], cells[GAF_SYMBOL], cells[GAF_TERM]}, SIDES);
+    }
+    return read == CD_READ_END;
+}
+
+static bool read_table(annotation *file, cd_lines *lines) {
+    g_autoptr(cd_delimited) table = cd_delimited_new(lines);
+    if (!table) return false;
+    cd_row row;
+    cd_read read;
+    while ((read = cd_delimited_next(table, &row)) == CD_READ_OK)
+        add_row(file, row.cells, row.count);
+    return read == CD_READ_END;
+}
+
+static bool holds_gaf(const char *text, size_t size) {
+    g_autoptr(GRegex) gaf =
+        g_regex_new("^(\"?!gaf-version|([^\t\n]*\t){4}[ \"]*[A-Za-z]+:\\d+[ \"]*(\t[^\t\n]*){4}\t)",
+                    G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_match_full(gaf, text, (gssize)size, 0, 0, NULL, NULL);
+}
+
+static bool read_annotation(annotation *file, const char *path) {
+    g_autoptr(cd_lines) lines = cd_lines_open(path);
+    char *text = "";
+    size_t size = 0;
+    if (!lines || cd_lines_peek(lines, 1 << 16, &text, &size) == CD_READ_FAILED) return false;
+    file->source = g_strdup(cd_lines_name(lines));
+    file->entries = g_array_new(FALSE, FALSE, sizeof(annotation_entry));
+    for (size_t side = 0; side < SIDES; side++) file->words[side] = cd_names_new();
+    if (g_regex_match_simple("\\.gmt(\\.\\w+)?$", path, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+        file->format = GMT;
+    else if (holds_gaf(text, size))
+        file->format = GAF;
+    bool read =
+        file->format == GAF ? read_gaf(file, lines) : read_table(file, g_steal_pointer(&lines));
+    return read && (file->rows > 0 || cd_fail("%s names no genes", file->source));
+}
+
+static const char *last_word(const annotation *file, size_t side) {
+    size_t count = cd_names_count(file->words[side]);
+    return count > 0 ? cd_names_at(file->words[side], count - 1) : "";
+}
+
+/* Whether the first column only numbers the rows, as in files from R and pandas. */
+static bool is_numbered(const annotation *file) {
+    size_t distinct = cd_names_count(file->words[0]), rows = file->rows;
+    return file->width > 1 && rows > 2 && distinct + 1 >= rows &&
+           g_ascii_string_to_unsigned(last_word(file, 0), 10, rows - 2, rows, NULL, NULL);
+}
+
+static bool holds_accessions(const annotation *file, size_t side) {
+    return g_regex_match_simple("^(GO|HP|MP|DOID|PO):\\d", last_word(file, side), G_REGEX_RAW, 0);
+}
+
+/* GMT has a row for each term. A wide table with its genes far to the right repeats itself. */
+static bool is_shaped_like_gmt(const annotation *file) {
+    return file->genes == 2 && file->width > SIDES && !is_numbered(file) &&
+           2 * cd_names_count(file->words[0]) > file->rows;
+}
+
+/* CD_NONE after cd_fail() if the side with the terms is unclear. */
+static size_t find_term_side(const annotation *file) {
+    if (file->format == GAF) return 2;
+    if (file->format == GMT || is_shaped_like_gmt(file)) return 0;
+    if (file->width > SIDES || (holds_accessions(file, 1) && holds_accessions(file, 2))) {
+        cd_fail("%s has %zu columns and is neither GAF nor GMT; keep one column of genes and one "
+                "of terms",
+                file->source, file->width);
+        return CD_NONE;
+    }
+    size_t first = file->genes == 0, second = file->genes == 2 ? 1 : 2;
+    if (file->width < SIDES) return first;
+    if (holds_accessions(file, first) != holds_accessions(file, second))
+        return holds_accessions(file, first) ? first : second;
+    /* A column with a value for every gene is another id of the genes, and not their terms. */
+    size_t values = cd_names_count(file->words[first]);
+    bool names_genes = values >= cd_names_count(file->words[file->genes]) &&
+                       values > cd_names_count(file->words[second]) && file->genes != 2;
+    return names_genes || (first == 0 && is_numbered(file)) ? second : first;
+}
+
+static bool may_hold_genes(const annotation *file, size_t side) {
     if (cd_names_count(file->words[side]) == 0) return false;
-    if (file->format == CD_ANNOTATION_GMT) return side == 2;
-    if (file->format == CD_ANNOTATION_GAF) return side != 2;
-    return side > 0 || !cd_annotation_is_numbered(file);
+    if (file->format == GMT) return side == 2;
+    if (file->format == GAF) return side != 2;
+    return side > 0 || !is_numbered(file);
 }
 
-static bool match_file(const cd_terms *terms, const char *path, matched_file *matched) {
-    const cd_annotation *file = matched->file = cd_annotation_read(path);
-    if (!file) return false;
+static bool match_file(const cd_terms *terms, const char *path, annotation *file) {
+    if (!read_annotation(file, path)) return false;
     const cd_id_match *best = NULL;
-    for (size_t side = 0; side < CD_SIDES; side++) {
+    for (size_t side = 0; side < SIDES; side++) {
         if (!may_hold_genes(file, side)) continue;
-        matched->match[side] = cd_ids_try(terms->table, terms->id, file->words[side]);
-        if (!matched->match[side]) return false;
-        if (best && matched->match[side]->found <= best->found) continue;
-        best = matched->match[side];
-        matched->genes = side;
+        file->match[side] = cd_ids_try(terms->table, terms->id, file->words[side]);
+        if (!file->match[side]) return false;
+        if (best && file->match[side]->found <= best->found) continue;
+        best = file->match[side];
+        file->genes = side;
     }
     if (!best)
         return cd_fail("%s names no genes%s", file->source,
-                       file->format == CD_ANNOTATION_GMT
-                           ? "; GMT has them from the third tab-separated column on"
-                           : "");
-    return cd_ids_accept(best, terms->table, file->words[matched->genes], file->source);
+                       file->format == GMT ? "; GMT has them from the third tab-separated column on"
+                                           : "");
+    return cd_ids_accept(best, terms->table, file->words[file->genes], file->source);
 }
 
 /* For each of the file's genes, the records that it names. */
-static cd_sets *records_of_genes(const cd_terms *terms, const matched_file *matched) {
-    const size_t *index = matched->match[matched->genes]->index;
+static cd_sets *records_of_genes(const cd_terms *terms, const annotation *file) {
+    const size_t *index = file->match[file->genes]->index;
     g_autofree cd_membership *pairs = g_new(cd_membership, terms->table->count + 1);
-    size_t count = 0, genes = cd_names_count(matched->file->words[matched->genes]);
+    size_t count = 0, genes = cd_names_count(file->words[file->genes]);
     for (size_t record = 0; record < terms->table->count; record++)
         if (index[record] != CD_NONE)
             pairs[count++] = (cd_membership){(uint32_t)index[record], (uint32_t)record};
@@ -99,9 +252,9 @@ static cd_sets *records_of_genes(const cd_terms *terms, const matched_file *matc
 }
 
 /* GMT's second column is a description, a link or a stopgap. */
-static const char *description_of(const matched_file *matched, const cd_entry *entry) {
-    if (matched->genes != 2 || entry->cell[1] == CD_NO_CELL) return NULL;
-    const char *text = cd_names_at(matched->file->words[1], entry->cell[1]);
+static const char *description_of(const annotation *file, const annotation_entry *entry) {
+    if (file->genes != 2 || entry->cell[1] == NO_CELL) return NULL;
+    const char *text = cd_names_at(file->words[1], entry->cell[1]);
     return strstr(text, "://") || g_ascii_strcasecmp(text, "na") == 0 ? NULL : text;
 }
 
@@ -122,22 +275,21 @@ static void free_array(void *array) {
     if (array) g_array_unref(array);
 }
 
-static void add_entries(cd_terms *terms, const matched_file *matched, size_t term_side) {
-    const cd_annotation *file = matched->file;
-    g_autoptr(cd_sets) records = records_of_genes(terms, matched);
+static void add_entries(cd_terms *terms, const annotation *file, size_t term_side) {
+    g_autoptr(cd_sets) records = records_of_genes(terms, file);
     g_autoptr(GPtrArray) of_word = g_ptr_array_new_with_free_func(free_array);
     g_ptr_array_set_size(of_word, (gint)cd_names_count(file->words[term_side]));
     for (size_t i = 0; i < file->entries->len; i++) {
-        const cd_entry *entry = &g_array_index(file->entries, cd_entry, i);
-        uint32_t gene = entry->cell[matched->genes], word = entry->cell[term_side];
-        if (gene == CD_NO_CELL || word == CD_NO_CELL) continue;
+        const annotation_entry *entry = &g_array_index(file->entries, annotation_entry, i);
+        uint32_t gene = entry->cell[file->genes], word = entry->cell[term_side];
+        if (gene == NO_CELL || word == NO_CELL) continue;
         if (!of_word->pdata[word]) {
-            const char *gene_id = cd_names_at(file->words[matched->genes], gene);
+            const char *gene_id = cd_names_at(file->words[file->genes], gene);
             if (cd_sets_size(records, gene) == 0 && cd_title_meaning(gene_id) == CD_TITLE_ID)
                 continue; /* a header line */
             of_word->pdata[word] =
                 terms_of_cell(terms, cd_names_at(file->words[term_side], word),
-                              term_side == 0 ? description_of(matched, entry) : NULL);
+                              term_side == 0 ? description_of(file, entry) : NULL);
         }
         const GArray *own = of_word->pdata[word];
         for (size_t t = 0; t < own->len; t++)
@@ -146,7 +298,7 @@ static void add_entries(cd_terms *terms, const matched_file *matched, size_t ter
     }
 }
 
-static void report_genes(const cd_terms *terms, const cd_annotation *file, size_t found,
+static void report_genes(const cd_terms *terms, const annotation *file, size_t found,
                          size_t named) {
     const char *reasons[] = {"genes matched", "not in the stream", "rows left out for their NOT"};
     uint64_t counts[] = {found, named - found, file->negated};
@@ -158,41 +310,39 @@ static bool fail_taken(const char *id) {
 }
 
 /* A list may stand in rows, too: so every side counts that matches the same column. */
-static bool add_as_list(cd_terms *terms, const matched_file *matched) {
-    g_autofree char *title = cd_file_title(matched->file->source);
+static bool add_as_list(cd_terms *terms, const annotation *file) {
+    g_autofree char *title = cd_file_title(file->source);
     if (cd_names_find(terms->ids, title) != CD_NONE) return fail_taken(title);
     size_t term = add_term(terms, title, NULL), found = 0, named = 0;
-    for (size_t side = 0; side < CD_SIDES; side++) {
-        const cd_id_match *match = matched->match[side];
-        if (!match || !match->found || match->column != matched->match[matched->genes]->column)
-            continue;
+    for (size_t side = 0; side < SIDES; side++) {
+        const cd_id_match *match = file->match[side];
+        if (!match || !match->found || match->column != file->match[file->genes]->column) continue;
         for (size_t record = 0; record < terms->table->count; record++)
             if (match->index[record] != CD_NONE) add_pair(terms, term, record);
         found += match->found;
-        named += cd_names_count(matched->file->words[side]);
+        named += cd_names_count(file->words[side]);
     }
-    report_genes(terms, matched->file, found, named);
+    report_genes(terms, file, found, named);
     return true;
 }
 
 bool cd_terms_add_list(cd_terms *terms, const char *path) {
-    g_auto(matched_file) matched = {0};
-    return match_file(terms, path, &matched) && add_as_list(terms, &matched);
+    g_auto(annotation) file = {0};
+    return match_file(terms, path, &file) && add_as_list(terms, &file);
 }
 
 bool cd_terms_add_annotation(cd_terms *terms, const char *path) {
-    g_auto(matched_file) matched = {0};
-    if (!match_file(terms, path, &matched)) return false;
-    const cd_annotation *file = matched.file;
-    if (file->width == 1) return add_as_list(terms, &matched);
-    size_t term_side = cd_annotation_term_side(file, matched.genes);
+    g_auto(annotation) file = {0};
+    if (!match_file(terms, path, &file)) return false;
+    if (file.width == 1) return add_as_list(terms, &file);
+    size_t term_side = find_term_side(&file);
     if (term_side == CD_NONE) return false;
-    if (file->format == CD_ANNOTATION_TABLE && file->width == CD_SIDES)
-        cd_say("%s: genes from column %zu, and terms from column %zu", file->source,
-               matched.genes + 1, term_side + 1);
-    add_entries(terms, &matched, term_side);
-    report_genes(terms, file, matched.match[matched.genes]->found,
-                 cd_names_count(file->words[matched.genes]));
+    if (file.format == TABLE && file.width == SIDES)
+        cd_say("%s: genes from column %zu, and terms from column %zu", file.source, file.genes + 1,
+               term_side + 1);
+    add_entries(terms, &file, term_side);
+    report_genes(terms, &file, file.match[file.genes]->found,
+                 cd_names_count(file.words[file.genes]));
     return true;
 }
 
@@ -211,32 +361,138 @@ bool cd_terms_add_column(cd_terms *terms, size_t column) {
     return true;
 }
 
-static void take_names(cd_terms *terms, const cd_ontology *ontology) {
+/* An ontology, or a table of names, is read into terms of its own. The members of such a term are
+ * not records but its parents, by is_a and part_of; an alt_id has its term as its parent. */
+
+#define TABLE_COLUMNS 8 /* the id and the name are looked for among the first few */
+
+static void name_once(cd_terms *ontology, size_t term, const char *name) {
+    if (!ontology->names->pdata[term]) ontology->names->pdata[term] = g_strdup(name);
+}
+
+/* The id after `tag`, if the line starts with that. */
+static const char *tagged_id(char *line, const char *tag) {
+    if (!g_str_has_prefix(line, tag)) return NULL;
+    char *id = g_strchug(line + strlen(tag));
+    id[strcspn(id, " \t")] = '\0';
+    return id;
+}
+
+static bool read_obo(cd_terms *ontology, cd_lines *lines) {
+    bool in_term = false;
+    size_t term = CD_NONE, length;
+    char *line;
+    cd_read read;
+    while ((read = cd_lines_next(lines, &line, &length)) == CD_READ_OK) {
+        const char *id;
+        if (*g_strstrip(line) == '[') {
+            in_term = strcmp(line, "[Term]") == 0;
+            term = CD_NONE;
+        }
+        if (in_term && (id = tagged_id(line, "id:"))) term = add_term(ontology, id, NULL);
+        if (term == CD_NONE) continue;
+        if (g_str_has_prefix(line, "name:"))
+            name_once(ontology, term, g_strchug(line + strlen("name:")));
+        else if ((id = tagged_id(line, "is_a:")) ||
+                 (id = tagged_id(line, "relationship: part_of ")))
+            add_pair(ontology, term, add_term(ontology, id, NULL));
+        else if ((id = tagged_id(line, "alt_id:")))
+            add_pair(ontology, add_term(ontology, id, NULL), term);
+    }
+    return read == CD_READ_END;
+}
+
+static size_t column_with_most(const size_t *counts) {
+    size_t best = 0;
+    for (size_t column = 1; column < TABLE_COLUMNS; column++)
+        if (counts[column] > counts[best]) best = column;
+    return best;
+}
+
+/* The ids are in the column that holds most of `wanted`. Names differ from term to term, as a
+ * column of kinds does not; row numbers have no letters. */
+static void name_from_cells(cd_terms *ontology, const GPtrArray *cells, const cd_names *wanted) {
+    size_t ids[TABLE_COLUMNS] = {0}, names[TABLE_COLUMNS] = {0};
+    for (size_t i = 0; i < cells->len; i++)
+        ids[i % TABLE_COLUMNS] += cd_names_find(wanted, cells->pdata[i]) != CD_NONE;
+    size_t id = column_with_most(ids);
+    for (size_t column = 0; column < TABLE_COLUMNS; column++) {
+        g_autoptr(cd_names) texts = cd_names_new();
+        for (size_t i = column; column != id && i < cells->len; i += TABLE_COLUMNS) {
+            const char *cell = cells->pdata[i];
+            if (cell[strspn(cell, "0123456789.")]) cd_names_add(texts, cell);
+        }
+        names[column] = cd_names_count(texts);
+    }
+    size_t name = column_with_most(names);
+    for (size_t i = 0; names[name] > 0 && i < cells->len; i += TABLE_COLUMNS)
+        name_once(ontology, add_term(ontology, cells->pdata[i + id], NULL), cells->pdata[i + name]);
+}
+
+static bool read_names(cd_terms *ontology, cd_lines *lines, const cd_names *wanted) {
+    g_autoptr(cd_delimited) table = cd_delimited_new(lines);
+    if (!table) return false;
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    cd_row row;
+    cd_read read;
+    while ((read = cd_delimited_next(table, &row)) == CD_READ_OK)
+        for (size_t i = 0; i < TABLE_COLUMNS; i++)
+            g_ptr_array_add(cells, g_strdup(i < row.count ? row.cells[i] : ""));
+    name_from_cells(ontology, cells, wanted);
+    return read == CD_READ_END;
+}
+
+/* Returns how many of the terms the ontology knows. */
+static size_t take_names(cd_terms *terms, const cd_terms *ontology) {
+    size_t count = 0;
     for (size_t term = 0; term < terms->names->len; term++) {
         const char *id = cd_names_at(terms->ids, term);
         size_t known = cd_names_find(ontology->ids, id);
-        if (known != CD_NONE) add_term(terms, id, ontology->names->pdata[known]);
+        if (known == CD_NONE) continue;
+        add_term(terms, id, ontology->names->pdata[known]);
+        count++;
     }
+    return count;
+}
+
+/* Reads OBO or a table, and names the terms from it. */
+static cd_terms *read_ontology(cd_terms *terms, const char *path, bool obo_only) {
+    g_autoptr(cd_lines) lines = cd_lines_open(path);
+    char *text = "";
+    size_t size = 0;
+    if (!lines || cd_lines_peek(lines, 1 << 20, &text, &size) == CD_READ_FAILED) return NULL;
+    g_autoptr(cd_terms) ontology = cd_terms_new(NULL, NULL);
+    bool obo = g_strstr_len(text, (gssize)size, "[Term]");
+    bool read =
+        obo ? read_obo(ontology, lines) : read_names(ontology, g_steal_pointer(&lines), terms->ids);
+    if (!read) return NULL;
+    if (take_names(terms, ontology) == 0)
+        return cd_fail_null("%s names none of the terms, such as '%.80s'; expected OBO, or a table "
+                            "of terms and names",
+                            path, terms->names->len ? cd_names_at(terms->ids, 0) : "");
+    if (obo_only && !obo) return cd_fail_null("%s is no OBO file: it has no [Term]", path);
+    return g_steal_pointer(&ontology);
 }
 
 bool cd_terms_add_names(cd_terms *terms, const char *path) {
-    g_autoptr(cd_ontology) ontology = cd_ontology_read(path, terms->ids);
-    if (ontology) take_names(terms, ontology);
+    g_autoptr(cd_terms) ontology = read_ontology(terms, path, false);
     return ontology != NULL;
 }
 
 /* The parents of each term. They join the terms, so the loop comes to theirs in turn. */
-static cd_sets *add_parents(cd_terms *terms, const cd_ontology *ontology) {
+static cd_sets *add_parents(cd_terms *terms, const cd_terms *ontology) {
+    g_autoptr(cd_sets) parents = sets_of(ontology, ontology->pairs, ontology->names->len);
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(cd_membership));
     for (uint32_t term = 0; term < terms->names->len; term++) {
         size_t known = cd_names_find(ontology->ids, cd_names_at(terms->ids, term));
-        for (size_t i = 0; known != CD_NONE && i < cd_sets_size(ontology->parents, known); i++) {
-            size_t parent = cd_sets_members(ontology->parents, known)[i];
-            cd_membership link = {term, add_term(terms, cd_names_at(ontology->ids, parent), NULL)};
+        for (size_t i = 0; known != CD_NONE && i < cd_sets_size(parents, known); i++) {
+            size_t parent = cd_sets_members(parents, known)[i];
+            cd_membership link = {term, add_term(terms, cd_terms_id(ontology, parent),
+                                                 cd_terms_name(ontology, parent))};
             g_array_append_val(links, link);
         }
     }
-    return cd_sets_new(terms->names->len, terms->names->len, (const void *)links->data, links->len);
+    return sets_of(terms, links, terms->names->len);
 }
 
 static void add_ancestors(cd_terms *terms, const cd_sets *direct, const cd_sets *parents) {
@@ -259,11 +515,9 @@ static void add_ancestors(cd_terms *terms, const cd_sets *direct, const cd_sets 
 }
 
 bool cd_terms_add_ontology(cd_terms *terms, const char *path) {
-    g_autoptr(cd_ontology) ontology = cd_ontology_read(path, terms->ids);
+    g_autoptr(cd_terms) ontology = read_ontology(terms, path, true);
     if (!ontology) return false;
-    if (!ontology->parents) return cd_fail("%s is no OBO file: it has no [Term]", path);
     g_autoptr(cd_sets) parents = add_parents(terms, ontology);
-    take_names(terms, ontology);
     g_autoptr(cd_sets) records = cd_terms_records(terms);
     g_autoptr(cd_sets) direct = cd_sets_transpose(records);
     add_ancestors(terms, direct, parents);
@@ -271,8 +525,7 @@ bool cd_terms_add_ontology(cd_terms *terms, const char *path) {
 }
 
 cd_sets *cd_terms_records(const cd_terms *terms) {
-    return cd_sets_new(terms->names->len, terms->table->count, (const void *)terms->pairs->data,
-                       terms->pairs->len);
+    return sets_of(terms, terms->pairs, terms->table->count);
 }
 
 const char *cd_terms_id(const cd_terms *terms, size_t term) {
