@@ -9,31 +9,26 @@
 enum { BED_NAME = 3, BED_STRAND = 5 };
 enum { KEPT, ELSEWHERE, PAST, REASONS };
 
-static bool read_point(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor,
-                       char *strand) {
-    return cd_bed_require(lines, fields, 2, "chromosome and position") &&
-           cd_bed_coordinate(lines, fields, 1, &anchor->position) &&
-           cd_bed_strand(lines, fields, 2, strand);
-}
-
-static bool read_interval(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor,
-                          char *strand) {
-    bool strand_is_fourth =
-        fields->count == BED_NAME + 1 && cd_bed_parse_strand(fields->text[BED_NAME]);
-    int64_t start, end;
-    if (!cd_bed_interval(lines, fields, 0, &start, &end) ||
-        !cd_bed_strand(lines, fields, strand_is_fourth ? BED_NAME : BED_STRAND, strand))
-        return false;
-    anchor->position = *strand == '+'   ? start
-                       : *strand == '-' ? MAX(start, end - 1)
-                                        : (start + end) / 2;
-    return true;
-}
-
+/* A point is read as an interval of one base. */
 static bool read_anchor(const cd_lines *lines, const cd_bed_fields *fields, cd_anchor *anchor) {
-    bool is_point = fields->count < 3 || (fields->count == 3 && !g_ascii_isdigit(*fields->text[2]));
-    char strand = '.';
-    if (!(is_point ? read_point : read_interval)(lines, fields, anchor, &strand)) return false;
+    int64_t start, end;
+    size_t strand_column = BED_STRAND;
+    if (fields->count < 3 || (fields->count == 3 && !g_ascii_isdigit(*fields->text[2]))) {
+        if (!cd_bed_require(lines, fields, 2, "chromosome and position") ||
+            !cd_bed_coordinate(lines, fields, 1, &start))
+            return false;
+        end = start + 1;
+        strand_column = 2;
+    } else if (!cd_bed_interval(lines, fields, 0, &start, &end)) {
+        return false;
+    } else if (fields->count == BED_NAME + 1 && cd_bed_parse_strand(fields->text[BED_NAME])) {
+        strand_column = BED_NAME;
+    }
+    char strand;
+    if (!cd_bed_strand(lines, fields, strand_column, &strand)) return false;
+    anchor->position = strand == '+'   ? start
+                       : strand == '-' ? MAX(start, end - 1)
+                                       : (start + end) / 2;
     anchor->direction = strand == '-' ? -1 : 1;
     return true;
 }
@@ -86,11 +81,7 @@ static GArray *read_gene_starts(const char *path, cd_header *header) {
         cd_anchor anchor = {gene->chromosome, cd_gene_tss(gene), gene->strand == '+' ? 1 : -1};
         g_array_append_val(anchors, anchor);
     }
-    const char *reasons[1 + CD_GENES_REASONS] = {"genes kept"};
-    uint64_t counts[1 + CD_GENES_REASONS] = {genes->count};
-    memcpy(reasons + 1, cd_genes_reasons, sizeof cd_genes_reasons);
-    memcpy(counts + 1, genes->dropped, sizeof genes->dropped);
-    cd_header_report(header, path, reasons, counts, G_N_ELEMENTS(counts));
+    cd_genes_report(genes, header);
     return anchors;
 }
 

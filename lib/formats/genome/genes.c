@@ -6,37 +6,36 @@
 #include "base/error.h"
 #include "formats/genome/chromosomes.h"
 #include "formats/genome/intervals.h"
+#include "formats/genome/transcripts.h"
 
 #define CODING "protein_coding"
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-const char *const cd_genes_reasons[CD_GENES_REASONS] = {
-    "records without the identifier", "records of unknown strand", "of other types",
-    "on other chromosomes",           "past a chromosome's end",   "further loci of a name",
-};
-
 void cd_genes_free(cd_genes *genes) {
     if (!genes) return;
-    cd_transcripts_free(genes->file);
+    g_free(genes->source);
     g_free(genes->first);
+    g_array_unref(genes->records);
+    cd_names_free(genes->chromosomes);
+    g_hash_table_unref(genes->aliases);
+    g_string_chunk_free(genes->texts);
     g_free(genes);
 }
 
 static int64_t length_of(const cd_gene *gene) { return gene->body.end - gene->body.start; }
 
-static void drop_unusable(cd_genes *genes) {
-    size_t kept = 0;
-    for (size_t i = 0; i < genes->count; i++) {
+static void list_usable(cd_genes *genes) {
+    genes->list = (cd_gene *)genes->records->data;
+    for (size_t i = 0; i < genes->records->len; i++) {
         const cd_gene *own = &genes->list[i];
         genes->has_coding |= !cd_base_range_is_empty(own->coding);
         if (!own->name)
-            genes->dropped[CD_GENES_NAMELESS]++;
+            genes->counts[CD_GENES_NAMELESS]++;
         else if (own->strand == '?')
-            genes->dropped[CD_GENES_UNKNOWN_STRAND]++;
+            genes->counts[CD_GENES_UNKNOWN_STRAND]++;
         else
-            genes->list[kept++] = *own;
+            genes->list[genes->count++] = *own;
     }
-    genes->count = kept;
 }
 
 static int compare_places(const void *first, const void *second) {
@@ -92,7 +91,7 @@ static bool fail_on_type(const cd_genes *genes, const char *type, const cd_names
     g_autoptr(GString) list = g_string_new("");
     for (size_t i = 0; i < MIN(cd_names_count(present), SHOWN); i++)
         g_string_append_printf(list, "%s%.40s", i ? ", " : "", cd_names_at(present, i));
-    return cd_fail("%s has no gene of type '%s'; its types are %s%s", genes->file->source, type,
+    return cd_fail("%s has no gene of type '%s'; its types are %s%s", genes->source, type,
                    list->str, cd_names_count(present) > SHOWN ? " and more" : "");
 }
 
@@ -106,7 +105,7 @@ static bool keep_types(cd_genes *genes, const char *list) {
         cd_names_add(present, type);
         if (g_strv_contains((const char *const *)types, type)) genes->list[kept++] = genes->list[i];
     }
-    genes->dropped[CD_GENES_OTHER_TYPE] = genes->count - kept;
+    genes->counts[CD_GENES_OTHER_TYPE] = genes->count - kept;
     genes->count = kept;
     for (char **type = types; *type; type++)
         if (cd_names_find(present, *type) == CD_NONE) return fail_on_type(genes, *type, present);
@@ -130,18 +129,18 @@ static char *name_of_accession(const char *accession) {
     return NULL;
 }
 
-static size_t *match_chromosomes(const cd_transcripts *file, const cd_header *header) {
+static size_t *match_chromosomes(const cd_genes *genes, const cd_header *header) {
     g_autoptr(cd_names) names = cd_names_new();
-    for (size_t i = 0; i < cd_names_count(file->chromosomes); i++) {
-        const char *name = cd_names_at(file->chromosomes, i);
-        g_autofree char *alias = g_strdup(g_hash_table_lookup(file->aliases, name));
+    for (size_t i = 0; i < cd_names_count(genes->chromosomes); i++) {
+        const char *name = cd_names_at(genes->chromosomes, i);
+        g_autofree char *alias = g_strdup(g_hash_table_lookup(genes->aliases, name));
         if (!alias) alias = name_of_accession(name);
         bool renamed = alias && cd_names_find(header->chromosomes, name) == CD_NONE &&
-                       cd_names_find(file->chromosomes, alias) == CD_NONE &&
+                       cd_names_find(genes->chromosomes, alias) == CD_NONE &&
                        cd_names_find(names, alias) == CD_NONE;
         cd_names_add(names, renamed ? alias : name);
     }
-    return cd_chromosomes_match(names, file->source, header->chromosomes, "the stream");
+    return cd_chromosomes_match(names, genes->source, header->chromosomes, "the stream");
 }
 
 static bool is_preferred(const cd_gene *a, const cd_gene *b, const cd_header *header) {
@@ -156,25 +155,25 @@ static bool is_preferred(const cd_gene *a, const cd_gene *b, const cd_header *he
 }
 
 static bool move_to_header(cd_genes *genes, const cd_header *header) {
-    g_autofree size_t *matches = match_chromosomes(genes->file, header);
+    g_autofree size_t *matches = match_chromosomes(genes, header);
     if (!matches) return false;
     size_t kept = 0;
     for (size_t i = 0; i < genes->count; i++) {
         cd_gene gene = genes->list[i];
         gene.chromosome = matches[gene.chromosome];
         if (gene.chromosome == CD_NONE) {
-            genes->dropped[CD_GENES_ELSEWHERE]++;
+            genes->counts[CD_GENES_ELSEWHERE]++;
             continue;
         }
         int64_t length = g_array_index(header->lengths, int64_t, gene.chromosome);
         if (length > 0 && cd_gene_tss(&gene) >= length)
-            genes->dropped[CD_GENES_PAST_END]++;
+            genes->counts[CD_GENES_PAST_END]++;
         else
             genes->list[kept++] = gene;
     }
     genes->count = kept;
-    return cd_intervals_check_assembly(genes->file->source, "genes",
-                                       genes->dropped[CD_GENES_PAST_END], kept);
+    return cd_intervals_check_assembly(genes->source, "genes", genes->counts[CD_GENES_PAST_END],
+                                       kept);
 }
 
 static void keep_one_locus(cd_genes *genes, const cd_header *header) {
@@ -187,7 +186,7 @@ static void keep_one_locus(cd_genes *genes, const cd_header *header) {
         else if (is_preferred(locus, &genes->list[kept - 1], header))
             genes->list[kept - 1] = *locus;
     }
-    genes->dropped[CD_GENES_FURTHER_LOCUS] = genes->count - kept;
+    genes->counts[CD_GENES_FURTHER_LOCUS] = genes->count - kept;
     genes->count = kept;
 }
 
@@ -214,20 +213,30 @@ const char *cd_genes_other_title(const cd_genes *genes) {
         cd_names_add(others, gene->other_id);
         count++;
     }
-    return count < cd_names_count(others) * MOST_SHARING ? genes->file->other_title : NULL;
+    return count < cd_names_count(others) * MOST_SHARING ? genes->other_title : NULL;
 }
 
 cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice) {
-    g_autoptr(cd_genes) genes = g_new0(cd_genes, 1);
-    genes->file = cd_transcripts_read(path, choice->id);
-    if (!genes->file) return NULL;
-    const char *source = genes->file->source;
-    genes->list = (cd_gene *)genes->file->list->data;
-    genes->count = genes->file->list->len;
+    g_autoptr(cd_lines) lines = cd_lines_open(path);
+    if (!lines) return NULL;
+    g_autoptr(cd_genes) genes = g_new(cd_genes, 1);
+    *genes = (cd_genes){
+        .source = g_strdup(cd_lines_name(lines)),
+        .records = g_array_new(false, false, sizeof(cd_gene)),
+        .chromosomes = cd_names_new(),
+        .aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .texts = g_string_chunk_new(1 << 16),
+    };
+    cd_bed_fields fields;
+    cd_read status = cd_bed_next(lines, CD_BED_FIELDS, &fields);
+    if (status == CD_READ_FAILED) return NULL;
+    if (status == CD_READ_OK && !cd_transcripts_read(genes, lines, &fields, choice->id))
+        return NULL;
+    if (genes->records->len == 0) return cd_fail_null("%s holds no genes", genes->source);
 
-    drop_unusable(genes);
+    list_usable(genes);
     if (genes->count == 0)
-        return cd_fail_null("%s has no gene with a strand and the identifier '%s'", source,
+        return cd_fail_null("%s has no gene with a strand and the identifier '%s'", genes->source,
                             choice->id ? choice->id : "gene_name");
     merge_loci(genes, choice->merge);
     if (choice->types && !keep_types(genes, choice->types)) return NULL;
@@ -237,8 +246,24 @@ cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice) {
 bool cd_genes_match(cd_genes *genes, const cd_header *header) {
     if (!move_to_header(genes, header)) return false;
     if (genes->count == 0)
-        return cd_fail("no gene of %s lies on the stream's chromosomes", genes->file->source);
+        return cd_fail("no gene of %s lies on the stream's chromosomes", genes->source);
     keep_one_locus(genes, header);
     index_chromosomes(genes, cd_names_count(header->chromosomes));
+    genes->counts[CD_GENES_KEPT] = genes->count;
     return true;
+}
+
+void cd_genes_report(const cd_genes *genes, cd_header *header) {
+    static const char *const reasons[CD_GENES_OUTCOMES] = {
+        "genes kept",
+        "masked",
+        "outside the bins",
+        "records without the identifier",
+        "records of unknown strand",
+        "of other types",
+        "on other chromosomes",
+        "past a chromosome's end",
+        "further loci of a name",
+    };
+    cd_header_report(header, genes->source, reasons, genes->counts, CD_GENES_OUTCOMES);
 }

@@ -1,4 +1,5 @@
-/* Genes from an annotation file: one for each name, on a stream's chromosomes.
+/* Genes from an annotation file: one for each name, on a stream's chromosomes. Coordinates are
+ * zero-based and half-open, whatever the file's.
  *
  * Transcripts of one name that overlap on one strand make a locus, which spans them all, so its TSS
  * is their most 5'. Of a name's loci the gene is that on the longest chromosome (which prefers
@@ -6,41 +7,77 @@
 #ifndef CD_FORMATS_GENES_H
 #define CD_FORMATS_GENES_H
 
-#include "formats/genome/transcripts.h"
-
-typedef cd_transcript cd_gene; /* it has a name and a strand, and the header's chromosome */
+#include "stream/header.h"
 
 typedef struct {
-    const char *id;    /* see cd_transcripts_read() */
+    int64_t start, end; /* empty when they are equal */
+} cd_base_range;
+
+static inline bool cd_base_range_is_empty(cd_base_range range) { return range.start == range.end; }
+
+static inline cd_base_range cd_base_range_cover(cd_base_range first, cd_base_range second) {
+    if (cd_base_range_is_empty(first)) return second;
+    if (cd_base_range_is_empty(second)) return first;
+    return (cd_base_range){MIN(first.start, second.start), MAX(first.end, second.end)};
+}
+
+/* A transcript or a gene record while the file is read, and then a locus. One that is kept has a
+ * name and a strand and, once it is matched, the header's chromosome. */
+typedef struct {
+    const char *name;     /* NULL when the file gives it none of the kind asked for */
+    const char *other_id; /* a second identifier; or NULL */
+    const char *type;     /* such as protein_coding; or NULL */
+    size_t chromosome;
+    cd_base_range body;
+    cd_base_range coding; /* from the start codon through the stop codon, introns included */
+    char strand;          /* '+' or '-'; '?' where a GFF3 file says that it is unknown */
+    size_t line;          /* where it first appears */
+} cd_gene;
+
+typedef struct {
+    /* What names a transcript: NULL or "gene_name", "gene_id", "transcript_id", another attribute
+     * of GTF or GFF3, or in the other formats a column's number. */
+    const char *id;
     const char *types; /* a comma list of types to keep; NULL keeps all */
     bool merge;        /* overlapping transcripts are one gene whatever their names */
 } cd_gene_choice;
 
-/* What was left out: genes, but for the first two, which are transcripts or gene records. */
-enum {
+/* What became of the genes. Only the caller can count those that are masked or outside the bins.
+ * Those without a name or a strand are transcripts or gene records. */
+typedef enum {
+    CD_GENES_KEPT,
+    CD_GENES_MASKED,
+    CD_GENES_OUTSIDE_BINS,
     CD_GENES_NAMELESS,
     CD_GENES_UNKNOWN_STRAND,
     CD_GENES_OTHER_TYPE,
     CD_GENES_ELSEWHERE,
     CD_GENES_PAST_END,
     CD_GENES_FURTHER_LOCUS,
-    CD_GENES_REASONS
-};
-extern const char *const cd_genes_reasons[CD_GENES_REASONS];
+    CD_GENES_OUTCOMES
+} cd_gene_outcome;
 
 typedef struct {
+    char *source;
     cd_gene *list; /* by chromosome, then by TSS, then in the file's order */
     size_t count;
     size_t *first;   /* for each chromosome and one more, its first gene */
     bool has_coding; /* the file marks some coding region */
-    uint64_t dropped[CD_GENES_REASONS];
-    cd_transcripts *file;
+    uint64_t counts[CD_GENES_OUTCOMES];
+    /* From the readers: */
+    GArray *records; /* cd_gene; `list` is made in their place */
+    cd_names *chromosomes;
+    GHashTable *aliases;     /* the plain names that a GFF3 file gives to RefSeq accessions */
+    const char *other_title; /* what the second identifiers are */
+    GStringChunk *texts;
 } cd_genes;
 
-/* Reading makes the loci. Matching moves them to the header's chromosomes, keeps one for each name
- * and puts them in order. Both fail when no gene is left. */
+/* Reading makes the loci of GTF, GFF3, BED, genePred, refGene or refFlat. Matching moves them to
+ * the header's chromosomes, keeps one for each name and puts them in order. Both fail when no gene
+ * is left. */
 cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice);
 bool cd_genes_match(cd_genes *genes, const cd_header *header);
+void cd_genes_report(const cd_genes *genes, cd_header *header); /* their counts */
 void cd_genes_free(cd_genes *genes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_genes, cd_genes_free)
 

@@ -12,7 +12,7 @@ enum { CHROMOSOME, KIND = 2, START, END, STRAND = 6, ATTRIBUTES = 8, COLUMNS };
 
 typedef struct feature feature;
 struct feature {
-    cd_transcript own;
+    cd_gene own;
     const char *id; /* a gene's stable identifier, or a transcript's */
     const char *gene_id, *symbol;
     feature *parent;
@@ -22,7 +22,7 @@ struct feature {
 };
 
 typedef struct {
-    cd_transcripts *transcripts;
+    cd_genes *genes;
     const cd_lines *lines;
     const char *id;      /* the attribute that names genes; NULL for their symbols */
     GPtrArray *features; /* in order of appearance */
@@ -30,7 +30,7 @@ typedef struct {
     GString *key;
     bool gff3;
     cd_bed_fields *fields; /* of the present line */
-    cd_transcript place;   /* likewise */
+    cd_gene place;         /* likewise */
 } gff_parser;
 
 typedef struct {
@@ -69,7 +69,7 @@ static const char *keep_attribute(const gff_parser *file, const char *const *nam
     if (!found.text) return NULL;
     g_autofree char *plain =
         file->gff3 ? g_uri_unescape_segment(found.text, found.text + found.length, "\t\n\r") : NULL;
-    return g_string_chunk_insert_len(file->transcripts->texts, plain ? plain : found.text,
+    return g_string_chunk_insert_len(file->genes->texts, plain ? plain : found.text,
                                      plain ? -1 : (gssize)found.length);
 }
 #define KEEP_ATTRIBUTE(file, ...) keep_attribute(file, (const char *const[]){__VA_ARGS__, NULL})
@@ -131,7 +131,7 @@ static bool add_gtf_line(gff_parser *file) {
 static void note_alias(const gff_parser *file) {
     value genome = attribute(file, "genome"), name = attribute(file, "chromosome");
     if (!genome.text || !name.text || !g_str_has_prefix(genome.text, "chromosome")) return;
-    g_hash_table_insert(file->transcripts->aliases, g_strdup(file->fields->text[CHROMOSOME]),
+    g_hash_table_insert(file->genes->aliases, g_strdup(file->fields->text[CHROMOSOME]),
                         g_strndup(name.text, name.length));
 }
 
@@ -170,8 +170,7 @@ static bool add_line(gff_parser *file) {
     if (!cd_bed_require(file->lines, fields, COLUMNS - file->gff3, "GTF or GFF3") ||
         !cd_bed_coordinate(file->lines, fields, START, &range->start) ||
         !cd_bed_coordinate(file->lines, fields, END, &range->end) ||
-        !cd_transcripts_place(file->transcripts, file->lines, fields, CHROMOSOME, STRAND,
-                              &file->place))
+        !cd_transcripts_place(file->genes, file->lines, fields, CHROMOSOME, STRAND, &file->place))
         return false;
     if (range->start == 0 || range->start > range->end)
         return cd_lines_fail(file->lines, "expected 1 <= start <= end, as GTF and GFF3 count");
@@ -208,14 +207,14 @@ static bool list_features(const gff_parser *file) {
     for (size_t i = 0; i < file->features->len; i++) {
         const feature *own = file->features->pdata[i], *root = root_of(own);
         if (!own->described || !root->genic || (transcripts_only && !own->transcript)) continue;
-        cd_transcript found = own->own;
+        cd_gene found = own->own;
         if (found.strand == '.')
             return cd_fail("%s, line %zu: column 7: a gene needs a strand, + or -, to have a TSS",
-                           file->transcripts->source, found.line);
+                           file->genes->source, found.line);
         found.name = name_of(file->id, own, root);
         found.other_id = other_id_of(file, own, root);
         if (root->own.type) found.type = root->own.type;
-        g_array_append_val(file->transcripts->list, found);
+        g_array_append_val(file->genes->records, found);
     }
     return true;
 }
@@ -227,13 +226,13 @@ static bool is_gff3(const cd_bed_fields *fields) {
     return attributes[strcspn(attributes, " =")] == '=' || strcmp(attributes, ".") == 0;
 }
 
-bool cd_transcripts_read_gff(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fields *fields,
+bool cd_transcripts_read_gff(cd_genes *genes, cd_lines *lines, cd_bed_fields *fields,
                              const char *id) {
     g_autoptr(GPtrArray) features = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) key = g_string_new("");
     gff_parser file = {
-        .transcripts = transcripts,
+        .genes = genes,
         .lines = lines,
         .id = g_strcmp0(id, "gene_name") == 0 ? NULL : id,
         .features = features,
@@ -242,7 +241,7 @@ bool cd_transcripts_read_gff(cd_transcripts *transcripts, cd_lines *lines, cd_be
         .gff3 = is_gff3(fields),
         .fields = fields,
     };
-    transcripts->other_title = file.id ? "gene_name" : "gene_id";
+    genes->other_title = file.id ? "gene_name" : "gene_id";
     /* GFF3 may end with sequences in FASTA. */
     cd_read status = CD_READ_OK;
     for (; status == CD_READ_OK && fields->text[0][0] != '>';

@@ -19,24 +19,12 @@ typedef struct {
 
 static const transcript_columns bed_columns = {"BED with a strand", 6, 0, 5, 1, 6, 3, 3, true};
 
-void cd_transcripts_free(cd_transcripts *transcripts) {
-    if (!transcripts) return;
-    g_free(transcripts->source);
-    cd_names_free(transcripts->chromosomes);
-    g_hash_table_unref(transcripts->aliases);
-    g_array_unref(transcripts->list);
-    g_string_chunk_free(transcripts->texts);
-    g_free(transcripts);
-}
-
-bool cd_transcripts_place(cd_transcripts *transcripts, const cd_lines *lines,
-                          const cd_bed_fields *fields, size_t chromosome_column,
-                          size_t strand_column, cd_transcript *transcript) {
+bool cd_transcripts_place(cd_genes *genes, const cd_lines *lines, const cd_bed_fields *fields,
+                          size_t chromosome_column, size_t strand_column, cd_gene *transcript) {
     if (fields->length[chromosome_column] == 0)
         return cd_lines_fail(lines, "column %zu: expected a chromosome", chromosome_column + 1);
     transcript->line = cd_lines_number(lines);
-    transcript->chromosome =
-        cd_names_add(transcripts->chromosomes, fields->text[chromosome_column]);
+    transcript->chromosome = cd_names_add(genes->chromosomes, fields->text[chromosome_column]);
     if (transcript->chromosome == CD_MAX_CHROMOSOMES)
         return cd_lines_fail(lines, "the limit is %d chromosomes", CD_MAX_CHROMOSOMES);
     return cd_bed_strand(lines, fields, strand_column, &transcript->strand);
@@ -110,22 +98,20 @@ static cd_base_range thick_part(const cd_bed_fields *fields, size_t column, cd_b
     return inside ? thick : (cd_base_range){0};
 }
 
-static const char *keep_text(cd_transcripts *transcripts, const cd_bed_fields *fields,
-                             size_t column) {
+static const char *keep_text(cd_genes *genes, const cd_bed_fields *fields, size_t column) {
     const char *text = column < fields->count ? fields->text[column] : "";
     bool missing = cd_cell_is_missing(text) || strcmp(text, ".") == 0;
-    return missing ? NULL : g_string_chunk_insert(transcripts->texts, text);
+    return missing ? NULL : g_string_chunk_insert(genes->texts, text);
 }
 
-static const char *keep_name(cd_transcripts *transcripts, const cd_bed_fields *fields,
-                             const transcript_columns *format, size_t column,
-                             const cd_transcript *own) {
-    const char *name = keep_text(transcripts, fields, column);
+static const char *keep_name(cd_genes *genes, const cd_bed_fields *fields,
+                             const transcript_columns *format, size_t column, const cd_gene *own) {
+    const char *name = keep_text(genes, fields, column);
     if (name || column != format->gene) return name;
     g_autofree char *place =
         g_strdup_printf("%s:%" PRId64 "-%" PRId64 ":%c", fields->text[format->chromosome],
                         own->body.start + 1, own->body.end, own->strand);
-    return g_string_chunk_insert(transcripts->texts, place);
+    return g_string_chunk_insert(genes->texts, place);
 }
 
 /* In BED it is the first extra column that holds words, as BED6+1 and BED12+1 have. */
@@ -138,13 +124,12 @@ static size_t other_id_column(const cd_bed_fields *fields, const transcript_colu
     return column;
 }
 
-static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
-                     const cd_bed_fields *fields, const transcript_columns *format,
-                     size_t name_column) {
-    cd_transcript own = {0};
+static bool add_line(cd_genes *genes, const cd_lines *lines, const cd_bed_fields *fields,
+                     const transcript_columns *format, size_t name_column) {
+    cd_gene own = {0};
     if (!cd_bed_require(lines, fields, format->needed, format->expected) ||
         !read_range(lines, fields, format->body, &own.body) ||
-        !cd_transcripts_place(transcripts, lines, fields, format->chromosome, format->strand, &own))
+        !cd_transcripts_place(genes, lines, fields, format->chromosome, format->strand, &own))
         return false;
     if (own.strand == '.')
         return cd_lines_fail(lines, "column %zu: a gene needs a strand, + or -, to have a TSS",
@@ -156,47 +141,27 @@ static bool add_line(cd_transcripts *transcripts, const cd_lines *lines,
         own.coding = thick_part(fields, format->coding, own.body);
     else if (!read_range(lines, fields, format->coding, &own.coding))
         return false;
-    own.name = keep_name(transcripts, fields, format, name_column, &own);
-    own.other_id = keep_text(transcripts, fields, other_id_column(fields, format, name_column));
-    g_array_append_val(transcripts->list, own);
+    own.name = keep_name(genes, fields, format, name_column, &own);
+    own.other_id = keep_text(genes, fields, other_id_column(fields, format, name_column));
+    g_array_append_val(genes->records, own);
     return true;
 }
 
-static bool read_lines(cd_transcripts *transcripts, cd_lines *lines, cd_bed_fields *fields,
-                       const char *id) {
+bool cd_transcripts_read(cd_genes *genes, cd_lines *lines, cd_bed_fields *fields, const char *id) {
     transcript_columns format = bed_columns;
     if (!find_genepred(fields, &format) && !holds_coordinates(fields, 1, 1)) {
         if (holds_coordinates(fields, 3, 1))
-            return cd_transcripts_read_gff(transcripts, lines, fields, id);
+            return cd_transcripts_read_gff(genes, lines, fields, id);
         return cd_bed_require(lines, fields, bed_columns.needed, "BED, GTF, GFF3 or genePred") &&
                cd_lines_fail(lines, "expected genes as BED, GTF, GFF3 or genePred");
     }
     size_t name_column = 0;
     if (!find_name_column(lines, &format, id, &name_column)) return false;
-    transcripts->other_title = format.bed                   ? "other_id"
-                               : name_column == format.gene ? "transcript_id"
-                                                            : "gene_name";
+    genes->other_title = format.bed                   ? "other_id"
+                         : name_column == format.gene ? "transcript_id"
+                                                      : "gene_name";
     cd_read status = CD_READ_OK;
     for (; status == CD_READ_OK; status = cd_bed_next(lines, CD_BED_FIELDS, fields))
-        if (!add_line(transcripts, lines, fields, &format, name_column)) return false;
+        if (!add_line(genes, lines, fields, &format, name_column)) return false;
     return status == CD_READ_END;
-}
-
-cd_transcripts *cd_transcripts_read(const char *path, const char *id) {
-    g_autoptr(cd_lines) lines = cd_lines_open(path);
-    if (!lines) return NULL;
-    g_autoptr(cd_transcripts) transcripts = g_new(cd_transcripts, 1);
-    *transcripts = (cd_transcripts){
-        .source = g_strdup(cd_lines_name(lines)),
-        .chromosomes = cd_names_new(),
-        .aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .list = g_array_new(false, false, sizeof(cd_transcript)),
-        .texts = g_string_chunk_new(1 << 16),
-    };
-    cd_bed_fields fields;
-    cd_read status = cd_bed_next(lines, CD_BED_FIELDS, &fields);
-    if (status == CD_READ_FAILED) return NULL;
-    if (status == CD_READ_OK && !read_lines(transcripts, lines, &fields, id)) return NULL;
-    if (transcripts->list->len == 0) return cd_fail_null("%s holds no genes", transcripts->source);
-    return g_steal_pointer(&transcripts);
 }

@@ -24,39 +24,72 @@ typedef struct {
     size_t first;  /* among all windows */
 } window_profile;
 
-/* Which parts of a gene are averaged, for which columns, and under what names. */
 typedef struct {
-    int64_t flank;
-    size_t steps[REGIONS];     /* windows in each region */
+    double total, bases;
+} weighted_sum;
+
+/* One region of one gene. */
+typedef struct {
+    cd_base_range span;
+    size_t gene; /* among those of its chromosome */
+    gene_region region;
+} gene_span;
+
+typedef struct {
+    const cd_tss_window_settings *settings;
+    const cd_header *bins;
+    cd_genes *genes;
+    cd_gene_outcome *outcomes; /* for each gene */
     GArray *profiles[REGIONS]; /* window_profile */
     size_t window_count;
     cd_header *header; /* of the output */
-} window_plan;
+    size_t other_id;   /* a column; or CD_NONE */
+    cd_source *held;   /* the genes wait, because the header tells how many the bins reached */
+
+    /* Of the sequence whose bins are passing: */
+    size_t sample, chromosome;
+    size_t first_gene, gene_count;
+    weighted_sum *sums; /* by gene, then by window */
+    bool *reached;      /* for each gene, by any bin */
+    /* The spans are in order of start. Those before `open` have ended, and those from `waiting`
+     * on have not begun. */
+    GArray *spans;
+    size_t open, waiting;
+    double end; /* of the last bin */
+} window_job;
+
+static void clear_job(window_job *job) {
+    g_free(job->outcomes);
+    for (size_t region = 0; region < REGIONS; region++) g_array_unref(job->profiles[region]);
+    cd_header_free(job->header);
+    cd_source_free(job->held);
+    g_free(job->sums);
+    g_free(job->reached);
+    g_array_unref(job->spans);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(window_job, clear_job)
 
 static const char *const region_names[REGIONS] = {"tss", "tes", "body", "cds"};
 
 /* For each column of the bins, the regions that it is averaged over, one bit each. */
 typedef unsigned region_set;
 
-static void window_plan_free(window_plan *plan) {
-    if (!plan) return;
-    for (size_t region = 0; region < REGIONS; region++) g_array_unref(plan->profiles[region]);
-    cd_header_free(plan->header);
-    g_free(plan);
+/* The number of windows in a region. */
+static size_t steps_of(const window_job *job, gene_region region) {
+    int64_t step = job->settings->step;
+    return step > 0 && region <= REGION_TES ? (size_t)(2 * job->settings->flank / step) : 1;
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(window_plan, window_plan_free)
 
 /* The region's bases, which may pass the chromosome's ends. Empty when no column uses the region,
  * and for the coding region of a gene that has none. */
-static cd_base_range region_range(const window_plan *plan, const cd_gene *gene,
-                                  gene_region region) {
-    if (plan->profiles[region]->len == 0) return (cd_base_range){0};
+static cd_base_range region_range(const window_job *job, const cd_gene *gene, gene_region region) {
+    if (job->profiles[region]->len == 0) return (cd_base_range){0};
     if (region == REGION_BODY) return gene->body;
     if (region == REGION_CDS) return gene->coding;
     /* The anchor lies between two bases, so that the strands mirror each other. */
     bool left = (gene->strand == '+') == (region == REGION_TSS);
     int64_t anchor = left ? gene->body.start : gene->body.end;
-    return (cd_base_range){anchor - plan->flank, anchor + plan->flank};
+    return (cd_base_range){anchor - job->settings->flank, anchor + job->settings->flank};
 }
 
 static bool assign_region(const cd_header *bins, const char *assignment, region_set *sets) {
@@ -95,47 +128,48 @@ static region_set *choose_regions(const cd_header *bins, const cd_tss_window_set
 }
 
 /* Bases from the anchor to the window's 5' edge. */
-static int64_t edge_of(const window_plan *plan, gene_region region, size_t step) {
-    return 2 * plan->flank / (int64_t)plan->steps[region] * (int64_t)step - plan->flank;
+static int64_t edge_of(const window_job *job, gene_region region, size_t step) {
+    int64_t flank = job->settings->flank;
+    return 2 * flank / (int64_t)steps_of(job, region) * (int64_t)step - flank;
 }
 
-static char *window_name(const window_plan *plan, const char *mark, region_set regions,
+static char *window_name(const window_job *job, const char *mark, region_set regions,
                          gene_region region, size_t step) {
     GString *name = g_string_new(mark);
     if (region != REGION_TSS && regions != 1U << region)
         g_string_append_printf(name, "_%s", region_names[region]);
-    if (plan->steps[region] > 1)
-        g_string_append_printf(name, "_%" PRId64, edge_of(plan, region, step));
+    if (steps_of(job, region) > 1)
+        g_string_append_printf(name, "_%" PRId64, edge_of(job, region, step));
     return g_string_free(name, false);
 }
 
-static bool add_window(window_plan *plan, const cd_header *bins, const region_set *sets,
-                       size_t column, gene_region region, size_t step) {
-    const cd_column *mark = &bins->columns[column];
-    g_autofree char *name = window_name(plan, mark->name, sets[column], region, step);
-    if (cd_header_find(plan->header, name) != CD_NONE)
+static bool add_window(window_job *job, const region_set *sets, size_t column, gene_region region,
+                       size_t step) {
+    const cd_column *mark = &job->bins->columns[column];
+    g_autofree char *name = window_name(job, mark->name, sets[column], region, step);
+    if (cd_header_find(job->header, name) != CD_NONE)
         return cd_fail("two columns would be named %s; rename one, or leave it out with -c", name);
-    if (plan->header->column_count == CD_MAX_COLUMNS)
+    if (job->header->column_count == CD_MAX_COLUMNS)
         return cd_fail_usage("the windows pass the limit of %d columns; raise --step",
                              CD_MAX_COLUMNS);
 
     cd_role role = mark->role == CD_ROLE_CONTROL ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL;
-    size_t index = cd_header_put_as(plan->header, mark, name, role);
-    plan->header->columns[index].type = CD_REAL;
-    cd_attributes *attributes = &plan->header->columns[index].attributes;
+    size_t index = cd_header_put_as(job->header, mark, name, role);
+    job->header->columns[index].type = CD_REAL;
+    cd_attributes *attributes = &job->header->columns[index].attributes;
     attributes->mark = g_intern_string(mark->name);
     attributes->region = g_intern_string(region_names[region]);
     if (region == REGION_TSS || region == REGION_TES) {
-        int64_t twice = edge_of(plan, region, step) + edge_of(plan, region, step + 1);
+        int64_t twice = edge_of(job, region, step) + edge_of(job, region, step + 1);
         attributes->offset = trunc((double)twice / 2);
     }
-    size_t control = control_of(bins, column);
+    size_t control = control_of(job->bins, column);
     if (control != CD_NONE) {
         g_autofree char *control_name =
-            window_name(plan, bins->columns[control].name, sets[control], region, step);
+            window_name(job, job->bins->columns[control].name, sets[control], region, step);
         attributes->control = g_intern_string(control_name);
     }
-    plan->window_count++;
+    job->window_count++;
     return true;
 }
 
@@ -152,93 +186,54 @@ static cd_header *header_of_genes(const cd_header *bins) {
     return header;
 }
 
-static window_plan *window_plan_new(const cd_header *bins, const cd_tss_window_settings *settings) {
-    g_autofree region_set *sets = choose_regions(bins, settings);
-    if (!sets) return NULL;
-    g_autoptr(window_plan) plan = g_new0(window_plan, 1);
-    plan->flank = settings->flank;
-    plan->header = header_of_genes(bins);
-    for (size_t region = 0; region < REGIONS; region++) {
-        bool stepped = settings->step > 0 && region <= REGION_TES;
-        plan->steps[region] = stepped ? (size_t)(2 * settings->flank / settings->step) : 1;
-        plan->profiles[region] = g_array_new(false, false, sizeof(window_profile));
-    }
-    for (size_t column = 0; column < bins->column_count; column++) {
+static bool plan_windows(window_job *job) {
+    g_autofree region_set *sets = choose_regions(job->bins, job->settings);
+    if (!sets) return false;
+    for (size_t column = 0; column < job->bins->column_count; column++) {
         for (gene_region region = 0; region < REGIONS; region++) {
             if (!(sets[column] & 1U << region)) continue;
-            window_profile profile = {column, plan->window_count};
-            g_array_append_val(plan->profiles[region], profile);
-            for (size_t step = 0; step < plan->steps[region]; step++)
-                if (!add_window(plan, bins, sets, column, region, step)) return NULL;
+            window_profile profile = {column, job->window_count};
+            g_array_append_val(job->profiles[region], profile);
+            for (size_t step = 0; step < steps_of(job, region); step++)
+                if (!add_window(job, sets, column, region, step)) return false;
         }
     }
-    return g_steal_pointer(&plan);
+    return true;
 }
-
-typedef struct {
-    double total, bases;
-} weighted_sum;
-
-/* One region of one gene. */
-typedef struct {
-    cd_base_range span;
-    size_t gene;
-    gene_region region;
-} gene_span;
-
-/* The sums over the windows of one sequence's genes. */
-typedef struct {
-    const window_plan *plan;
-    const cd_header *bins;
-    const cd_gene *genes;
-    weighted_sum *windows; /* by gene, then by window */
-    bool *reached;         /* for each gene, by any bin */
-    /* The spans are in order of start. Those before `open` have ended, and those from `waiting`
-     * on have not begun. */
-    GArray *spans;
-    size_t open, waiting;
-    double end; /* of the last bin */
-} window_sums;
-
-/* The bins of a block that meet one span. */
-typedef struct {
-    const double *starts, *ends, *values;
-    size_t count;
-} covered_bins;
 
 static int compare_spans(const void *first, const void *second) {
     const gene_span *a = first, *b = second;
     return (a->span.start > b->span.start) - (a->span.start < b->span.start);
 }
 
-static window_sums *window_sums_new(const window_plan *plan, const cd_header *bins,
-                                    const cd_gene *genes, size_t count) {
-    window_sums *sums = g_new(window_sums, 1);
-    *sums = (window_sums){
-        .plan = plan,
-        .bins = bins,
-        .genes = genes,
-        .windows = g_new0(weighted_sum, count * plan->window_count),
-        .reached = g_new0(bool, count),
-        .spans = g_array_new(false, false, sizeof(gene_span)),
-    };
-    for (size_t gene = 0; gene < count; gene++) {
+static void start_sequence(window_job *job, const cd_block *block) {
+    job->sample = block->sample;
+    job->chromosome = block->chromosome;
+    job->first_gene = job->genes->first[block->chromosome];
+    job->gene_count = job->genes->first[block->chromosome + 1] - job->first_gene;
+    g_free(job->sums);
+    g_free(job->reached);
+    job->sums = g_new0(weighted_sum, job->gene_count * job->window_count);
+    job->reached = g_new0(bool, job->gene_count);
+    job->open = job->waiting = 0;
+    job->end = 0;
+    g_array_set_size(job->spans, 0);
+    const cd_gene *genes = job->genes->list + job->first_gene;
+    for (size_t gene = 0; gene < job->gene_count; gene++) {
         for (gene_region region = 0; region < REGIONS; region++) {
-            gene_span own = {region_range(plan, &genes[gene], region), gene, region};
-            if (!cd_base_range_is_empty(own.span)) g_array_append_val(sums->spans, own);
+            gene_span own = {region_range(job, &genes[gene], region), gene, region};
+            if (!cd_base_range_is_empty(own.span)) g_array_append_val(job->spans, own);
         }
     }
-    g_array_sort(sums->spans, compare_spans);
-    return sums;
+    g_array_sort(job->spans, compare_spans);
+    cd_progress("%s", cd_names_at(job->bins->chromosomes, block->chromosome));
 }
 
-static void window_sums_free(window_sums *sums) {
-    if (!sums) return;
-    g_free(sums->windows);
-    g_free(sums->reached);
-    g_array_unref(sums->spans);
-    g_free(sums);
-}
+/* The bins of a block that meet one span. */
+typedef struct {
+    const double *starts, *ends, *values;
+    size_t count;
+} covered_bins;
 
 /* The number of ascending values that are at most `limit`. */
 static size_t count_up_to(const double *values, size_t count, double limit) {
@@ -267,66 +262,34 @@ static void add_profile(const covered_bins *bins, cd_base_range span, size_t ste
 }
 
 /* Only the bins under the span are unpacked, which for promoters is a few in a hundred. */
-static void add_span(window_sums *sums, const gene_span *own, cd_block *block, const double *starts,
+static void add_span(window_job *job, const gene_span *own, cd_block *block, const double *starts,
                      const double *ends) {
     size_t first = count_up_to(ends, block->count, (double)own->span.start);
     size_t end = count_up_to(starts, block->count, (double)own->span.end - 1);
     if (first >= end) return;
-    sums->reached[own->gene] = true;
+    job->reached[own->gene] = true;
 
     double values[CD_BLOCK_RECORDS];
     covered_bins bins = {starts + first, ends + first, values, end - first};
-    const window_plan *plan = sums->plan;
-    const GArray *profiles = plan->profiles[own->region];
+    const GArray *profiles = job->profiles[own->region];
     for (size_t i = 0; i < profiles->len; i++) {
         window_profile profile = g_array_index(profiles, window_profile, i);
         const cd_packed *packed = cd_block_packed(block, profile.column);
         CD_SIMD_PICK(cd_packing_unpack)(packed, first, bins.count, values);
-        add_profile(&bins, own->span, plan->steps[own->region],
-                    sums->genes[own->gene].strand == '-',
-                    sums->windows + own->gene * plan->window_count + profile.first);
+        add_profile(&bins, own->span, steps_of(job, own->region),
+                    job->genes->list[job->first_gene + own->gene].strand == '-',
+                    job->sums + own->gene * job->window_count + profile.first);
     }
 }
 
-static bool check_apart(window_sums *sums, const cd_block *block, const double *starts,
+static bool check_apart(window_job *job, const cd_block *block, const double *starts,
                         const double *ends) {
-    for (size_t i = 0; i < block->count; sums->end = ends[i++])
-        if (starts[i] < sums->end)
+    for (size_t i = 0; i < block->count; job->end = ends[i++])
+        if (starts[i] < job->end)
             return cd_fail("records overlap at %s:%.0f, so they are no bins; run chromdom bin",
-                           cd_names_at(sums->bins->chromosomes, block->chromosome), starts[i]);
+                           cd_names_at(job->bins->chromosomes, block->chromosome), starts[i]);
     return true;
 }
-
-static bool window_sums_add(window_sums *sums, cd_block *block) {
-    if (sums->open == sums->spans->len) return true;
-    const double *starts = cd_block_numbers(block, cd_header_role(sums->bins, CD_ROLE_START));
-    const double *ends = cd_block_numbers(block, cd_header_role(sums->bins, CD_ROLE_END));
-    if (sums->bins->kind == CD_KIND_ROWS && !check_apart(sums, block, starts, ends)) return false;
-
-    gene_span *spans = (gene_span *)sums->spans->data;
-    int64_t end = (int64_t)ends[block->count - 1];
-    while (sums->waiting < sums->spans->len && spans[sums->waiting].span.start < end)
-        sums->waiting++;
-    for (size_t i = sums->open; i < sums->waiting; i++) {
-        add_span(sums, &spans[i], block, starts, ends);
-        if (spans[i].span.end <= end) spans[i] = spans[sums->open++];
-    }
-    return true;
-}
-
-typedef enum { KEPT, MASKED, UNREACHED, STATUSES } gene_status;
-
-/* The genes are held, because the header tells how many the bins reached. */
-typedef struct {
-    const window_plan *plan;
-    const cd_genes *genes;
-    gene_status *statuses; /* for each gene */
-    size_t other_id;       /* a column; or CD_NONE */
-    const cd_header *bins;
-    cd_source *held;
-    size_t sample, chromosome; /* of the bins that are passing */
-    window_sums *sums;         /* of that sequence; NULL before the first */
-} window_job;
 
 static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
     if (!settings->genes) return cd_fail_usage("give the genes, with --genes FILE");
@@ -347,31 +310,32 @@ static bool check_bins(const cd_header *bins) {
            cd_fail("the stream holds segments, not bins; give the output of chromdom bin");
 }
 
-static bool is_masked(const window_job *job, const cd_gene *gene, const cd_intervals *mask,
-                      double most) {
-    int64_t length = g_array_index(job->plan->header->lengths, int64_t, gene->chromosome);
+static bool is_masked(const window_job *job, const cd_gene *gene, const cd_intervals *mask) {
+    int64_t length = g_array_index(job->header->lengths, int64_t, gene->chromosome);
     for (gene_region region = 0; region < REGIONS; region++) {
-        cd_base_range span = region_range(job->plan, gene, region);
+        cd_base_range span = region_range(job, gene, region);
         int64_t start = MAX(span.start, 0), end = length > 0 ? MIN(span.end, length) : span.end;
         int64_t masked = cd_intervals_overlap(mask, gene->chromosome, start, end);
-        if (masked > 0 && (double)masked / (double)(end - start) > most) return true;
+        if (masked > 0 && (double)masked / (double)(end - start) > job->settings->max_masked)
+            return true;
     }
     return false;
 }
 
-static bool apply_mask(window_job *job, const cd_tss_window_settings *settings) {
-    g_autoptr(cd_intervals) mask = NULL;
-    if (settings->mask && !(mask = cd_intervals_read_for(settings->mask, job->plan->header)))
-        return false;
+static bool apply_mask(window_job *job) {
+    const char *path = job->settings->mask;
+    g_autoptr(cd_intervals) mask = path ? cd_intervals_read_for(path, job->header) : NULL;
+    if (path && !mask) return false;
+    job->outcomes = g_new(cd_gene_outcome, job->genes->count);
     for (size_t i = 0; i < job->genes->count; i++) {
-        bool masked = mask && is_masked(job, &job->genes->list[i], mask, settings->max_masked);
-        job->statuses[i] = masked ? MASKED : UNREACHED;
+        bool masked = mask && is_masked(job, &job->genes->list[i], mask);
+        job->outcomes[i] = masked ? CD_GENES_MASKED : CD_GENES_OUTSIDE_BINS;
     }
     return true;
 }
 
 static void fill_block(const window_job *job, const size_t *rows, cd_block *block) {
-    const cd_gene *genes = job->sums->genes;
+    const cd_gene *genes = job->genes->list + job->first_gene;
     const char *texts[CD_BLOCK_RECORDS];
     for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].name;
     cd_block_put_texts(block, GENE_NAME, texts);
@@ -390,10 +354,10 @@ static void fill_block(const window_job *job, const size_t *rows, cd_block *bloc
         ends[i] = (double)genes[rows[i]].body.end;
         sites[i] = (double)cd_gene_tss(&genes[rows[i]]);
     }
-    for (size_t window = 0; window < job->plan->window_count; window++) {
+    for (size_t window = 0; window < job->window_count; window++) {
         double *means = cd_block_put_numbers(block, GENE_COLUMNS + window);
         for (size_t i = 0; i < block->count; i++) {
-            weighted_sum sum = job->sums->windows[rows[i] * job->plan->window_count + window];
+            weighted_sum sum = job->sums[rows[i] * job->window_count + window];
             means[i] = sum.bases > 0 ? sum.total / sum.bases : NAN;
         }
     }
@@ -401,13 +365,12 @@ static void fill_block(const window_job *job, const size_t *rows, cd_block *bloc
 
 /* Holds the genes of the sequence whose bins have all passed. */
 static bool finish_sequence(window_job *job) {
-    if (!job->sums) return true;
-    size_t first = job->genes->first[job->chromosome];
-    size_t count = job->genes->first[job->chromosome + 1] - first, kept = 0;
-    g_autofree size_t *rows = g_new(size_t, count);
-    for (size_t gene = 0; gene < count; gene++) {
-        if (job->statuses[first + gene] == MASKED || !job->sums->reached[gene]) continue;
-        job->statuses[first + gene] = KEPT;
+    cd_gene_outcome *outcomes = job->outcomes + job->first_gene;
+    g_autofree size_t *rows = g_new(size_t, job->gene_count);
+    size_t kept = 0;
+    for (size_t gene = 0; gene < job->gene_count; gene++) {
+        if (outcomes[gene] == CD_GENES_MASKED || !job->reached[gene]) continue;
+        outcomes[gene] = CD_GENES_KEPT;
         rows[kept++] = gene;
     }
     g_autoptr(cd_block) block = cd_block_new();
@@ -421,52 +384,50 @@ static bool finish_sequence(window_job *job) {
 
 static bool add_bins(cd_block *block, void *context) {
     window_job *job = context;
-    if (!job->sums || block->sample != job->sample || block->chromosome != job->chromosome) {
+    if (block->sample != job->sample || block->chromosome != job->chromosome) {
         if (!finish_sequence(job)) return false;
-        window_sums_free(job->sums);
-        job->sample = block->sample;
-        job->chromosome = block->chromosome;
-        const size_t *first = &job->genes->first[block->chromosome];
-        job->sums =
-            window_sums_new(job->plan, job->bins, job->genes->list + first[0], first[1] - first[0]);
-        cd_progress("%s", cd_names_at(job->bins->chromosomes, block->chromosome));
+        start_sequence(job, block);
     }
-    return window_sums_add(job->sums, block);
-}
+    if (job->open == job->spans->len) return true;
+    const double *starts = cd_block_numbers(block, cd_header_role(job->bins, CD_ROLE_START));
+    const double *ends = cd_block_numbers(block, cd_header_role(job->bins, CD_ROLE_END));
+    if (job->bins->kind == CD_KIND_ROWS && !check_apart(job, block, starts, ends)) return false;
 
-static bool average_bins(window_job *job, cd_source *bins) {
-    bool done = cd_source_each(bins, add_bins, job) && finish_sequence(job);
-    g_clear_pointer(&job->sums, window_sums_free);
-    cd_progress_end();
-    return done;
+    gene_span *spans = (gene_span *)job->spans->data;
+    int64_t end = (int64_t)ends[block->count - 1];
+    while (job->waiting < job->spans->len && spans[job->waiting].span.start < end) job->waiting++;
+    for (size_t i = job->open; i < job->waiting; i++) {
+        add_span(job, &spans[i], block, starts, ends);
+        if (spans[i].span.end <= end) spans[i] = spans[job->open++];
+    }
+    return true;
 }
 
 /* Isoforms under names of their own look like a run of alike genes, and so like a domain. */
-static void note_isoforms(const window_job *job, const cd_gene_choice *choice, uint64_t kept) {
+static void note_isoforms(const window_job *job) {
     enum { ONE_IN = 20 };
     const cd_gene *genes = job->genes->list;
     size_t shared = 0;
     for (size_t i = 1; i < job->genes->count; i++)
-        shared += job->statuses[i] == KEPT && genes[i].chromosome == genes[i - 1].chromosome &&
+        shared += job->outcomes[i] == CD_GENES_KEPT &&
+                  genes[i].chromosome == genes[i - 1].chromosome &&
                   cd_gene_tss(&genes[i]) == cd_gene_tss(&genes[i - 1]);
-    if (shared * ONE_IN > kept && !choice->id && !choice->merge)
+    const cd_gene_choice *choice = &job->settings->choice;
+    if (shared * ONE_IN > job->genes->counts[CD_GENES_KEPT] && !choice->id && !choice->merge)
         cd_say("%zu names repeat another's TSS, as transcripts do; --merge joins them into genes",
                shared);
 }
 
-static bool report_genes(const window_job *job, const cd_gene_choice *choice) {
-    const char *reasons[STATUSES + CD_GENES_REASONS] = {"genes kept", "masked", "outside the bins"};
-    uint64_t counts[STATUSES + CD_GENES_REASONS] = {0};
-    for (size_t i = 0; i < job->genes->count; i++) counts[job->statuses[i]]++;
-    memcpy(reasons + STATUSES, cd_genes_reasons, sizeof cd_genes_reasons);
-    memcpy(counts + STATUSES, job->genes->dropped, sizeof job->genes->dropped);
-    const char *source = job->genes->file->source;
-    if (counts[KEPT] == 0)
+static bool report_genes(const window_job *job) {
+    uint64_t *counts = job->genes->counts;
+    counts[CD_GENES_KEPT] = 0;
+    for (size_t i = 0; i < job->genes->count; i++) counts[job->outcomes[i]]++;
+    if (counts[CD_GENES_KEPT] == 0)
         return cd_fail("no gene of %s is left: %" PRIu64 " lie outside the bins, and %" PRIu64
                        " are masked",
-                       source, counts[UNREACHED], counts[MASKED]);
-    cd_header_report(job->plan->header, source, reasons, counts, G_N_ELEMENTS(counts));
-    note_isoforms(job, choice, counts[KEPT]);
+                       job->genes->source, counts[CD_GENES_OUTSIDE_BINS], counts[CD_GENES_MASKED]);
+    cd_genes_report(job->genes, job->header);
+    note_isoforms(job);
     return true;
 }
 
@@ -486,19 +447,24 @@ bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) 
     if (!genes) return false;
     g_autoptr(cd_source) bins = cd_source_open(call->input);
     if (!bins || !check_bins(bins->header)) return false;
-    g_autoptr(window_plan) plan = window_plan_new(bins->header, settings);
-    if (!plan || !cd_genes_match(genes, plan->header)) return false;
-    if (plan->profiles[REGION_CDS]->len > 0 && !genes->has_coding)
+
+    g_auto(window_job) job = {.settings = settings,
+                              .bins = bins->header,
+                              .genes = genes,
+                              .header = header_of_genes(bins->header),
+                              .held = cd_source_new(NULL, CD_SOURCE_MEMORY),
+                              .sample = CD_NONE,
+                              .spans = g_array_new(false, false, sizeof(gene_span))};
+    job.held->compress = true;
+    for (size_t region = 0; region < REGIONS; region++)
+        job.profiles[region] = g_array_new(false, false, sizeof(window_profile));
+    if (!plan_windows(&job) || !cd_genes_match(genes, job.header)) return false;
+    if (job.profiles[REGION_CDS]->len > 0 && !genes->has_coding)
         return cd_fail(
             "%s marks no coding regions; use =body, or give GTF, GFF3, BED12 or genePred",
-            genes->file->source);
-
-    g_autofree gene_status *statuses = g_new(gene_status, genes->count);
-    g_autoptr(cd_source) held = cd_source_new(NULL, CD_SOURCE_MEMORY);
-    held->compress = true;
-    window_job job = {plan,         genes,       statuses, add_other_id(plan->header, genes),
-                      bins->header, .held = held};
-    return apply_mask(&job, settings) && average_bins(&job, bins) &&
-           report_genes(&job, &settings->choice) &&
-           cd_source_map(call, plan->header, held, NULL, NULL);
+            genes->source);
+    job.other_id = add_other_id(job.header, genes);
+    bool done = apply_mask(&job) && cd_source_each(bins, add_bins, &job) && finish_sequence(&job);
+    cd_progress_end();
+    return done && report_genes(&job) && cd_source_map(call, job.header, job.held, NULL, NULL);
 }
