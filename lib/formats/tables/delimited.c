@@ -154,39 +154,18 @@ char *cd_delimited_width_fault(const cd_delimited *table, const cd_row *row) {
                            cd_names_at(table->titles, count));
 }
 
-cd_read cd_delimited_peek(cd_delimited *table, size_t bytes, size_t most_lines, char **text,
-                          size_t *size, size_t *line_count) {
-    for (;; bytes *= 4) {
-        cd_read status = cd_lines_peek(table->lines, bytes, text, size);
-        if (status != CD_READ_OK) return status;
-        cd_cursor whole = {*text, *text + *size, 0}, ahead = whole;
-        while (whole.at < whole.end && whole.line < most_lines &&
-               cd_cursor_pass_row(&ahead, table->dialect->separator) &&
-               (ahead.line <= most_lines || whole.line == 0))
-            whole = ahead;
-        if (whole.line == 0 && bytes < CD_MAX_LINE) continue; /* the first row goes on */
-        if (whole.line == 0) whole = ahead;                   /* the splitter will name its fault */
-        *size = (size_t)(whole.at - *text);
-        *line_count = whole.line;
-        return CD_READ_OK;
-    }
-}
-
-/* Nearly every row is one line, so the search for its end waits until a quote is left open. */
+/* Nearly every row is one line, so more are looked at only while a quote is left open. */
 static cd_read split_next(cd_delimited *table, cd_row *row, cd_split *split) {
     char *text;
-    size_t size, line_count;
-    cd_read status = cd_lines_peek(table->lines, 1, &text, &size);
-    if (status != CD_READ_OK) return status;
-    cd_cursor cursor = {text, text + size, 0};
-    if ((*split = cd_splitter_next(table->splitter, &cursor, row)) == CD_SPLIT_OPEN_QUOTE) {
-        status = cd_delimited_peek(table, size, 1, &text, &size, &line_count);
+    for (size_t wanted = 1, size;; wanted = 4 * MAX(wanted, size)) {
+        cd_read status = cd_lines_peek(table->lines, MIN(wanted, CD_MAX_LINE), &text, &size);
         if (status != CD_READ_OK) return status;
-        cursor = (cd_cursor){text, text + size, 0};
+        cd_cursor cursor = {text, text + size, 0};
         *split = cd_splitter_next(table->splitter, &cursor, row);
+        if (*split == CD_SPLIT_OPEN_QUOTE && wanted < CD_MAX_LINE) continue;
+        cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
+        return CD_READ_OK;
     }
-    cd_lines_skip(table->lines, (size_t)(cursor.at - text), cursor.line);
-    return CD_READ_OK;
 }
 
 cd_read cd_delimited_next(cd_delimited *table, cd_row *row) {

@@ -37,11 +37,6 @@ bool cd_delimited_number(const cd_delimited *table, const char *cell, double *va
 
 /* For a reader that splits the remaining lines itself, after the header: */
 
-/* As cd_lines_peek(), but shows whole rows: at least one, and no more than fit in about `bytes`
- * and in `most_lines`. */
-cd_read cd_delimited_peek(cd_delimited *table, size_t bytes, size_t most_lines, char **text,
-                          size_t *size, size_t *line_count);
-
 const cd_csv_dialect *cd_delimited_dialect(const cd_delimited *table);
 cd_holds cd_delimited_holds(const cd_delimited *table, size_t column); /* in the first rows */
 

@@ -36,41 +36,32 @@ static char *loose_form(const char *id, bool any_case) {
     return any_case ? g_ascii_strdown(id, (gssize)stem_length(id)) : g_strndup(id, stem_length(id));
 }
 
-/* Numbers the loose forms of `ids` in `forms`, and returns each id's number. */
-static size_t *number_forms(const cd_names *ids, bool any_case, cd_names *forms) {
-    size_t *numbers = g_new(size_t, cd_names_count(ids));
+/* For each loose form, the one id that has it, from 1; or SEVERAL. */
+static GHashTable *index_by_form(const cd_names *ids, bool any_case) {
+    GHashTable *owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < cd_names_count(ids); i++) {
-        g_autofree char *form = loose_form(cd_names_at(ids, i), any_case);
-        numbers[i] = cd_names_add(forms, form);
+        char *form = loose_form(cd_names_at(ids, i), any_case);
+        size_t owner = g_hash_table_contains(owners, form) ? SEVERAL : i + 1;
+        g_hash_table_insert(owners, form, GSIZE_TO_POINTER(owner));
     }
-    return numbers;
-}
-
-/* For each form, the one id that has it, or SEVERAL, or CD_NONE. */
-static size_t *find_owners(const size_t *numbers, size_t count, const cd_names *forms) {
-    size_t *owners = g_new(size_t, cd_names_count(forms));
-    for (size_t i = 0; i < cd_names_count(forms); i++) owners[i] = CD_NONE;
-    for (size_t i = 0; i < count; i++)
-        owners[numbers[i]] = owners[numbers[i]] == CD_NONE ? i : SEVERAL;
     return owners;
 }
 
 /* Gives a partner to those of `ids` that have none yet, and returns how many got one. */
 static size_t match_loosely(const cd_names *ids, const cd_names *known, bool any_case,
                             size_t *partners) {
-    g_autoptr(cd_names) forms = cd_names_new();
-    g_autofree size_t *ours = number_forms(ids, any_case, forms);
-    g_autofree size_t *theirs = number_forms(known, any_case, forms);
-    g_autofree size_t *our_owners = find_owners(ours, cd_names_count(ids), forms);
-    g_autofree size_t *their_owners = find_owners(theirs, cd_names_count(known), forms);
+    g_autoptr(GHashTable) ours = index_by_form(ids, any_case),
+                          theirs = index_by_form(known, any_case);
     size_t matched = 0;
     for (size_t i = 0; i < cd_names_count(ids); i++) {
-        size_t partner = their_owners[ours[i]];
-        if (partners[i] != CD_NONE || partner == CD_NONE) continue;
-        if (partner == SEVERAL || our_owners[ours[i]] == SEVERAL) {
+        if (partners[i] != CD_NONE) continue;
+        g_autofree char *form = loose_form(cd_names_at(ids, i), any_case);
+        size_t owner = GPOINTER_TO_SIZE(g_hash_table_lookup(theirs, form));
+        if (!owner) continue;
+        if (owner == SEVERAL || GPOINTER_TO_SIZE(g_hash_table_lookup(ours, form)) == SEVERAL) {
             partners[i] = SEVERAL;
-        } else if (versions_agree(cd_names_at(ids, i), cd_names_at(known, partner))) {
-            partners[i] = partner;
+        } else if (versions_agree(cd_names_at(ids, i), cd_names_at(known, owner - 1))) {
+            partners[i] = owner - 1;
             matched++;
         }
     }

@@ -131,19 +131,29 @@ static size_t most_rows(const cd_typed *typed) {
     return MIN(CD_BLOCK_RECORDS, CHUNK_BYTES / typed->count);
 }
 
-static bool read_chunk(void *context, void *slot, bool *ended) {
-    cd_delimited *file = ((table_pass *)context)->typed->file;
-    cd_lines *lines = cd_delimited_lines(file);
+/* Takes whole rows: at least one, and no more than fit in about CHUNK_BYTES and in a block. */
+static bool read_chunk(G_GNUC_UNUSED void *context, void *slot, bool *ended) {
     table_chunk *chunk = slot;
-    char *text;
-    size_t size;
-    cd_read status = cd_delimited_peek(file, CHUNK_BYTES, most_rows(chunk->typed), &text, &size,
-                                       &chunk->line_count);
-    *ended = status == CD_READ_END;
-    if (status != CD_READ_OK) return *ended;
-    g_string_append_len(g_string_truncate(chunk->text, 0), text, (gssize)size);
+    cd_lines *lines = cd_delimited_lines(chunk->typed->file);
+    char separator = cd_delimited_dialect(chunk->typed->file)->separator, *text;
+    size_t size, most = most_rows(chunk->typed);
+    cd_cursor whole = {0};
+    for (size_t bytes = CHUNK_BYTES; whole.line == 0;
+         bytes *= 4) { /* while the first row goes on */
+        cd_read status = cd_lines_peek(lines, bytes, &text, &size);
+        *ended = status == CD_READ_END;
+        if (status != CD_READ_OK) return *ended;
+        cd_cursor ahead = {text, text + size, 0};
+        while (ahead.at < ahead.end && ahead.line < most && cd_cursor_pass_row(&ahead, separator) &&
+               (ahead.line <= most || whole.line == 0))
+            whole = ahead;
+        if (whole.line == 0 && bytes >= CD_MAX_LINE)
+            whole = ahead; /* the splitter names its fault */
+    }
+    g_string_append_len(g_string_truncate(chunk->text, 0), text, whole.at - text);
     chunk->lines_before = cd_lines_number(lines);
-    cd_lines_skip(lines, size, chunk->line_count);
+    chunk->line_count = whole.line;
+    cd_lines_skip(lines, chunk->text->len, whole.line);
     return true;
 }
 
