@@ -28,79 +28,70 @@ static void start_bins(cd_block *block, const cd_header *header, size_t sample, 
 /* Tables of bins. The header needs every file's cell, chromosome and totals, so the files are first
  * parsed and held, each by one thread, and then written out in order. */
 
-typedef struct held_table {
-    cd_chromhmm_table *table;
-    GArray *blocks; /* size_t, indices of held blocks */
-    struct held_table *control;
-} held_table;
-
-static void clear_held_table(held_table *file) {
-    g_clear_pointer(&file->table, cd_chromhmm_table_free);
-    g_clear_pointer(&file->blocks, g_array_unref);
-}
-
 typedef struct {
     const GPtrArray *paths;
     cd_lines *first; /* the first of the paths, already open */
     size_t next_path;
     GArray *files; /* held_table */
     cd_source *held;
-    GMutex holding; /* a file may be too large to wait for its turn, so its blocks do not */
 } table_set;
 
-typedef struct {
-    table_set *set;
+typedef struct held_table {
     size_t path;
-    held_table file;
-} table_slot;
+    cd_chromhmm_table *table;
+    cd_source *held; /* the set's */
+    GArray *blocks;  /* size_t, indices of held blocks */
+    struct held_table *control;
+} held_table;
 
-static void *new_table_slot(void *set) {
-    table_slot *slot = g_new0(table_slot, 1);
-    slot->set = set;
-    return slot;
+static void clear_held_table(void *file) {
+    cd_chromhmm_table_free(((held_table *)file)->table);
+    g_clear_pointer(&((held_table *)file)->blocks, g_array_unref);
 }
 
-static void free_table_slot(void *slot) {
-    clear_held_table(&((table_slot *)slot)->file);
-    g_free(slot);
+static void *new_table_slot(G_GNUC_UNUSED void *set) { return g_new0(held_table, 1); }
+
+static void free_table_slot(void *file) {
+    clear_held_table(file);
+    g_free(file);
 }
 
-static bool take_path(void *context, void *slot, bool *ended) {
+static bool take_path(void *context, void *file, bool *ended) {
     table_set *set = context;
     *ended = set->next_path == set->paths->len;
-    ((table_slot *)slot)->path = set->next_path++;
+    *(held_table *)file = (held_table){.path = set->next_path++, .held = set->held};
     return true;
 }
 
+/* A file may be too large to wait for its turn, so its blocks do not. */
 static bool hold_block(cd_block *block, void *context) {
-    table_slot *slot = context;
+    static GMutex holding;
+    held_table *file = context;
     for (size_t i = 0; i < block->column_count; i++) cd_block_packed(block, i); /* while unlocked */
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&slot->set->holding);
-    g_array_append_val(slot->file.blocks, slot->set->held->block_count);
-    return cd_source_append(slot->set->held, block);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&holding);
+    g_array_append_val(file->blocks, file->held->block_count);
+    return cd_source_append(file->held, block);
 }
 
-static bool parse_table(void *context, void *item) {
+static bool parse_table(void *context, void *slot) {
     const table_set *set = context;
-    table_slot *slot = item;
+    held_table *file = slot;
     g_autoptr(cd_lines) opened =
-        slot->path > 0 ? cd_lines_open(set->paths->pdata[slot->path]) : NULL;
-    cd_lines *lines = slot->path > 0 ? opened : set->first;
-    slot->file.blocks = g_array_new(false, false, sizeof(size_t));
-    return lines && (slot->file.table = cd_chromhmm_table_read(lines, hold_block, slot));
+        file->path > 0 ? cd_lines_open(set->paths->pdata[file->path]) : NULL;
+    cd_lines *lines = file->path > 0 ? opened : set->first;
+    file->blocks = g_array_new(false, false, sizeof(size_t));
+    return lines && (file->table = cd_chromhmm_table_read(lines, hold_block, file));
 }
 
-static bool list_table(void *context, void *item) {
-    table_slot *slot = item;
-    g_array_append_val(((table_set *)context)->files, slot->file);
-    slot->file = (held_table){0};
+static bool list_table(void *set, void *file) {
+    g_array_append_vals(((table_set *)set)->files, file, 1);
+    *(held_table *)file = (held_table){0};
     return true;
 }
 
 static int compare_places(const cd_chromhmm_table *first, const cd_chromhmm_table *second) {
     int order = strcmp(first->cell, second->cell);
-    if (order == 0) order = cd_chromosomes_compare(first->chromosome, second->chromosome);
-    return order ? order : strcmp(first->chromosome, second->chromosome);
+    return order ? order : cd_chromosomes_compare(first->chromosome, second->chromosome);
 }
 
 /* A control comes right after its signal. */
@@ -153,33 +144,30 @@ static bool fits_first(const held_table *file, const held_table *first) {
            (!file->control || has_same_marks(file->control->table, first->control->table));
 }
 
-static size_t add_columns(cd_header *header, const cd_chromhmm_table *table) {
-    size_t first = header->column_count;
+static bool add_columns(cd_header *header, const cd_chromhmm_table *table) {
     bool control = table->kind == CD_TABLE_CONTROL;
     for (size_t i = 0; i < cd_names_count(table->marks); i++) {
         const char *mark = cd_names_at(table->marks, i);
         g_autofree char *name = control && cd_names_count(table->marks) == 1
                                     ? g_strdup("control")
                                     : g_strconcat(control ? "control_" : "", mark, NULL);
-        if (cd_header_find(header, name) != CD_NONE) {
-            cd_fail("%s: a mark cannot be named %s", table->file, name);
-            return CD_NONE;
-        }
+        if (cd_header_find(header, name) != CD_NONE)
+            return cd_fail("%s: a mark cannot be named %s", table->file, name);
         cd_header_put(header, name, CD_INTEGER, control ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL);
     }
-    return first;
+    return true;
 }
 
 /* A control file has a column for each mark, or a single one that serves them all. */
 static bool define_columns(cd_header *header, const held_table *first) {
-    size_t signals = add_columns(header, first->table);
-    if (signals == CD_NONE || !first->control) return signals != CD_NONE;
+    if (!add_columns(header, first->table)) return false;
+    if (!first->control) return true;
     const cd_chromhmm_table *control = first->control->table;
     bool shared = cd_names_count(control->marks) == 1;
-    size_t controls = add_columns(header, control);
-    if (controls == CD_NONE || (!shared && !has_marks_of(control, first->table))) return false;
-    for (cd_column *column = header->columns + signals; column < header->columns + controls;
-         column++) {
+    size_t controls = header->column_count;
+    if (!add_columns(header, control) || (!shared && !has_marks_of(control, first->table)))
+        return false;
+    for (cd_column *column = header->columns + 2; column < header->columns + controls; column++) {
         size_t own = controls + (shared ? 0 : cd_names_find(control->marks, column->name));
         column->attributes.control = g_intern_string(header->columns[own].name);
     }
@@ -211,8 +199,7 @@ static bool describe_tables(cd_header *header, const GPtrArray *sequences) {
         if (!fits_first(file, first)) return false;
         if (file->table->bins > (size_t)(CD_MAX_COORDINATE / header->bin_width))
             return cd_fail("%s passes the largest coordinate, 2^40", file->table->file);
-        if (cd_names_find(header->chromosomes, file->table->chromosome) == CD_NONE)
-            cd_header_add_chromosome(header, file->table->chromosome, 0);
+        cd_header_add_chromosome(header, file->table->chromosome, 0);
         if (file->table->kind == CD_TABLE_SIGNAL) add_totals(header, file, first, 2);
         counts[0] += file->table->bins;
     }
@@ -222,58 +209,37 @@ static bool describe_tables(cd_header *header, const GPtrArray *sequences) {
     return true;
 }
 
-typedef struct {
-    const cd_header *header;
-    const cd_source *held;
-    const held_table *first;
-    cd_writer *writer;
-    cd_block *bins, *signal, *control;
-} table_output;
-
-static void put_marks(cd_block *bins, cd_block *rows, const held_table *file,
-                      const held_table *first, size_t offset) {
+/* Adds the marks of one of a file's blocks to `bins`, which borrows them from `rows`. */
+static void put_marks(cd_block *bins, const held_table *file, const held_table *first, size_t index,
+                      cd_block *rows) {
+    cd_source_block(file->held, g_array_index(file->blocks, size_t, index), rows);
     for (size_t i = 0; i < cd_names_count(first->table->marks); i++)
-        cd_block_put_from(bins, offset + i, rows,
+        cd_block_put_from(bins, bins->column_count, rows,
                           cd_names_find(file->table->marks, cd_names_at(first->table->marks, i)),
                           NULL);
 }
 
-static void get_block(const table_output *out, const held_table *file, size_t index,
-                      cd_block *block) {
-    cd_source_block(out->held, g_array_index(file->blocks, size_t, index), block);
-}
-
-static bool write_sequence(const table_output *out, const held_table *file) {
-    const cd_header *header = out->header;
-    size_t sample = cd_names_find(header->samples, file->table->cell);
-    size_t chromosome = cd_names_find(header->chromosomes, file->table->chromosome);
-    int64_t start = 0;
-    for (size_t i = 0; i < file->blocks->len; i++) {
-        get_block(out, file, i, out->signal);
-        int64_t end = start + (int64_t)out->signal->count * header->bin_width;
-        start_bins(out->bins, header, sample, chromosome, start, end);
-        put_marks(out->bins, out->signal, file, out->first, 2);
-        if (file->control) {
-            get_block(out, file->control, i, out->control);
-            put_marks(out->bins, out->control, file->control, out->first->control,
-                      out->bins->column_count);
-        }
-        if (!cd_writer_put(out->writer, out->bins)) return false;
-        start = end;
-    }
-    return true;
-}
-
-static bool write_sequences(const cd_call *call, const cd_header *header, const cd_source *held,
-                            const GPtrArray *sequences) {
+static bool write_tables(const cd_call *call, const cd_header *header, const GPtrArray *sequences) {
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
-    g_autoptr(cd_block) signal = cd_block_new();
-    g_autoptr(cd_block) control = cd_block_new();
-    g_autoptr(cd_block) bins = cd_block_new();
-    table_output out = {header, held, sequences->pdata[0], writer, bins, signal, control};
-    for (size_t i = 0; writer && i < sequences->len; i++)
-        if (!write_sequence(&out, sequences->pdata[i])) return false;
-    return writer && cd_writer_finish(writer);
+    if (!writer) return false;
+    g_autoptr(cd_block) bins = cd_block_new(), signal = cd_block_new(), control = cd_block_new();
+    const held_table *first = sequences->pdata[0];
+    for (size_t s = 0; s < sequences->len; s++) {
+        const held_table *file = sequences->pdata[s];
+        size_t sample = cd_names_find(header->samples, file->table->cell);
+        size_t chromosome = cd_names_find(header->chromosomes, file->table->chromosome);
+        int64_t start = 0;
+        for (size_t i = 0; i < file->blocks->len; i++) {
+            size_t count = cd_source_block_size(file->held, g_array_index(file->blocks, size_t, i));
+            int64_t end = start + (int64_t)count * header->bin_width;
+            start_bins(bins, header, sample, chromosome, start, end);
+            put_marks(bins, file, first, i, signal);
+            if (file->control) put_marks(bins, file->control, first->control, i, control);
+            if (!cd_writer_put(writer, bins)) return false;
+            start = end;
+        }
+    }
+    return cd_writer_finish(writer);
 }
 
 static bool import_tables(const cd_call *call, const GPtrArray *paths, cd_lines *first,
@@ -287,16 +253,13 @@ static bool import_tables(const cd_call *call, const GPtrArray *paths, cd_lines 
     g_autoptr(cd_source) held = cd_source_new(NULL, CD_SOURCE_MEMORY);
     held->compress = true;
     g_autoptr(GArray) files = g_array_new(false, false, sizeof(held_table));
-    g_array_set_clear_func(files, (GDestroyNotify)clear_held_table);
+    g_array_set_clear_func(files, clear_held_table);
     table_set set = {.paths = paths, .first = first, .files = files, .held = held};
-    g_mutex_init(&set.holding);
-    bool read = cd_pipeline_run(&stages, &set);
-    g_mutex_clear(&set.holding);
-    if (!read) return false;
+    if (!cd_pipeline_run(&stages, &set)) return false;
     g_array_sort(files, compare_files);
     g_autoptr(GPtrArray) sequences = g_ptr_array_new();
     return pair_controls((void *)files->data, files->len, sequences) &&
-           describe_tables(header, sequences) && write_sequences(call, header, held, sequences);
+           describe_tables(header, sequences) && write_tables(call, header, sequences);
 }
 
 /* Segments go back to the bins behind them, so that they compare with any other labelling. */
@@ -361,54 +324,33 @@ static void describe_segments(cd_header *header, const cd_segmentation *found, b
                      (uint64_t[]){found->segments->len}, 1);
 }
 
-/* Touching bins that wait to be written as one block. */
-typedef struct {
-    const cd_header *header;
-    cd_writer *writer;
-    cd_block *block;
-    char **labels;                    /* or NULL */
-    const cd_state_segment *sequence; /* any segment of theirs */
-    int64_t start, end;
-    size_t count;
-    uint16_t codes[CD_BLOCK_RECORDS]; /* state - 1 */
-} pending_bins;
-
-static bool flush_bins(pending_bins *bins) {
-    if (bins->count == 0) return true;
-    start_bins(bins->block, bins->header, bins->sequence->sample, bins->sequence->chromosome,
-               bins->start, bins->end);
-    double *states = cd_block_put_numbers(bins->block, 2);
-    for (size_t i = 0; i < bins->count; i++) states[i] = bins->codes[i] + 1;
-    if (bins->labels)
-        cd_block_put_levels(bins->block, 3, (const char *const *)bins->labels,
-                            g_strv_length(bins->labels), bins->codes);
-    bins->count = 0;
-    return cd_writer_put(bins->writer, bins->block);
-}
-
-static bool add_bins(pending_bins *bins, const cd_state_segment *segment) {
-    if (bins->count > 0 && (!same_sequence(bins->sequence, segment) || bins->end != segment->start))
-        if (!flush_bins(bins)) return false;
-    bins->sequence = segment;
-    for (int64_t start = segment->start; start < segment->end; start = bins->end) {
-        if (bins->count == 0) bins->start = start;
-        bins->end = MIN(start + bins->header->bin_width, segment->end);
-        bins->codes[bins->count++] = (uint16_t)(segment->state - 1);
-        if (bins->count == CD_BLOCK_RECORDS && !flush_bins(bins)) return false;
-    }
-    return true;
-}
-
-static bool write_bins(const cd_call *call, cd_header *header, const cd_segmentation *found) {
+/* A block takes bins for as long as they touch. The segments are used up on the way. */
+static bool write_bins(const cd_call *call, cd_header *header, cd_segmentation *found) {
     g_auto(GStrv) labels = texts_by_state(found->labels, found->states, true);
     describe_segments(header, found, labels != NULL);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
     g_autoptr(cd_block) block = cd_block_new();
-    pending_bins bins = {.header = header, .writer = writer, .block = block, .labels = labels};
-    for (size_t i = 0; i < found->segments->len; i++)
-        if (!add_bins(&bins, &g_array_index(found->segments, cd_state_segment, i))) return false;
-    return flush_bins(&bins) && cd_writer_finish(writer);
+    uint16_t codes[CD_BLOCK_RECORDS]; /* state - 1 */
+    cd_state_segment *segment = (void *)found->segments->data,
+                     *stop = segment + found->segments->len;
+    while (segment < stop) {
+        cd_state_segment taken = *segment;
+        size_t count = 0;
+        do {
+            codes[count++] = (uint16_t)(segment->state - 1);
+            taken.end = segment->start = MIN(segment->start + header->bin_width, segment->end);
+            if (segment->start == segment->end) segment++;
+        } while (count < CD_BLOCK_RECORDS && segment < stop && same_sequence(&taken, segment) &&
+                 segment->start == taken.end);
+        start_bins(block, header, taken.sample, taken.chromosome, taken.start, taken.end);
+        double *states = cd_block_put_numbers(block, 2);
+        for (size_t i = 0; i < count; i++) states[i] = codes[i] + 1;
+        if (labels)
+            cd_block_put_levels(block, 3, (const char *const *)labels, found->states, codes);
+        if (!cd_writer_put(writer, block)) return false;
+    }
+    return cd_writer_finish(writer);
 }
 
 static bool import_segments(const cd_call *call, const GPtrArray *paths, cd_lines *first,
