@@ -18,27 +18,17 @@ enum { INITIAL, TRANSITION, ABSENT, PRESENT, TABLES };
 
 typedef struct {
     cd_lines *lines;
-    GPtrArray *split;
-    char **fields; /* of the current line */
-    size_t field_count;
+    GPtrArray *fields; /* of the current line */
     size_t states, marks;
-    char **columns;
+    const char **columns; /* interned */
     /* From a cell's number to its probability. Whole tables are made only at the end, so that a
      * short file cannot claim much memory. */
     GHashTable *given[TABLES];
 } model_text;
 
-static cd_read next_fields(model_text *text) {
-    cd_read read = cd_chromhmm_fields(text->lines, text->split);
-    text->fields = (char **)text->split->pdata;
-    text->field_count = text->split->len;
-    return read;
-}
-
 static bool number_at(const model_text *text, size_t field, double *value) {
-    return field < text->field_count &&
-           cd_number_parse(text->fields[field], strlen(text->fields[field]), value) &&
-           isfinite(*value);
+    const char *digits = field < text->fields->len ? text->fields->pdata[field] : "";
+    return cd_number_parse(digits, strlen(digits), value) && isfinite(*value);
 }
 
 static bool whole_at(const model_text *text, size_t field, const char *what, size_t least,
@@ -57,11 +47,12 @@ static size_t width_of(const model_text *text, size_t table) {
 }
 
 static bool set_probability(const model_text *text, size_t table, size_t state, size_t index) {
+    size_t last = text->fields->len - 1;
     double value;
     /* Sums in floating point leave ChromHMM's own values a rounding error above 1. */
-    if (!number_at(text, text->field_count - 1, &value) || value < 0 || value > 1 + 1e-9)
+    if (!number_at(text, last, &value) || value < 0 || value > 1 + 1e-9)
         return cd_lines_fail(text->lines, "expected a probability, not '%.40s'",
-                             text->fields[text->field_count - 1]);
+                             (char *)text->fields->pdata[last]);
     value = MIN(value, 1);
     size_t cell = (state - 1) * width_of(text, table) + index;
     return g_hash_table_insert(text->given[table], GSIZE_TO_POINTER(cell),
@@ -74,19 +65,19 @@ static bool read_emission(const model_text *text, size_t state) {
     if (!whole_at(text, 2, "a mark's index", 0, text->marks - 1, &mark) ||
         !whole_at(text, 4, "a value", 0, 1, &value))
         return false;
-    const char *name = text->fields[3];
+    const char *name = text->fields->pdata[3];
     const char *known = text->columns[mark];
     if (known && strcmp(known, name) != 0)
         return cd_lines_fail(text->lines, "mark %zu was %s before, and is %s here", mark, known,
                              name);
     if (!g_utf8_validate(name, -1, NULL))
         return cd_lines_fail(text->lines, "the mark's name is not UTF-8");
-    if (!known) text->columns[mark] = g_strdup(name);
+    if (!known) text->columns[mark] = g_intern_string(name);
     return set_probability(text, ABSENT + value, state, mark);
 }
 
 static bool read_parameter(const model_text *text) {
-    const char *kind = text->fields[0];
+    const char *kind = text->fields->pdata[0];
     size_t fields = g_ascii_strcasecmp(kind, "probinit") == 0          ? 3
                     : g_ascii_strcasecmp(kind, "transitionprobs") == 0 ? 4
                     : g_ascii_strcasecmp(kind, "emissionprobs") == 0   ? 6
@@ -94,7 +85,7 @@ static bool read_parameter(const model_text *text) {
     if (fields == 0)
         return cd_lines_fail(
             text->lines, "expected probinit, transitionprobs or emissionprobs, not '%.40s'", kind);
-    if (fields != text->field_count)
+    if (fields != text->fields->len)
         return cd_lines_fail(text->lines, "expected %zu fields in a line of %s", fields, kind);
     size_t state = 0, to = 0;
     if (!whole_at(text, 1, "a state", 1, text->states, &state)) return false;
@@ -124,7 +115,7 @@ static cd_stored_model *make_model(const model_text *text) {
     model->initial = table_of(text, INITIAL, "initial");
     model->transition = table_of(text, TRANSITION, "transition");
     *model->emissions = (cd_stored_emission){.plugin = g_strdup("bernoulli"),
-                                             .columns = g_strdupv(text->columns),
+                                             .columns = g_strdupv((char **)text->columns),
                                              .predictors = g_new0(char *, 1),
                                              .options = g_new0(char *, 1)};
     const cd_array *present =
@@ -142,7 +133,7 @@ static cd_stored_model *make_model(const model_text *text) {
 
 static bool read_first_line(model_text *text) {
     double number;
-    cd_read read = next_fields(text);
+    cd_read read = cd_chromhmm_fields(text->lines, text->fields);
     if (read == CD_READ_FAILED) return false;
     if (read == CD_READ_END || !number_at(text, 0, &number))
         return cd_fail("%s is no model: expected JSON, or ChromHMM's model_K.txt",
@@ -152,39 +143,30 @@ static bool read_first_line(model_text *text) {
 }
 
 cd_stored_model *cd_chromhmm_model_read_lines(cd_lines *lines) {
-    g_autoptr(GPtrArray) split = g_ptr_array_new();
-    model_text text = {.lines = lines, .split = split};
+    g_autoptr(GPtrArray) fields = g_ptr_array_new();
+    model_text text = {.lines = lines, .fields = fields};
     if (!read_first_line(&text)) return NULL;
-    text.columns = g_new0(char *, text.marks + 1);
+    text.columns = g_new0(const char *, text.marks + 1);
     for (size_t table = 0; table < TABLES; table++)
         text.given[table] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     cd_read read;
-    while ((read = next_fields(&text)) == CD_READ_OK && read_parameter(&text)) continue;
+    while ((read = cd_chromhmm_fields(lines, fields)) == CD_READ_OK && read_parameter(&text))
+        continue;
     cd_stored_model *model = read == CD_READ_END ? make_model(&text) : NULL;
     for (size_t table = 0; table < TABLES; table++) g_hash_table_unref(text.given[table]);
-    for (size_t mark = 0; mark < text.marks; mark++) g_free(text.columns[mark]);
     g_free(text.columns);
     return model;
 }
 
-typedef struct {
-    const char *name;
-    const cd_array *probability; /* by state, then column */
-    size_t column;
-} model_mark;
-
-static bool list_marks(const cd_stored_emission *emission, size_t states, GArray *marks) {
+static bool check_emission(const cd_stored_emission *emission, size_t states) {
     if (strcmp(emission->plugin, "bernoulli") != 0)
         return cd_fail("ChromHMM's models have only bernoulli emissions, and this one has %s",
                        emission->plugin);
     const cd_array *probability = cd_arrays_find(emission->parameters, "probability");
     size_t count = g_strv_length(emission->columns);
-    for (size_t i = 0; i < count; i++) {
-        model_mark mark = {emission->columns[i], probability, i};
-        if (strpbrk(mark.name, "\t\r\n"))
+    for (size_t i = 0; i < count; i++)
+        if (strpbrk(emission->columns[i], "\t\r\n"))
             return cd_fail("the model's column %zu has no name that ChromHMM can read", i + 1);
-        g_array_append_val(marks, mark);
-    }
     return cd_array_require(probability, "probability", 2, (size_t[]){states, count});
 }
 
@@ -194,30 +176,32 @@ static void end_with(FILE *file, double value) {
     fprintf(file, "\t%s\n", digits);
 }
 
-static void write_emissions(FILE *file, size_t state, const GArray *marks) {
-    for (size_t i = 0; i < marks->len; i++) {
-        const model_mark *mark = &g_array_index(marks, model_mark, i);
-        double present =
-            mark->probability->values[state * mark->probability->shape[1] + mark->column];
-        for (int value = 0; value < 2; value++) {
-            fprintf(file, "emissionprobs\t%zu\t%zu\t%s\t%d", state + 1, i, mark->name, value);
-            end_with(file, value ? present : 1 - present);
+static void write_emissions(FILE *file, const cd_stored_model *model, size_t state) {
+    for (size_t e = 0, mark = 0; e < model->emission_count; e++) {
+        const cd_array *table = cd_arrays_find(model->emissions[e].parameters, "probability");
+        const double *present = table->values + state * table->shape[1];
+        for (char **name = model->emissions[e].columns; *name; name++, present++, mark++) {
+            for (int value = 0; value < 2; value++) {
+                fprintf(file, "emissionprobs\t%zu\t%zu\t%s\t%d", state + 1, mark, *name, value);
+                end_with(file, value ? *present : 1 - *present);
+            }
         }
     }
 }
 
 bool cd_chromhmm_model_write(const cd_stored_model *model, FILE *file) {
-    size_t states = model->states;
+    size_t states = model->states, marks = 0;
     if (model->distance > 0)
         return cd_fail("ChromHMM's models have no transitions that depend on distance");
-    g_autoptr(GArray) marks = g_array_new(false, false, sizeof(model_mark));
-    for (size_t i = 0; i < model->emission_count; i++)
-        if (!list_marks(&model->emissions[i], states, marks)) return false;
+    for (size_t i = 0; i < model->emission_count; i++) {
+        if (!check_emission(&model->emissions[i], states)) return false;
+        marks += g_strv_length(model->emissions[i].columns);
+    }
 
     char likelihood[CD_NUMBER_TEXT];
     const cd_notes *notes = model->notes;
     cd_number_format(isnan(notes->log_likelihood) ? 0 : notes->log_likelihood, likelihood);
-    fprintf(file, "%zu\t%u\tE\t%s", states, marks->len, likelihood);
+    fprintf(file, "%zu\t%zu\tE\t%s", states, marks, likelihood);
     end_with(file, isnan(notes->iterations) ? 0 : notes->iterations);
     for (size_t state = 0; state < states; state++) {
         fprintf(file, "probinit\t%zu", state + 1);
@@ -228,6 +212,6 @@ bool cd_chromhmm_model_write(const cd_stored_model *model, FILE *file) {
             fprintf(file, "transitionprobs\t%zu\t%zu", from + 1, to + 1);
             end_with(file, model->transition->values[from * states + to]);
         }
-    for (size_t state = 0; state < states; state++) write_emissions(file, state, marks);
+    for (size_t state = 0; state < states; state++) write_emissions(file, model, state);
     return true;
 }

@@ -18,21 +18,27 @@ static inline bool cd_operation_uses_reference(uint32_t operation) {
     return bam_cigar_type(bam_cigar_op(operation)) & 2;
 }
 
-/* Works out the end and the fragment, given all other fields. `mate_start` is negative when the
- * mate is not on this chromosome. */
-static inline void cd_alignment_complete(cd_alignment *alignment, int64_t mate_start,
-                                         int64_t template_length) {
+/* Works out the record's end and its fragment, and hands it to the sink. */
+static inline bool cd_alignment_give(const cd_signal_sink *sink, const bam1_core_t *core,
+                                     const void *cigar) {
+    const unsigned proper = BAM_FPAIRED | BAM_FPROPER_PAIR;
+    bool whole = (core->flag & (proper | BAM_FMUNMAP)) == proper && core->mtid == core->tid &&
+                 core->mpos >= 0;
+    cd_alignment alignment = {.chromosome = core->tid < 0 ? CD_NONE : (size_t)core->tid,
+                              .start = core->pos,
+                              .flag = core->flag,
+                              .quality = core->qual,
+                              .fragment_start = MIN(core->pos, core->mpos),
+                              .fragment_length = whole ? llabs(core->isize) : 0,
+                              .cigar = cigar,
+                              .cigar_count = core->n_cigar};
     int64_t length = 0;
-    for (size_t i = 0; i < alignment->cigar_count; i++) {
-        uint32_t operation = cd_alignment_operation(alignment, i);
+    for (size_t i = 0; i < alignment.cigar_count; i++) {
+        uint32_t operation = cd_alignment_operation(&alignment, i);
         if (cd_operation_uses_reference(operation)) length += bam_cigar_oplen(operation);
     }
-    alignment->end = alignment->start + MAX(length, 1);
-
-    const unsigned proper = BAM_FPAIRED | BAM_FPROPER_PAIR;
-    bool whole = (alignment->flag & (proper | BAM_FMUNMAP)) == proper && mate_start >= 0;
-    alignment->fragment_start = MIN(alignment->start, mate_start);
-    alignment->fragment_length = whole ? llabs(template_length) : 0;
+    alignment.end = alignment.start + MAX(length, 1);
+    return sink->alignment(sink->context, &alignment);
 }
 
 #endif

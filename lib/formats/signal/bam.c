@@ -71,24 +71,20 @@ static size_t record_size(const uint8_t *record) { return (size_t)le_to_u32(reco
 
 static bool parse_record(bam_decoder *state, const uint8_t *record, size_t size) {
     if (size < NAME) return fail_record(state);
-    int32_t chromosome = le_to_i32(record + CHROMOSOME);
-    size_t cigar = NAME + (size_t)record[NAME_LENGTH];
-    size_t cigar_count = le_to_u16(record + CIGAR_COUNT), bases = le_to_u32(record + BASE_COUNT);
-    if (cigar + 4 * cigar_count + (bases + 1) / 2 + bases > size || chromosome < -1 ||
-        chromosome >= (int64_t)state->file->lengths->len)
+    bam1_core_t core = {.tid = le_to_i32(record + CHROMOSOME),
+                        .pos = le_to_i32(record + START),
+                        .qual = record[QUALITY],
+                        .n_cigar = le_to_u16(record + CIGAR_COUNT),
+                        .flag = le_to_u16(record + FLAG),
+                        .mtid = le_to_i32(record + MATE_CHROMOSOME),
+                        .mpos = le_to_i32(record + MATE_START),
+                        .isize = le_to_i32(record + TEMPLATE_LENGTH)};
+    size_t cigar = NAME + (size_t)record[NAME_LENGTH], bases = le_to_u32(record + BASE_COUNT);
+    if (cigar + 4 * (size_t)core.n_cigar + (bases + 1) / 2 + bases > size || core.tid < -1 ||
+        core.tid >= (int64_t)state->file->lengths->len)
         return fail_record(state);
-
-    cd_alignment alignment = {.chromosome = chromosome < 0 ? CD_NONE : (size_t)chromosome,
-                              .start = le_to_i32(record + START),
-                              .flag = le_to_u16(record + FLAG),
-                              .quality = record[QUALITY],
-                              .cigar = record + cigar,
-                              .cigar_count = cigar_count};
-    bool mate_here = le_to_i32(record + MATE_CHROMOSOME) == chromosome;
-    cd_alignment_complete(&alignment, mate_here ? le_to_i32(record + MATE_START) : -1,
-                          le_to_i32(record + TEMPLATE_LENGTH));
     state->count++;
-    return state->sink->alignment(state->sink->context, &alignment);
+    return cd_alignment_give(state->sink, &core, record + cigar);
 }
 
 /* Moves bytes to the unfinished record until it has `goal` of them; false when they run out. */
@@ -259,18 +255,6 @@ static bool prepare_cram(const cd_signal_file *file) {
     return file->lengths->len == 0 || use_blank_reference(file);
 }
 
-static bool take_record(const bam1_t *record, const cd_signal_sink *sink) {
-    const bam1_core_t *core = &record->core;
-    cd_alignment alignment = {.chromosome = core->tid < 0 ? CD_NONE : (size_t)core->tid,
-                              .start = core->pos,
-                              .flag = core->flag,
-                              .quality = core->qual,
-                              .cigar = bam_get_cigar(record),
-                              .cigar_count = core->n_cigar};
-    cd_alignment_complete(&alignment, core->mtid == core->tid ? core->mpos : -1, core->isize);
-    return sink->alignment(sink->context, &alignment);
-}
-
 /* A NULL iterator reads every record. */
 static bool read_records(cd_signal_file *file, hts_itr_t *iterator, const cd_signal_sink *sink) {
     g_autoptr(bam1_t) record = bam_init1();
@@ -280,7 +264,7 @@ static bool read_records(cd_signal_file *file, hts_itr_t *iterator, const cd_sig
                           : sam_read1(file->hts, file->hts_header, record);
         if (status < 0) break;
         if (record->core.tid >= (int64_t)file->lengths->len) return fail_unreadable(file);
-        if (!take_record(record, sink)) return false;
+        if (!cd_alignment_give(sink, &record->core, bam_get_cigar(record))) return false;
         if (count % 65536 == 0) cd_progress("%s: %zu records", file->name, count);
     }
     return status == -1 || fail_unreadable(file);
@@ -337,7 +321,6 @@ static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {
 }
 
 bool cd_bam_start(cd_signal_file *file) {
-    file->format = is_cram(file) ? "CRAM" : "BAM";
     file->kind = CD_SIGNAL_READS;
     file->read = read_file;
     if (file->path && hts_check_EOF(file->hts) <= 0) return fail_cut(file);

@@ -1,6 +1,5 @@
 /* SAM text. It comes through formats/text/lines rather than htslib, so that a file with no header
  * works, a cut one is noticed, and messages name the line. */
-#include "base/error.h"
 #include "base/limits.h"
 #include "formats/signal/alignment.h"
 
@@ -48,27 +47,25 @@ static bool read_integer(const cd_signal_file *file, char *const *fields, size_t
 }
 
 static bool read_cigar(const cd_signal_file *file, const char *text, cigar_buffer *buffer,
-                       cd_alignment *alignment) {
+                       bam1_core_t *core) {
     char *end;
     ssize_t count = sam_parse_cigar(text, &end, &buffer->operations, &buffer->capacity);
-    if (count < 0 || *end || end == text)
-        return cd_lines_fail(file->lines, "column 6: expected a CIGAR, not '%.40s'", text);
-    alignment->cigar = buffer->operations;
-    alignment->cigar_count = (size_t)count;
-    return true;
+    core->n_cigar = (uint32_t)count;
+    return (count >= 0 && !*end && end != text) ||
+           cd_lines_fail(file->lines, "column 6: expected a CIGAR, not '%.40s'", text);
 }
 
-static bool find_chromosome(cd_signal_file *file, const char *name, size_t *chromosome) {
-    *chromosome = CD_NONE;
+static bool read_chromosome(cd_signal_file *file, const char *name, bam1_core_t *core) {
     if (g_str_equal(name, "*")) return true;
-    *chromosome = cd_signal_file_chromosome(file, name);
-    if (*chromosome == CD_NONE) return false;
-    return file->lengths->len == 0 || *chromosome < file->lengths->len ||
+    size_t chromosome = cd_signal_file_chromosome(file, name);
+    if (chromosome == CD_NONE) return false;
+    core->tid = (int32_t)chromosome;
+    return file->lengths->len == 0 || chromosome < file->lengths->len ||
            cd_lines_fail(file->lines, "the header has no chromosome '%s'", name);
 }
 
-static bool parse_record(cd_signal_file *file, char *line, cigar_buffer *buffer,
-                         cd_alignment *alignment) {
+static bool take_record(cd_signal_file *file, char *line, cigar_buffer *buffer,
+                        const cd_signal_sink *sink) {
     char *fields[FIELDS];
     if (split(line, fields) < FIELDS)
         return cd_lines_fail(file->lines, "expected the 11 columns of SAM; is the file cut short?");
@@ -78,23 +75,25 @@ static bool parse_record(cd_signal_file *file, char *line, cigar_buffer *buffer,
                              "expected a quality for each base; is the file cut short?");
 
     const int64_t far = CD_MAX_COORDINATE;
-    int64_t flag, start, quality, mate_start, template_length;
+    int64_t flag, start, quality, mate_start;
+    bam1_core_t core = {.tid = -1};
     if (!read_integer(file, fields, FLAG, 0, UINT16_MAX, &flag) ||
-        !find_chromosome(file, fields[CHROMOSOME], &alignment->chromosome) ||
+        !read_chromosome(file, fields[CHROMOSOME], &core) ||
         !read_integer(file, fields, START, 0, far, &start) ||
         !read_integer(file, fields, QUALITY, 0, UINT8_MAX, &quality) ||
-        !read_cigar(file, fields[CIGAR], buffer, alignment) ||
+        !read_cigar(file, fields[CIGAR], buffer, &core) ||
         !read_integer(file, fields, MATE_START, 0, far, &mate_start) ||
-        !read_integer(file, fields, TEMPLATE_LENGTH, -far, far, &template_length))
+        !read_integer(file, fields, TEMPLATE_LENGTH, -far, far, &core.isize))
         return false;
 
-    alignment->start = start - 1;
-    alignment->flag = (unsigned)flag;
-    alignment->quality = (unsigned)quality;
+    core.pos = start - 1;
+    core.flag = (uint16_t)flag;
+    core.qual = (uint8_t)quality;
+    core.mpos = mate_start - 1;
     bool mate_here = g_str_equal(fields[MATE_CHROMOSOME], "=") ||
                      g_str_equal(fields[MATE_CHROMOSOME], fields[CHROMOSOME]);
-    cd_alignment_complete(alignment, mate_here ? mate_start - 1 : -1, template_length);
-    return true;
+    core.mtid = mate_here ? core.tid : -1;
+    return cd_alignment_give(sink, &core, buffer->operations);
 }
 
 /* A read may be named "track" or "#1", so only blank lines are passed over. */
@@ -108,13 +107,10 @@ static cd_read next_line(cd_signal_file *file, char **line) {
 
 static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {
     cigar_buffer buffer = {0};
-    cd_alignment alignment;
     char *line;
     cd_read status;
     while ((status = next_line(file, &line)) == CD_READ_OK)
-        if (!parse_record(file, line, &buffer, &alignment) ||
-            !sink->alignment(sink->context, &alignment))
-            break;
+        if (!take_record(file, line, &buffer, sink)) break;
     free(buffer.operations);
     return status == CD_READ_END;
 }
@@ -133,7 +129,6 @@ static bool declare_chromosome(cd_signal_file *file, char *line) {
 }
 
 bool cd_sam_start(cd_signal_file *file) {
-    file->format = "SAM";
     file->kind = CD_SIGNAL_READS;
     file->read = read_file;
     char *line;

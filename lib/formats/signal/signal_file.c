@@ -3,51 +3,16 @@
 #include <fcntl.h>
 #include <htslib/hfile.h>
 #include <htslib/sam.h>
-#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/message.h"
-#include "base/number.h"
 #include "formats/signal/bigwig_reader.h"
-#include "formats/tables/cells.h"
 
 #define PEEK_ALL ((size_t)1 << 20) /* more than htslib's buffer holds */
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hFILE, hclose_abruptly)
-
-/* What a track line says of the lines below it. */
-static void heed_track_line(cd_signal_file *file, const char *line) {
-    if (file->layout != CD_LAYOUT_AUTO || !g_str_has_prefix(line, "track")) return;
-    if (strcasestr(line, "type=bedGraph")) file->layout = CD_LAYOUT_BEDGRAPH;
-    if (strcasestr(line, "type=narrowPeak") || strcasestr(line, "type=broadPeak"))
-        file->layout = CD_LAYOUT_PEAKS;
-}
-
-/* bigWigToWig starts a wig so when its first section is like bedGraph. */
-static bool is_wig_comment(const char *line) { return g_str_has_prefix(line, "#bedGraph section"); }
-
-static bool start_text(cd_signal_file *file) {
-    if (!cd_bed_check_top(file->lines)) return false;
-    size_t length;
-    cd_read status;
-    while ((status = cd_lines_next(file->lines, &file->held, &length)) == CD_READ_OK) {
-        if (cd_sam_recognise(file->held)) return cd_sam_start(file);
-        g_autofree char *copy = g_strdup(file->held);
-        cd_bed_fields fields;
-        if (cd_bed_split(copy, length, CD_BED_FIELDS, &fields))
-            return cd_wig_recognise(fields.text[0]) ? cd_wig_start(file)
-                                                    : cd_bed_signal_start(file, &fields);
-        if (is_wig_comment(file->held)) return cd_wig_start(file);
-        heed_track_line(file, file->held);
-    }
-    file->held = NULL;
-    if (status == CD_READ_FAILED) return false;
-    /* An empty file may be a peak caller's true result; an empty pipe is a command that failed. */
-    return file->path || cd_lines_number(file->lines) > 0 || cd_fail("%s is empty", file->name);
-}
 
 /* Why a format that is often given by mistake is of no use; NULL for all others. */
 static const char *objection_to(const char *name, const htsFormat *format, const char *seen,
@@ -68,7 +33,6 @@ static bool start_bigwig(cd_signal_file *file, int descriptor) {
     if (lseek(descriptor, 0, SEEK_CUR) < 0)
         return cd_fail("%s is a bigWig, which cannot come through a pipe; give its path",
                        file->name);
-    file->format = "bigWig";
     file->kind = CD_SIGNAL_TRACK;
     file->bigwig = cd_bigwig_open(dup(descriptor), file);
     return file->bigwig != NULL;
@@ -93,7 +57,7 @@ static bool start(cd_signal_file *file, int descriptor) {
     const char *objection = objection_to(file->name, &format, seen, (size_t)size);
     if (objection) return cd_fail("%s %s", file->name, objection);
     file->lines = cd_lines_open_descriptor(dup(descriptor), file->name, seen, (size_t)size);
-    return file->lines && start_text(file);
+    return file->lines && cd_text_signal_start(file);
 }
 
 cd_signal_file *cd_signal_file_open(const char *path, cd_bed_layout layout) {
@@ -150,31 +114,9 @@ bool cd_signal_file_declare(cd_signal_file *file, const char *name, int64_t leng
     return true;
 }
 
-cd_read cd_signal_file_fields(cd_signal_file *file, size_t most, cd_bed_fields *fields) {
-    char *held = g_steal_pointer(&file->held);
-    if (held && cd_bed_split(held, strlen(held), most, fields)) return CD_READ_OK;
-    if (cd_lines_number(file->lines) % 65536 == 0)
-        cd_progress("%s: %zu lines", file->name, cd_lines_number(file->lines));
-    return cd_bed_next(file->lines, most, fields);
-}
-
 size_t cd_signal_file_chromosome(cd_signal_file *file, const char *name) {
     size_t last = file->last_chromosome;
     if (last != CD_NONE && g_str_equal(name, cd_names_at(file->names, last))) return last;
     if (!has_room_for(file, name)) return CD_NONE;
     return file->last_chromosome = cd_names_add(file->names, name);
-}
-
-bool cd_signal_file_value(const cd_signal_file *file, const cd_bed_fields *fields, size_t column,
-                          double *value) {
-    if (fields->count != column + 1)
-        return cd_lines_fail(file->lines, "expected %zu column%s, the last with the value",
-                             column + 1, column ? "s" : "");
-    const char *text = fields->text[column];
-    if (cd_number_parse(text, fields->length[column], value) && isfinite(*value)) return true;
-    *value = NAN;
-    return cd_cell_is_missing(text) || g_str_equal(text, ".") ||
-           g_ascii_strcasecmp(text + strspn(text, "+-"), "inf") == 0 ||
-           cd_lines_fail(file->lines, "column %zu: expected a number, not '%.40s'", column + 1,
-                         text);
 }

@@ -16,7 +16,8 @@ typedef enum {
     CD_LAYOUT_FRAGMENTS,
     CD_LAYOUT_BEDPE,
     CD_LAYOUT_PEAKS,
-    CD_LAYOUT_BEDGRAPH
+    CD_LAYOUT_BEDGRAPH,
+    CD_LAYOUT_WIG /* is always plain from the file, and has no word */
 } cd_bed_layout;
 
 typedef enum { CD_SIGNAL_EMPTY, CD_SIGNAL_READS, CD_SIGNAL_PEAKS, CD_SIGNAL_TRACK } cd_signal_kind;
@@ -54,9 +55,8 @@ typedef struct {
 
 typedef struct cd_signal_file cd_signal_file;
 struct cd_signal_file {
-    char *name;         /* for messages */
-    char *path;         /* never like a URL; NULL for a pipe, which cannot be opened again */
-    const char *format; /* such as "BAM" */
+    char *name; /* for messages */
+    char *path; /* never like a URL; NULL for a pipe, which cannot be opened again */
     cd_signal_kind kind;
     cd_names *names;          /* those of the file's header; without one, they grow as it is read */
     GArray *lengths;          /* int64_t for each name of the header */
@@ -86,26 +86,17 @@ bool cd_signal_file_read(cd_signal_file *file, const cd_signal_sink *sink);
 
 /* The rest is for the readers of each format. */
 
-/* Each takes over a file whose format has been recognised; a text's first line is `held`. */
+/* Each takes over an open file: BAM or CRAM, any text, and text that has turned out to be SAM. */
 bool cd_bam_start(cd_signal_file *file);
+bool cd_text_signal_start(cd_signal_file *file);
 bool cd_sam_start(cd_signal_file *file);
-bool cd_wig_start(cd_signal_file *file);
-bool cd_bed_signal_start(cd_signal_file *file, const cd_bed_fields *first);
 
 bool cd_sam_recognise(const char *line);
-bool cd_wig_recognise(const char *line);
 
 /* Adds a chromosome of the header. */
 bool cd_signal_file_declare(cd_signal_file *file, const char *name, int64_t length);
 
-/* cd_bed_next(), starting with the held line. */
-cd_read cd_signal_file_fields(cd_signal_file *file, size_t most, cd_bed_fields *fields);
-
 /* The index of a name on the current line; CD_NONE after cd_fail(). */
 size_t cd_signal_file_chromosome(cd_signal_file *file, const char *name);
-
-/* Reads a track's value, which is a line's last field; NA, NaN, Inf and "." are NaN. */
-bool cd_signal_file_value(const cd_signal_file *file, const cd_bed_fields *fields, size_t column,
-                          double *value);
 
 #endif

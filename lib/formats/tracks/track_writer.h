@@ -1,27 +1,19 @@
-/* Tracks in which neighbouring records of one value become one line: bedGraph, and BED of states.
- */
+/* Tracks in which neighbouring records of one value become one interval: bedGraph, bigWig, and BED
+ * of states. */
 #ifndef CD_FORMATS_TRACK_WRITER_H
 #define CD_FORMATS_TRACK_WRITER_H
 
 #include "formats/tables/row_writer.h"
-
-/* A step of a graph: records that touch end to start and have the same value. */
-typedef struct {
-    size_t chromosome;
-    double start, end, value;
-} cd_graph_step;
-
-typedef bool cd_graph_visit(const cd_graph_step *step, void *context);
-
-/* Visits the steps of a column in a source of one sample, leaving out missing values. Values must
- * be finite and records must not overlap, as browsers require. */
-bool cd_graph_each(cd_source *source, size_t column, cd_graph_visit *visit, void *context);
 
 /* `description` may be NULL; `settings` follow as they are. */
 bool cd_track_line_write(const char *name, const char *description, const char *settings,
                          cd_output *output);
 
 bool cd_bedgraph_write(cd_source *source, size_t column, cd_output *output);
+
+/* Writes `count` sequences of a held source. A chromosome of unknown length ends with its data. */
+bool cd_bigwig_write(cd_source *source, size_t first_sequence, size_t count, size_t column,
+                     cd_output *output);
 
 typedef enum {
     CD_STATES_SEGMENTS, /* BED4, with names like E3 */

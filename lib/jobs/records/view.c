@@ -9,9 +9,8 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "formats/chromhmm/chromhmm_model.h"
-#include "formats/chromhmm/chromhmm_writer.h"
+#include "formats/chromhmm/chromhmm_table.h"
 #include "formats/tables/row_writer.h"
-#include "formats/tracks/bigwig_writer.h"
 #include "formats/tracks/track_writer.h"
 #include "jobs/model/model_file.h"
 #include "stream/columns.h"
@@ -140,8 +139,8 @@ static bool write_fits(view_job *job) {
     const GPtrArray *fits = model->notes->fits;
     if (!fits) return cd_fail("the model has no table of fits; chromdom train -k 1-6 makes one");
     g_autoptr(cd_results) table =
-        cd_results_open(job->path, "states\tlog_likelihood\tparameters\tbic\theld_"
-                                   "out\titerations\tconverged\ton_floor\tchosen");
+        cd_results_open(job->path, "states\tlog_likelihood\tparameters\tbic\theld_out\t"
+                                   "iterations\tconverged\ton_floor\tchosen");
     if (!table) return false;
     for (guint i = 0; i < fits->len; i++) {
         const cd_notes *fit = fits->pdata[i];
