@@ -9,30 +9,58 @@
 #include "formats/genome/chromosomes.h"
 #include "formats/text/file_names.h"
 #include "stream/library_sizes.h"
+#include "stream/source.h"
 
-static void input_clear(cd_cat_input *input) {
-    cd_header_free(input->header);
-    g_clear_pointer(&input->samples, g_ptr_array_unref);
-    g_free(input->chromosomes);
-    cd_source_free(input->source);
+typedef struct {
+    const char *path;
+    cd_header *header;
+    GPtrArray *samples;  /* their names in the result */
+    bool renamed;        /* by NAME= */
+    size_t *chromosomes; /* their indices in the result */
+    cd_source *source;   /* NULL for a file that is closed, since there may be thousands */
+    /* Unless the samples are stacked: */
+    size_t first_sample; /* in the result */
+    size_t *columns;     /* for each of the result's, its own or CD_NONE */
+} cat_input;
+
+typedef struct {
+    cd_header *header; /* of the result */
+    cat_input *inputs, *end;
+    size_t memory; /* for each input that is held */
+} cat_job;
+
+static void cat_job_clear(cat_job *job) {
+    for (cat_input *input = job->inputs; input < job->end; input++) {
+        cd_header_free(input->header);
+        g_clear_pointer(&input->samples, g_ptr_array_unref);
+        g_free(input->chromosomes);
+        g_free(input->columns);
+        cd_source_free(input->source);
+    }
+    g_free(job->inputs);
+    cd_header_free(job->header);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cat_job, cat_job_clear)
 
 static bool is_file(const char *path) {
     return strcmp(path, "-") != 0 && !g_str_has_prefix(path, "/dev/") &&
            g_file_test(path, G_FILE_TEST_IS_REGULAR);
 }
 
-bool cd_cat_input_start(cd_cat_input *input) {
-    if (input->source) {
-        if (input->source->held) cd_source_rewind(input->source);
-        return true;
-    }
+static bool reopen(cat_input *input) {
+    if (input->source) return true;
     if (!(input->source = cd_source_open(input->path))) return false;
     return cd_header_equal(input->header, input->source->header) ||
            cd_fail("%s changed while it was read", input->path);
 }
 
-void cd_cat_put_missing(cd_block *block, const cd_header *header, size_t column) {
+static bool hold(const cat_job *job, cat_input *input) {
+    if (!reopen(input)) return false;
+    input->source->compress = true;
+    return cd_source_hold(input->source, job->memory);
+}
+
+static void put_missing(cd_block *block, const cd_header *header, size_t column) {
     static const uint16_t codes[CD_BLOCK_RECORDS];
     if (header->columns[column].type == CD_TEXT) {
         cd_block_put_levels(block, column, (const char *[]){""}, 1, codes);
@@ -47,7 +75,7 @@ static char *name_by_file(const char *path, size_t position) {
 }
 
 /* NAME replaces the name of a lone sample, and goes in front of several. */
-static void name_samples(cd_cat_input *input, const char *given, size_t position) {
+static void name_samples(cat_input *input, const char *given, size_t position) {
     size_t count = cd_names_count(input->header->samples);
     input->samples = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < count; i++) {
@@ -59,7 +87,7 @@ static void name_samples(cd_cat_input *input, const char *given, size_t position
     }
 }
 
-static bool open_input(cd_cat_input *input, const char *operand, size_t position) {
+static bool open_input(cat_input *input, const char *operand, size_t position) {
     if (*operand == '=') return cd_fail_usage("expected NAME=STREAM, not '%s'", operand);
     g_autofree char *name = NULL;
     input->path = cd_file_split_name(operand, &name);
@@ -71,11 +99,11 @@ static bool open_input(cd_cat_input *input, const char *operand, size_t position
     return true;
 }
 
-static bool has_role(const cd_cat_input *input, cd_role role) {
+static bool has_role(const cat_input *input, cd_role role) {
     return cd_header_role(input->header, role) != CD_NONE;
 }
 
-static bool check_alike(const cd_cat_input *first, const cd_cat_input *input) {
+static bool check_alike(const cat_input *first, const cat_input *input) {
     static const char *const kinds[] = {"genes or other rows", "bins", "segments"};
     const cd_header *a = first->header, *b = input->header;
     if (a->kind != b->kind)
@@ -92,7 +120,7 @@ static bool check_alike(const cd_cat_input *first, const cd_cat_input *input) {
 }
 
 /* Sequences that are no chromosomes, such as subjects or trials, match only by their very name. */
-static bool add_chromosomes(cd_header *header, cd_cat_input *input) {
+static bool add_chromosomes(cd_header *header, cat_input *input) {
     const cd_header *own = input->header;
     size_t count = cd_names_count(own->chromosomes);
     const char *earlier = "the streams before it";
@@ -118,86 +146,54 @@ static bool add_chromosomes(cd_header *header, cd_cat_input *input) {
     return true;
 }
 
-/* The library sizes of samples that are put one after another are each stream's own, or else come
- * from its totals, which cost a pass over the streams. This tells which of the streams that have a
- * column know its library sizes. */
-typedef struct {
-    bool given, wanting;
-} knowledge;
+/* --- Samples one after another. --- */
 
-typedef struct {
-    const cd_header *header;
-    knowledge *known;       /* for each column */
-    cd_count_total *totals; /* by sample, then by column */
-    size_t *columns;        /* of the input being read, or CD_NONE where no total is needed */
-    size_t first_sample;    /* of that input */
-} totalling;
-
-static const double *own_sizes(const cd_cat_input *input, size_t column) {
-    return cd_column_library_sizes(&input->header->columns[column]);
-}
-
-static size_t first_sample(const cd_header *header, const cd_cat_input *input) {
-    return input->samples->len ? cd_names_find(header->samples, input->samples->pdata[0]) : 0;
-}
-
-static bool needs_totals(const totalling *self, size_t column) {
-    return self->known[column].wanting && cd_column_may_be_counts(&self->header->columns[column]);
-}
-
-static bool add_totals(cd_block *block, void *context) {
-    const totalling *self = context;
-    size_t width = self->header->column_count;
-    cd_count_total *totals = self->totals + (self->first_sample + block->sample) * width;
+/* Adds up, by sample and then by column, the `wanting` columns that may be counts. A file is read
+ * twice for this, and a pipe is held. */
+static bool add_totals(const cat_job *job, cat_input *input, const bool *wanting,
+                       cd_count_total *totals) {
+    size_t width = job->header->column_count, count = 0;
+    g_autofree size_t *needed = g_new(size_t, width);
     for (size_t k = 0; k < width; k++)
-        if (self->columns[k] != CD_NONE)
-            cd_count_total_add(&totals[k], cd_block_numbers(block, self->columns[k]), block->count);
-    return true;
+        if (wanting[k] && input->columns[k] != CD_NONE &&
+            cd_column_may_be_counts(&job->header->columns[k]))
+            needed[count++] = k;
+    if (count == 0) return true;
+    if (!(input->source ? hold(job, input) : reopen(input))) return false;
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_read read;
+    while ((read = cd_source_next(input->source, block)) == CD_READ_OK)
+        for (const size_t *k = needed; k < needed + count; k++)
+            cd_count_total_add(&totals[(input->first_sample + block->sample) * width + *k],
+                               cd_block_numbers(block, input->columns[*k]), block->count);
+    if (input->source->held)
+        cd_source_rewind(input->source);
+    else
+        g_clear_pointer(&input->source, cd_source_free);
+    return read == CD_READ_END;
 }
 
-/* A file is read twice, and a pipe is held. */
-static bool total_input(totalling *self, cd_cat_input *input, size_t memory) {
-    bool any = false, file = !input->source;
-    for (size_t k = 0; k < self->header->column_count; k++) {
-        const char *name = self->header->columns[k].name;
-        self->columns[k] = needs_totals(self, k) ? cd_header_find(input->header, name) : CD_NONE;
-        any |= self->columns[k] != CD_NONE;
-    }
-    if (!any) return true;
-    self->first_sample = first_sample(self->header, input);
-    if (!file) input->source->compress = true;
-    if (!(file ? cd_cat_input_start(input) : cd_source_hold(input->source, memory))) return false;
-    bool read = cd_source_each(input->source, add_totals, self);
-    if (file) g_clear_pointer(&input->source, cd_source_free);
-    return read;
-}
-
-/* Gives `header`, which has all the samples by now, what the streams know of them. */
-static bool merge_samples(cd_header *header, GArray *inputs) {
+/* Gives the header, which has all the samples by now, what the streams know of them. A column's
+ * library sizes are each stream's own or, where those are wanting, come from its totals. */
+static bool merge_samples(const cat_job *job) {
+    cd_header *header = job->header;
     size_t width = header->column_count, cells = width * cd_names_count(header->samples);
-    g_autofree knowledge *known = g_new0(knowledge, width);
+    g_autofree bool *wanting = g_new0(bool, width);
     g_autofree cd_count_total *totals = g_new0(cd_count_total, cells + width);
-    g_autofree size_t *columns = g_new(size_t, width);
-    totalling self = {header, known, totals, columns, 0};
-    CD_EACH_CAT_INPUT(input, inputs) {
-        for (size_t own = 0; own < input->header->column_count; own++) {
-            knowledge *each = &known[cd_header_find(header, input->header->columns[own].name)];
-            each->given |= own_sizes(input, own) != NULL;
-            each->wanting |= own_sizes(input, own) == NULL;
-        }
-    }
-    CD_EACH_CAT_INPUT(input, inputs) {
-        if (!total_input(&self, input, CD_SOURCE_MEMORY / inputs->len)) return false;
-    }
-    /* The streams' own sizes replace those from the totals. */
+    for (const cat_input *input = job->inputs; input < job->end; input++)
+        for (size_t k = 0; k < width; k++)
+            wanting[k] |= input->columns[k] != CD_NONE &&
+                          !cd_column_library_sizes(&input->header->columns[input->columns[k]]);
+    for (cat_input *input = job->inputs; input < job->end; input++)
+        if (!add_totals(job, input, wanting, totals)) return false;
     for (size_t k = 0; k < width; k++)
-        if (needs_totals(&self, k) && cd_library_sizes_put(header, k, totals + k, width))
-            known[k].wanting = false;
-    CD_EACH_CAT_INPUT(input, inputs) {
-        cd_header_take_samples(header, first_sample(header, input), input->header);
-    }
+        if (wanting[k] && cd_column_may_be_counts(&header->columns[k]))
+            wanting[k] = !cd_library_sizes_put(header, k, totals + k, width);
+    /* The streams' own sizes replace those from the totals. */
+    for (const cat_input *input = job->inputs; input < job->end; input++)
+        cd_header_take_samples(header, input->first_sample, input->header);
     for (size_t k = 0; k < width; k++) {
-        if (!known[k].wanting || !known[k].given) continue;
+        if (!wanting[k] || !cd_column_library_sizes(&header->columns[k])) continue;
         cd_warn("only some streams know the library size of %s, so it is dropped",
                 header->columns[k].name);
         cd_arrays_remove(&header->columns[k].per_sample, CD_LIBRARY_SIZE);
@@ -205,22 +201,15 @@ static bool merge_samples(cd_header *header, GArray *inputs) {
     return true;
 }
 
-static bool add_samples(cd_header *header, const cd_cat_input *input) {
+static bool add_samples(cd_header *header, cat_input *input) {
+    input->first_sample = cd_names_count(header->samples);
     for (size_t i = 0; i < input->samples->len; i++) {
         const char *name = input->samples->pdata[i];
-        size_t next = cd_names_count(header->samples);
-        if (cd_names_add(header->samples, name) != next)
+        if (cd_names_add(header->samples, name) != input->first_sample + i)
             return cd_fail("two samples are named '%s'; rename one, as in NAME=%s", name,
                            input->path);
     }
     return true;
-}
-
-/* An attribute holds for all samples, so it stays only where the streams agree. */
-static void keep_agreed(cd_column *column, const cd_column *other) {
-    if (column->attributes.control != other->attributes.control)
-        cd_warn("the streams give %s different controls, so it now has none", column->name);
-    cd_attributes_intersect(&column->attributes, &other->attributes);
 }
 
 static bool add_column(cd_header *header, const cd_column *own, const char *path) {
@@ -243,102 +232,329 @@ static bool add_column(cd_header *header, const cd_column *own, const char *path
         return cd_fail("%s holds %s in %s, but not in the streams before it", own->name,
                        own->type == CD_TEXT ? "text" : "numbers", path);
     if (own->type == CD_REAL) column->type = CD_REAL;
-    keep_agreed(column, own);
+    /* An attribute holds for all samples, so it stays only where the streams agree. */
+    if (column->attributes.control != own->attributes.control)
+        cd_warn("the streams give %s different controls, so it now has none", column->name);
+    cd_attributes_intersect(&column->attributes, &own->attributes);
     return true;
 }
 
-static bool check_complete(const cd_header *header, const cd_cat_input *input) {
-    for (size_t i = 0; i < header->column_count; i++)
-        if (cd_header_find(input->header, header->columns[i].name) == CD_NONE)
+static bool find_columns(const cd_header *header, cat_input *input, bool fill) {
+    input->columns = g_new(size_t, header->column_count);
+    for (size_t k = 0; k < header->column_count; k++) {
+        input->columns[k] = cd_header_find(input->header, header->columns[k].name);
+        if (input->columns[k] == CD_NONE && !fill)
             return cd_fail("%s lacks the column %s; choose columns with select -c, or give --fill",
-                           input->path, header->columns[i].name);
+                           input->path, header->columns[k].name);
+    }
     return true;
 }
 
-static void merge_models(cd_header *header, const GArray *inputs) {
-    cd_stored_model *model = g_array_index(inputs, cd_cat_input, 0).header->model;
+static void merge_models(const cat_job *job) {
+    cd_stored_model *model = job->inputs->header->model;
     bool same = true;
-    CD_EACH_CAT_INPUT(input, inputs) {
+    for (const cat_input *input = job->inputs; input < job->end; input++)
         same = same && cd_stored_model_equal(model, input->header->model);
-    }
     if (same)
-        cd_header_set_model(header, model);
-    else if (cd_header_role(header, CD_ROLE_STATE) == CD_NONE)
+        cd_header_set_model(job->header, model);
+    else if (cd_header_role(job->header, CD_ROLE_STATE) == CD_NONE)
         cd_say("the streams do not share a model, so none is passed on");
     else
         cd_warn("the streams do not share a model, so their states may not mean the same");
 }
 
-typedef struct {
-    const cd_header *header;
-    const cd_cat_input *input;
-    const size_t *columns; /* the input's, of those of the result */
-    cd_block *result;
-} renumbering;
-
-static cd_block *renumber(cd_block *block, void *context) {
-    const renumbering *self = context;
-    size_t sample =
-        cd_names_find(self->header->samples, self->input->samples->pdata[block->sample]);
-    cd_block_reset(self->result, sample, self->input->chromosomes[block->chromosome], block->count);
-    for (size_t k = 0; k < self->header->column_count; k++) {
-        if (self->columns[k] == CD_NONE)
-            cd_cat_put_missing(self->result, self->header, k);
-        else
-            cd_block_put_from(self->result, k, block, self->columns[k], NULL);
+static bool write_input(cd_writer *writer, const cd_header *header, cat_input *input) {
+    if (!reopen(input)) return false;
+    g_autoptr(cd_source) source = g_steal_pointer(&input->source);
+    g_autoptr(cd_block) block = cd_block_new(), result = cd_block_new();
+    cd_read read;
+    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
+        cd_block_reset(result, input->first_sample + block->sample,
+                       input->chromosomes[block->chromosome], block->count);
+        for (size_t k = 0; k < header->column_count; k++) {
+            if (input->columns[k] == CD_NONE)
+                put_missing(result, header, k);
+            else
+                cd_block_put_from(result, k, block, input->columns[k], NULL);
+        }
+        if (!cd_writer_put(writer, result)) return false;
     }
-    return self->result;
+    return read == CD_READ_END;
 }
 
-static bool write_input(cd_writer *writer, const cd_header *header, cd_cat_input *input) {
-    g_autofree size_t *columns = g_new(size_t, header->column_count);
-    for (size_t k = 0; k < header->column_count; k++)
-        columns[k] = cd_header_find(input->header, header->columns[k].name);
-    g_autoptr(cd_block) result = cd_block_new();
-    bool written = cd_cat_input_start(input) &&
-                   cd_source_map_into(writer, input->source, renumber,
-                                      &(renumbering){header, input, columns, result});
-    g_clear_pointer(&input->source, cd_source_free);
-    return written;
-}
-
-static bool append(const cd_call *call, GArray *inputs, cd_header *header, bool fill) {
-    CD_EACH_CAT_INPUT(input, inputs) {
-        if (!add_samples(header, input)) return false;
+static bool append(const cd_call *call, const cat_job *job, bool fill) {
+    for (cat_input *input = job->inputs; input < job->end; input++) {
+        if (!add_samples(job->header, input)) return false;
         for (size_t k = 0; k < input->header->column_count; k++)
-            if (!add_column(header, &input->header->columns[k], input->path)) return false;
+            if (!add_column(job->header, &input->header->columns[k], input->path)) return false;
     }
-    CD_EACH_CAT_INPUT(input, inputs) {
-        if (!fill && !check_complete(header, input)) return false;
-    }
-    merge_models(header, inputs);
-    g_autoptr(cd_writer) writer =
-        merge_samples(header, inputs) ? cd_writer_open(call, header) : NULL;
+    for (cat_input *input = job->inputs; input < job->end; input++)
+        if (!find_columns(job->header, input, fill)) return false;
+    merge_models(job);
+    g_autoptr(cd_writer) writer = merge_samples(job) ? cd_writer_open(call, job->header) : NULL;
     if (!writer) return false;
-    CD_EACH_CAT_INPUT(input, inputs) {
-        if (!write_input(writer, header, input)) return false;
+    for (cat_input *input = job->inputs; input < job->end; input++)
+        if (!write_input(writer, job->header, input)) return false;
+    return cd_writer_finish(writer);
+}
+
+/* --- Samples side by side, as in ChromHMM's stacked models: each one's columns join the same
+ * records. A sample may lack a whole chromosome, but otherwise has exactly the others' records. */
+
+/* One sample of one input, and how far its current sequence has been read. */
+typedef struct {
+    const cat_input *input;
+    size_t sample;
+    size_t first_column;   /* of its own in the result */
+    GHashTable *sequences; /* the result's chromosome to its cd_sequence */
+    const cd_sequence *sequence;
+    cd_block *block;
+    size_t next_block, next_row;
+} member;
+
+typedef struct {
+    cd_header *header;
+    member *members, *end;
+    size_t key_count; /* they come first in the result */
+    cd_block *result, *keys;
+    size_t lacking; /* sequences */
+} stacking;
+
+static void member_clear(member *self) {
+    g_hash_table_unref(self->sequences);
+    cd_block_free(self->block);
+}
+
+static const char *name_of(const member *self) { return self->input->samples->pdata[self->sample]; }
+
+/* The columns that say which record it is; all samples share them. */
+static bool is_key(const cd_column *column) {
+    return column->role >= CD_ROLE_START && column->role <= CD_ROLE_ID;
+}
+
+static void add_members(GArray *members, const cat_input *input) {
+    size_t first = members->len;
+    for (size_t i = 0; i < input->samples->len; i++) {
+        member added = {input, i, .sequences = g_hash_table_new(NULL, NULL),
+                        .block = cd_block_new()};
+        g_array_append_val(members, added);
     }
+    for (size_t i = 0; i < input->source->sequence_count; i++) {
+        const cd_sequence *sequence = &input->source->sequences[i];
+        g_hash_table_insert(g_array_index(members, member, first + sequence->sample).sequences,
+                            GSIZE_TO_POINTER(input->chromosomes[sequence->chromosome]),
+                            (void *)sequence);
+    }
+}
+
+static bool add_keys(const cat_job *job) {
+    cd_header *header = job->header;
+    const cat_input *first = job->inputs;
+    for (size_t k = 0; k < first->header->column_count; k++)
+        if (is_key(&first->header->columns[k]))
+            cd_header_put_like(header, &first->header->columns[k]);
+    for (const cat_input *input = first + 1; input < job->end; input++)
+        for (cd_role role = CD_ROLE_START; role <= CD_ROLE_ID; role++) {
+            size_t own = cd_header_role(input->header, role), shared = cd_header_role(header, role);
+            if ((own == CD_NONE) != (shared == CD_NONE) ||
+                (own != CD_NONE &&
+                 input->header->columns[own].type != header->columns[shared].type))
+                return cd_fail("%s and %s differ in their strand or id columns", first->path,
+                               input->path);
+        }
+    return true;
+}
+
+/* Streams that each bring other columns, such as a mark apiece, keep their columns' names. */
+static bool needs_prefixes(const stacking *self) {
+    g_autoptr(cd_names) names = cd_names_new();
+    for (const member *each = self->members; each < self->end; each++) {
+        const cd_header *own = each->input->header;
+        for (size_t k = 0; k < own->column_count; k++) {
+            size_t next = cd_names_count(names);
+            if (is_key(&own->columns[k])) continue;
+            if (each->input->renamed || cd_names_add(names, own->columns[k].name) != next)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool add_member_column(cd_header *header, const member *owner, const cd_column *own,
+                              const char *prefix) {
+    g_autofree char *name = g_strconcat(prefix, own->name, NULL);
+    if (cd_header_find(header, name) != CD_NONE)
+        return cd_fail("two columns would be named %s; rename a sample, as in NAME=%s", name,
+                       owner->input->path);
+    cd_role role = *prefix && cd_role_is_unique(own->role) ? CD_ROLE_OTHER : own->role;
+    size_t index = cd_header_put_as(header, own, name, role);
+    cd_column *column = &header->columns[index];
+    for (size_t k = 0; k < own->per_sample.count; k++) {
+        const cd_array *list = own->per_sample.at[k];
+        cd_arrays_put(&column->per_sample,
+                      cd_array_of_list(list->name, 1, list->values + owner->sample));
+    }
+    g_autofree char *control = g_strconcat(prefix, own->attributes.control, NULL);
+    if (own->attributes.control) column->attributes.control = g_intern_string(control);
+    return true;
+}
+
+static bool add_member_columns(const stacking *self) {
+    cd_header *header = self->header;
+    bool prefixed = needs_prefixes(self);
+    for (member *each = self->members; each < self->end; each++) {
+        const cd_header *own = each->input->header;
+        g_autofree char *prefix = prefixed ? g_strconcat(name_of(each), "_", NULL) : g_strdup("");
+        each->first_column = header->column_count;
+        for (size_t k = 0; k < own->column_count; k++)
+            if (!is_key(&own->columns[k]) &&
+                !add_member_column(header, each, &own->columns[k], prefix))
+                return false;
+    }
+    return true;
+}
+
+/* The one sample of the result keeps what the design says of all of them alike. */
+static void add_design(const stacking *self) {
+    const member *first = self->members;
+    const GArray *design = first->input->header->design;
+    for (guint f = 0; f < design->len; f++) {
+        const char *factor = g_array_index(design, cd_factor, f).name;
+        const char *level = cd_header_level(first->input->header, factor, first->sample);
+        bool shared = true;
+        for (const member *each = self->members; each < self->end; each++)
+            shared &= cd_header_level(each->input->header, factor, each->sample) == level;
+        if (shared) cd_header_set_level(self->header, factor, 0, level);
+    }
+}
+
+static void put_rows(cd_block *to, size_t column, const member *from, size_t own) {
+    uint32_t rows[CD_BLOCK_RECORDS];
+    bool whole = to->count == from->block->count;
+    for (size_t i = 0; !whole && i < to->count; i++) rows[i] = (uint32_t)(from->next_row + i);
+    cd_block_put_from(to, column, from->block, own, whole ? NULL : rows);
+}
+
+static void put_keys(const stacking *self, cd_block *to, const member *from) {
+    for (size_t k = 0; k < self->key_count; k++)
+        put_rows(to, k, from, cd_header_role(from->input->header, self->header->columns[k].role));
+}
+
+static bool same_values(const stacking *self, size_t column) {
+    size_t count = self->result->count;
+    if (self->header->columns[column].type != CD_TEXT)
+        return memcmp(cd_block_numbers(self->result, column), cd_block_numbers(self->keys, column),
+                      count * sizeof(double)) == 0; // NOLINT(bugprone-suspicious-memory-comparison)
+    const char *const *first = cd_block_texts(self->result, column);
+    const char *const *second = cd_block_texts(self->keys, column);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(first[i], second[i]) != 0) return false;
+    return true;
+}
+
+static bool fail_differing(const stacking *self, const member *leader, const member *other) {
+    const char *chromosome = cd_names_at(self->header->chromosomes,
+                                         leader->input->chromosomes[leader->sequence->chromosome]);
+    return cd_fail("%s and %s do not have the same records%s%s, so they cannot be stacked",
+                   name_of(leader), name_of(other), *chromosome ? " on " : "", chromosome);
+}
+
+static bool put_member(const stacking *self, const member *leader, const member *each) {
+    const cd_header *own = each->input->header;
+    for (size_t k = 0, column = each->first_column; k < own->column_count; k++) {
+        if (is_key(&own->columns[k])) continue;
+        if (each->sequence)
+            put_rows(self->result, column++, each, k);
+        else
+            put_missing(self->result, self->header, column++);
+    }
+    if (!each->sequence || each == leader) return true;
+    cd_block_reset(self->keys, 0, 0, self->result->count);
+    put_keys(self, self->keys, each);
+    for (size_t k = 0; k < self->key_count; k++)
+        if (!same_values(self, k)) return fail_differing(self, leader, each);
+    return true;
+}
+
+/* Streams may cut a sequence into blocks differently; returns the records that all have ready. */
+static size_t advance(const stacking *self, size_t taken) {
+    size_t ready = CD_BLOCK_RECORDS;
+    for (member *each = self->members; each < self->end; each++) {
+        if (!each->sequence) continue;
+        each->next_row += taken;
+        if (taken == 0 || each->next_row == each->block->count) {
+            cd_source_block(each->input->source, each->next_block++, each->block);
+            each->next_row = 0;
+        }
+        ready = MIN(ready, each->block->count - each->next_row);
+    }
+    return ready;
+}
+
+static bool write_chromosome(stacking *self, size_t chromosome, cd_writer *writer) {
+    const member *leader = NULL;
+    size_t lacking = 0;
+    for (member *each = self->members; each < self->end; each++) {
+        each->sequence = g_hash_table_lookup(each->sequences, GSIZE_TO_POINTER(chromosome));
+        lacking += !each->sequence;
+        if (!each->sequence) continue;
+        if (!leader) leader = each;
+        if (each->sequence->count != leader->sequence->count)
+            return fail_differing(self, leader, each);
+        each->next_block = each->sequence->first_block;
+    }
+    if (!leader) return true;
+    self->lacking += lacking;
+    for (size_t done = 0, count = 0; done < leader->sequence->count; done += count) {
+        count = advance(self, count);
+        cd_block_reset(self->result, 0, chromosome, count);
+        put_keys(self, self->result, leader);
+        for (const member *each = self->members; each < self->end; each++)
+            if (!put_member(self, leader, each)) return false;
+        if (!cd_writer_put(writer, self->result)) return false;
+    }
+    return true;
+}
+
+static bool stack(const cd_call *call, const cat_job *job) {
+    cd_header *header = job->header;
+    g_autoptr(GArray) members = g_array_new(false, false, sizeof(member));
+    g_array_set_clear_func(members, (GDestroyNotify)member_clear);
+    if (!add_keys(job)) return false;
+    for (cat_input *input = job->inputs; input < job->end; input++) {
+        if (!hold(job, input)) return false;
+        add_members(members, input);
+    }
+    g_autoptr(cd_block) result = cd_block_new(), keys = cd_block_new();
+    member *first = (void *)members->data;
+    stacking self = {header, first, first + members->len, header->column_count, result, keys, 0};
+    cd_names_add(header->samples, "");
+    if (members->len) add_design(&self);
+    g_autoptr(cd_writer) writer = add_member_columns(&self) ? cd_writer_open(call, header) : NULL;
+    if (!writer) return false;
+    for (size_t i = 0; i < cd_names_count(header->chromosomes); i++)
+        if (!write_chromosome(&self, i, writer)) return false;
+    if (self.lacking > 0)
+        cd_say("%zu times a sample lacks a whole sequence, where its values are missing",
+               self.lacking);
     return cd_writer_finish(writer);
 }
 
 bool cd_cat(const cd_call *call, const cd_cat_settings *settings) {
     if (settings->stack && settings->fill) return cd_fail_usage("--fill does not go with --stack");
-    g_autoptr(GArray) inputs = g_array_new(false, true, sizeof(cd_cat_input));
-    g_array_set_clear_func(inputs, (GDestroyNotify)input_clear);
-    g_array_set_size(inputs, (guint)call->operand_count);
-    cd_cat_input *first = (void *)inputs->data;
-    g_autoptr(cd_header) header = cd_header_new(CD_KIND_ROWS);
-    for (size_t i = 0; i < inputs->len; i++) {
-        cd_cat_input *input = first + i;
-        if (!open_input(input, call->operands[i], i) || !check_alike(first, input) ||
-            !add_chromosomes(header, input))
+    size_t count = call->operand_count;
+    cd_header *header = cd_header_new(CD_KIND_ROWS);
+    cat_input *inputs = g_new0(cat_input, count);
+    g_auto(cat_job) job = {header, inputs, inputs + count, CD_SOURCE_MEMORY / count};
+    for (size_t i = 0; i < count; i++) {
+        if (!open_input(&inputs[i], call->operands[i], i) || !check_alike(inputs, &inputs[i]) ||
+            !add_chromosomes(header, &inputs[i]))
             return false;
-        cd_header_take_history(header, input->header);
+        cd_header_take_history(header, inputs[i].header);
     }
-    header->kind = first->header->kind;
-    header->bin_width = first->header->bin_width;
+    header->kind = inputs->header->kind;
+    header->bin_width = inputs->header->bin_width;
     g_free(header->sequence_name);
-    header->sequence_name = g_strdup(first->header->sequence_name);
-    return settings->stack ? cd_cat_stack(call, inputs, header)
-                           : append(call, inputs, header, settings->fill);
+    header->sequence_name = g_strdup(inputs->header->sequence_name);
+    return settings->stack ? stack(call, &job) : append(call, &job, settings->fill);
 }

@@ -8,13 +8,109 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "formats/genome/bed.h"
 #include "formats/genome/intervals.h"
 #include "formats/tables/ids.h"
 #include "formats/tables/titles.h"
-#include "jobs/records/join_file.h"
+#include "formats/text/lines.h"
 #include "stream/columns.h"
 
 #define MOST_UNTITLED_KEYS 8
+
+/* --- The file: a table, a list or BED, and which of them it is. --- */
+
+typedef struct {
+    const char *path, *name; /* the name is for messages */
+    cd_join_format format;   /* never auto */
+    /* NULL for a BED file. A stream's samples are a column "sample"; a text table has a column of
+     * line numbers, named "". */
+    cd_source *rows;
+    bool titled;       /* the columns' names come from a header line */
+    size_t unassigned; /* see cd_typed */
+} join_file;
+
+static void add_sample_column(cd_source *table) {
+    g_autofree const char **samples = g_new(const char *, table->count + 1);
+    for (const cd_sequence *each = table->sequences;
+         each < table->sequences + table->sequence_count; each++)
+        for (size_t i = each->first; i < each->first + each->count; i++)
+            samples[i] = cd_names_at(table->header->samples, each->sample);
+    cd_source_put_texts(table, "sample", CD_ROLE_OTHER, samples);
+}
+
+static bool is_headless(const cd_csv_dialect *dialect) {
+    size_t first;
+    return dialect->count > 0 && !cd_csv_dialect_header(dialect, &first);
+}
+
+static bool starts_like_bed(const cd_csv_dialect *dialect) {
+    if (!is_headless(dialect) || dialect->rows->count < 3) return false;
+    char *const *cells = dialect->rows->cells;
+    int64_t start, end;
+    return cd_bed_parse_coordinate(cells[1], strlen(cells[1]), &start) &&
+           cd_bed_parse_coordinate(cells[2], strlen(cells[2]), &end) && start <= end;
+}
+
+/* One column, or only ids and no header; or what write.csv() makes of a vector. */
+static bool starts_like_list(const cd_csv_dialect *dialect) {
+    if (dialect->used <= 1) return true;
+    if (dialect->used == 2 && !*dialect->rows->cells[0])
+        return cd_csv_dialect_column(dialect, 1, 0) == CD_HOLDS_NUMBERS &&
+               cd_csv_dialect_column(dialect, 1, 1) == CD_HOLDS_TEXT && dialect->count > 1 &&
+               g_ascii_strtod(dialect->rows[1].cells[0], NULL) <= 1;
+    for (size_t i = 0; i < dialect->used; i++)
+        if (cd_csv_dialect_column(dialect, 0, i) != CD_HOLDS_TEXT) return false;
+    return is_headless(dialect);
+}
+
+/* A list need have no header line, so its columns are numbered. If it has one, its titles are ids
+ * that match nothing. */
+static char *number_columns(const cd_csv_dialect *dialect) {
+    GString *names = g_string_new(dialect->used > 1 && !*dialect->rows->cells[0] ? "row" : "1");
+    for (size_t i = 2; i <= dialect->used; i++) g_string_append_printf(names, ",%zu", i);
+    return g_string_free(names, FALSE);
+}
+
+static bool read_text(join_file *file, cd_lines *lines, const cd_join_settings *settings) {
+    g_autoptr(cd_delimited) text = cd_delimited_new(lines);
+    if (!text) return false;
+    const cd_csv_dialect *dialect = cd_delimited_dialect(text);
+    cd_table_hints hints = settings->hints;
+    if (file->format == CD_JOIN_AUTO)
+        file->format = hints.names                 ? CD_JOIN_TABLE
+                       : starts_like_bed(dialect)  ? CD_JOIN_BED
+                       : starts_like_list(dialect) ? CD_JOIN_LIST
+                                                   : CD_JOIN_TABLE;
+    if (file->format == CD_JOIN_BED)
+        return g_file_test(file->path, G_FILE_TEST_IS_REGULAR) ||
+               cd_fail_usage("%s looks like BED; from a pipe, give --format bed", file->name);
+    g_autofree char *numbers = number_columns(dialect);
+    if (file->format == CD_JOIN_LIST && !hints.names && !settings->key)
+        hints = (cd_table_hints){.names = numbers, .text = "*", .decimal = CD_DECIMAL_POINT};
+    file->titled = !hints.names;
+    g_autoptr(cd_typed) typed = cd_typed_open(g_steal_pointer(&text), &hints);
+    file->rows = typed ? cd_typed_table(typed) : NULL;
+    if (typed) file->unassigned = typed->unassigned;
+    return file->rows != NULL;
+}
+
+static bool read_file(join_file *file, const cd_join_settings *settings) {
+    file->name = strcmp(file->path, "-") == 0 ? "standard input" : file->path;
+    if (file->format == CD_JOIN_AUTO &&
+        g_regex_match_simple("\\.(bed|narrowPeak|broadPeak)(\\.gz)?$", file->path,
+                             G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        file->format = CD_JOIN_BED;
+    if (file->format == CD_JOIN_BED) return true;
+    cd_lines *text = NULL;
+    if (!cd_stream_or_text_open(file->path, &file->rows, &text)) return false;
+    if (text) return read_text(file, text, settings);
+    if (file->format == CD_JOIN_AUTO) file->format = CD_JOIN_TABLE;
+    if (!cd_source_hold(file->rows, CD_ANALYSIS_MEMORY)) return false;
+    if (cd_names_count(file->rows->header->samples) > 1) add_sample_column(file->rows);
+    return true;
+}
+
+/* --- The new columns. --- */
 
 static bool is_taken(const cd_header *header, const char *name) {
     return cd_header_find(header, name) != CD_NONE || g_strcmp0(name, header->sequence_name) == 0 ||
@@ -22,7 +118,7 @@ static bool is_taken(const cd_header *header, const char *name) {
 }
 
 /* The name of the 0/1 column that a list or a BED file adds; g_free it. NULL if it is taken. */
-static char *flag_name(const cd_join_file *file, const cd_header *header,
+static char *flag_name(const join_file *file, const cd_header *header,
                        const cd_join_settings *settings) {
     g_autofree char *stem = g_path_get_basename(file->path);
     stem[strcspn(stem, ".")] = '\0';
@@ -66,7 +162,7 @@ static void copy_column(cd_source *stream, const char *name, cd_source *file, si
 
 /* Two files often both have a column "gene", and mean different ids by it; both are kept. A second
  * "rpkm" under a name of our making could be taken for the first, so the user must name that. */
-static char *name_column(const cd_header *header, const cd_join_file *file, size_t column,
+static char *name_column(const cd_header *header, const join_file *file, size_t column,
                          const char *prefix) {
     const char *own = file->rows->header->columns[column].name;
     char *name = g_strconcat(prefix ? prefix : "", own, NULL);
@@ -91,8 +187,8 @@ static bool is_wanted_by_default(const cd_header *stream, const char *name) {
 }
 
 /* Adds the file's columns, but for its key and sample. `rows` has each record's row, or CD_NONE. */
-static bool add_columns(cd_source *stream, const cd_join_file *file, size_t key_column,
-                        size_t sample, const size_t *rows, const cd_join_settings *settings) {
+static bool add_columns(cd_source *stream, const join_file *file, size_t key_column, size_t sample,
+                        const size_t *rows, const cd_join_settings *settings) {
     const cd_header *offered = file->rows->header;
     g_autofree cd_columns *chosen =
         cd_columns_choose(offered, settings->columns ? settings->columns : "*");
@@ -127,6 +223,8 @@ static cd_block *kept_records(cd_block *block, const bool *kept, cd_block *part)
     return part;
 }
 
+/* --- Joining by id. --- */
+
 /* A column of the file, matched with the stream. */
 typedef struct {
     size_t column;
@@ -160,8 +258,7 @@ static bool may_be_key(const cd_column *column, size_t index) {
            (meaning == CD_TITLE_UNKNOWN && column->type == CD_TEXT && index < MOST_UNTITLED_KEYS);
 }
 
-static key *choose_key(cd_source *stream, const cd_join_file *file,
-                       const cd_join_settings *settings) {
+static key *choose_key(cd_source *stream, const join_file *file, const cd_join_settings *settings) {
     const cd_header *offered = file->rows->header;
     if (settings->key) {
         size_t column = cd_header_require(offered, settings->key);
@@ -182,7 +279,7 @@ static key *choose_key(cd_source *stream, const cd_join_file *file,
 }
 
 /* A table of nothing but text gives no other sign that its first line is data. */
-static bool check_title(cd_source *stream, const cd_join_file *file, const key *chosen) {
+static bool check_title(cd_source *stream, const join_file *file, const key *chosen) {
     const char *title = file->rows->header->columns[chosen->column].name;
     if (!file->titled || cd_title_meaning(title) == CD_TITLE_ID) return true;
     g_auto(GStrv) ids = cd_ids_of(stream, chosen->match->column);
@@ -196,7 +293,7 @@ static bool check_title(cd_source *stream, const cd_join_file *file, const key *
 
 /* For each row of the file, the stream's sample that it is for, or CD_NONE. Rows are for all
  * samples, and get 0, when `column` is CD_NONE. */
-static size_t *find_samples(const cd_source *stream, const cd_join_file *file, size_t column) {
+static size_t *find_samples(const cd_source *stream, const join_file *file, size_t column) {
     g_autofree size_t *samples = g_new0(size_t, file->rows->count + 1);
     if (column == CD_NONE) return g_steal_pointer(&samples);
     const char *const *names = cd_source_texts(file->rows, column);
@@ -210,7 +307,7 @@ static size_t *find_samples(const cd_source *stream, const cd_join_file *file, s
                         file->name, names[0], cd_names_at(stream->header->samples, 0));
 }
 
-static size_t sample_column(const cd_source *stream, const cd_join_file *file, const key *chosen) {
+static size_t sample_column(const cd_source *stream, const join_file *file, const key *chosen) {
     const cd_names *samples = stream->header->samples;
     if (cd_names_count(samples) == 0 || !*cd_names_at(samples, 0)) return CD_NONE;
     for (size_t i = 0; i < file->rows->header->column_count; i++) {
@@ -225,7 +322,7 @@ static size_t sample_column(const cd_source *stream, const cd_join_file *file, c
 enum { JOINED, UNMATCHED, UNUSED, REPEATED, UNASSIGNED, REASONS };
 
 /* For each record, its row of the file or CD_NONE. */
-static size_t *find_rows(const cd_source *stream, const cd_join_file *file, const key *chosen,
+static size_t *find_rows(const cd_source *stream, const join_file *file, const key *chosen,
                          size_t sample, cd_repeat_rule rule, uint64_t *counts) {
     g_autofree bool *left_out =
         cd_repeats_find(file->rows, chosen->column, sample, rule, file->name);
@@ -245,17 +342,15 @@ static size_t *find_rows(const cd_source *stream, const cd_join_file *file, cons
         size_t base = sample == CD_NONE ? 0 : sequence->sample * id_count;
         for (size_t i = sequence->first; i < sequence->first + sequence->count; i++) {
             size_t id = chosen->match->index[i];
-            rows[i] =
-                id == CD_NONE
-                    ? CD_NONE
-                    : GPOINTER_TO_SIZE(g_hash_table_lookup(row_of, GSIZE_TO_POINTER(base + id))) -
-                          1;
+            void *row =
+                id == CD_NONE ? NULL : g_hash_table_lookup(row_of, GSIZE_TO_POINTER(base + id));
+            rows[i] = row ? GPOINTER_TO_SIZE(row) - 1 : CD_NONE;
         }
     }
     return rows;
 }
 
-static bool add_flags(cd_source *stream, const cd_join_file *file, const key *chosen,
+static bool add_flags(cd_source *stream, const join_file *file, const key *chosen,
                       const size_t *rows, const cd_join_settings *settings) {
     g_autofree char *name = flag_name(file, stream->header, settings);
     if (!name) return false;
@@ -266,8 +361,8 @@ static bool add_flags(cd_source *stream, const cd_join_file *file, const key *ch
     return true;
 }
 
-static void report(cd_source *stream, const cd_join_file *file, const key *chosen,
-                   const bool *matched, bool drop, uint64_t *counts) {
+static void report(cd_source *stream, const join_file *file, const key *chosen, const bool *matched,
+                   bool drop, uint64_t *counts) {
     for (size_t i = 0; i < stream->count; i++) counts[matched[i] ? JOINED : UNMATCHED]++;
     counts[UNASSIGNED] = file->unassigned;
     counts[UNUSED] = cd_names_count(chosen->ids) - chosen->match->found;
@@ -284,18 +379,7 @@ static void report(cd_source *stream, const cd_join_file *file, const key *chose
     cd_header_report(stream->header, file->name, reasons, counts, REASONS);
 }
 
-typedef struct {
-    const bool *matched; /* from the next block's first record on */
-    cd_block *part;
-} dropping;
-
-static cd_block *drop_unmatched(cd_block *block, void *context) {
-    dropping *self = context;
-    self->matched += block->count;
-    return kept_records(block, self->matched - block->count, self->part);
-}
-
-static bool join_by_id(const cd_call *call, cd_source *stream, const cd_join_file *file,
+static bool join_by_id(const cd_call *call, cd_source *stream, const join_file *file,
                        const cd_join_settings *settings) {
     g_autoptr(key) chosen = choose_key(stream, file, settings);
     if (!chosen || !check_title(stream, file, chosen) ||
@@ -315,11 +399,16 @@ static bool join_by_id(const cd_call *call, cd_source *stream, const cd_join_fil
     g_autofree bool *matched = g_new(bool, stream->count + 1);
     for (size_t i = 0; i < stream->count; i++) matched[i] = rows[i] != CD_NONE;
     report(stream, file, chosen, matched, drop, counts);
-    g_autoptr(cd_block) part = cd_block_new();
-    cd_source_rewind(stream);
-    return cd_source_map(call, stream->header, stream, drop ? drop_unmatched : NULL,
-                         &(dropping){matched, part});
+    if (!drop) return cd_source_write(stream, call);
+    g_autoptr(cd_writer) writer = cd_writer_open(call, stream->header);
+    if (!writer) return false;
+    g_autoptr(cd_block) block = cd_block_new(), part = cd_block_new();
+    for (size_t b = 0, done = 0; cd_source_block(stream, b, block); b++, done += block->count)
+        if (!cd_writer_put(writer, kept_records(block, matched + done, part))) return false;
+    return cd_writer_finish(writer);
 }
+
+/* --- Joining by overlap. --- */
 
 typedef struct {
     const cd_header *header; /* with the new column last */
@@ -370,7 +459,7 @@ static bool is_around_tss(const cd_header *header, int region) {
            cd_header_role(header, CD_ROLE_STRAND) != CD_NONE;
 }
 
-static bool join_by_overlap(const cd_call *call, const char *stream, const cd_join_file *file,
+static bool join_by_overlap(const cd_call *call, const char *stream, const join_file *file,
                             const cd_join_settings *settings) {
     g_autoptr(cd_source) source = cd_source_open(stream);
     if (!source) return false;
@@ -395,7 +484,7 @@ static bool join_by_overlap(const cd_call *call, const char *stream, const cd_jo
 }
 
 /* An option that would do nothing means that the file is not what the user thinks. */
-static bool check_options(const cd_join_file *file, const cd_join_settings *settings) {
+static bool check_options(const join_file *file, const cd_join_settings *settings) {
     bool is_bed = file->format == CD_JOIN_BED, is_table = file->format == CD_JOIN_TABLE;
     const char *idle = !is_bed && settings->flank >= 0  ? "--flank"
                        : !is_bed && settings->region    ? "--region"
@@ -415,9 +504,11 @@ bool cd_join(const cd_call *call, const cd_join_settings *settings) {
     const char *path = call->operand_count > 1 ? call->operands[1] : "-";
     if (strcmp(call->operands[0], "-") == 0 && strcmp(path, "-") == 0)
         return cd_fail_usage("the file and the stream cannot both be standard input");
-    g_autoptr(cd_join_file) file = cd_join_file_read(call->operands[0], settings);
-    if (!file || !check_options(file, settings)) return false;
-    if (file->format == CD_JOIN_BED) return join_by_overlap(call, path, file, settings);
+    join_file file = {.path = call->operands[0], .format = (cd_join_format)settings->format};
+    bool read = read_file(&file, settings);
+    G_GNUC_UNUSED g_autoptr(cd_source) rows = file.rows;
+    if (!read || !check_options(&file, settings)) return false;
+    if (file.format == CD_JOIN_BED) return join_by_overlap(call, path, &file, settings);
     g_autoptr(cd_source) stream = cd_source_read(path);
-    return stream && join_by_id(call, stream, file, settings);
+    return stream && join_by_id(call, stream, &file, settings);
 }

@@ -89,29 +89,20 @@ static size_t *choose_samples(cd_header *to, const cd_header *from, const cd_con
     return renumbered;
 }
 
-typedef struct {
-    const cd_select_settings *settings;
-    const cd_header *from, *to;
-    const cd_condition *condition;
-    const size_t *samples, *columns; /* new indices of the old; old indices of the new */
-    uint64_t seed, kept, unknown, seen;
-    cd_writer *writer;
-    cd_block *chosen;
-    cd_source *held; /* the sample that is to be shuffled; or NULL */
-} selection;
-
-static size_t choose_rows(selection *self, cd_block *block, uint32_t *rows) {
+/* Lists the rows for which the condition is true, and adds to `counts` by their truth. */
+static size_t choose_rows(const cd_condition *condition, const cd_header *header, cd_block *block,
+                          uint32_t *rows, uint64_t *counts) {
     uint8_t truths[CD_BLOCK_RECORDS];
     size_t count = 0, unknown = 0, total = block->count;
-    cd_condition_test(self->condition, self->from, block, truths);
+    cd_condition_test(condition, header, block, truths);
     for (size_t i = 0; i < total; i++) {
         rows[count] = (uint32_t)i;
         count += truths[i] == CD_TRUE;
         unknown += truths[i] == CD_UNKNOWN;
     }
-    self->seen += total;
-    self->kept += count;
-    self->unknown += unknown;
+    counts[CD_TRUE] += count;
+    counts[CD_UNKNOWN] += unknown;
+    counts[CD_FALSE] += total - count - unknown;
     return count;
 }
 
@@ -138,54 +129,48 @@ static bool deal_column(cd_source *held, size_t column, const uint32_t *order, c
     return true;
 }
 
-/* Deals the held sample's records out again over its positions, and releases it. */
-static bool write_shuffled(selection *self) {
-    g_autoptr(cd_source) held = g_steal_pointer(&self->held);
-    if (!held) return true;
+/* Deals the held sample's records out again over its positions. */
+static bool write_shuffled(cd_source *held, uint64_t seed, cd_writer *writer) {
     if (held->count > UINT32_MAX)
         return cd_fail("a sample has over 2^32 records, too many to shuffle");
     g_autofree uint32_t *order = g_new(uint32_t, held->count);
     for (size_t i = 0; i < held->count; i++) order[i] = (uint32_t)i;
-    cd_random random = cd_random_stream(self->seed, held->sequences->sample);
+    cd_random random = cd_random_stream(seed, held->sequences->sample);
     cd_random_shuffle(&random, order, held->count, held->count);
 
-    const cd_column *columns = self->to->columns;
+    const cd_column *columns = held->header->columns;
     g_autoptr(cd_source) dealt = cd_source_new(NULL, CD_SOURCE_MEMORY);
-    for (size_t k = 0; k < self->to->column_count; k++)
+    for (size_t k = 0; k < held->header->column_count; k++)
         if (!is_place(&columns[k]) && !deal_column(held, k, order, dealt)) return false;
     g_autoptr(cd_block) block = cd_block_new(), values = cd_block_new();
     for (size_t b = 0; cd_source_block(held, b, block); b++) {
-        for (size_t k = 0, moved = 0; k < self->to->column_count; k++)
+        for (size_t k = 0, moved = 0; k < held->header->column_count; k++)
             if (!is_place(&columns[k]) &&
                 cd_source_block(dealt, moved++ * held->block_count + b, values))
                 cd_block_put_packed(block, k, cd_block_packed(values, 0));
-        if (!cd_writer_put(self->writer, block)) return false;
+        if (!cd_writer_put(writer, block)) return false;
     }
     return true;
 }
 
-static bool select_block(cd_block *block, void *context) {
-    selection *self = context;
-    uint32_t rows[CD_BLOCK_RECORDS];
-    size_t count = self->settings->conditions ? choose_rows(self, block, rows) : block->count;
-    if (count == 0) return true;
-    cd_block *chosen = self->chosen;
-    cd_block_reset(chosen, self->samples[block->sample], block->chromosome, count);
-    for (size_t i = 0; i < self->to->column_count; i++)
-        cd_block_put_from(chosen, i, block, self->columns[i], count == block->count ? NULL : rows);
-    if (!self->settings->shuffle) return cd_writer_put(self->writer, chosen);
-    if (self->held && self->held->sequences->sample != chosen->sample && !write_shuffled(self))
-        return false;
-    if (!self->held) self->held = cd_source_new(self->to, CD_SOURCE_MEMORY);
-    return cd_source_append(self->held, chosen);
+/* Holds the block with the rest of its sample, having written the sample before. */
+static bool hold_for_shuffle(cd_source **held, const cd_header *header, cd_block *block,
+                             uint64_t seed, cd_writer *writer) {
+    if (*held && (*held)->sequences->sample != block->sample) {
+        if (!write_shuffled(*held, seed, writer)) return false;
+        g_clear_pointer(held, cd_source_free);
+    }
+    if (!*held) *held = cd_source_new(header, CD_SOURCE_MEMORY);
+    return cd_source_append(*held, block);
 }
 
-static void say_counts(const selection *self) {
-    g_autofree char *unknown =
-        g_strdup_printf(", %" PRIu64 " dropped for a missing value", self->unknown);
-    cd_say("%" PRIu64 " records kept, %" PRIu64 " dropped by the condition%s", self->kept,
-           self->seen - self->kept - self->unknown, self->unknown ? unknown : "");
-    if (self->kept == 0 && self->seen > 0) cd_warn("no record meets the condition");
+static void say_counts(const uint64_t *counts) {
+    uint64_t kept = counts[CD_TRUE], dropped = counts[CD_FALSE], unknown = counts[CD_UNKNOWN];
+    g_autofree char *missing =
+        g_strdup_printf(", %" PRIu64 " dropped for a missing value", unknown);
+    cd_say("%" PRIu64 " records kept, %" PRIu64 " dropped by the condition%s", kept, dropped,
+           unknown ? missing : "");
+    if (kept == 0 && dropped + unknown > 0) cd_warn("no record meets the condition");
 }
 
 bool cd_select(const cd_call *call, const cd_select_settings *settings) {
@@ -201,19 +186,24 @@ bool cd_select(const cd_call *call, const cd_select_settings *settings) {
         columns[i] = cd_header_find(from, to->columns[i].name);
 
     g_autoptr(cd_writer) writer = cd_writer_open(call, to);
-    g_autoptr(cd_block) chosen = cd_block_new();
-    selection self = {settings,
-                      from,
-                      to,
-                      condition,
-                      samples,
-                      columns,
-                      .seed = call->seed,
-                      .writer = writer,
-                      .chosen = chosen};
-    bool written = writer && cd_source_each(source, select_block, &self) && write_shuffled(&self);
-    cd_source_free(self.held);
-    if (!written) return false;
-    if (settings->conditions) say_counts(&self);
+    if (!writer) return false;
+    g_autoptr(cd_block) block = cd_block_new(), chosen = cd_block_new();
+    g_autoptr(cd_source) held = NULL;
+    uint64_t counts[CD_TRUE + 1] = {0};
+    cd_read read;
+    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
+        uint32_t rows[CD_BLOCK_RECORDS];
+        size_t count =
+            settings->conditions ? choose_rows(condition, from, block, rows, counts) : block->count;
+        if (count == 0) continue;
+        cd_block_reset(chosen, samples[block->sample], block->chromosome, count);
+        for (size_t i = 0; i < to->column_count; i++)
+            cd_block_put_from(chosen, i, block, columns[i], count == block->count ? NULL : rows);
+        if (!(settings->shuffle ? hold_for_shuffle(&held, to, chosen, call->seed, writer)
+                                : cd_writer_put(writer, chosen)))
+            return false;
+    }
+    if (read == CD_READ_FAILED || (held && !write_shuffled(held, call->seed, writer))) return false;
+    if (settings->conditions) say_counts(counts);
     return cd_writer_finish(writer);
 }

@@ -13,7 +13,6 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "jobs/transform/neighbourhood.h"
 #include "jobs/transform/transform.h"
 
 enum { CACHED_CALLS = 32768, MISSING_CALL = 255 };
@@ -45,8 +44,7 @@ typedef struct {
     cd_source *source;
     mark *marks;
     size_t mark_count;
-    GArray *controls; /* size_t, columns */
-    cd_neighbourhood *around;
+    cd_neighbourhood *around; /* of the controls */
     uint64_t bins;
     cached_call *cache; /* CACHED_CALLS of them */
     double weights[CD_BLOCK_RECORDS];
@@ -107,9 +105,8 @@ static totals controlled_totals(const double *counts, const double *weights, siz
 
 static bool measure_block(cd_block *block, void *context) {
     binarizing *self = context;
-    for (size_t k = 0; k < self->controls->len; k++)
-        if (!check_counts(self, block, g_array_index(self->controls, size_t, k), NULL))
-            return false;
+    for (size_t k = 0; k < self->around->count; k++)
+        if (!check_counts(self, block, self->around->columns[k], NULL)) return false;
     cd_neighbourhood_follow(self->around);
     for (mark *each = self->marks; each < self->marks + self->mark_count; each++) {
         if (holds_peaks(self, each)) continue;
@@ -211,17 +208,16 @@ static bool write_sample(binarizing *self, cd_writer *writer) {
     return true;
 }
 
-static bool find_control(binarizing *self, mark *each) {
+static bool find_control(binarizing *self, mark *each, size_t *controls) {
     const char *name = self->settings->control;
     if (!name) name = column_of(self, each->column)->attributes.control;
     if (!name || self->settings->no_control || holds_peaks(self, each)) return true;
     size_t column = cd_header_require_number(self->source->header, name);
     if (column == CD_NONE) return false;
     each->control = 0;
-    while (each->control < self->controls->len &&
-           g_array_index(self->controls, size_t, each->control) != column)
+    while (each->control < self->around->count && controls[each->control] != column)
         each->control++;
-    if (each->control == self->controls->len) g_array_append_val(self->controls, column);
+    if (each->control == self->around->count) controls[self->around->count++] = column;
     return true;
 }
 
@@ -249,15 +245,14 @@ bool cd_binarize(const cd_call *call, const cd_binarize_settings *settings) {
     if (!header) return false;
 
     g_autofree mark *marks = g_new(mark, columns->count);
-    g_autoptr(GArray) controls = g_array_new(false, false, sizeof(size_t));
+    g_autofree size_t *controls = g_new(size_t, columns->count);
+    g_auto(cd_neighbourhood) around = {source, controls, .reach = settings->flank};
     g_autofree cached_call *cache = g_new0(cached_call, CACHED_CALLS);
-    binarizing self = {settings, source, marks, columns->count, controls, .cache = cache};
+    binarizing self = {settings, source, marks, columns->count, &around, .cache = cache};
     for (size_t k = 0; k < columns->count; k++) {
         marks[k] = (mark){columns->index[k], .control = CD_NONE};
-        if (!find_control(&self, &marks[k])) return false;
+        if (!find_control(&self, &marks[k], controls)) return false;
     }
-    G_GNUC_UNUSED g_autoptr(cd_neighbourhood) around = self.around =
-        cd_neighbourhood_new(source, (const void *)controls->data, controls->len, settings->flank);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
     cd_read read;

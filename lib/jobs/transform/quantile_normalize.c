@@ -8,6 +8,7 @@
 
 #include <gsl/gsl_cdf.h>
 #include <math.h>
+#include <omp.h>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -123,15 +124,6 @@ static bool count_values(cd_block *block, void *context) {
     return true;
 }
 
-static void sort_column(const ranking *self, ranked_column *column, double *values) {
-    cd_random random =
-        cd_random_stream(self->seed, self->sequences_before * CD_MAX_COLUMNS + column->index);
-    gsl_rng generator = cd_variates_gsl(&random);
-    for (size_t i = 0; self->settings->jitter > 0 && i < self->source->count; i++)
-        values[i] += gsl_ran_gaussian_ziggurat(&generator, self->settings->jitter);
-    cd_ranks_replace(values, self->source->count, score_rank, &column->reference);
-}
-
 static bool hold_scores(const ranking *self, ranked_column *column, const double *values) {
     column->next_block = self->scores->block_count;
     g_autoptr(cd_block) block = cd_block_new();
@@ -143,36 +135,35 @@ static bool hold_scores(const ranking *self, ranked_column *column, const double
     return true;
 }
 
-static bool sort_batch(const ranking *self, ranked_column *const *batch, size_t count) {
-    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
-    for (size_t k = 0; k < count; k++) g_ptr_array_add(values, g_new(double, self->source->count));
-#pragma omp parallel for schedule(dynamic) if (self->source->count * count >= CD_THREADED_CELLS)
-    for (size_t k = 0; k < count; k++) {
-        cd_source_gather(self->source, batch[k]->index, 0, self->source->sequence_count,
-                         values->pdata[k]);
-        sort_column(self, batch[k], values->pdata[k]);
-    }
-    for (size_t k = 0; k < count; k++)
-        if (!hold_scores(self, batch[k], values->pdata[k])) return false;
-    return true;
+static bool sort_column(const ranking *self, ranked_column *column) {
+    const cd_source *source = self->source;
+    g_autofree double *values = g_new(double, source->count);
+    cd_source_gather(source, column->index, 0, source->sequence_count, values);
+    cd_random random =
+        cd_random_stream(self->seed, self->sequences_before * CD_MAX_COLUMNS + column->index);
+    gsl_rng generator = cd_variates_gsl(&random);
+    for (size_t i = 0; self->settings->jitter > 0 && i < source->count; i++)
+        values[i] += gsl_ran_gaussian_ziggurat(&generator, self->settings->jitter);
+    cd_ranks_replace(values, source->count, score_rank, &column->reference);
+    bool held;
+#pragma omp critical(cd_quantile_scores)
+    held = hold_scores(self, column, values);
+    return held;
 }
 
-static bool score_columns(ranking *self) {
-    g_autoptr(GPtrArray) unsorted = g_ptr_array_new();
-    for (ranked_column *column = self->columns; column < self->columns + self->column_count;
-         column++) {
+static bool score_columns(const ranking *self) {
+    size_t records = self->source->count, fitting = SORT_MEMORY / SORT_BYTES_PER_VALUE / records;
+    int threads = (int)CLAMP(fitting, 1, (size_t)omp_get_max_threads());
+    bool sound = true;
+#pragma omp parallel for schedule(dynamic) num_threads(threads) reduction(&& : sound) if (records * self->column_count >= CD_THREADED_CELLS)
+    for (size_t k = 0; k < self->column_count; k++) {
+        ranked_column *column = &self->columns[k];
         if (column->value_counts)
             cd_value_counts_score(column->value_counts, score_rank, &column->reference);
         else
-            g_ptr_array_add(unsorted, column);
+            sound = sound && check_size(records) && sort_column(self, column);
     }
-    if (unsorted->len > 0 && !check_size(self->source->count)) return false;
-    size_t batch = MAX(SORT_MEMORY / SORT_BYTES_PER_VALUE / self->source->count, 1);
-    for (size_t first = 0; first < unsorted->len; first += batch)
-        if (!sort_batch(self, (ranked_column *const *)unsorted->pdata + first,
-                        MIN(batch, unsorted->len - first)))
-            return false;
-    return true;
+    return sound;
 }
 
 static cd_block *replace_block(cd_block *block, void *context) {

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "jobs/transform/neighbourhood.h"
 #include "jobs/transform/transform.h"
 #include "stats/moments.h"
 
@@ -192,14 +191,12 @@ bool cd_scale(const cd_call *call, const cd_scale_settings *settings) {
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
 
-    g_autoptr(cd_neighbourhood) around =
-        settings->smooth
-            ? cd_neighbourhood_new(source, columns->index, columns->count, settings->smooth)
-            : NULL;
+    g_auto(cd_neighbourhood) around = {source, columns->index, columns->count,
+                                       .reach = settings->smooth};
     g_autofree column_work *work = g_new0(column_work, columns->count);
     self.header = header;
     self.columns = columns;
-    self.around = around;
+    self.around = settings->smooth ? &around : NULL;
     self.work = work;
     if (!write_records(&self, source, writer)) return false;
     say_counts(&self);
