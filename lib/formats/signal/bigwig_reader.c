@@ -24,7 +24,7 @@ enum { BEDGRAPH = 1, VARIABLE_STEP, FIXED_STEP };
 
 struct cd_bigwig {
     int descriptor;
-    char *name;
+    const char *name;
     uint64_t size;
     size_t section_limit; /* bytes, inflated; 0 when sections are not compressed */
     GPtrArray *sections;  /* a GArray for each chromosome */
@@ -109,19 +109,19 @@ static bool fail_overlap(const cd_bigwig *bigwig) {
                    bigwig->name);
 }
 
-static bool confirm_empty(const cd_bigwig *bigwig, size_t chromosome,
-                          const cd_signal_section *section) {
+static bool confirm_empty(const cd_bigwig *bigwig, const cd_signal_section *section) {
     g_autoptr(GArray) intervals = g_array_new(false, false, sizeof(cd_signal_interval));
-    return cd_bigwig_load(bigwig, chromosome, section, intervals) &&
+    return cd_bigwig_load(bigwig, section, intervals) &&
            (intervals->len == 0 || fail_overlap(bigwig));
 }
 
 static bool take_section(tree_walk *walk, const uint8_t *leaf) {
-    size_t chromosome = le_to_u32(leaf);
+    uint32_t chromosome = le_to_u32(leaf);
+    uint64_t size = le_to_u64(leaf + 24);
     cd_signal_section section = {le_to_u32(leaf + 4), le_to_u32(leaf + 12), le_to_u64(leaf + 16),
-                                 le_to_u64(leaf + 24)};
+                                 (uint32_t)size, chromosome};
     if (chromosome >= walk->bigwig->sections->len || le_to_u32(leaf + 8) != chromosome ||
-        section.end < section.start || section.size > 2 * (uint64_t)SECTION_LIMIT)
+        section.end < section.start || size > 2 * (uint64_t)SECTION_LIMIT)
         return fail_damaged(walk->bigwig);
     GArray *sections = g_ptr_array_index(walk->bigwig->sections, chromosome);
     if (sections->len > 0) {
@@ -131,7 +131,7 @@ static bool take_section(tree_walk *walk, const uint8_t *leaf) {
             &g_array_index(sections, cd_signal_section, sections->len - 1);
         if (section.start < previous->start ||
             (section.start == previous->start && section.start < previous->end))
-            return confirm_empty(walk->bigwig, chromosome, &section);
+            return confirm_empty(walk->bigwig, &section);
         previous->end = MIN(previous->end, section.start);
     }
     g_array_append_val(sections, section);
@@ -168,7 +168,7 @@ cd_bigwig *cd_bigwig_open(int descriptor, cd_signal_file *file) {
     cd_bigwig *bigwig = g_new(cd_bigwig, 1);
     *bigwig =
         (cd_bigwig){.descriptor = descriptor,
-                    .name = g_strdup(file->name),
+                    .name = file->name,
                     .size = (uint64_t)lseek(descriptor, 0, SEEK_END),
                     .sections = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     if (!read_layout(bigwig, file)) g_clear_pointer(&bigwig, cd_bigwig_free);
@@ -178,7 +178,6 @@ cd_bigwig *cd_bigwig_open(int descriptor, cd_signal_file *file) {
 void cd_bigwig_free(cd_bigwig *bigwig) {
     if (!bigwig) return;
     close(bigwig->descriptor);
-    g_free(bigwig->name);
     g_ptr_array_unref(bigwig->sections);
     g_free(bigwig);
 }
@@ -229,13 +228,12 @@ static bool is_in_order(const GArray *intervals, const cd_signal_section *sectio
     return ordered && reached <= section->end;
 }
 
-bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_signal_section *section,
-                    GArray *intervals) {
+bool cd_bigwig_load(const cd_bigwig *bigwig, const cd_signal_section *section, GArray *intervals) {
     static const size_t item_sizes[] = {[BEDGRAPH] = 12, [VARIABLE_STEP] = 8, [FIXED_STEP] = 4};
     size_t size;
     g_autofree uint8_t *bytes = read_section(bigwig, section, &size);
     if (!bytes) return false;
-    if (size < SECTION_HEADER || le_to_u32(bytes) != chromosome || bytes[20] < BEDGRAPH ||
+    if (size < SECTION_HEADER || le_to_u32(bytes) != section->chromosome || bytes[20] < BEDGRAPH ||
         bytes[20] > FIXED_STEP)
         return fail_damaged(bigwig);
     size_t item_size = item_sizes[bytes[20]];

@@ -15,10 +15,11 @@ typedef struct cd_bigwig cd_bigwig;
 /* Where some intervals of one chromosome are kept. */
 typedef struct {
     int64_t start, end; /* of the first and of the last */
-    uint64_t place, size;
+    uint64_t place;
+    uint32_t size, chromosome; /* only in a bigWig, which has its own numbers for chromosomes */
 } cd_signal_section;
 
-/* Takes the descriptor, reads the index, and declares the chromosomes to `file`. */
+/* Takes the descriptor, reads the index, and declares the chromosomes to `file`, its owner. */
 cd_bigwig *cd_bigwig_open(int descriptor, cd_signal_file *file);
 void cd_bigwig_free(cd_bigwig *bigwig);
 
@@ -26,7 +27,6 @@ void cd_bigwig_free(cd_bigwig *bigwig);
 const GArray *cd_bigwig_sections(const cd_bigwig *bigwig, size_t chromosome);
 
 /* Replaces `intervals` with the section's: in order, inside the section and not overlapping. */
-bool cd_bigwig_load(const cd_bigwig *bigwig, size_t chromosome, const cd_signal_section *section,
-                    GArray *intervals);
+bool cd_bigwig_load(const cd_bigwig *bigwig, const cd_signal_section *section, GArray *intervals);
 
 #endif

@@ -14,16 +14,16 @@
 #define BASE 255 /* of a count's low digit, which is then never the stream's missing byte */
 
 /* Counts of up to CHUNK_BINS neighbouring bins, in little more than a byte each. A bin's count is
- * low + BASE * carries, and few chunks ever need their carries. */
+ * its low digit, and BASE more for each time that it is listed among the carries. */
 typedef struct {
     uint8_t *low;
-    uint64_t *carries;
     size_t size;
+    GArray *carries; /* uint16_t; NULL until there is one */
 } count_chunk;
 
 static void clear_chunk(void *data) {
     g_free(((count_chunk *)data)->low);
-    g_free(((count_chunk *)data)->carries);
+    g_clear_pointer(&((count_chunk *)data)->carries, g_array_unref);
 }
 
 /* The table has a GArray of chunks for each chromosome. */
@@ -38,41 +38,27 @@ static count_chunk *chunk_at(GPtrArray *table, size_t chromosome, size_t number)
     return &g_array_index(chunks, count_chunk, number);
 }
 
-static void *grown(void *bytes, size_t size, size_t new_size) {
-    char *larger = g_realloc(bytes, new_size);
-    memset(larger + size, 0, new_size - size);
-    return larger;
-}
-
-static void grow_chunk(count_chunk *counts, size_t size) {
-    counts->low = grown(counts->low, counts->size, size);
-    if (counts->carries)
-        counts->carries =
-            grown(counts->carries, counts->size * sizeof(uint64_t), size * sizeof(uint64_t));
-    counts->size = size;
-}
-
 static void add_count(GPtrArray *table, size_t chromosome, int64_t bin) {
-    size_t offset = (size_t)bin % CHUNK_BINS;
+    uint16_t offset = (size_t)bin % CHUNK_BINS;
     count_chunk *counts = chunk_at(table, chromosome, (size_t)bin / CHUNK_BINS);
-    /* A draft genome has many contigs of a few bins, so a first chunk grows only as needed. */
-    if (offset >= counts->size) grow_chunk(counts, MIN(2 * (size_t)bin + 16, CHUNK_BINS));
+    if (offset >= counts->size) {
+        /* A draft genome has many contigs of a few bins, so a first chunk grows only as needed. */
+        size_t size = MIN(2 * (size_t)bin + 16, CHUNK_BINS);
+        counts->low = g_realloc(counts->low, size);
+        memset(counts->low + counts->size, 0, size - counts->size);
+        counts->size = size;
+    }
     if (++counts->low[offset] < BASE) return;
-    if (!counts->carries) counts->carries = g_new0(uint64_t, counts->size);
     counts->low[offset] = 0;
-    counts->carries[offset]++;
+    if (!counts->carries) counts->carries = g_array_new(false, false, sizeof offset);
+    g_array_append_val(counts->carries, offset);
 }
 
 static void fill_block(cd_block *block, const count_chunk *counts) {
     cd_block_reset(block, 0, 0, counts->size);
-    if (!counts->carries) {
-        cd_block_borrow(block, 0,
-                        &(cd_packed){CD_PACK_UINT8, counts->size, counts->size, counts->low});
-        return;
-    }
-    double *values = cd_block_put_numbers(block, 0);
-    for (size_t i = 0; i < counts->size; i++)
-        values[i] = (double)(counts->low[i] + BASE * counts->carries[i]);
+    cd_block_borrow(block, 0, &(cd_packed){CD_PACK_UINT8, counts->size, counts->size, counts->low});
+    for (guint i = 0; counts->carries && i < counts->carries->len; i++)
+        cd_block_edit_numbers(block, 0)[g_array_index(counts->carries, uint16_t, i)] += BASE;
 }
 
 /* Moves the counts to `held`, and puts their sections, by bin, in `index`. A section starts at a
@@ -81,18 +67,14 @@ static bool hold_counts(GPtrArray *table, cd_source *held, cd_bin_index *index) 
     g_autoptr(cd_block) block = cd_block_new();
     for (guint chromosome = 0; chromosome < table->len; chromosome++) {
         GArray *chunks = table->pdata[chromosome];
-        if (chunks->len == 0) continue;
-        GArray *sections = g_array_new(false, false, sizeof(cd_signal_section));
-        cd_bin_index_set(index, chromosome, sections);
         for (size_t number = 0; number < chunks->len; number++) {
             const count_chunk *counts = &g_array_index(chunks, count_chunk, number);
             if (counts->size == 0) continue;
             int64_t first = (int64_t)(number * CHUNK_BINS);
-            cd_signal_section section = {first, first + (int64_t)counts->size, held->block_count,
-                                         0};
-            g_array_append_val(sections, section);
             fill_block(block, counts);
-            if (!cd_source_append(held, block)) return false;
+            if (!cd_bin_index_hold(index, chromosome, first, first + (int64_t)counts->size, block,
+                                   held))
+                return false;
         }
         g_array_set_size(chunks, 0);
     }

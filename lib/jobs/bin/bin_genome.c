@@ -7,12 +7,11 @@
 #include "base/error.h"
 #include "jobs/bin/bin_stages.h"
 
-static void clear_chromosome(void *chromosome) { g_free(((cd_bin_chromosome *)chromosome)->name); }
-
 static size_t add_chromosome(cd_bin_genome *genome, const char *name, int64_t length) {
     int64_t width = genome->settings->width;
     bool partial_bin = length % width != 0 && genome->settings->preset != CD_BIN_CHROMHMM;
-    cd_bin_chromosome chromosome = {g_strdup(name), length, length / width + partial_bin, false};
+    cd_bin_chromosome chromosome = {g_intern_string(name), length, length / width + partial_bin,
+                                    false};
     g_array_append_val(genome->chromosomes, chromosome);
     return genome->chromosomes->len - 1;
 }
@@ -22,7 +21,7 @@ static void publish_names(cd_bin_genome *genome, const char *source) {
     for (size_t i = genome->known->lengths->len; i < genome->chromosomes->len; i++) {
         const cd_bin_chromosome *chromosome = cd_bin_genome_at(genome, i);
         cd_header_add_chromosome(genome->known, chromosome->name, chromosome->length);
-        if (!genome->source) genome->source = g_strdup(source);
+        if (!genome->source) genome->source = g_intern_string(source);
     }
 }
 
@@ -30,13 +29,12 @@ cd_bin_genome *cd_bin_genome_new(const cd_bin_settings *settings) {
     g_autoptr(cd_bin_genome) genome = g_new0(cd_bin_genome, 1);
     genome->settings = settings;
     genome->chromosomes = g_array_new(false, false, sizeof(cd_bin_chromosome));
-    g_array_set_clear_func(genome->chromosomes, clear_chromosome);
     cd_header *known = genome->known = cd_header_new(CD_KIND_BINS);
     if (!settings->sizes) return g_steal_pointer(&genome);
 
     if (!cd_chromosomes_read_sizes(settings->sizes, known->chromosomes, known->lengths))
         return NULL;
-    genome->source = g_strdup(settings->sizes);
+    genome->source = settings->sizes;
     for (size_t i = 0; i < known->lengths->len; i++)
         add_chromosome(genome, cd_names_at(known->chromosomes, i),
                        g_array_index(known->lengths, int64_t, i));
@@ -50,7 +48,6 @@ void cd_bin_genome_free(cd_bin_genome *genome) {
     cd_intervals_free(genome->blacklist);
     cd_header_free(genome->known);
     g_array_unref(genome->chromosomes);
-    g_free(genome->source);
     g_free(genome);
 }
 
@@ -68,20 +65,19 @@ static size_t place_name(cd_bin_genome *genome, const char *name, int64_t length
         return genome->settings->sizes ? CD_NONE : add_chromosome(genome, name, length);
     cd_bin_chromosome *chromosome = cd_bin_genome_at(genome, place);
     if (chromosome->provisional) {
-        g_free(chromosome->name);
-        chromosome->name = g_strdup(name);
+        chromosome->name = g_intern_string(name);
         chromosome->provisional = false;
     }
     return place;
 }
 
-static void start_matching(cd_bin_genome *genome, const char *source) {
-    genome->matcher = cd_chromosome_matcher_new(source, genome->known->chromosomes, genome->source);
+static cd_chromosome_matcher *new_matcher(const cd_bin_genome *genome, const char *source) {
+    return cd_chromosome_matcher_new(source, genome->known->chromosomes, genome->source);
 }
 
 void cd_bin_genome_extend(cd_bin_genome *genome, cd_bin_input *input) {
     const cd_signal_file *file = input->file;
-    if (!genome->matcher) start_matching(genome, file->name);
+    if (!genome->matcher) genome->matcher = new_matcher(genome, file->name);
     for (size_t i = input->places->len; i < cd_names_count(file->names); i++) {
         int64_t length = i < file->lengths->len ? g_array_index(file->lengths, int64_t, i) : 0;
         size_t place = place_name(genome, cd_names_at(file->names, i), length);
@@ -98,7 +94,7 @@ bool cd_bin_genome_settle(cd_bin_genome *genome, const cd_bin_input *input) {
 
 bool cd_bin_genome_declare(cd_bin_genome *genome, cd_bin_input *input) {
     const cd_signal_file *file = input->file;
-    start_matching(genome, file->name);
+    genome->matcher = new_matcher(genome, file->name);
     cd_chromosome_matcher_expect(genome->matcher, file->names);
     cd_bin_genome_extend(genome, input);
     for (size_t i = 0; i < input->places->len; i++) {
@@ -115,8 +111,7 @@ bool cd_bin_genome_declare(cd_bin_genome *genome, cd_bin_input *input) {
 /* With no header to go by, a set is matched with the records through names that it gives itself. */
 static void borrow_names(cd_bin_genome *genome, const cd_intervals *set, const char *source) {
     const cd_names *names = cd_intervals_chromosomes(set);
-    g_autoptr(cd_chromosome_matcher) matcher =
-        cd_chromosome_matcher_new(source, genome->known->chromosomes, genome->source);
+    g_autoptr(cd_chromosome_matcher) matcher = new_matcher(genome, source);
     for (size_t i = 0; i < cd_names_count(names); i++) {
         if (cd_chromosome_matcher_find(matcher, cd_names_at(names, i)) != CD_NONE) continue;
         size_t place = add_chromosome(genome, cd_names_at(names, i), 0);

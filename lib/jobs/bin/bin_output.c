@@ -34,10 +34,6 @@ typedef struct {
     cd_block *scratch;
 } bin_batch;
 
-static const cd_bin_column *column_at(const cd_bin_plan *plan, size_t index) {
-    return plan->columns->pdata[index];
-}
-
 static void describe_column(const cd_bin_plan *plan, const cd_bin_column *column,
                             cd_header *header) {
     bool counts = column->kind == CD_SIGNAL_READS;
@@ -45,7 +41,7 @@ static void describe_column(const cd_bin_plan *plan, const cd_bin_column *column
                                  column->is_control ? CD_ROLE_CONTROL : CD_ROLE_SIGNAL);
     cd_attributes *attributes = &header->columns[index].attributes;
     if (column->control != CD_NONE)
-        attributes->control = g_intern_string(column_at(plan, column->control)->name);
+        attributes->control = cd_bin_column_at(plan, column->control)->name;
     attributes->peaks = column->kind == CD_SIGNAL_PEAKS;
     if (!counts) return;
     double *sizes = cd_header_put_per_sample(header, index, CD_LIBRARY_SIZE);
@@ -64,7 +60,7 @@ static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome)
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
     for (size_t i = 0; i < plan->columns->len; i++)
-        describe_column(plan, column_at(plan, i), header);
+        describe_column(plan, cd_bin_column_at(plan, i), header);
     return header;
 }
 
@@ -163,7 +159,7 @@ static bool has_data(const cd_bin_group *group, size_t chromosome) {
 static bool is_left_out(const stream_builder *state, size_t chromosome) {
     if (state->genome->settings->preset != CD_BIN_CHROMHMM) return false;
     for (size_t i = 0; i < state->plan->columns->len; i++) {
-        const cd_bin_column *column = column_at(state->plan, i);
+        const cd_bin_column *column = cd_bin_column_at(state->plan, i);
         const cd_bin_group *group = column->groups[state->sample];
         if (group && !column->is_control && has_data(group, chromosome)) return false;
     }
@@ -194,7 +190,7 @@ static void *new_batch(void *context) {
                     .scratch = cd_block_new()};
     for (size_t i = 0; i < state->plan->columns->len; i++)
         g_ptr_array_add(batch->cursors,
-                        cd_bin_cursor_new(column_at(state->plan, i)->groups[state->sample],
+                        cd_bin_cursor_new(cd_bin_column_at(state->plan, i)->groups[state->sample],
                                           state->genome, state->held));
     for (size_t i = 0; i < state->batch_blocks; i++) g_ptr_array_add(batch->blocks, cd_block_new());
     return batch;
@@ -238,20 +234,20 @@ static bool write_sample(stream_builder *state) {
     g_autoptr(GPtrArray) tracks =
         g_ptr_array_new_with_free_func((GDestroyNotify)cd_bin_track_close);
     for (size_t i = 0; i < state->plan->columns->len; i++) {
-        const cd_bin_group *group = column_at(state->plan, i)->groups[state->sample];
+        const cd_bin_group *group = cd_bin_column_at(state->plan, i)->groups[state->sample];
         for (guint j = 0; group && !group->counts && j < group->inputs->len; j++) {
-            if (!cd_bin_track_open(group->inputs->pdata[j], state->genome)) return false;
+            if (!cd_bin_track_open(group->inputs->pdata[j])) return false;
             g_ptr_array_add(tracks, group->inputs->pdata[j]);
         }
     }
+    /* The memory of more slots costs more time than they save. */
     cd_pipeline stages = {.new_slot = new_batch,
                           .free_slot = free_batch,
                           .read = take_batch,
                           .work = make_batch,
                           .write = write_batch,
                           .most_threads = (state->layouts->len - 1) / state->batch_blocks + 1,
-                          .slots_per_thread =
-                              1}; /* the memory of more costs more time than they save */
+                          .slots_per_thread = 1};
     state->next_layout = 0;
     return cd_pipeline_run(&stages, state);
 }

@@ -101,10 +101,18 @@ static void free_sections(void *sections) {
 
 cd_bin_index *cd_bin_index_new(void) { return g_ptr_array_new_with_free_func(free_sections); }
 
-void cd_bin_index_set(cd_bin_index *index, size_t chromosome, GArray *sections) {
+GArray *cd_bin_index_on(cd_bin_index *index, size_t chromosome) {
     if (chromosome >= index->len) g_ptr_array_set_size(index, (int)chromosome + 1);
-    free_sections(index->pdata[chromosome]);
-    index->pdata[chromosome] = sections;
+    if (!index->pdata[chromosome])
+        index->pdata[chromosome] = g_array_new(false, false, sizeof(cd_signal_section));
+    return index->pdata[chromosome];
+}
+
+bool cd_bin_index_hold(cd_bin_index *index, size_t chromosome, int64_t start, int64_t end,
+                       cd_block *block, cd_source *held) {
+    cd_signal_section section = {start, end, .place = held->block_count};
+    g_array_append_val(cd_bin_index_on(index, chromosome), section);
+    return cd_source_append(held, block);
 }
 
 const cd_signal_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome,
@@ -150,8 +158,6 @@ static void free_input(void *data) {
     cd_signal_file_free(input->file);
     g_clear_pointer(&input->places, g_array_unref);
     g_clear_pointer(&input->track, g_ptr_array_unref);
-    g_free(input->bigwig_places);
-    g_free(input->path);
     g_free(input);
 }
 
@@ -162,100 +168,83 @@ static void free_group(void *data) {
     g_free(group);
 }
 
-static void free_column(void *data) {
-    cd_bin_column *column = data;
-    g_free(column->groups);
-    g_free(column->name);
-    g_free(column);
-}
-
 void cd_bin_plan_free(cd_bin_plan *plan) {
     if (!plan) return;
     cd_names_free(plan->samples);
     g_ptr_array_unref(plan->columns);
-    g_ptr_array_unref(plan->groups);
+    g_hash_table_unref(plan->groups);
     g_ptr_array_unref(plan->inputs);
     g_free(plan);
 }
 
-/* Numbers things by what they hold, so that equal ones are made and read once. */
-typedef struct {
-    cd_bin_plan *plan;
-    cd_names *input_keys, *group_keys;
-    cd_bed_layout layout;
-} plan_builder;
+/* Equal inputs are made and read once; `keys` numbers them. */
+static cd_bin_input *input_for(cd_bin_plan *plan, cd_names *keys, const char *path,
+                               cd_bed_layout layout) {
+    g_autofree char *key = g_strdup_printf("%d %s", layout, path);
+    size_t index = cd_names_add(keys, key);
+    cd_bin_input input = {.path = path, .layout = layout};
+    if (index == plan->inputs->len) g_ptr_array_add(plan->inputs, g_memdup2(&input, sizeof input));
+    return plan->inputs->pdata[index];
+}
 
-static size_t input_for(plan_builder *build, const cd_sheet_entry *entry) {
-    cd_bed_layout layout = entry->layout == CD_LAYOUT_AUTO ? build->layout : entry->layout;
-    g_autofree char *key = g_strdup_printf("%d %s", layout, entry->path);
-    size_t index = cd_names_add(build->input_keys, key);
-    if (index == build->plan->inputs->len) {
-        cd_bin_input input = {.path = g_strdup(entry->path), .layout = layout};
-        g_ptr_array_add(build->plan->inputs, g_memdup2(&input, sizeof input));
+/* The one group that has the inputs of `group`, which may be NULL, and one more. */
+static cd_bin_group *group_with(cd_bin_plan *plan, const cd_bin_group *group, cd_bin_input *input) {
+    g_autofree char *key = g_strdup_printf("%p %p", (const void *)group, (void *)input);
+    cd_bin_group *larger = g_hash_table_lookup(plan->groups, key);
+    if (larger) return larger;
+    larger = g_new0(cd_bin_group, 1);
+    larger->inputs = group ? g_ptr_array_copy(group->inputs, NULL, NULL) : g_ptr_array_new();
+    g_ptr_array_add(larger->inputs, input);
+    g_hash_table_insert(plan->groups, g_steal_pointer(&key), larger);
+    return larger;
+}
+
+static size_t groups_size(const cd_bin_plan *plan) {
+    return cd_names_count(plan->samples) * sizeof(cd_bin_group *);
+}
+
+static cd_bin_column *new_column(const cd_bin_plan *plan, const char *mark, bool is_control) {
+    g_autofree char *name = g_strconcat(is_control ? "control_" : "", mark, NULL);
+    cd_bin_column *column = g_malloc0(sizeof *column + groups_size(plan));
+    *column = (cd_bin_column){g_intern_string(name), is_control, .control = CD_NONE};
+    return column;
+}
+
+/* Takes the control, and returns its column. Marks whose controls are the same in every sample
+ * share one. */
+static size_t add_control_column(cd_bin_plan *plan, cd_bin_column *control) {
+    for (size_t i = 0; i < plan->columns->len; i++) {
+        const cd_bin_column *column = cd_bin_column_at(plan, i);
+        if (column->is_control && memcmp(column->groups, control->groups, groups_size(plan)) == 0) {
+            g_free(control);
+            return i;
+        }
     }
-    return index;
+    g_ptr_array_add(plan->columns, control);
+    return plan->columns->len - 1;
 }
 
-/* The group that has the inputs of `group`, which may be NULL, and one more. */
-static cd_bin_group *group_with(plan_builder *build, const cd_bin_group *group, size_t input) {
-    g_autofree char *key = g_strdup_printf("%p %zu", (const void *)group, input);
-    size_t index = cd_names_add(build->group_keys, key);
-    if (index == build->plan->groups->len) {
-        cd_bin_group *larger = g_new0(cd_bin_group, 1);
-        larger->inputs = group ? g_ptr_array_copy(group->inputs, NULL, NULL) : g_ptr_array_new();
-        g_ptr_array_add(larger->inputs, build->plan->inputs->pdata[input]);
-        g_ptr_array_add(build->plan->groups, larger);
-    }
-    return build->plan->groups->pdata[index];
-}
-
-static cd_bin_column *new_column(const cd_bin_plan *plan, char *name, bool is_control) {
-    cd_bin_column column = {.name = name,
-                            .is_control = is_control,
-                            .control = CD_NONE,
-                            .groups = g_new0(cd_bin_group *, cd_names_count(plan->samples))};
-    return g_memdup2(&column, sizeof column);
-}
-
-/* Marks whose controls are the same in every sample share one column. */
-static void add_control_columns(cd_bin_plan *plan, GPtrArray *controls) {
-    size_t size = cd_names_count(plan->samples) * sizeof(cd_bin_group *);
-    guint mark_count = plan->columns->len;
-    for (guint mark = 0; mark < mark_count; mark++) {
-        const cd_bin_column *control = controls->pdata[mark];
-        if (!control) continue;
-        guint at = mark_count;
-        while (at < plan->columns->len &&
-               memcmp(((cd_bin_column *)plan->columns->pdata[at])->groups, control->groups, size) !=
-                   0)
-            at++;
-        if (at == plan->columns->len)
-            g_ptr_array_add(plan->columns, controls->pdata[mark]);
-        else
-            free_column(controls->pdata[mark]);
-        ((cd_bin_column *)plan->columns->pdata[mark])->control = at;
-    }
-    if (plan->columns->len == mark_count + 1)
-        *strchr(((cd_bin_column *)plan->columns->pdata[mark_count])->name, '_') = '\0';
-}
-
-static void add_columns(plan_builder *build, const GArray *sheet, const cd_names *marks) {
-    cd_bin_plan *plan = build->plan;
-    g_autoptr(GPtrArray) controls = g_ptr_array_new();
-    g_ptr_array_set_size(controls, (int)cd_names_count(marks));
-    for (size_t i = 0; i < cd_names_count(marks); i++)
-        g_ptr_array_add(plan->columns, new_column(plan, g_strdup(cd_names_at(marks, i)), false));
+static void add_columns(cd_bin_plan *plan, const GArray *sheet, const cd_names *marks,
+                        cd_bed_layout usual_layout) {
+    size_t count = cd_names_count(marks);
+    g_autofree cd_bin_column **controls = g_new0(cd_bin_column *, count);
+    g_autoptr(cd_names) input_keys = cd_names_new();
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(plan->columns, new_column(plan, cd_names_at(marks, i), false));
     for (guint i = 0; i < sheet->len; i++) {
         const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
         size_t mark = cd_names_find(marks, entry->mark);
-        if (entry->is_control && !controls->pdata[mark])
-            controls->pdata[mark] =
-                new_column(plan, g_strconcat("control_", entry->mark, NULL), true);
-        cd_bin_column *column = (entry->is_control ? controls : plan->columns)->pdata[mark];
+        if (entry->is_control && !controls[mark])
+            controls[mark] = new_column(plan, entry->mark, true);
+        cd_bin_column *column = entry->is_control ? controls[mark] : cd_bin_column_at(plan, mark);
         cd_bin_group **group = &column->groups[cd_names_find(plan->samples, entry->sample)];
-        *group = group_with(build, *group, input_for(build, entry));
+        cd_bed_layout layout = entry->layout == CD_LAYOUT_AUTO ? usual_layout : entry->layout;
+        *group = group_with(plan, *group, input_for(plan, input_keys, entry->path, layout));
     }
-    add_control_columns(plan, controls);
+    for (size_t i = 0; i < count; i++)
+        if (controls[i]) cd_bin_column_at(plan, i)->control = add_control_column(plan, controls[i]);
+    if (plan->columns->len == count + 1)
+        cd_bin_column_at(plan, count)->name = g_intern_string("control");
 }
 
 /* The columns stay those of the whole sheet, so that samples binned apart fit one model. */
@@ -301,9 +290,9 @@ static bool check_columns(const cd_bin_plan *plan) {
 
 cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = g_new(cd_bin_plan, 1);
-    *plan = (cd_bin_plan){cd_names_new(), g_ptr_array_new_with_free_func(free_column),
-                          g_ptr_array_new_with_free_func(free_group),
-                          g_ptr_array_new_with_free_func(free_input)};
+    *plan = (cd_bin_plan){cd_names_new(), g_ptr_array_new_with_free_func(g_free),
+                          g_ptr_array_new_with_free_func(free_input),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group)};
 
     g_autoptr(cd_names) marks = cd_names_new();
     for (guint i = 0; i < sheet->len; i++) {
@@ -314,9 +303,7 @@ cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *setting
         return cd_fail_null("the limits are %d marks and %d samples", CD_MAX_COLUMNS,
                             CD_MAX_SAMPLES);
 
-    g_autoptr(cd_names) input_keys = cd_names_new(), group_keys = cd_names_new();
-    plan_builder build = {plan, input_keys, group_keys, (cd_bed_layout)settings->layout};
-    add_columns(&build, sheet, marks);
+    add_columns(plan, sheet, marks, (cd_bed_layout)settings->layout);
     if (settings->sheet && settings->sample && !keep_sample(plan, settings)) return NULL;
     return check_columns(plan) ? g_steal_pointer(&plan) : NULL;
 }

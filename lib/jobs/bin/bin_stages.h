@@ -20,21 +20,24 @@
 typedef GPtrArray cd_bin_index;
 
 cd_bin_index *cd_bin_index_new(void);
-void cd_bin_index_set(cd_bin_index *index, size_t chromosome, GArray *sections); /* takes them */
+GArray *cd_bin_index_on(cd_bin_index *index, size_t chromosome); /* made if need be */
+
+/* Appends the block to `held`, as the chromosome's next section. */
+bool cd_bin_index_hold(cd_bin_index *index, size_t chromosome, int64_t start, int64_t end,
+                       cd_block *block, cd_source *held);
 
 /* The chromosome's sections that end after `position`. */
 const cd_signal_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome,
                                            int64_t position, size_t *count);
 
 typedef struct {
-    char *path;
+    const char *path; /* the sheet's */
     cd_bed_layout layout;
     cd_signal_kind kind;
     cd_signal_file *file; /* NULL while closed: there may be more files than descriptors */
     bool is_pipe, is_read;
-    GArray *places;        /* for each of the file's chromosomes, the genome's or CD_NONE */
-    cd_bin_index *track;   /* of peaks or a track, by base */
-    size_t *bigwig_places; /* for each of the genome's chromosomes, the bigWig's */
+    GArray *places;      /* for each of the file's chromosomes, the genome's or CD_NONE */
+    cd_bin_index *track; /* of peaks or a track, by base */
 } cd_bin_input;
 
 /* Replicates: the files behind one column of a sample. Samples that share a control share this. */
@@ -46,21 +49,27 @@ typedef struct {
 } cd_bin_group;
 
 typedef struct {
-    char *name;
+    const char *name; /* interned */
     bool is_control;
     size_t control; /* a column, or CD_NONE */
     cd_signal_kind kind;
-    cd_bin_group **groups; /* for each sample; NULL where it lacks the mark */
+    cd_bin_group *groups[]; /* for each sample; NULL where it lacks the mark */
 } cd_bin_column;
 
 typedef struct {
     cd_names *samples;
-    GPtrArray *columns, *groups, *inputs; /* own what they point to */
+    GPtrArray *columns, *inputs; /* own what they point to */
+    GHashTable *groups;          /* likewise, under keys that tell their inputs */
 } cd_bin_plan;
+
+static inline cd_bin_column *cd_bin_column_at(const cd_bin_plan *plan, size_t index) {
+    return plan->columns->pdata[index];
+}
 
 /* Fills an empty sheet from --sheet or the operands, and from --control. */
 bool cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet);
 
+/* The sheet must outlast the plan. */
 cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *settings);
 void cd_bin_plan_free(cd_bin_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_bin_plan, cd_bin_plan_free)
@@ -72,8 +81,8 @@ void cd_bin_input_close(cd_bin_input *input);
 /* --- bin_genome.c: the chromosomes, and which of their bins are wanted. --- */
 
 typedef struct {
-    char *name;
-    int64_t length; /* 0 when unknown */
+    const char *name; /* interned */
+    int64_t length;   /* 0 when unknown */
     int64_t bins;
     bool provisional; /* so far only the regions or the blacklist have named it */
 } cd_bin_chromosome;
@@ -81,8 +90,8 @@ typedef struct {
 typedef struct {
     const cd_bin_settings *settings;
     GArray *chromosomes;
-    cd_header *known; /* their names and lengths for matching, and the counts that files report */
-    char *source;     /* the first file to name any */
+    cd_header *known;   /* their names and lengths for matching, and the counts that files report */
+    const char *source; /* the first file to name any */
     cd_intervals *regions, *blacklist; /* NULL when not given */
     cd_chromosome_matcher *matcher;    /* of the file being read */
 } cd_bin_genome;
@@ -134,11 +143,11 @@ bool cd_bin_counts_read(cd_bin_group *group, cd_bin_genome *genome, cd_source *h
 bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_source *held);
 
 /* A bigWig's track is there only between these two calls. For other files they do nothing. */
-bool cd_bin_track_open(cd_bin_input *input, const cd_bin_genome *genome);
+bool cd_bin_track_open(cd_bin_input *input);
 void cd_bin_track_close(cd_bin_input *input);
 
 /* Replaces `intervals` with a section's; `block` is scratch. Any thread may call this. */
-bool cd_bin_track_load(const cd_bin_input *input, const cd_source *held, size_t chromosome,
+bool cd_bin_track_load(const cd_bin_input *input, const cd_source *held,
                        const cd_signal_section *section, cd_block *block, GArray *intervals);
 
 /* --- bin_values.c: counts or intervals to a column of a block. --- */

@@ -14,8 +14,7 @@
 typedef enum { KEPT, NO_VALUE, NO_LENGTH, ELSEWHERE, PAST_END, OUTCOMES } interval_outcome;
 
 typedef struct {
-    GArray *sections; /* those that are held */
-    GArray *pending;  /* the intervals after them */
+    GArray *pending; /* the intervals after those that are held */
     bool disordered;
 } chromosome_track;
 
@@ -30,11 +29,10 @@ typedef struct {
     int64_t last_end;
 } track_builder;
 
-bool cd_bin_track_load(const cd_bin_input *input, const cd_source *held, size_t chromosome,
+bool cd_bin_track_load(const cd_bin_input *input, const cd_source *held,
                        const cd_signal_section *section, cd_block *block, GArray *intervals) {
-    if (input->bigwig_places)
-        return cd_bigwig_load(input->file->bigwig, input->bigwig_places[chromosome], section,
-                              intervals);
+    if (input->file && input->file->bigwig)
+        return cd_bigwig_load(input->file->bigwig, section, intervals);
     cd_source_block(held, section->place, block);
     const double *starts = cd_block_numbers(block, 0), *lengths = cd_block_numbers(block, 1);
     const double *values = cd_block_numbers(block, 2);
@@ -45,7 +43,20 @@ bool cd_bin_track_load(const cd_bin_input *input, const cd_source *held, size_t 
     return true;
 }
 
-static bool hold_pending(track_builder *state, chromosome_track *track) {
+static void clear_track(void *track) {
+    g_clear_pointer(&((chromosome_track *)track)->pending, g_array_unref);
+}
+
+static chromosome_track *track_on(track_builder *state, size_t chromosome) {
+    if (chromosome >= state->chromosomes->len)
+        g_array_set_size(state->chromosomes, (guint)chromosome + 1);
+    chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, chromosome);
+    if (!track->pending) track->pending = g_array_new(false, false, sizeof(cd_signal_interval));
+    return track;
+}
+
+static bool hold_pending(track_builder *state, size_t chromosome) {
+    const chromosome_track *track = track_on(state, chromosome);
     size_t count = track->pending->len;
     if (count == 0) return true;
     const cd_signal_interval *pending = (cd_signal_interval *)track->pending->data;
@@ -58,16 +69,15 @@ static bool hold_pending(track_builder *state, chromosome_track *track) {
         lengths[i] = (double)(pending[i].end - pending[i].start);
         values[i] = pending[i].value;
     }
-    cd_signal_section section = {pending[0].start, pending[count - 1].end, state->held->block_count,
-                                 0};
-    g_array_append_val(track->sections, section);
+    int64_t start = pending[0].start, end = pending[count - 1].end;
     g_array_set_size(track->pending, 0);
-    return cd_source_append(state->held, state->block);
+    return cd_bin_index_hold(state->input->track, chromosome, start, end, state->block,
+                             state->held);
 }
 
 /* Joins neighbours of one value, so that it does not matter where a file happens to split them. */
-static bool append(track_builder *state, chromosome_track *track,
-                   const cd_signal_interval *interval) {
+static bool append(track_builder *state, size_t chromosome, const cd_signal_interval *interval) {
+    chromosome_track *track = track_on(state, chromosome);
     if (track->pending->len > 0) {
         cd_signal_interval *last =
             &g_array_index(track->pending, cd_signal_interval, track->pending->len - 1);
@@ -77,25 +87,9 @@ static bool append(track_builder *state, chromosome_track *track,
         }
         track->disordered |= interval->start < last->end;
     }
-    if (track->pending->len == SECTION_INTERVALS && !hold_pending(state, track)) return false;
+    if (track->pending->len == SECTION_INTERVALS && !hold_pending(state, chromosome)) return false;
     g_array_append_vals(track->pending, interval, 1);
     return true;
-}
-
-static void clear_track(void *data) {
-    chromosome_track *track = data;
-    g_clear_pointer(&track->sections, g_array_unref);
-    g_clear_pointer(&track->pending, g_array_unref);
-}
-
-static chromosome_track *track_on(track_builder *state, size_t chromosome) {
-    if (chromosome >= state->chromosomes->len)
-        g_array_set_size(state->chromosomes, (guint)chromosome + 1);
-    chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, chromosome);
-    if (!track->sections)
-        *track = (chromosome_track){g_array_new(false, false, sizeof(cd_signal_section)),
-                                    g_array_new(false, false, sizeof(cd_signal_interval)), false};
-    return track;
 }
 
 static interval_outcome filter_interval(const track_builder *state, size_t chromosome,
@@ -115,7 +109,7 @@ static bool take_interval(void *context, size_t own, const cd_signal_interval *i
     state->touching += outcome == KEPT && interval->start == state->last_end;
     state->last_end = interval->end;
     return outcome != KEPT || (cd_bin_genome_reach(state->genome, chromosome, interval->end) &&
-                               append(state, track_on(state, chromosome), interval));
+                               append(state, chromosome, interval));
 }
 
 static int compare_starts(const void *first, const void *second) {
@@ -135,18 +129,18 @@ static bool check_overlap(const track_builder *state, size_t chromosome, int64_t
 }
 
 /* Takes one chromosome back into memory, and holds it again in order. */
-static bool put_in_order(track_builder *state, size_t chromosome, chromosome_track *track) {
-    g_autoptr(GArray) all = g_array_copy(track->pending);
-    for (guint i = 0; i < track->sections->len; i++) {
-        if (!cd_bin_track_load(state->input, state->held, chromosome,
-                               &g_array_index(track->sections, cd_signal_section, i), state->block,
-                               track->pending))
+static bool put_in_order(track_builder *state, size_t chromosome, GArray *pending) {
+    GArray *sections = cd_bin_index_on(state->input->track, chromosome);
+    g_autoptr(GArray) all = g_array_copy(pending);
+    for (guint i = 0; i < sections->len; i++) {
+        const cd_signal_section *section = &g_array_index(sections, cd_signal_section, i);
+        if (!cd_bin_track_load(state->input, state->held, section, state->block, pending))
             return false;
-        g_array_append_vals(all, track->pending->data, track->pending->len);
+        g_array_append_vals(all, pending->data, pending->len);
     }
     g_array_sort(all, compare_starts);
-    g_array_set_size(track->pending, 0);
-    g_array_set_size(track->sections, 0);
+    g_array_set_size(pending, 0);
+    g_array_set_size(sections, 0);
 
     int64_t reached = 0;
     for (guint i = 0; i < all->len; i++) {
@@ -154,20 +148,17 @@ static bool put_in_order(track_builder *state, size_t chromosome, chromosome_tra
         if (interval.start < reached && !check_overlap(state, chromosome, interval.start))
             return false;
         interval.start = MAX(interval.start, reached);
-        if (interval.start < interval.end && !append(state, track, &interval)) return false;
+        if (interval.start < interval.end && !append(state, chromosome, &interval)) return false;
         reached = MAX(reached, interval.end);
     }
     return true;
 }
 
 static bool finish_tracks(track_builder *state) {
-    state->input->track = cd_bin_index_new();
     for (guint i = 0; i < state->chromosomes->len; i++) {
         chromosome_track *track = &g_array_index(state->chromosomes, chromosome_track, i);
-        if (!track->sections) continue;
-        if ((track->disordered && !put_in_order(state, i, track)) || !hold_pending(state, track))
-            return false;
-        cd_bin_index_set(state->input->track, i, g_steal_pointer(&track->sections));
+        if (track->disordered && !put_in_order(state, i, track->pending)) return false;
+        if (!hold_pending(state, i)) return false;
         clear_track(track);
     }
     return true;
@@ -204,6 +195,7 @@ static bool read_text(cd_bin_input *input, cd_bin_genome *genome, cd_source *hel
     g_autoptr(GArray) chromosomes = g_array_new(false, true, sizeof(chromosome_track));
     g_array_set_clear_func(chromosomes, clear_track);
     track_builder state = {input, genome, held, block, chromosomes, .last_end = -1};
+    input->track = cd_bin_index_new();
     cd_signal_sink sink = {.context = &state, .interval = take_interval};
     return cd_signal_file_read(input->file, &sink) && cd_bin_genome_settle(genome, input) &&
            check_gaps(&state) && finish_tracks(&state) && report_text(&state);
@@ -221,7 +213,7 @@ static void report_bigwig(const cd_bin_input *input, cd_bin_genome *genome) {
 }
 
 bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_source *held) {
-    if (input->track || input->is_read) return true; /* for another column */
+    if (input->is_read) return true; /* for another column */
     if (!cd_bin_input_open(input)) return false;
     if (input->file->bigwig)
         report_bigwig(input, genome);
@@ -232,24 +224,22 @@ bool cd_bin_track_read(cd_bin_input *input, cd_bin_genome *genome, cd_source *he
     return true;
 }
 
-bool cd_bin_track_open(cd_bin_input *input, const cd_bin_genome *genome) {
+bool cd_bin_track_open(cd_bin_input *input) {
     if (input->track) return true;
     if (!cd_bin_input_open(input)) return false;
     input->track = cd_bin_index_new();
-    input->bigwig_places = g_new0(size_t, genome->chromosomes->len + 1);
     for (guint own = 0; own < input->places->len; own++) {
         size_t place = g_array_index(input->places, size_t, own);
-        if (place == CD_NONE) continue;
-        input->bigwig_places[place] = own;
-        cd_bin_index_set(input->track, place,
-                         g_array_ref((GArray *)cd_bigwig_sections(input->file->bigwig, own)));
+        const GArray *sections = cd_bigwig_sections(input->file->bigwig, own);
+        if (place != CD_NONE)
+            g_array_append_vals(cd_bin_index_on(input->track, place), sections->data,
+                                sections->len);
     }
     return true;
 }
 
 void cd_bin_track_close(cd_bin_input *input) {
-    if (!input->bigwig_places || input->is_pipe) return;
-    g_clear_pointer(&input->bigwig_places, g_free);
+    if (!input->file || input->is_pipe) return;
     g_clear_pointer(&input->track, g_ptr_array_unref);
     cd_bin_input_close(input);
 }

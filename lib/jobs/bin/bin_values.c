@@ -213,8 +213,7 @@ static bool find_runs(cd_bin_cursor *cursor, size_t which, const cd_bin_span *sp
         cd_bin_index_from(input->track, span->chromosome, from, &left);
     for (; left > 0 && section->start < limit; section++, left--) {
         if (section != loaded->section &&
-            !cd_bin_track_load(input, cursor->held, span->chromosome, section, cursor->block,
-                               loaded->intervals))
+            !cd_bin_track_load(input, cursor->held, section, cursor->block, loaded->intervals))
             return false;
         loaded->section = section;
         add_intervals(runs, loaded->intervals);
