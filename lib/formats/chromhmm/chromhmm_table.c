@@ -12,7 +12,7 @@
 
 enum { PEEK_SIZE = 128 << 10, MISSING_CALL = 255, MOST_MARKS = 4096 };
 
-cd_table_kind cd_chromhmm_table_kind(const char *path) {
+static cd_table_kind kind_by_name(const char *path) {
     g_autofree char *name = g_path_get_basename(path);
     return strstr(name, "_binary")          ? CD_TABLE_BINARY
            : strstr(name, "_controlsignal") ? CD_TABLE_CONTROL
@@ -214,7 +214,7 @@ cd_chromhmm_table *cd_chromhmm_table_read(cd_lines *lines, cd_block_visit *visit
     g_autoptr(cd_chromhmm_table) table = g_new0(cd_chromhmm_table, 1);
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     table->file = g_strdup(cd_lines_name(lines));
-    table->kind = cd_chromhmm_table_kind(table->file);
+    table->kind = kind_by_name(table->file);
     table->marks = cd_names_new();
     bool read =
         read_titles(lines, fields, table) && read_rows(lines, fields, table, visit, context);

@@ -23,8 +23,6 @@ typedef struct {
     double *totals; /* of each mark's counts */
 } cd_chromhmm_table;
 
-cd_table_kind cd_chromhmm_table_kind(const char *path);
-
 /* Hands `visit` the rows in full blocks, which have a column for each mark and nothing else. */
 cd_chromhmm_table *cd_chromhmm_table_read(cd_lines *lines, cd_block_visit *visit, void *context);
 void cd_chromhmm_table_free(cd_chromhmm_table *table);

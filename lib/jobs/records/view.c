@@ -3,7 +3,6 @@
 #include "jobs/records/view.h"
 
 #include <math.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
