@@ -81,9 +81,9 @@ bool cd_bed_require(const cd_lines *lines, const cd_bed_fields *fields, size_t c
 
 bool cd_bed_parse_coordinate(const char *text, size_t length, int64_t *value) {
     enum { SAFE_DIGITS = 12 }; /* any number of this length is within the limit */
-    size_t digits = 0;
+    size_t digits = 0, most = MIN(length, SAFE_DIGITS);
     int64_t whole = 0;
-    while (digits < length && digits < SAFE_DIGITS && (unsigned)(text[digits] - '0') < 10)
+    while (digits < most && (unsigned)(text[digits] - '0') < 10)
         whole = 10 * whole + (text[digits++] - '0');
     *value = whole;
     if (digits == length) return length > 0;

@@ -1,7 +1,6 @@
 #include "formats/genome/intervals.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -17,8 +16,7 @@ struct cd_intervals {
     char *source;
     cd_names *names;
     GArray *sets;  /* chromosome_set, for each of the names */
-    size_t *place; /* for each of a header's chromosomes, its index in `names`; NULL until matched
-                    */
+    size_t *place; /* once matched, the index in `names` of each of a header's chromosomes */
     size_t place_count;
 };
 

@@ -63,8 +63,10 @@ static inline __attribute__((always_inline)) bool split_cells(char *at, char *en
     size_t count = 0;
     while (at <= end && count < most) {
         char *first = at, *last = find_letter(at, end, separator), *stop = last;
-        trim(&first, &last);
-        bool quoted = first < last && *first == '"';
+        /* Most cells have no padding, quote or byte past ASCII at either end. */
+        bool bare = first < last && (signed char)*first > '"' && (signed char)last[-1] > '"';
+        if (!bare) trim(&first, &last);
+        bool quoted = !bare && first < last && *first == '"';
         if (quoted) {
             char *after = unquote(&first, &last, quotes_hide_separators ? end : stop, separator);
             sound &= after != NULL;
