@@ -226,7 +226,8 @@ bool cd_layout_write(const cd_layout *layout, cd_source *source, cd_output *outp
                                        .free_slot = free_batch,
                                        .read = read_batch,
                                        .work = format_batch,
-                                       .write = write_batch};
+                                       .write = write_batch,
+                                       .slots_per_thread = 1}; /* more only touch more memory */
     text_pass pass = {layout, source, output, CD_READ_OK};
     return cd_pipeline_run(&stages, &pass);
 }
