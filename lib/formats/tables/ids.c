@@ -50,14 +50,14 @@ static GHashTable *index_by_form(const cd_names *ids, bool any_case) {
 /* Gives a partner to those of `ids` that have none yet, and returns how many got one. */
 static size_t match_loosely(const cd_names *ids, const cd_names *known, bool any_case,
                             size_t *partners) {
-    g_autoptr(GHashTable) ours = index_by_form(ids, any_case),
-                          theirs = index_by_form(known, any_case);
+    g_autoptr(GHashTable) theirs = index_by_form(known, any_case), ours = NULL;
     size_t matched = 0;
     for (size_t i = 0; i < cd_names_count(ids); i++) {
         if (partners[i] != CD_NONE) continue;
         g_autofree char *form = loose_form(cd_names_at(ids, i), any_case);
         size_t owner = GPOINTER_TO_SIZE(g_hash_table_lookup(theirs, form));
         if (!owner) continue;
+        if (!ours) ours = index_by_form(ids, any_case);
         if (owner == SEVERAL || GPOINTER_TO_SIZE(g_hash_table_lookup(ours, form)) == SEVERAL) {
             partners[i] = SEVERAL;
         } else if (versions_agree(cd_names_at(ids, i), cd_names_at(known, owner - 1))) {

@@ -65,7 +65,7 @@ enum { GAF_ID = 1, GAF_SYMBOL, GAF_QUALIFIER, GAF_TERM, GAF_ASPECT = 8, GAF_NEED
 /* A row gives one entry for each cell on its last side, or one if it has none. */
 typedef struct {
     uint32_t cell[SIDES]; /* indices into the sides' words, or NO_CELL */
-} annotation_entry;
+} term_entry;
 
 typedef struct {
     char *source;
@@ -76,9 +76,9 @@ typedef struct {
     uint64_t negated;          /* GAF rows left out for their NOT */
     cd_id_match *match[SIDES]; /* with the stream; NULL for a side that cannot hold genes */
     size_t genes;              /* the side that matches best */
-} annotation;
+} term_file;
 
-static void annotation_clear(annotation *file) {
+static void term_file_clear(term_file *file) {
     g_free(file->source);
     g_clear_pointer(&file->entries, g_array_unref);
     for (size_t side = 0; side < SIDES; side++) {
@@ -86,19 +86,19 @@ static void annotation_clear(annotation *file) {
         cd_id_match_free(file->match[side]);
     }
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annotation, annotation_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(term_file, term_file_clear)
 
-static uint32_t add_word(annotation *file, size_t side, const char *word) {
+static uint32_t add_word(term_file *file, size_t side, const char *word) {
     /* Files come sorted by gene or by term, so this spares half of the look-ups. */
-    const annotation_entry *entries = (const void *)file->entries->data;
+    const term_entry *entries = (const void *)file->entries->data;
     uint32_t last = file->entries->len > 0 ? entries[file->entries->len - 1].cell[side] : NO_CELL;
     if (last != NO_CELL && strcmp(cd_names_at(file->words[side], last), word) == 0) return last;
     return cd_cell_is_missing(word) ? NO_CELL : (uint32_t)cd_names_add(file->words[side], word);
 }
 
-static void add_row(annotation *file, char **cells, size_t count) {
+static void add_row(term_file *file, char **cells, size_t count) {
     while (count > 1 && *cells[count - 1] == '\0') count--;
-    annotation_entry entry = {
+    term_entry entry = {
         {add_word(file, 0, cells[0]), count > 1 ? add_word(file, 1, cells[1]) : NO_CELL, NO_CELL}};
     if (count < SIDES) g_array_append_val(file->entries, entry);
     for (size_t i = SIDES - 1; i < count; i++) {
@@ -117,7 +117,7 @@ static bool is_negated(const char *qualifier) {
 }
 
 /* GAF has no quoting, and its free text holds stray quotes; so it is not read as a table. */
-static bool read_gaf(annotation *file, cd_lines *lines) {
+static bool read_gaf(term_file *file, cd_lines *lines) {
     char *line;
     size_t length;
     cd_read read;
@@ -138,7 +138,7 @@ static bool read_gaf(annotation *file, cd_lines *lines) {
     return read == CD_READ_END;
 }
 
-static bool read_table(annotation *file, cd_lines *lines) {
+static bool read_table(term_file *file, cd_lines *lines) {
     g_autoptr(cd_delimited) table = cd_delimited_new(lines);
     if (!table) return false;
     cd_row row;
@@ -155,13 +155,13 @@ static bool holds_gaf(const char *text, size_t size) {
     return g_regex_match_full(gaf, text, (gssize)size, 0, 0, NULL, NULL);
 }
 
-static bool read_annotation(annotation *file, const char *path) {
+static bool read_annotation(term_file *file, const char *path) {
     g_autoptr(cd_lines) lines = cd_lines_open(path);
     char *text = "";
     size_t size = 0;
     if (!lines || cd_lines_peek(lines, 1 << 16, &text, &size) == CD_READ_FAILED) return false;
     file->source = g_strdup(cd_lines_name(lines));
-    file->entries = g_array_new(FALSE, FALSE, sizeof(annotation_entry));
+    file->entries = g_array_new(FALSE, FALSE, sizeof(term_entry));
     for (size_t side = 0; side < SIDES; side++) file->words[side] = cd_names_new();
     if (g_regex_match_simple("\\.gmt(\\.\\w+)?$", path, G_REGEX_RAW | G_REGEX_CASELESS, 0))
         file->format = GMT;
@@ -172,30 +172,30 @@ static bool read_annotation(annotation *file, const char *path) {
     return read && (file->rows > 0 || cd_fail("%s names no genes", file->source));
 }
 
-static const char *last_word(const annotation *file, size_t side) {
+static const char *last_word(const term_file *file, size_t side) {
     size_t count = cd_names_count(file->words[side]);
     return count > 0 ? cd_names_at(file->words[side], count - 1) : "";
 }
 
 /* Whether the first column only numbers the rows, as in files from R and pandas. */
-static bool is_numbered(const annotation *file) {
+static bool is_numbered(const term_file *file) {
     size_t distinct = cd_names_count(file->words[0]), rows = file->rows;
     return file->width > 1 && rows > 2 && distinct + 1 >= rows &&
            g_ascii_string_to_unsigned(last_word(file, 0), 10, rows - 2, rows, NULL, NULL);
 }
 
-static bool holds_accessions(const annotation *file, size_t side) {
+static bool holds_accessions(const term_file *file, size_t side) {
     return g_regex_match_simple("^(GO|HP|MP|DOID|PO):\\d", last_word(file, side), G_REGEX_RAW, 0);
 }
 
 /* GMT has a row for each term. A wide table with its genes far to the right repeats itself. */
-static bool is_shaped_like_gmt(const annotation *file) {
+static bool is_shaped_like_gmt(const term_file *file) {
     return file->genes == 2 && file->width > SIDES && !is_numbered(file) &&
            2 * cd_names_count(file->words[0]) > file->rows;
 }
 
 /* CD_NONE after cd_fail() if the side with the terms is unclear. */
-static size_t find_term_side(const annotation *file) {
+static size_t find_term_side(const term_file *file) {
     if (file->format == GAF) return 2;
     if (file->format == GMT || is_shaped_like_gmt(file)) return 0;
     if (file->width > SIDES || (holds_accessions(file, 1) && holds_accessions(file, 2))) {
@@ -215,14 +215,14 @@ static size_t find_term_side(const annotation *file) {
     return names_genes || (first == 0 && is_numbered(file)) ? second : first;
 }
 
-static bool may_hold_genes(const annotation *file, size_t side) {
+static bool may_hold_genes(const term_file *file, size_t side) {
     if (cd_names_count(file->words[side]) == 0) return false;
     if (file->format == GMT) return side == 2;
     if (file->format == GAF) return side != 2;
     return side > 0 || !is_numbered(file);
 }
 
-static bool match_file(const cd_terms *terms, const char *path, annotation *file) {
+static bool match_file(const cd_terms *terms, const char *path, term_file *file) {
     if (!read_annotation(file, path)) return false;
     const cd_id_match *best = NULL;
     for (size_t side = 0; side < SIDES; side++) {
@@ -241,7 +241,7 @@ static bool match_file(const cd_terms *terms, const char *path, annotation *file
 }
 
 /* For each of the file's genes, the records that it names. */
-static cd_sets *records_of_genes(const cd_terms *terms, const annotation *file) {
+static cd_sets *records_of_genes(const cd_terms *terms, const term_file *file) {
     const size_t *index = file->match[file->genes]->index;
     g_autofree cd_membership *pairs = g_new(cd_membership, terms->table->count + 1);
     size_t count = 0, genes = cd_names_count(file->words[file->genes]);
@@ -251,8 +251,8 @@ static cd_sets *records_of_genes(const cd_terms *terms, const annotation *file) 
     return cd_sets_new(genes, terms->table->count, pairs, count);
 }
 
-/* GMT's second column is a description, a link or a stopgap. */
-static const char *description_of(const annotation *file, const annotation_entry *entry) {
+/* GMT's second column is a description, a link or a placeholder. */
+static const char *description_of(const term_file *file, const term_entry *entry) {
     if (file->genes != 2 || entry->cell[1] == NO_CELL) return NULL;
     const char *text = cd_names_at(file->words[1], entry->cell[1]);
     return strstr(text, "://") || g_ascii_strcasecmp(text, "na") == 0 ? NULL : text;
@@ -275,12 +275,12 @@ static void free_array(void *array) {
     if (array) g_array_unref(array);
 }
 
-static void add_entries(cd_terms *terms, const annotation *file, size_t term_side) {
+static void add_entries(cd_terms *terms, const term_file *file, size_t term_side) {
     g_autoptr(cd_sets) records = records_of_genes(terms, file);
     g_autoptr(GPtrArray) of_word = g_ptr_array_new_with_free_func(free_array);
     g_ptr_array_set_size(of_word, (gint)cd_names_count(file->words[term_side]));
     for (size_t i = 0; i < file->entries->len; i++) {
-        const annotation_entry *entry = &g_array_index(file->entries, annotation_entry, i);
+        const term_entry *entry = &g_array_index(file->entries, term_entry, i);
         uint32_t gene = entry->cell[file->genes], word = entry->cell[term_side];
         if (gene == NO_CELL || word == NO_CELL) continue;
         if (!of_word->pdata[word]) {
@@ -298,8 +298,7 @@ static void add_entries(cd_terms *terms, const annotation *file, size_t term_sid
     }
 }
 
-static void report_genes(const cd_terms *terms, const annotation *file, size_t found,
-                         size_t named) {
+static void report_genes(const cd_terms *terms, const term_file *file, size_t found, size_t named) {
     const char *reasons[] = {"genes matched", "not in the stream", "rows left out for their NOT"};
     uint64_t counts[] = {found, named - found, file->negated};
     cd_header_report(terms->table->header, file->source, reasons, counts, G_N_ELEMENTS(counts));
@@ -310,7 +309,7 @@ static bool fail_taken(const char *id) {
 }
 
 /* A list may stand in rows, too: so every side counts that matches the same column. */
-static bool add_as_list(cd_terms *terms, const annotation *file) {
+static bool add_as_list(cd_terms *terms, const term_file *file) {
     g_autofree char *title = cd_file_title(file->source);
     if (cd_names_find(terms->ids, title) != CD_NONE) return fail_taken(title);
     size_t term = add_term(terms, title, NULL), found = 0, named = 0;
@@ -327,12 +326,12 @@ static bool add_as_list(cd_terms *terms, const annotation *file) {
 }
 
 bool cd_terms_add_list(cd_terms *terms, const char *path) {
-    g_auto(annotation) file = {0};
+    g_auto(term_file) file = {0};
     return match_file(terms, path, &file) && add_as_list(terms, &file);
 }
 
 bool cd_terms_add_annotation(cd_terms *terms, const char *path) {
-    g_auto(annotation) file = {0};
+    g_auto(term_file) file = {0};
     if (!match_file(terms, path, &file)) return false;
     if (file.width == 1) return add_as_list(terms, &file);
     size_t term_side = find_term_side(&file);
