@@ -15,14 +15,20 @@
     "group\tlabel\tterm\tname\tgenes\tterm_size\tgroup_size\tbackground\texpected\tfold\tp\t" \
     "q\tp_genewise\tq_genewise\tcluster"
 
-/* The genes that count, numbered from 0 in order of position. */
 typedef struct {
-    size_t count;
-    uint16_t *groups;      /* of each gene */
-    GArray *sequence_ends; /* size_t, rising */
+    const cd_enrich_settings *settings;
+    const cd_source *source;
+    const cd_groups *groups;
+    const uint16_t *codes; /* each record's group; missing unless it is in the background */
     const cd_terms *terms;
-    cd_sets *of_term;
-} gene_universe;
+    const cd_sets *terms_of_record;
+
+    /* The background of one sample. Its genes are numbered from 0 in order of position. */
+    size_t gene_count;
+    const uint16_t *group_of_gene;
+    const cd_sets *genes_of_term;
+    const GArray *circles;
+} term_enrichment;
 
 typedef struct {
     size_t term;
@@ -34,45 +40,44 @@ typedef struct {
     bool leads;     /* it is its cluster's best */
 } term_test;
 
-static GArray *terms_to_test(const cd_sets *of_term, const cd_enrich_settings *settings) {
+static GArray *terms_to_test(const term_enrichment *job) {
     GArray *terms = g_array_new(FALSE, FALSE, sizeof(size_t));
-    size_t most = settings->max_size > 0 ? (size_t)settings->max_size : SIZE_MAX;
-    for (size_t term = 0; term < of_term->count; term++) {
-        size_t size = cd_sets_size(of_term, term);
-        if (size >= (size_t)settings->min_size && size <= most) g_array_append_val(terms, term);
+    size_t least = (size_t)job->settings->min_size,
+           most = (size_t)job->settings->max_size ?: SIZE_MAX;
+    for (size_t term = 0; term < job->genes_of_term->count; term++) {
+        size_t size = cd_sets_size(job->genes_of_term, term);
+        if (size >= least && size <= most) g_array_append_val(terms, term);
     }
     return terms;
 }
 
-static void test_term(term_test *test, const gene_universe *genes, const cd_rotation *rotation,
-                      const cd_enrich_settings *settings) {
-    const uint32_t *members = cd_sets_members(genes->of_term, test->term);
-    cd_tail tail = (cd_tail)settings->alternative;
-    test->id = cd_terms_id(genes->terms, test->term);
-    test->table.a = cd_sets_size(genes->of_term, test->term);
+static void test_term(const term_enrichment *job, const cd_rotation *rotation, term_test *test) {
+    const uint32_t *members = cd_sets_members(job->genes_of_term, test->term);
+    cd_tail tail = (cd_tail)job->settings->alternative;
+    test->id = cd_terms_id(job->terms, test->term);
+    test->table.a = cd_sets_size(job->genes_of_term, test->term);
     for (size_t i = 0; i < test->table.a; i++)
-        test->table.shared += genes->groups[members[i]] == test->group;
+        test->table.shared += job->group_of_gene[members[i]] == test->group;
     test->p = cd_rotation_test(rotation, members, test->table.a, tail);
-    test->p_genewise = settings->test == CD_ENRICH_FISHER
+    test->p_genewise = job->settings->test == CD_ENRICH_FISHER
                            ? cd_contingency_fisher(test->table, tail)
                            : cd_contingency_chi_square(test->table, tail);
 }
 
-static void test_group(GArray *tests, const gene_universe *genes, uint16_t group,
-                       const GArray *circles, const GArray *terms,
-                       const cd_enrich_settings *settings) {
+static void test_group(const term_enrichment *job, uint16_t group, const GArray *terms,
+                       GArray *tests) {
     size_t size = 0, before = tests->len;
-    for (size_t gene = 0; gene < genes->count; gene++) size += genes->groups[gene] == group;
+    for (size_t gene = 0; gene < job->gene_count; gene++) size += job->group_of_gene[gene] == group;
     if (size == 0) return;
-    g_autoptr(cd_rotation) rotation = cd_rotation_new(circles, genes->groups, group);
+    g_autoptr(cd_rotation) rotation = cd_rotation_new(job->circles, job->group_of_gene, group);
     g_array_set_size(tests, tests->len + terms->len);
 #pragma omp parallel for schedule(dynamic, 16)
     for (size_t i = 0; i < terms->len; i++) {
         term_test *test = &g_array_index(tests, term_test, before + i);
         *test = (term_test){.term = g_array_index(terms, size_t, i),
                             .group = group,
-                            .table = {.b = size, .total = genes->count}};
-        test_term(test, genes, rotation, settings);
+                            .table = {.b = size, .total = job->gene_count}};
+        test_term(job, rotation, test);
         cd_progress("test %zu", before + i + 1);
     }
 }
@@ -102,35 +107,38 @@ static int best_first(const void *left, const void *right) {
     return strcmp(a->id, b->id);
 }
 
-/* Terms are alike when the same genes speak for them. For enrichment those are the group's genes;
- * a depleted term may have none there, so the other alternatives use all genes. */
-static cd_sets *evidence_of(const term_test *tests, size_t count, const gene_universe *genes,
-                            cd_tail tail) {
-    g_autofree uint32_t *renumbered = g_new(uint32_t, genes->count);
-    uint32_t kept = 0;
-    for (size_t gene = 0; gene < genes->count; gene++) {
-        bool speaks = tail != CD_TAIL_GREATER || genes->groups[gene] == tests->group;
-        renumbered[gene] = speaks ? kept++ : UINT32_MAX;
-    }
+/* For each member, the chosen sets that hold it, numbered by their places in `chosen`. */
+static cd_sets *transpose_chosen(const cd_sets *sets, const size_t *chosen, size_t count) {
     g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(cd_membership));
     for (size_t i = 0; i < count; i++) {
-        const uint32_t *members = cd_sets_members(genes->of_term, tests[i].term);
-        for (size_t j = 0; j < tests[i].table.a; j++) {
-            cd_membership pair = {(uint32_t)i, renumbered[members[j]]};
-            if (pair.member != UINT32_MAX) g_array_append_val(pairs, pair);
+        for (size_t j = 0; j < cd_sets_size(sets, chosen[i]); j++) {
+            cd_membership pair = {cd_sets_members(sets, chosen[i])[j], (uint32_t)i};
+            g_array_append_val(pairs, pair);
         }
     }
-    return cd_sets_new(count, kept, (const void *)pairs->data, pairs->len);
+    return cd_sets_new(sets->universe, count, (const void *)pairs->data, pairs->len);
 }
 
-static void rank_group(term_test *tests, size_t count, const gene_universe *genes,
-                       const cd_enrich_settings *settings) {
+/* Terms are alike when the same genes support them. For enrichment those are the group's genes;
+ * a depleted term may have none there, so the other alternatives use all genes. */
+static cd_sets *supporting_genes(const term_enrichment *job, const term_test *tests, size_t count) {
+    g_autofree size_t *terms = g_new(size_t, count), *genes = g_new(size_t, job->gene_count);
+    for (size_t i = 0; i < count; i++) terms[i] = tests[i].term;
+    size_t kept = 0;
+    for (size_t gene = 0; gene < job->gene_count; gene++)
+        if (job->settings->alternative != CD_TAIL_GREATER ||
+            job->group_of_gene[gene] == tests->group)
+            genes[kept++] = gene;
+    g_autoptr(cd_sets) terms_of_gene = transpose_chosen(job->genes_of_term, terms, count);
+    return transpose_chosen(terms_of_gene, genes, kept);
+}
+
+static void rank_group(const term_enrichment *job, term_test *tests, size_t count) {
     qsort(tests, count, sizeof *tests, best_first);
     size_t significant = 0, led = 0;
-    while (significant < count && tests[significant].q <= settings->fdr) significant++;
-    g_autoptr(cd_sets) evidence =
-        evidence_of(tests, significant, genes, (cd_tail)settings->alternative);
-    g_autofree size_t *clusters = cd_similar_sets_cluster(evidence, settings->similarity);
+    while (significant < count && tests[significant].q <= job->settings->fdr) significant++;
+    g_autoptr(cd_sets) genes = supporting_genes(job, tests, significant);
+    g_autofree size_t *clusters = cd_similar_sets_cluster(genes, job->settings->similarity);
     for (size_t i = 0; i < significant; i++) {
         tests[i].cluster = clusters[i];
         tests[i].leads = clusters[i] > led;
@@ -139,91 +147,21 @@ static void rank_group(term_test *tests, size_t count, const gene_universe *gene
     qsort(tests, significant, sizeof *tests, best_first);
 }
 
-/* An array of term_test: the groups as in `order`, and in each the clusters' leaders, then the
- * other terms, the best first. Empty groups, and terms of the wrong size, are left out. */
-static GArray *test_terms(const gene_universe *genes, const uint16_t *order, size_t group_count,
-                          const cd_enrich_settings *settings) {
-    g_autoptr(GArray) terms = terms_to_test(genes->of_term, settings);
-    g_autoptr(GArray) circles = cd_rotation_circles((const void *)genes->sequence_ends->data,
-                                                    genes->sequence_ends->len, genes->groups);
+/* An array of term_test: the groups in order, and in each the clusters' leaders, then the other
+ * terms, the best first. Empty groups, and terms of the wrong size, are left out. */
+static GArray *test_terms(const term_enrichment *job) {
+    g_autoptr(GArray) terms = terms_to_test(job);
+    g_autofree uint16_t *order = cd_groups_sorted(job->groups);
     GArray *tests = g_array_new(FALSE, FALSE, sizeof(term_test));
-    for (size_t i = 0; i < group_count; i++)
-        test_group(tests, genes, order[i], circles, terms, settings);
+    for (size_t i = 0; i < cd_groups_count(job->groups); i++)
+        test_group(job, order[i], terms, tests);
     cd_progress_end();
     term_test *all = (void *)tests->data;
-    correct(all, tests->len, (cd_enrich_correction)settings->correction);
+    correct(all, tests->len, (cd_enrich_correction)job->settings->correction);
     for (size_t first = 0; first < tests->len; first += terms->len)
-        rank_group(all + first, terms->len, genes, settings);
+        rank_group(job, all + first, terms->len);
     return tests;
 }
-
-typedef struct {
-    const cd_enrich_settings *settings;
-    const cd_source *source;
-    const cd_groups *groups;
-    const uint16_t *codes; /* each record's group */
-    const cd_terms *terms;
-    const cd_sets *terms_of_record;
-} term_enrichment;
-
-static uint16_t *groups_of_records(cd_groups *groups, const cd_source *source) {
-    g_autofree uint16_t *codes = g_new(uint16_t, source->count + 1);
-    g_autoptr(cd_block) block = cd_block_new();
-    for (size_t i = 0, first = 0; cd_source_block(source, i, block); i++, first += block->count)
-        if (!cd_groups_of_block(groups, block, codes + first)) return NULL;
-    return g_steal_pointer(&codes);
-}
-
-/* Whether a record counts in the background, or why not. */
-typedef enum { COUNTED, NO_GROUP, NO_TERM, INCLUSIONS } inclusion;
-
-static inclusion inclusion_of(const term_enrichment *job, size_t record) {
-    if (job->codes[record] == CD_GROUP_MISSING) return NO_GROUP;
-    bool needs_term = job->settings->background == CD_ENRICH_ANNOTATED;
-    return needs_term && cd_sets_size(job->terms_of_record, record) == 0 ? NO_TERM : COUNTED;
-}
-
-static void report_background(const term_enrichment *job) {
-    const char *reasons[INCLUSIONS] = {"in the background", "with no group", "with no term"};
-    uint64_t counts[INCLUSIONS] = {0};
-    for (size_t record = 0; record < job->source->count; record++)
-        counts[inclusion_of(job, record)]++;
-    cd_header_report(job->source->header, "records", reasons, counts, INCLUSIONS);
-}
-
-static void add_gene(gene_universe *genes, GArray *pairs, const term_enrichment *job,
-                     size_t record) {
-    for (size_t i = 0; i < cd_sets_size(job->terms_of_record, record); i++) {
-        cd_membership pair = {cd_sets_members(job->terms_of_record, record)[i],
-                              (uint32_t)genes->count};
-        g_array_append_val(pairs, pair);
-    }
-    genes->groups[genes->count++] = job->codes[record];
-}
-
-static gene_universe universe_of(const term_enrichment *job, const cd_sequence *first,
-                                 const cd_sequence *end) {
-    size_t records = end[-1].first + end[-1].count - first->first;
-    gene_universe genes = {.groups = g_new(uint16_t, records),
-                           .terms = job->terms,
-                           .sequence_ends = g_array_new(FALSE, FALSE, sizeof(size_t))};
-    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(cd_membership));
-    for (const cd_sequence *sequence = first; sequence < end; sequence++) {
-        for (size_t i = sequence->first; i < sequence->first + sequence->count; i++)
-            if (inclusion_of(job, i) == COUNTED) add_gene(&genes, pairs, job, i);
-        g_array_append_val(genes.sequence_ends, genes.count);
-    }
-    genes.of_term = cd_sets_new(job->terms_of_record->universe, genes.count,
-                                (const void *)pairs->data, pairs->len);
-    return genes;
-}
-
-static void universe_clear(gene_universe *genes) {
-    g_free(genes->groups);
-    g_array_unref(genes->sequence_ends);
-    cd_sets_free(genes->of_term);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(gene_universe, universe_clear)
 
 static void print_test(cd_results *results, const term_enrichment *job, size_t sample,
                        const term_test *test) {
@@ -245,20 +183,17 @@ static void print_test(cd_results *results, const term_enrichment *job, size_t s
     cd_results_number(results, test->cluster > 0 ? (double)test->cluster : NAN);
 }
 
-static void test_sample(cd_results *results, const term_enrichment *job, const cd_sequence *first,
-                        const cd_sequence *end) {
+static void print_tests(cd_results *results, const term_enrichment *job, size_t sample) {
     const cd_enrich_settings *settings = job->settings;
-    g_auto(gene_universe) genes = universe_of(job, first, end);
-    g_autofree uint16_t *order = cd_groups_sorted(job->groups);
-    g_autoptr(GArray) tests = test_terms(&genes, order, cd_groups_count(job->groups), settings);
+    g_autoptr(GArray) tests = test_terms(job);
     size_t significant = 0;
     for (size_t i = 0; i < tests->len; i++) {
         const term_test *test = &g_array_index(tests, term_test, i);
         significant += test->cluster > 0;
         if (settings->top == 0 || (test->leads && test->cluster <= (size_t)settings->top))
-            print_test(results, job, first->sample, test);
+            print_test(results, job, sample, test);
     }
-    g_autofree char *title = cd_groups_title(job->source->header, first->sample, "tests");
+    g_autofree char *title = cd_groups_title(job->source->header, sample, "tests");
     if (tests->len > 0)
         cd_say("%s: %u made, %zu with q at most %g", title, tests->len, significant, settings->fdr);
     else
@@ -267,16 +202,48 @@ static void test_sample(cd_results *results, const term_enrichment *job, const c
                 title, settings->min_size);
 }
 
-static bool test_samples(const cd_call *call, const term_enrichment *job) {
-    g_autoptr(cd_results) results = cd_results_open(call->output, TITLES);
-    if (!results) return false;
-    report_background(job);
-    if (job->source->count == 0) cd_warn("the stream has no records");
-    for (size_t first = 0, end; first < job->source->sequence_count; first = end) {
-        end = first + cd_source_sample_span(job->source, first);
-        test_sample(results, job, job->source->sequences + first, job->source->sequences + end);
+static void test_sample(cd_results *results, term_enrichment job, const cd_sequence *sequences,
+                        size_t count) {
+    size_t size = sequences[count - 1].first + sequences[count - 1].count - sequences->first;
+    g_autofree size_t *records = g_new(size_t, size), *sequence_ends = g_new(size_t, count);
+    g_autofree uint16_t *group_of_gene = g_new(uint16_t, size);
+    for (size_t i = 0, record = sequences->first; i < count; i++) {
+        for (; record < sequences[i].first + sequences[i].count; record++) {
+            if (job.codes[record] == CD_GROUP_MISSING) continue;
+            group_of_gene[job.gene_count] = job.codes[record];
+            records[job.gene_count++] = record;
+        }
+        sequence_ends[i] = job.gene_count;
     }
-    return cd_results_finish(results);
+    g_autoptr(cd_sets) genes = transpose_chosen(job.terms_of_record, records, job.gene_count);
+    g_autoptr(GArray) circles = cd_rotation_circles(sequence_ends, count, group_of_gene);
+    job.group_of_gene = group_of_gene;
+    job.genes_of_term = genes;
+    job.circles = circles;
+    print_tests(results, &job, sequences->sample);
+}
+
+static uint16_t *groups_of_records(cd_groups *groups, const cd_source *source) {
+    g_autofree uint16_t *codes = g_new(uint16_t, source->count + 1);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t i = 0, first = 0; cd_source_block(source, i, block); i++, first += block->count)
+        if (!cd_groups_of_block(groups, block, codes + first)) return NULL;
+    return g_steal_pointer(&codes);
+}
+
+/* Takes the group from the records that are not to count, and says how many those are. */
+static void choose_background(const term_enrichment *job, uint16_t *codes) {
+    enum { COUNTED, NO_GROUP, NO_TERM, REASONS };
+    const char *reasons[REASONS] = {"in the background", "with no group", "with no term"};
+    uint64_t counts[REASONS] = {0};
+    bool needs_term = job->settings->background == CD_ENRICH_ANNOTATED;
+    for (size_t record = 0; record < job->source->count; record++) {
+        bool lacks_term = needs_term && cd_sets_size(job->terms_of_record, record) == 0;
+        counts[codes[record] == CD_GROUP_MISSING ? NO_GROUP : lacks_term ? NO_TERM : COUNTED]++;
+        if (lacks_term) codes[record] = CD_GROUP_MISSING;
+    }
+    cd_header_report(job->source->header, "records", reasons, counts, REASONS);
+    if (job->source->count == 0) cd_warn("the stream has no records");
 }
 
 static bool enrich_terms(const cd_call *call, const cd_enrich_settings *settings) {
@@ -289,11 +256,19 @@ static bool enrich_terms(const cd_call *call, const cd_enrich_settings *settings
         cd_groups_new(source->header, settings->by, settings->significant);
     g_autofree uint16_t *codes = groups ? groups_of_records(groups, source) : NULL;
     g_autoptr(cd_terms) terms = codes ? cd_term_sources_read(&settings->from, source) : NULL;
-    if (!terms) return false;
+    g_autoptr(cd_results) results = terms ? cd_results_open(call->output, TITLES) : NULL;
+    if (!results) return false;
+
     g_autoptr(cd_sets) records = cd_terms_records(terms);
     g_autoptr(cd_sets) terms_of_record = cd_sets_transpose(records);
-    return test_samples(
-        call, &(term_enrichment){settings, source, groups, codes, terms, terms_of_record});
+    term_enrichment job = {settings, source, groups,
+                           codes,    terms,  .terms_of_record = terms_of_record};
+    choose_background(&job, codes);
+    for (size_t first = 0, count; first < source->sequence_count; first += count) {
+        count = cd_source_sample_span(source, first);
+        test_sample(results, job, source->sequences + first, count);
+    }
+    return cd_results_finish(results);
 }
 
 bool cd_enrich(const cd_call *call, const cd_enrich_settings *settings) {

@@ -18,141 +18,65 @@
 
 #define OUTSIDE CD_MAX_STATES /* the row of the background that is in no group */
 #define USUAL_STEP 200
-
-/* Bases that all belong to one group. */
-typedef struct {
-    int64_t start, end;
-    uint64_t *hits; /* of the region's group, for each feature */
-} group_region;
+#define TITLES(of_feature) "group\tlabel\t" of_feature "\tgroup_bases\tall_bases\tfold"
 
 typedef struct {
-    const char *titles; /* of the feature, the group's hits and all hits, separated by tabs */
-    const GPtrArray *names;
-
-    /* Adds what falls on some regions of a chromosome, which are in order and do not overlap. */
-    void (*count)(const void *context, size_t chromosome, const group_region *regions,
-                  size_t region_count);
-    const void *context;
-} fold_features;
-
-/* The sums of the sample being read. */
-typedef struct {
-    const cd_header *header;
-    const fold_features *features;
+    cd_header *header;
     cd_groups *groups;
+    GPtrArray *names;    /* of the features */
+    GPtrArray *files;    /* cd_intervals, if those are the features */
+    GArray *anchors;     /* otherwise */
+    int64_t step, steps; /* on each side of an anchor */
+
+    /* The sums of the sample being read, for each group. */
     size_t sample, chromosome;
     int64_t reached; /* the end of the last record */
     uint64_t bases[OUTSIDE + 1];
-    uint64_t *hits[OUTSIDE + 1]; /* NULL until the group turns up */
-} fold_sums;
+    uint64_t *hits[OUTSIDE + 1]; /* for each feature; NULL until the group turns up */
 
-static void clear_sums(fold_sums *sums) {
-    for (size_t row = 0; row <= OUTSIDE; row++) g_clear_pointer(&sums->hits[row], g_free);
-    memset(sums->bases, 0, sizeof sums->bases);
+    /* The regions of one block: the bases of touching records of one group, and its hits. */
+    size_t region_count;
+    cd_interval regions[CD_BLOCK_RECORDS];
+    uint64_t *region_hits[CD_BLOCK_RECORDS];
+} fold_job;
+
+static void free_job(fold_job *job) {
+    cd_groups_free(job->groups);
+    g_ptr_array_unref(job->names);
+    g_ptr_array_unref(job->files);
+    if (job->anchors) g_array_unref(job->anchors);
+    for (size_t row = 0; row <= OUTSIDE; row++) g_free(job->hits[row]);
+    g_free(job);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fold_sums, clear_sums)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fold_job, free_job)
 
-static group_region add_region(fold_sums *sums, uint16_t group, int64_t start, int64_t end) {
-    size_t row = group == CD_GROUP_OUTSIDE ? OUTSIDE : group;
-    if (!sums->hits[row]) sums->hits[row] = g_new0(uint64_t, sums->features->names->len);
-    sums->bases[row] += (uint64_t)(end - start);
-    return (group_region){start, end, sums->hits[row]};
-}
-
-static bool add_block(fold_sums *sums, cd_block *block, uint16_t *codes, group_region *regions) {
-    if (!cd_groups_of_block(sums->groups, block, codes)) return false;
-    const double *starts = cd_block_numbers(block, cd_header_role(sums->header, CD_ROLE_START));
-    const double *ends = cd_block_numbers(block, cd_header_role(sums->header, CD_ROLE_END));
-    if (block->sample != sums->sample || block->chromosome != sums->chromosome) sums->reached = 0;
-    sums->sample = block->sample;
-    sums->chromosome = block->chromosome;
-    size_t count = 0;
-    for (size_t first = 0, i = 1; i <= block->count; i++) {
-        if (i < block->count && codes[i] == codes[first] && starts[i] == ends[i - 1]) continue;
-        int64_t start = (int64_t)starts[first];
-        if (start < sums->reached)
-            return cd_fail("records overlap at %s:%" PRId64 ", so they are no segmentation; for "
-                           "genes, add a column with chromdom join FILE.bed and test it with -c",
-                           cd_names_at(sums->header->chromosomes, block->chromosome), start);
-        sums->reached = (int64_t)ends[i - 1];
-        if (codes[first] != CD_GROUP_MISSING)
-            regions[count++] = add_region(sums, codes[first], start, sums->reached);
-        first = i;
+/* The first of the intervals from `low` up to `high` that ends after `position`; or `high`. */
+static size_t first_reaching(const cd_interval *intervals, size_t low, size_t high,
+                             int64_t position) {
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (intervals[middle].end <= position)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    if (count > 0)
-        sums->features->count(sums->features->context, block->chromosome, regions, count);
-    return true;
-}
-
-static void print_sample(const fold_sums *sums, cd_results *results) {
-    const GPtrArray *names = sums->features->names;
-    g_autofree uint64_t *all_hits = g_new0(uint64_t, names->len);
-    uint64_t all_bases = 0;
-    for (size_t row = 0; row <= OUTSIDE; row++) {
-        all_bases += sums->bases[row];
-        for (size_t f = 0; sums->hits[row] && f < names->len; f++)
-            all_hits[f] += sums->hits[row][f];
-    }
-    g_autofree uint16_t *order = cd_groups_sorted(sums->groups);
-    for (size_t i = 0; i < cd_groups_count(sums->groups); i++) {
-        const uint64_t *hits = sums->hits[order[i]], bases = sums->bases[order[i]];
-        for (size_t f = 0; hits && f < names->len; f++) {
-            cd_groups_print(sums->groups, results, sums->sample, order[i]);
-            cd_results_text(results, names->pdata[f]);
-            cd_results_count(results, hits[f]);
-            cd_results_count(results, all_hits[f]);
-            cd_results_count(results, bases);
-            cd_results_count(results, all_bases);
-            double share = (double)bases / (double)all_bases;
-            cd_results_number(results, (double)hits[f] / (double)all_hits[f] / share);
-        }
-    }
-}
-
-static bool print_folds(const cd_call *call, const cd_enrich_settings *settings, cd_source *source,
-                        const fold_features *features) {
-    const cd_header *header = source->header;
-    g_autoptr(cd_groups) groups = cd_groups_new(header, settings->by, settings->significant);
-    g_autofree char *titles =
-        g_strconcat("group\tlabel\t", features->titles, "\tgroup_bases\tall_bases\tfold", NULL);
-    g_autoptr(cd_results) results = groups ? cd_results_open(call->output, titles) : NULL;
-    if (!results) return false;
-
-    g_auto(fold_sums) sums = {.header = header, .features = features, .groups = groups};
-    g_autoptr(cd_block) block = cd_block_new();
-    g_autofree uint16_t *codes = g_new(uint16_t, CD_BLOCK_RECORDS);
-    g_autofree group_region *regions = g_new(group_region, CD_BLOCK_RECORDS);
-    cd_read read;
-    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
-        if (block->sample != sums.sample) {
-            print_sample(&sums, results);
-            clear_sums(&sums);
-        }
-        if (!add_block(&sums, block, codes, regions)) return false;
-    }
-    if (read == CD_READ_FAILED) return false;
-    print_sample(&sums, results);
-    return cd_results_finish(results);
+    return low;
 }
 
 /* The bases that BED files cover. */
 
-typedef struct {
-    cd_header *header;
-    GPtrArray *names, *sets;
-} bed_files;
-
-/* Takes the name. */
-static bool add_file(bed_files *all, const char *path, char *name) {
-    bool taken = g_ptr_array_find_with_equal_func(all->names, name, g_str_equal, NULL);
-    g_ptr_array_add(all->names, name);
+/* Takes the name, which may be NULL. */
+static bool add_file(fold_job *job, const char *path, char *name) {
+    if (!name) name = cd_file_title(path);
+    bool taken = g_ptr_array_find_with_equal_func(job->names, name, g_str_equal, NULL);
+    g_ptr_array_add(job->names, name);
     if (taken) return cd_fail_usage("two files would be called '%s'; give each as NAME=FILE", name);
-    cd_intervals *set = cd_intervals_read_for(path, all->header);
-    if (set) g_ptr_array_add(all->sets, set);
+    cd_intervals *set = cd_intervals_read_for(path, job->header);
+    if (set) g_ptr_array_add(job->files, set);
     return set != NULL;
 }
 
-static bool add_folder(bed_files *all, const char *path) {
+static bool add_folder(fold_job *job, const char *path) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     if (!folder) return cd_fail_errno("cannot read %s", path);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
@@ -162,41 +86,32 @@ static bool add_folder(bed_files *all, const char *path) {
     if (files->len == 0) return cd_fail("the folder %s holds no files", path);
     g_ptr_array_sort(files, cd_order_texts);
     for (size_t i = 0; i < files->len; i++)
-        if (!add_file(all, files->pdata[i], cd_file_title(files->pdata[i]))) return false;
+        if (!add_file(job, files->pdata[i], NULL)) return false;
     return true;
 }
 
-static bool add_argument(bed_files *all, const char *argument) {
-    if (g_file_test(argument, G_FILE_TEST_IS_DIR)) return add_folder(all, argument);
-    char *name = NULL;
-    const char *path = cd_file_split_name(argument, &name);
-    return add_file(all, path, name ? name : cd_file_title(path));
-}
-
-/* The number of intervals that end by `position`. */
-static size_t count_ended(const cd_interval *intervals, size_t count, int64_t position) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        if (intervals[middle].end <= position)
-            low = middle + 1;
-        else
-            count = middle;
+static bool add_files(fold_job *job, const GPtrArray *arguments) {
+    for (size_t i = 0; i < arguments->len; i++) {
+        char *name = NULL;
+        const char *path = arguments->pdata[i];
+        bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
+        if (!is_folder) path = cd_file_split_name(path, &name);
+        if (!(is_folder ? add_folder(job, path) : add_file(job, path, name))) return false;
     }
-    return low;
+    return true;
 }
 
-static void count_bases(const void *context, size_t chromosome, const group_region *regions,
-                        size_t region_count) {
-    const GPtrArray *sets = context;
-    for (size_t feature = 0; feature < sets->len; feature++) {
+static void count_bases(const fold_job *job) {
+    const cd_interval *regions = job->regions;
+    for (size_t feature = 0; feature < job->files->len; feature++) {
         size_t count, r = 0;
-        const cd_interval *intervals = cd_intervals_on(sets->pdata[feature], chromosome, &count);
-        size_t i = count_ended(intervals, count, regions->start);
-        while (i < count && r < region_count) {
+        const cd_interval *intervals =
+            cd_intervals_on(job->files->pdata[feature], job->chromosome, &count);
+        size_t i = first_reaching(intervals, 0, count, regions->start);
+        while (i < count && r < job->region_count) {
             int64_t shared =
                 MIN(intervals[i].end, regions[r].end) - MAX(intervals[i].start, regions[r].start);
-            if (shared > 0) regions[r].hits[feature] += (uint64_t)shared;
+            if (shared > 0) job->region_hits[r][feature] += (uint64_t)shared;
             if (intervals[i].end < regions[r].end)
                 i++;
             else
@@ -205,81 +120,122 @@ static void count_bases(const void *context, size_t chromosome, const group_regi
     }
 }
 
-static bool enrich_in_files(const cd_call *call, const cd_enrich_settings *settings,
-                            cd_source *source) {
-    cd_header *header = source->header;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)cd_intervals_free);
-    for (size_t i = 0; i < settings->beds->len; i++)
-        if (!add_argument(&(bed_files){header, names, sets}, settings->beds->pdata[i]))
-            return false;
-    fold_features features = {"annotation\toverlap\tannotation_bases", names, count_bases, sets};
-    return print_folds(call, settings, source, &features);
-}
-
 /* Each offset from a set of anchors, 5' to 3'. */
 
-typedef struct {
-    const GArray *anchors;
-    int64_t step, steps; /* on each side */
-} anchor_offsets;
-
-/* The first region that ends after `position`, or the end of the regions. */
-static const group_region *region_from(const group_region *low, const group_region *high,
-                                       int64_t position) {
-    while (low < high) {
-        const group_region *middle = low + (high - low) / 2;
-        if (middle->end <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static void count_anchor(const anchor_offsets *around, const cd_anchor *anchor,
-                         const group_region *at, const group_region *end) {
-    int64_t first = MAX(-around->steps, (at->start - anchor->position) / around->step);
-    for (int64_t i = first; i <= around->steps; i++) {
-        int64_t position = anchor->position + i * around->step;
-        if (at->end <= position && (at = region_from(at, end, position)) == end) return;
-        if (at->start <= position) at->hits[around->steps + i * anchor->direction]++;
-    }
-}
-
-static void count_anchors(const void *context, size_t chromosome, const group_region *regions,
-                          size_t count) {
-    const anchor_offsets *around = context;
-    int64_t reach = around->steps * around->step;
-    size_t first = cd_anchors_before(around->anchors, chromosome, regions->start - reach);
-    size_t end = cd_anchors_before(around->anchors, chromosome, regions[count - 1].end + reach);
-    for (size_t i = first; i < end; i++)
-        count_anchor(around, &g_array_index(around->anchors, cd_anchor, i), regions,
-                     regions + count);
-}
-
-static bool enrich_around_anchors(const cd_call *call, const cd_enrich_settings *settings,
-                                  cd_source *source) {
-    cd_header *header = source->header;
-    int64_t step = settings->step      ? settings->step
-                   : header->bin_width ? header->bin_width
-                                       : USUAL_STEP;
-    int64_t steps = settings->flank / step;
-    if (2 * steps >= CD_MAX_COLUMNS)
+static bool add_anchors(fold_job *job, const cd_enrich_settings *settings) {
+    job->step = settings->step ?: job->header->bin_width ?: USUAL_STEP;
+    job->steps = settings->flank / job->step;
+    if (2 * job->steps >= CD_MAX_COLUMNS)
         return cd_fail_usage("the limit is %d offsets; use a larger --step", CD_MAX_COLUMNS);
-    g_autoptr(GArray) anchors = cd_anchors_read(settings->anchors, header);
-    if (!anchors) return false;
+    for (int64_t i = -job->steps; i <= job->steps; i++)
+        g_ptr_array_add(job->names, g_strdup_printf("%" PRId64, i * job->step));
+    job->anchors = cd_anchors_read(settings->anchors, job->header);
+    return job->anchors != NULL;
+}
 
-    g_autoptr(GPtrArray) offsets = g_ptr_array_new_with_free_func(g_free);
-    for (int64_t i = -steps; i <= steps; i++)
-        g_ptr_array_add(offsets, g_strdup_printf("%" PRId64, i * step));
-    fold_features features = {"offset\tanchors\tall_anchors", offsets, count_anchors,
-                              &(anchor_offsets){anchors, step, steps}};
-    return print_folds(call, settings, source, &features);
+static void count_anchor(const fold_job *job, const cd_anchor *anchor) {
+    const cd_interval *regions = job->regions;
+    int64_t first = MAX(-job->steps, (regions->start - anchor->position) / job->step);
+    size_t r = 0;
+    for (int64_t i = first; i <= job->steps; i++) {
+        int64_t position = anchor->position + i * job->step;
+        if (regions[r].end <= position) r = first_reaching(regions, r, job->region_count, position);
+        if (r == job->region_count) return;
+        if (regions[r].start <= position) job->region_hits[r][job->steps + i * anchor->direction]++;
+    }
+}
+
+static void count_anchors(const fold_job *job) {
+    int64_t reach = job->steps * job->step;
+    size_t first = cd_anchors_before(job->anchors, job->chromosome, job->regions->start - reach);
+    size_t end = cd_anchors_before(job->anchors, job->chromosome, job->reached + reach);
+    for (size_t i = first; i < end; i++)
+        count_anchor(job, &g_array_index(job->anchors, cd_anchor, i));
+}
+
+/* The pass over the stream. */
+
+static void add_region(fold_job *job, uint16_t group, int64_t start, int64_t end) {
+    size_t row = group == CD_GROUP_OUTSIDE ? OUTSIDE : group;
+    if (!job->hits[row]) job->hits[row] = g_new0(uint64_t, job->names->len);
+    job->bases[row] += (uint64_t)(end - start);
+    job->region_hits[job->region_count] = job->hits[row];
+    job->regions[job->region_count++] = (cd_interval){.start = start, .end = end};
+}
+
+static bool add_block(fold_job *job, cd_block *block) {
+    uint16_t codes[CD_BLOCK_RECORDS];
+    if (!cd_groups_of_block(job->groups, block, codes)) return false;
+    const double *starts = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_START));
+    const double *ends = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_END));
+    if (block->sample != job->sample || block->chromosome != job->chromosome) job->reached = 0;
+    job->sample = block->sample;
+    job->chromosome = block->chromosome;
+    job->region_count = 0;
+    for (size_t first = 0, i = 1; i <= block->count; i++) {
+        if (i < block->count && codes[i] == codes[first] && starts[i] == ends[i - 1]) continue;
+        int64_t start = (int64_t)starts[first];
+        if (start < job->reached)
+            return cd_fail("records overlap at %s:%" PRId64 ", so they are no segmentation; for "
+                           "genes, add a column with chromdom join FILE.bed and test it with -c",
+                           cd_names_at(job->header->chromosomes, block->chromosome), start);
+        job->reached = (int64_t)ends[i - 1];
+        if (codes[first] != CD_GROUP_MISSING) add_region(job, codes[first], start, job->reached);
+        first = i;
+    }
+    if (job->region_count) (job->anchors ? count_anchors : count_bases)(job);
+    return true;
+}
+
+/* Prints the sums, and empties them. */
+static void finish_sample(fold_job *job, cd_results *results) {
+    const GPtrArray *names = job->names;
+    g_autofree uint64_t *all_hits = g_new0(uint64_t, names->len);
+    uint64_t all_bases = 0;
+    for (size_t row = 0; row <= OUTSIDE; row++) {
+        all_bases += job->bases[row];
+        for (size_t f = 0; job->hits[row] && f < names->len; f++) all_hits[f] += job->hits[row][f];
+    }
+    g_autofree uint16_t *order = cd_groups_sorted(job->groups);
+    for (size_t i = 0; i < cd_groups_count(job->groups); i++) {
+        const uint64_t *hits = job->hits[order[i]], bases = job->bases[order[i]];
+        for (size_t f = 0; hits && f < names->len; f++) {
+            cd_groups_print(job->groups, results, job->sample, order[i]);
+            cd_results_text(results, names->pdata[f]);
+            cd_results_count(results, hits[f]);
+            cd_results_count(results, all_hits[f]);
+            cd_results_count(results, bases);
+            cd_results_count(results, all_bases);
+            double share = (double)bases / (double)all_bases;
+            cd_results_number(results, (double)hits[f] / (double)all_hits[f] / share);
+        }
+    }
+    for (size_t row = 0; row <= OUTSIDE; row++) g_clear_pointer(&job->hits[row], g_free);
+    memset(job->bases, 0, sizeof job->bases);
 }
 
 bool cd_enrich_fold(const cd_call *call, const cd_enrich_settings *settings) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source || cd_header_require_role(source->header, CD_ROLE_START) == CD_NONE) return false;
-    return (settings->beds ? enrich_in_files : enrich_around_anchors)(call, settings, source);
+    g_autoptr(fold_job) job = g_new0(fold_job, 1);
+    job->header = source->header;
+    job->names = g_ptr_array_new_with_free_func(g_free);
+    job->files = g_ptr_array_new_with_free_func((GDestroyNotify)cd_intervals_free);
+    if (!(settings->beds ? add_files(job, settings->beds) : add_anchors(job, settings)))
+        return false;
+    job->groups = cd_groups_new(job->header, settings->by, settings->significant);
+    const char *titles = settings->beds ? TITLES("annotation\toverlap\tannotation_bases")
+                                        : TITLES("offset\tanchors\tall_anchors");
+    g_autoptr(cd_results) results = job->groups ? cd_results_open(call->output, titles) : NULL;
+    if (!results) return false;
+
+    g_autoptr(cd_block) block = cd_block_new();
+    cd_read read;
+    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
+        if (block->sample != job->sample) finish_sample(job, results);
+        if (!add_block(job, block)) return false;
+    }
+    if (read == CD_READ_FAILED) return false;
+    finish_sample(job, results);
+    return cd_results_finish(results);
 }
