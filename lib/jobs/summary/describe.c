@@ -7,162 +7,204 @@
 #include "base/message.h"
 #include "jobs/summary/strata.h"
 #include "stats/fdr.h"
+#include "stats/multiset.h"
+
+/* The distributions of the columns, for the tables of quartiles and of fits. */
+
+#define MULTISET_MEMORY ((size_t)256 << 20)
+#define LARGEST_COUNTED ((size_t)1 << 20)
+#define DECADES 14 /* of distance: 0, from 1, from 10, ..., up to past the largest coordinate */
+
+typedef enum {
+    VALUES,  /* in each stratum */
+    ROUNDED, /* to whole numbers: in all records, and then in each stratum if there are several */
+    DIFFERENCES /* between neighbours, in each decade of their distance */
+} collected_kind;
+
+typedef struct {
+    size_t count;                /* of values, or of entries */
+    cd_multiset_summary summary; /* unless they are rounded */
+    cd_multiset_entry *entries;  /* if they are; g_free it */
+} distribution;
+
+typedef struct {
+    const cd_strata *strata;
+    collected_kind kind;
+    size_t width;                 /* distributions of each column */
+    bool changed[CD_MAX_COLUMNS]; /* by rounding */
+
+    /* For differences: the record before the block, and the pairs of neighbours in each decade. */
+    size_t sample, chromosome;
+    double position, values[CD_MAX_COLUMNS];
+    uint32_t stratum;
+    double pairs[DECADES], alike[DECADES];
+
+    distribution at[]; /* [column][width] */
+} distributions;
+
+static uint32_t decade_of(double distance) {
+    uint32_t decade = 0;
+    for (int64_t bound = 1; distance >= (double)bound && decade < DECADES - 1; bound *= 10)
+        decade++;
+    return decade;
+}
+
+/* Replaces each record's stratum by the decade of its distance from the record before. */
+static void classify_by_distance(distributions *all, cd_block *block, uint32_t *classes) {
+    double positions[CD_BLOCK_RECORDS];
+    cd_block_positions(block, all->strata->header, positions);
+    bool continues = block->sample == all->sample && block->chromosome == all->chromosome;
+    for (size_t i = 0; i < block->count; i++) {
+        uint32_t stratum = classes[i];
+        bool follows = (i || continues) && positions[i] >= all->position;
+        classes[i] = follows ? decade_of(positions[i] - all->position) : CD_NO_STRATUM;
+        if (follows && stratum != CD_NO_STRATUM && all->stratum != CD_NO_STRATUM) {
+            all->pairs[classes[i]]++;
+            all->alike[classes[i]] += stratum == all->stratum;
+        }
+        all->position = positions[i];
+        all->stratum = stratum;
+    }
+    all->sample = block->sample;
+    all->chromosome = block->chromosome;
+}
+
+static void add_column(distributions *all, cd_block *block, size_t column, const uint32_t *classes,
+                       cd_multiset *multisets) {
+    const double *values = cd_block_numbers(block, all->strata->columns->index[column]);
+    size_t count = block->count;
+    switch (all->kind) {
+    case VALUES:
+        for (size_t i = 0; i < count; i++)
+            if (classes[i] != CD_NO_STRATUM && isfinite(values[i]))
+                cd_multiset_add(&multisets[classes[i]], values[i]);
+        break;
+    case ROUNDED:
+        for (size_t i = 0; i < count; i++) {
+            if (classes[i] == CD_NO_STRATUM || !isfinite(values[i])) continue;
+            double whole = round(values[i]) + 0.0;
+            if (whole != values[i]) all->changed[column] = true;
+            cd_multiset_add(&multisets[0], whole);
+            if (all->width > 1) cd_multiset_add(&multisets[classes[i] + 1], whole);
+        }
+        break;
+    case DIFFERENCES:
+        for (size_t i = 0; i < count; i++) {
+            double difference = fabs(values[i] - (i ? values[i - 1] : all->values[column]));
+            if (classes[i] != CD_NO_STRATUM && isfinite(difference))
+                cd_multiset_add(&multisets[classes[i]], difference);
+        }
+        all->values[column] = values[count - 1];
+    }
+}
+
+/* One pass over the records, for `count` columns from `first` on. */
+static void collect_columns(distributions *all, size_t first, size_t count) {
+    size_t width = all->width;
+    g_autofree cd_multiset *multisets = g_new0(cd_multiset, count * width);
+    for (size_t i = 0; i < count * width; i++)
+        multisets[i].limit = MIN(all->strata->source->count / width + 2, LARGEST_COUNTED);
+    g_autoptr(cd_block) block = cd_block_new();
+    uint32_t classes[CD_BLOCK_RECORDS];
+    all->sample = CD_NONE;
+    for (size_t index = 0; cd_strata_block(all->strata, index, block, classes); index++) {
+        if (all->kind == DIFFERENCES) classify_by_distance(all, block, classes);
+#pragma omp parallel for if (block->count * count > 16000)
+        for (size_t i = 0; i < count; i++)
+            add_column(all, block, first + i, classes, multisets + i * width);
+    }
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < count * width; i++) {
+        distribution *one = &all->at[first * width + i];
+        one->count = multisets[i].count;
+        if (all->kind == ROUNDED)
+            one->entries = cd_multiset_entries(&multisets[i], &one->count);
+        else
+            one->summary = cd_multiset_summarize(&multisets[i]);
+        cd_multiset_clear(&multisets[i]);
+    }
+}
+
+/* Exact quantiles need all of a column's values, so each pass takes as many columns as fit in
+ * memory. Whole numbers are expected to be counted, and not listed. g_free the result. */
+static distributions *collect(const cd_strata *strata, collected_kind kind, size_t width) {
+    size_t columns = strata->columns->count, first = 0, bytes = 0;
+    distributions *all = g_malloc0(sizeof *all + columns * width * sizeof(distribution));
+    all->strata = strata;
+    all->kind = kind;
+    all->width = width;
+    for (size_t column = 0; column < columns; column++) {
+        bool whole = cd_strata_column(strata, column)->type == CD_INTEGER;
+        size_t own = strata->source->count * (whole ? 1 : sizeof(double));
+        bytes += own;
+        if (column == first || bytes <= MULTISET_MEMORY) continue;
+        collect_columns(all, first, column - first);
+        first = column;
+        bytes = own;
+    }
+    collect_columns(all, first, columns - first);
+    return all;
+}
 
 /* The tables of means and quartiles: by state, and of neighbours' differences by distance. */
 
 #define SUMMARY_TITLES "mean\tvariance\tminimum\tlower_quartile\tmedian\tupper_quartile\tmaximum"
-#define DECADES 14 /* of distance: 0, from 1, from 10, ..., up to past the largest coordinate */
 
-typedef struct {
-    size_t count;
-    cd_multiset_summary figures;
-} cell_summary;
-
-/* The first member of each collector's context. */
-typedef struct {
-    size_t width;
-    cell_summary *results; /* [column][width] */
-} summary_grid;
-
-static void keep_summaries(void *context, size_t column, cd_multiset *multisets) {
-    const summary_grid *all = context;
-    for (size_t i = 0; i < all->width; i++)
-        all->results[column * all->width + i] =
-            (cell_summary){multisets[i].count, cd_multiset_summarize(&multisets[i])};
-}
-
-static void write_result(cd_results *results, const cell_summary *one) {
-    const cd_multiset_summary *of = &one->figures;
+static void write_summary(cd_results *results, const distribution *one) {
+    const cd_multiset_summary *of = &one->summary;
     double figures[] = {of->mean,   of->variance,       of->minimum, of->lower_quartile,
                         of->median, of->upper_quartile, of->maximum};
     cd_results_count(results, one->count);
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) cd_results_number(results, figures[i]);
 }
 
-static void add_values(G_GNUC_UNUSED void *context, G_GNUC_UNUSED size_t column,
-                       const double *values, const uint32_t *strata, size_t count,
-                       cd_multiset *multisets) {
-    for (size_t i = 0; i < count; i++)
-        if (strata[i] != CD_NO_STRATUM && isfinite(values[i]))
-            cd_multiset_add(&multisets[strata[i]], values[i]);
-}
-
-static void write_column(cd_results *results, const cd_column *column) {
-    cd_results_text(results, column->name);
-    cd_results_text(results, column->attributes.mark);
-    cd_results_number(results, column->attributes.offset);
-}
-
 static bool print_summary(const cd_strata *strata, const char *output) {
-    g_autofree cell_summary *found = g_new0(cell_summary, strata->columns->count * strata->count);
-    summary_grid all = {strata->count, found};
-    cd_strata_collector collector = {strata->count, NULL, add_values, keep_summaries, &all};
-    cd_strata_collect(strata, &collector);
-
     g_autoptr(cd_results) results = cd_results_open(
         output, "state\tlabel\tgroup\tcolumn\tmark\toffset\tsize\tobserved\t" SUMMARY_TITLES);
     if (!results) return false;
+    g_autofree distributions *all = collect(strata, VALUES, strata->count);
     for (size_t stratum = 0; stratum < strata->count; stratum++) {
         for (size_t i = 0; strata->sizes[stratum] && i < strata->columns->count; i++) {
+            const cd_column *column = cd_strata_column(strata, i);
             cd_strata_write(strata, stratum, results);
-            write_column(results, cd_strata_column(strata, i));
+            cd_results_text(results, column->name);
+            cd_results_text(results, column->attributes.mark);
+            cd_results_number(results, column->attributes.offset);
             cd_results_count(results, strata->sizes[stratum]);
-            write_result(results, &found[i * strata->count + stratum]);
+            write_summary(results, &all->at[i * strata->count + stratum]);
         }
-    }
-    return cd_results_finish(results);
-}
-
-typedef struct {
-    summary_grid all;
-    const cd_header *header;
-    size_t sample, chromosome; /* of the record before the block, as are the next three */
-    double position;
-    uint32_t stratum;
-    double *previous;                  /* [column] */
-    uint8_t decades[CD_BLOCK_RECORDS]; /* of the gap before each record; DECADES for none */
-    double pairs[DECADES], alike[DECADES];
-} neighbor_walk;
-
-static uint8_t decade_of(double distance) {
-    uint8_t decade = 0;
-    for (int64_t bound = 1; distance >= (double)bound && decade < DECADES - 1; bound *= 10)
-        decade++;
-    return decade;
-}
-
-static void measure_gaps(void *context, cd_block *block, const uint32_t *strata) {
-    neighbor_walk *walk = context;
-    double positions[CD_BLOCK_RECORDS];
-    cd_block_positions(block, walk->header, positions);
-    bool continues = block->sample == walk->sample && block->chromosome == walk->chromosome;
-    for (size_t i = 0; i < block->count; i++) {
-        /* Each turn of columns starts the stream again, perhaps in the same sequence. */
-        bool follows = (i || continues) && positions[i] >= walk->position;
-        walk->decades[i] = follows ? decade_of(positions[i] - walk->position) : DECADES;
-        if (follows && strata[i] != CD_NO_STRATUM && walk->stratum != CD_NO_STRATUM) {
-            walk->pairs[walk->decades[i]]++;
-            walk->alike[walk->decades[i]] += strata[i] == walk->stratum;
-        }
-        walk->position = positions[i];
-        walk->stratum = strata[i];
-    }
-    walk->sample = block->sample;
-    walk->chromosome = block->chromosome;
-}
-
-static void add_differences(void *context, size_t column, const double *values,
-                            G_GNUC_UNUSED const uint32_t *strata, size_t count,
-                            cd_multiset *multisets) {
-    neighbor_walk *walk = context;
-    for (size_t i = 0; i < count; i++) {
-        double difference = fabs(values[i] - (i ? values[i - 1] : walk->previous[column]));
-        if (walk->decades[i] < DECADES && isfinite(difference))
-            cd_multiset_add(&multisets[walk->decades[i]], difference);
-    }
-    walk->previous[column] = values[count - 1];
-}
-
-static bool write_neighbors(const cd_strata *strata, const neighbor_walk *walk,
-                            const char *output) {
-    g_autoptr(cd_results) results = cd_results_open(
-        output, "column\tdistance_from\tdistance_to\tsame_state\tpairs\t" SUMMARY_TITLES);
-    if (!results) return false;
-    for (size_t i = 0; i < strata->columns->count * DECADES; i++) {
-        size_t decade = i % DECADES;
-        if (!walk->all.results[i].count) continue;
-        cd_results_text(results, cd_strata_column(strata, i / DECADES)->name);
-        cd_results_count(results, (size_t)pow(10, (double)decade) / 10);
-        cd_results_count(results, (size_t)pow(10, (double)decade));
-        cd_results_number(results, strata->state_column == CD_NONE
-                                       ? NAN
-                                       : walk->alike[decade] / walk->pairs[decade]);
-        write_result(results, &walk->all.results[i]);
     }
     return cd_results_finish(results);
 }
 
 static bool print_neighbors(const cd_strata *strata, const char *output) {
     if (strata->groups > 1) return cd_fail_usage("--table neighbors cannot be split with --by");
-    if (cd_header_role(strata->source->header, CD_ROLE_START) == CD_NONE &&
-        cd_header_role(strata->source->header, CD_ROLE_TSS) == CD_NONE)
+    if (cd_header_role(strata->header, CD_ROLE_START) == CD_NONE &&
+        cd_header_role(strata->header, CD_ROLE_TSS) == CD_NONE)
         return cd_fail("distances need coordinates, and the stream has none");
-    g_autofree cell_summary *found = g_new0(cell_summary, strata->columns->count * DECADES);
-    g_autofree double *previous = g_new(double, strata->columns->count);
-    for (size_t i = 0; i < strata->columns->count; i++) previous[i] = NAN;
-    neighbor_walk walk = {.all = {DECADES, found},
-                          .header = strata->source->header,
-                          .sample = CD_NONE,
-                          .previous = previous};
-    cd_strata_collector collector = {DECADES, measure_gaps, add_differences, keep_summaries, &walk};
-    cd_strata_collect(strata, &collector);
-    return write_neighbors(strata, &walk, output);
+    g_autoptr(cd_results) results = cd_results_open(
+        output, "column\tdistance_from\tdistance_to\tsame_state\tpairs\t" SUMMARY_TITLES);
+    if (!results) return false;
+    g_autofree distributions *all = collect(strata, DIFFERENCES, DECADES);
+    for (size_t i = 0; i < strata->columns->count * DECADES; i++) {
+        size_t decade = i % DECADES;
+        if (!all->at[i].count) continue;
+        cd_results_text(results, cd_strata_column(strata, i / DECADES)->name);
+        cd_results_count(results, (size_t)pow(10, (double)decade) / 10);
+        cd_results_count(results, (size_t)pow(10, (double)decade));
+        cd_results_number(results, strata->state_column == CD_NONE
+                                       ? NAN
+                                       : all->alike[decade] / all->pairs[decade]);
+        write_summary(results, &all->at[i]);
+    }
+    return cd_results_finish(results);
 }
 
 /* The tables of correlations, and of tests between strata. */
 
-#define STRATA_TITLES "state\tlabel\tgroup\tother_state\tother_label\tother_group\t"
-#define TEST_TITLES "\tse\tp\tq\tp_bonferroni\tp_independent"
+#define TEST_TITLES(tested)                                                       \
+    "state\tlabel\tgroup\tother_state\tother_label\tother_group\tcolumn\t" tested \
+    "\tse\tp\tq\tp_bonferroni\tp_independent"
 #define MOST_TESTS 20000000
 
 typedef struct {
@@ -243,8 +285,8 @@ static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons,
     return cd_results_finish(results);
 }
 
-static bool print_tests(const cd_strata *strata, bool crossed, const char *output,
-                        const char *titles) {
+/* Of correlations if `crossed`, and else of means. */
+static bool print_tests(const cd_strata *strata, bool crossed, const char *output) {
     g_autoptr(GArray) comparisons = list_comparisons(strata);
     if (!comparisons->len)
         return cd_fail("differences need records in two states or groups; run decode, or use --by");
@@ -254,85 +296,20 @@ static bool print_tests(const cd_strata *strata, bool crossed, const char *outpu
     if (comparisons->len * sums->pair_count > MOST_TESTS)
         return cd_fail("that would be over %d tests; choose fewer columns with -c", MOST_TESTS);
     g_autofree cd_contrast *tests = test_all(sums, comparisons, crossed);
+    const char *titles = crossed ? TEST_TITLES("other_column\tcorrelation_difference")
+                                 : TEST_TITLES("mean_difference");
     g_autoptr(cd_results) results = cd_results_open(output, titles);
     return results && write_tests(sums, comparisons, tests, results);
-}
-
-static bool print_differences(const cd_strata *strata, const char *output) {
-    return print_tests(strata, false, output, STRATA_TITLES "column\tmean_difference" TEST_TITLES);
-}
-
-static bool print_correlation_differences(const cd_strata *strata, const char *output) {
-    return print_tests(strata, true, output,
-                       STRATA_TITLES "column\tother_column\tcorrelation_difference" TEST_TITLES);
 }
 
 /* The tables that set Gaussian and Poisson fits of a column beside its observed distribution. */
 
 #define MOST_CLASSES 40
 #define TAIL 0.005 /* share of the values that a histogram's outer classes may pool */
-
-/* A distribution for each column and stratum, and one more for each column as a whole. */
-typedef struct {
-    const cd_strata *strata;
-    size_t width;
-    cd_multiset_entry **entries; /* [column][width] */
-    size_t *entry_counts;
-    bool *rounded; /* [column] */
-} distributions;
-
-typedef void row_writer(const cd_strata *strata, size_t column, size_t stratum,
-                        const cd_family_fit *fit, cd_results *results);
-
-static void add_rounded(void *context, size_t column, const double *values, const uint32_t *strata,
-                        size_t count, cd_multiset *multisets) {
-    const distributions *all = context;
-    for (size_t i = 0; i < count; i++) {
-        if (strata[i] == CD_NO_STRATUM || !isfinite(values[i])) continue;
-        double whole = round(values[i]) + 0.0;
-        if (whole != values[i]) all->rounded[column] = true;
-        cd_multiset_add(&multisets[0], whole);
-        if (all->width > 1) cd_multiset_add(&multisets[strata[i] + 1], whole);
-    }
-}
-
-static void keep_entries(void *context, size_t column, cd_multiset *multisets) {
-    const distributions *all = context;
-    for (size_t i = 0, at = column * all->width; i < all->width; i++, at++)
-        all->entries[at] = cd_multiset_entries(&multisets[i], &all->entry_counts[at]);
-}
-
-static bool write_rows(const distributions *all, const char *output, const char *titles,
-                       row_writer *write) {
-    g_autoptr(cd_results) results = cd_results_open(output, titles);
-    if (!results) return false;
-    for (size_t column = 0; column < all->strata->columns->count; column++) {
-        if (all->rounded[column])
-            cd_say("%s is rounded to whole numbers, since a Poisson has no others",
-                   cd_strata_column(all->strata, column)->name);
-        for (size_t i = 0, at = column * all->width; i < all->width; i++, at++) {
-            if (!all->entry_counts[at]) continue;
-            cd_family_fit fit = cd_family_fit_to(all->entries[at], all->entry_counts[at]);
-            write(all->strata, column, i ? i - 1 : CD_NONE, &fit, results);
-        }
-    }
-    return cd_results_finish(results);
-}
-
-static bool print_fits(const cd_strata *strata, const char *output, const char *titles,
-                       row_writer *write) {
-    size_t width = strata->count > 1 ? strata->count + 1 : 1;
-    size_t count = strata->columns->count * width;
-    g_autofree cd_multiset_entry **entries = g_new0(cd_multiset_entry *, count);
-    g_autofree size_t *entry_counts = g_new0(size_t, count);
-    g_autofree bool *rounded = g_new0(bool, strata->columns->count);
-    distributions all = {strata, width, entries, entry_counts, rounded};
-    cd_strata_collector collector = {width, NULL, add_rounded, keep_entries, &all};
-    cd_strata_collect(strata, &collector);
-    bool ok = write_rows(&all, output, titles, write);
-    for (size_t i = 0; i < count; i++) g_free(entries[i]);
-    return ok;
-}
+#define FAMILY_TITLES                                                                  \
+    "state\tlabel\tgroup\tcolumn\tobserved\tmean\tvariance\tgaussian_log_likelihood\t" \
+    "gaussian_distance\tpoisson_log_likelihood\tpoisson_distance\tbetter"
+#define HISTOGRAM_TITLES "state\tlabel\tgroup\tcolumn\tfrom\tto\tobserved\tgaussian\tpoisson"
 
 static void write_families(const cd_strata *strata, size_t column, size_t stratum,
                            const cd_family_fit *fit, cd_results *results) {
@@ -350,14 +327,6 @@ static void write_families(const cd_strata *strata, size_t column, size_t stratu
     /* By BIC: the Gaussian has one parameter more. */
     double gaussian = likelihoods[CD_FAMILY_GAUSSIAN] - log(fit->count) / 2;
     cd_results_text(results, likelihoods[CD_FAMILY_POISSON] >= gaussian ? "poisson" : "gaussian");
-}
-
-static bool print_families(const cd_strata *strata, const char *output) {
-    return print_fits(strata, output,
-                      "state\tlabel\tgroup\tcolumn\tobserved\tmean\tvariance\t"
-                      "gaussian_log_likelihood\tgaussian_distance\t"
-                      "poisson_log_likelihood\tpoisson_distance\tbetter",
-                      write_families);
 }
 
 static double value_at_share(const cd_family_fit *fit, double share) {
@@ -390,17 +359,39 @@ static void write_histogram(const cd_strata *strata, size_t column, size_t strat
     }
 }
 
-static bool print_histogram(const cd_strata *strata, const char *output) {
-    return print_fits(strata, output,
-                      "state\tlabel\tgroup\tcolumn\tfrom\tto\tobserved\tgaussian\tpoisson",
-                      write_histogram);
+static bool print_fits(const cd_strata *strata, bool histogram, const char *output) {
+    g_autoptr(cd_results) results =
+        cd_results_open(output, histogram ? HISTOGRAM_TITLES : FAMILY_TITLES);
+    if (!results) return false;
+    g_autofree distributions *all =
+        collect(strata, ROUNDED, strata->count > 1 ? strata->count + 1 : 1);
+    for (size_t column = 0; column < strata->columns->count; column++) {
+        if (all->changed[column])
+            cd_say("%s is rounded to whole numbers, since a Poisson has no others",
+                   cd_strata_column(strata, column)->name);
+        for (size_t i = 0; i < all->width; i++) {
+            const distribution *one = &all->at[column * all->width + i];
+            g_autofree cd_multiset_entry *entries = one->entries;
+            if (!one->count) continue;
+            cd_family_fit fit = cd_family_fit_to(entries, one->count);
+            (histogram ? write_histogram : write_families)(strata, column, i ? i - 1 : CD_NONE,
+                                                           &fit, results);
+        }
+    }
+    return cd_results_finish(results);
 }
 
 bool cd_describe(const cd_call *call, const cd_describe_settings *settings) {
-    static bool (*const tables[])(const cd_strata *, const char *) = {
-        print_summary,   print_differences, print_correlations, print_correlation_differences,
-        print_neighbors, print_families,    print_histogram};
+    enum { SUMMARY, MEAN_TESTS, CORRELATIONS, CORRELATION_TESTS, NEIGHBORS, FAMILIES, HISTOGRAM };
     gsl_set_error_handler_off();
     g_autoptr(cd_strata) strata = cd_strata_read(call->input, settings->columns, settings->by);
-    return strata && tables[settings->table](strata, call->output);
+    if (!strata) return false;
+    switch (settings->table) {
+    case SUMMARY: return print_summary(strata, call->output);
+    case MEAN_TESTS: return print_tests(strata, false, call->output);
+    case CORRELATIONS: return print_correlations(strata, call->output);
+    case CORRELATION_TESTS: return print_tests(strata, true, call->output);
+    case NEIGHBORS: return print_neighbors(strata, call->output);
+    default: return print_fits(strata, settings->table == HISTOGRAM, call->output);
+    }
 }

@@ -3,32 +3,29 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/message.h"
 
 #define MOST_GROUPS 1024
-#define MULTISET_MEMORY ((size_t)256 << 20)
-#define LARGEST_COUNTED ((size_t)1 << 20)
 #define MOST_SUMS 4e7
 
 static bool choose_groups(cd_strata *strata, const char *by) {
     strata->groups = 1;
     strata->group_column = CD_NONE;
     if (!by) return true;
-    if (strcmp(by, "sample") == 0 && cd_header_find(strata->source->header, by) == CD_NONE) {
+    if (strcmp(by, "sample") == 0 && cd_header_find(strata->header, by) == CD_NONE) {
         strata->by_sample = true;
-        strata->groups = MAX(cd_names_count(strata->source->header->samples), 1);
+        strata->groups = MAX(cd_names_count(strata->header->samples), 1);
         return strata->groups <= MOST_GROUPS ||
                cd_fail("--by sample takes at most %d samples", MOST_GROUPS);
     }
     strata->groups = 2;
-    strata->group_column = cd_header_require_number(strata->source->header, by);
+    strata->group_column = cd_header_require_number(strata->header, by);
     return strata->group_column != CD_NONE;
 }
 
 /* The column that makes the groups is constant in each. */
 static bool choose_columns(cd_strata *strata, const char *list) {
-    cd_columns *columns = strata->columns = cd_columns_choose_numbers(strata->source->header, list);
+    cd_columns *columns = strata->columns = cd_columns_choose_numbers(strata->header, list);
     if (!columns) return false;
     size_t kept = 0;
     for (size_t i = 0; i < columns->count; i++)
@@ -43,7 +40,7 @@ static bool check_groups(const cd_strata *strata, cd_block *block) {
     for (size_t i = 0; i < block->count; i++)
         if (values[i] != 0 && values[i] != 1 && !isnan(values[i]))
             return cd_fail("--by needs a column of 0 and 1, but %s has %g",
-                           strata->source->header->columns[strata->group_column].name, values[i]);
+                           strata->header->columns[strata->group_column].name, values[i]);
     return true;
 }
 
@@ -66,11 +63,11 @@ static bool count_block(cd_block *block, void *context) {
     if (!check_groups(strata, block)) return false;
     uint32_t found[CD_BLOCK_RECORDS];
     find_strata(strata, block, found);
-    size_t label_column = cd_header_role(strata->source->header, CD_ROLE_LABEL);
+    size_t label_column = cd_header_role(strata->header, CD_ROLE_LABEL);
     for (size_t i = 0; i < block->count; i++) {
         if (found[i] == CD_NO_STRATUM || strata->sizes[found[i]]++) continue;
         size_t state = found[i] / strata->groups;
-        strata->states = MAX(strata->states, state + 1);
+        strata->count = MAX(strata->count, (state + 1) * strata->groups);
         if (label_column != CD_NONE && !strata->labels[state])
             strata->labels[state] = g_strdup(cd_block_texts(block, label_column)[i]);
     }
@@ -81,7 +78,7 @@ static bool count_block(cd_block *block, void *context) {
 
 static bool read_blocks(cd_strata *strata) {
     strata->sizes = g_new0(size_t, CD_MAX_STATES * strata->groups);
-    strata->sample_sizes = g_new0(size_t, cd_names_count(strata->source->header->samples));
+    strata->sample_sizes = g_new0(size_t, cd_names_count(strata->header->samples));
     cd_source *source = strata->source;
     source->compress = true;
     cd_source_keep(source, strata->columns->index, strata->columns->count);
@@ -89,7 +86,6 @@ static bool read_blocks(cd_strata *strata) {
     cd_source_watch(source, count_block, strata);
     bool held = cd_source_hold(source, CD_SOURCE_MEMORY);
     cd_progress_end();
-    strata->count = strata->states * strata->groups;
     return held;
 }
 
@@ -98,8 +94,8 @@ cd_strata *cd_strata_read(const char *path, const char *columns, const char *by)
     if (!source) return NULL;
     g_autoptr(cd_strata) strata = g_new0(cd_strata, 1);
     strata->source = source;
-    strata->state_column = cd_header_role(strata->source->header, CD_ROLE_STATE);
-    strata->labels = g_new0(char *, CD_MAX_STATES);
+    strata->header = source->header;
+    strata->state_column = cd_header_role(strata->header, CD_ROLE_STATE);
     if (!choose_groups(strata, by) || !choose_columns(strata, columns) || !read_blocks(strata))
         return NULL;
 
@@ -116,7 +112,6 @@ cd_strata *cd_strata_read(const char *path, const char *columns, const char *by)
 void cd_strata_free(cd_strata *strata) {
     if (!strata) return;
     for (size_t state = 0; state < CD_MAX_STATES; state++) g_free(strata->labels[state]);
-    g_free(strata->labels);
     g_free(strata->sizes);
     g_free(strata->sample_sizes);
     g_free(strata->columns);
@@ -124,77 +119,21 @@ void cd_strata_free(cd_strata *strata) {
     g_free(strata);
 }
 
-/* Gets each block in turn, with the stratum of each of its records. */
-typedef void strata_visit(void *context, cd_block *block, const uint32_t *strata);
-
-static void visit_blocks(const cd_strata *strata, strata_visit *visit, void *context) {
-    g_autoptr(cd_block) block = cd_block_new();
-    uint32_t found[CD_BLOCK_RECORDS];
-    for (size_t i = 0; cd_source_block(strata->source, i, block); i++) {
-        find_strata(strata, block, found);
-        visit(context, block, found);
-    }
-}
-
-typedef struct {
-    const cd_strata *strata;
-    const cd_strata_collector *collector;
-    size_t first, count; /* columns */
-    cd_multiset *multisets;
-} column_turn;
-
-static void collect_block(void *context, cd_block *block, const uint32_t *found) {
-    const column_turn *now = context;
-    const cd_strata_collector *collector = now->collector;
-    if (collector->prepare) collector->prepare(collector->context, block, found);
-#pragma omp parallel for if (block->count * now->count > 16000)
-    for (size_t i = 0; i < now->count; i++) {
-        size_t column = now->first + i;
-        const double *values = cd_block_numbers(block, now->strata->columns->index[column]);
-        collector->add(collector->context, column, values, found, block->count,
-                       now->multisets + i * collector->width);
-    }
-}
-
-/* Whole numbers are expected to be counted, and not listed. */
-static size_t columns_in_turn(const cd_strata *strata, size_t first) {
-    size_t count = 0, bytes = 0;
-    while (first + count < strata->columns->count) {
-        bool whole = cd_strata_column(strata, first + count)->type == CD_INTEGER;
-        bytes += strata->source->count * (whole ? 1 : sizeof(double));
-        if (count && bytes > MULTISET_MEMORY) break;
-        count++;
-    }
-    return count;
-}
-
-void cd_strata_collect(const cd_strata *strata, const cd_strata_collector *collector) {
-    size_t width = collector->width;
-    for (column_turn now = {strata, collector, 0, 0, NULL}; now.first < strata->columns->count;
-         now.first += now.count) {
-        now.count = columns_in_turn(strata, now.first);
-        now.multisets = g_new0(cd_multiset, now.count * width);
-        for (size_t i = 0; i < now.count * width; i++)
-            now.multisets[i].limit = MIN(strata->source->count / width + 2, LARGEST_COUNTED);
-        visit_blocks(strata, collect_block, &now);
-#pragma omp parallel for schedule(dynamic)
-        for (size_t i = 0; i < now.count; i++) {
-            collector->finish(collector->context, now.first + i, now.multisets + i * width);
-            for (size_t j = 0; j < width; j++) cd_multiset_clear(&now.multisets[i * width + j]);
-        }
-        g_free(now.multisets);
-    }
+bool cd_strata_block(const cd_strata *strata, size_t index, cd_block *block, uint32_t *found) {
+    if (!cd_source_block(strata->source, index, block)) return false;
+    find_strata(strata, block, found);
+    return true;
 }
 
 const cd_column *cd_strata_column(const cd_strata *strata, size_t column) {
-    return &strata->source->header->columns[strata->columns->index[column]];
+    return &strata->header->columns[strata->columns->index[column]];
 }
 
-static char *name_of_group(const cd_strata *strata, size_t group) {
-    if (strata->by_sample) return g_strdup(cd_names_at(strata->source->header->samples, group));
-    if (strata->group_column == CD_NONE) return g_strdup("all");
-    return g_strdup_printf("%s=%zu", strata->source->header->columns[strata->group_column].name,
-                           group);
+static char *name_of_group(const cd_strata *strata, size_t stratum) {
+    size_t group = stratum % strata->groups, column = strata->group_column;
+    if (stratum == CD_NONE || (column == CD_NONE && !strata->by_sample)) return g_strdup("all");
+    if (strata->by_sample) return g_strdup(cd_names_at(strata->header->samples, group));
+    return g_strdup_printf("%s=%zu", strata->header->columns[column].name, group);
 }
 
 void cd_strata_write(const cd_strata *strata, size_t stratum, cd_results *results) {
@@ -202,8 +141,7 @@ void cd_strata_write(const cd_strata *strata, size_t stratum, cd_results *result
     bool has_state = stratum != CD_NONE && strata->state_column != CD_NONE;
     cd_results_number(results, has_state ? (double)state + 1 : NAN);
     cd_results_text(results, has_state ? strata->labels[state] : "all");
-    g_autofree char *group =
-        stratum == CD_NONE ? g_strdup("all") : name_of_group(strata, stratum % strata->groups);
+    g_autofree char *group = name_of_group(strata, stratum);
     cd_results_text(results, group);
 }
 
@@ -213,11 +151,6 @@ typedef struct {
     size_t stratum, stretch, first, count;
 } sorted_span;
 
-/* One column of the sorted block. Missing values are 0 in both arrays. */
-typedef struct {
-    double *values, *observed;
-} sorted_column;
-
 typedef struct {
     cd_strata_sums *sums;
     size_t sample, seen; /* records of the sample before this block */
@@ -225,7 +158,7 @@ typedef struct {
     uint32_t order[CD_BLOCK_RECORDS];
     sorted_span spans[CD_BLOCK_RECORDS];
     size_t span_count, sorted;
-    sorted_column *columns;
+    double *values, *observed; /* [column][sorted]; both are 0 for a missing value */
 } sum_work;
 
 /* A counting sort of records first to end, which lie in one stretch. */
@@ -265,7 +198,6 @@ static void sort_block(sum_work *work, const cd_block *block, const uint32_t *st
 static void gather_column(sum_work *work, cd_block *block, size_t column) {
     const cd_columns *chosen = work->sums->strata->columns;
     const double *values = cd_block_numbers(block, chosen->index[column]);
-    sorted_column *into = &work->columns[column];
     for (const sorted_span *one = work->spans; one < work->spans + work->span_count; one++) {
         double *stored = &work->sums->origins[one->stratum * chosen->count + column];
         double origin = *stored;
@@ -273,20 +205,21 @@ static void gather_column(sum_work *work, cd_block *block, size_t column) {
             double value = values[work->order[i]];
             bool observed = isfinite(value);
             if (isnan(origin) && observed) *stored = origin = value;
-            into->values[i] = observed ? value - origin : 0;
-            into->observed[i] = observed;
+            work->values[column * work->sorted + i] = observed ? value - origin : 0;
+            work->observed[column * work->sorted + i] = observed;
         }
     }
 }
 
-static cd_pair_sums sum_span(const sorted_column *first, const sorted_column *second,
-                             const sorted_span *one) {
+static cd_pair_sums sum_span(const sum_work *work, cd_column_pair pair, const sorted_span *one) {
+    size_t first = pair.first * work->sorted, second = pair.second * work->sorted;
+    const double *xs = work->values + first, *ys = work->values + second;
+    const double *has_x = work->observed + first, *has_y = work->observed + second;
     double count = 0, x = 0, y = 0, xx = 0, yy = 0, xy = 0;
-    const double *xs = first->values, *ys = second->values;
 #pragma omp simd reduction(+ : count, x, y, xx, yy, xy)
     for (size_t i = one->first; i < one->first + one->count; i++) {
-        double a = xs[i] * second->observed[i], b = ys[i] * first->observed[i];
-        count += first->observed[i] * second->observed[i];
+        double a = xs[i] * has_y[i], b = ys[i] * has_x[i];
+        count += has_x[i] * has_y[i];
         x += a;
         y += b;
         xx += a * a;
@@ -298,40 +231,31 @@ static cd_pair_sums sum_span(const sorted_column *first, const sorted_column *se
 
 static void add_pair(const sum_work *work, size_t pair) {
     const cd_strata_sums *sums = work->sums;
-    const sorted_column *first = &work->columns[sums->pairs[pair].first];
-    const sorted_column *second = &work->columns[sums->pairs[pair].second];
     for (const sorted_span *one = work->spans; one < work->spans + work->span_count; one++) {
         size_t at = (one->stratum * sums->pair_count + pair) * sums->stretches + one->stretch;
-        sums->sums[at] = cd_pair_sums_add(sums->sums[at], sum_span(first, second, one));
+        sums->sums[at] = cd_pair_sums_add(sums->sums[at], sum_span(work, sums->pairs[pair], one));
     }
 }
 
-static void add_block(void *context, cd_block *block, const uint32_t *strata) {
-    sum_work *work = context;
-    sort_block(work, block, strata);
-#pragma omp parallel if (block->count * work->sums->pair_count > 16000)
-    {
+static void add_blocks(cd_strata_sums *sums) {
+    const cd_strata *strata = sums->strata;
+    size_t size = strata->columns->count * MIN(strata->source->count, CD_BLOCK_RECORDS);
+    g_autofree double *values = g_new(double, size), *observed = g_new(double, size);
+    g_autofree size_t *places = g_new0(size_t, strata->count);
+    g_autofree sum_work *work = g_new(sum_work, 1);
+    *work = (sum_work){sums, .places = places, .values = values, .observed = observed};
+    g_autoptr(cd_block) block = cd_block_new();
+    uint32_t found[CD_BLOCK_RECORDS];
+    for (size_t index = 0; cd_strata_block(strata, index, block, found); index++) {
+        sort_block(work, block, found);
+#pragma omp parallel if (block->count * sums->pair_count > 16000)
+        {
 #pragma omp for
-        for (size_t i = 0; i < work->sums->strata->columns->count; i++)
-            gather_column(work, block, i);
+            for (size_t i = 0; i < strata->columns->count; i++) gather_column(work, block, i);
 #pragma omp for
-        for (size_t pair = 0; pair < work->sums->pair_count; pair++) add_pair(work, pair);
+            for (size_t pair = 0; pair < sums->pair_count; pair++) add_pair(work, pair);
+        }
     }
-}
-
-static void add_all(cd_strata_sums *sums) {
-    size_t columns = sums->strata->columns->count;
-    size_t length = MIN(sums->strata->source->count, CD_BLOCK_RECORDS);
-    g_autofree double *storage = g_new(double, 2 * columns * length + 1);
-    g_autofree sorted_column *sorted = g_new(sorted_column, columns);
-    for (size_t i = 0; i < columns; i++)
-        sorted[i] = (sorted_column){storage + 2 * i * length, storage + (2 * i + 1) * length};
-    g_autofree size_t *places = g_new0(size_t, sums->strata->count);
-    g_autofree sum_work *work = g_new0(sum_work, 1);
-    work->sums = sums;
-    work->places = places;
-    work->columns = sorted;
-    visit_blocks(sums->strata, add_block, work);
 }
 
 cd_strata_sums *cd_strata_sums_new(const cd_strata *strata, bool crossed, size_t stretches) {
@@ -352,7 +276,7 @@ cd_strata_sums *cd_strata_sums_new(const cd_strata *strata, bool crossed, size_t
         for (size_t second = first + crossed; second < (crossed ? columns : first + 1); second++)
             sums->pairs[sums->pair_count++] = (cd_column_pair){first, second};
     for (size_t i = 0; i < strata->count * columns; i++) sums->origins[i] = NAN;
-    add_all(sums);
+    add_blocks(sums);
     return sums;
 }
 
