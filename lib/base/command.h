@@ -37,6 +37,9 @@ typedef struct {
     cd_output_kind writes; /* a second output, beside -o */
 } cd_option;
 
+/* Stores `text` in the option's target, or fails as wrong usage. */
+bool cd_option_set(const cd_option *option, const char *text);
+
 /* What every filter is given. -t has already been applied to OpenMP, and -q to the messages. */
 typedef struct {
     const char *const *operands;

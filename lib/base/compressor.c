@@ -14,13 +14,14 @@
 #define MEMBER_SIZE 0x10000 /* the most that BGZF allows */
 #define DEFLATE_LEVEL 5
 
-struct cd_compressor {
-    FILE *file, *sink; /* with no sink, text is dropped */
+typedef struct {
+    FILE *sink;
+    const bool *whole;
     struct libdeflate_compressor *deflate;
     ZSTD_CCtx *zstd;
     size_t filled;
     char text[TEXT_SIZE], packed[MEMBER_SIZE];
-};
+} compressor;
 
 cd_compression cd_compression_of_name(const char *path) {
     static const char *const others[] = {".xz", ".bz2", ".zip", ".lz4", ".lzma", ".7z"};
@@ -33,7 +34,7 @@ cd_compression cd_compression_of_name(const char *path) {
     return CD_COMPRESSION_NONE;
 }
 
-static bool write_bgzf_member(cd_compressor *self, size_t text_size) {
+static bool write_bgzf_member(compressor *self, size_t text_size) {
     static const char start[16] = "\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02";
     uint32_t trailer[] = {libdeflate_crc32(0, self->text, text_size), (uint32_t)text_size};
     uint16_t last_byte;
@@ -52,7 +53,7 @@ static bool write_bgzf_member(cd_compressor *self, size_t text_size) {
     return !ferror(self->sink);
 }
 
-static bool write_zstd(cd_compressor *self, size_t text_size) {
+static bool write_zstd(compressor *self, size_t text_size) {
     ZSTD_inBuffer text = {self->text, text_size, 0};
     size_t left;
     do {
@@ -69,15 +70,15 @@ static bool write_zstd(cd_compressor *self, size_t text_size) {
 }
 
 /* An empty block ends the data. */
-static bool compress_block(cd_compressor *self) {
+static bool compress_block(compressor *self) {
     size_t text_size = self->filled;
     self->filled = 0;
     return self->zstd ? write_zstd(self, text_size) : write_bgzf_member(self, text_size);
 }
 
 static ssize_t gather_text(void *cookie, const char *bytes, size_t size) {
-    cd_compressor *self = cookie;
-    for (size_t done = 0; self->sink && done < size;) {
+    compressor *self = cookie;
+    for (size_t done = 0; done < size;) {
         size_t step = MIN(size - done, TEXT_SIZE - self->filled);
         memcpy(self->text + self->filled, bytes + done, step);
         self->filled += step;
@@ -87,33 +88,27 @@ static ssize_t gather_text(void *cookie, const char *bytes, size_t size) {
     return (ssize_t)size;
 }
 
-cd_compressor *cd_compressor_new(FILE *sink, cd_compression method) {
-    cd_compressor *self = g_new0(cd_compressor, 1);
+static int close_compressor(void *cookie) {
+    g_autofree compressor *self = cookie;
+    bool ended =
+        *self->whole && (self->filled == 0 || compress_block(self)) && compress_block(self);
+    libdeflate_free_compressor(self->deflate);
+    ZSTD_freeCCtx(self->zstd);
+    return ended ? 0 : EOF;
+}
+
+FILE *cd_compressor_open(FILE *sink, cd_compression method, const bool *whole) {
+    compressor *self = g_new0(compressor, 1);
     self->sink = sink;
-    self->file = fopencookie(self, "w", (cookie_io_functions_t){.write = gather_text});
+    self->whole = whole;
     if (method == CD_COMPRESSION_BGZF)
         self->deflate = libdeflate_alloc_compressor(DEFLATE_LEVEL);
     else if ((self->zstd = ZSTD_createCCtx()))
         ZSTD_CCtx_setParameter(self->zstd, ZSTD_c_checksumFlag, 1);
-    if (self->file && (self->deflate || self->zstd)) return self;
-    cd_compressor_free(self);
+    cookie_io_functions_t functions = {.write = gather_text, .close = close_compressor};
+    FILE *file = self->deflate || self->zstd ? fopencookie(self, "w", functions) : NULL;
+    if (file) return file;
+    close_compressor(self);
     errno = ENOMEM;
     return NULL;
-}
-
-FILE *cd_compressor_file(const cd_compressor *compressor) { return compressor->file; }
-
-bool cd_compressor_finish(cd_compressor *compressor) {
-    fflush(compressor->file);
-    return !ferror(compressor->file) && (compressor->filled == 0 || compress_block(compressor)) &&
-           compress_block(compressor);
-}
-
-void cd_compressor_free(cd_compressor *compressor) {
-    if (!compressor) return;
-    compressor->sink = NULL;
-    if (compressor->file) fclose(compressor->file);
-    libdeflate_free_compressor(compressor->deflate);
-    ZSTD_freeCCtx(compressor->zstd);
-    g_free(compressor);
 }

@@ -15,17 +15,9 @@ typedef enum {
 /* What the ending of a file's name promises. */
 cd_compression cd_compression_of_name(const char *path);
 
-typedef struct cd_compressor cd_compressor;
-
-/* Writes BGZF or zstd to `sink`, which it borrows. NULL, with errno set, if memory is short. */
-cd_compressor *cd_compressor_new(FILE *sink, cd_compression method);
-
-/* Where the text is to be written. A failure of the sink shows in this file's ferror() too. */
-FILE *cd_compressor_file(const cd_compressor *compressor);
-
-/* Writes the rest and the end marker, without which readers know the data to be cut short. On
- * failure it sets errno, and does not call cd_fail(). */
-bool cd_compressor_finish(cd_compressor *compressor);
-void cd_compressor_free(cd_compressor *compressor);
+/* A file whose text goes as BGZF or zstd to `sink`, which it borrows and whose failures it shares.
+ * Closing it writes the rest and the end marker only if `*whole` is then true; without the marker,
+ * readers know the data to be cut short. NULL, with errno set, if memory is short. */
+FILE *cd_compressor_open(FILE *sink, cd_compression method, const bool *whole);
 
 #endif

@@ -33,16 +33,17 @@ struct cd_output {
     char *target;  /* after symbolic links; NULL for standard output */
     int inherited; /* the descriptor that it names, or -1 */
     bool exists;
-    struct stat status; /* if it exists */
+    struct stat status; /* zeros unless it exists */
     bool direct;        /* it is written as it stands, and not replaced */
     cd_compression compression;
 
     /* While it is open. */
     FILE *file;
     char *buffer;
-    cd_compressor *compressor; /* which writes to `file` */
-    char *working;             /* opens the unfinished file */
+    FILE *compressor; /* which writes to `file` */
+    char *working;    /* opens the unfinished file */
     bool nameless, watched;
+    bool whole; /* all of it has been given, and no write has failed */
 };
 
 typedef struct {
@@ -163,7 +164,7 @@ static bool may_replace(const cd_output *output, cd_input_kind input) {
 
 static bool check_input(const cd_output *output, const protected_input *input) {
     const struct stat *file = &output->status;
-    if (!output->exists || !S_ISREG(file->st_mode)) return true;
+    if (!S_ISREG(file->st_mode)) return true;
     /* An empty file in an input folder has most likely just been made for this output. */
     bool is_input =
         leads_to(input->path, file) || (file->st_size > 0 && folder_holds(input->path, file));
@@ -284,8 +285,7 @@ static int writing_error(cd_output *output) {
     if (output->kind == CD_OUTPUT_FOLDER && output->target) return folder_error(output->target);
     if (output->inherited >= 0)
         return (fcntl(output->inherited, F_GETFL) & O_ACCMODE) == O_RDONLY ? EBADF : 0;
-    if (output->exists && S_ISDIR(output->status.st_mode)) return EISDIR;
-    if (g_str_has_suffix(output->target, "/")) return EISDIR;
+    if (S_ISDIR(output->status.st_mode) || g_str_has_suffix(output->target, "/")) return EISDIR;
     if (output->direct) return access(output->target, W_OK) == 0 ? 0 : errno;
     int descriptor = open_unfinished(output);
     if (descriptor < 0) return errno;
@@ -299,8 +299,7 @@ static int writing_error(cd_output *output) {
 static bool same_destination(const cd_output *first, const cd_output *second) {
     if (first->inherited >= 0 && first->inherited == second->inherited) return true;
     if (first->exists || second->exists)
-        return first->exists && second->exists && same_file(&first->status, &second->status) &&
-               !S_ISCHR(first->status.st_mode);
+        return same_file(&first->status, &second->status) && !S_ISCHR(first->status.st_mode);
     g_autofree char *name = g_path_get_basename(first->target);
     g_autofree char *other_name = g_path_get_basename(second->target);
     g_autofree char *folder = g_path_get_dirname(first->target);
@@ -359,7 +358,7 @@ static const cd_output *only_pipe(void) {
     if (!declared_outputs || declared_outputs->next) return NULL;
     const cd_output *output = declared_outputs->data;
     mode_t type = output->status.st_mode;
-    return output->exists && (S_ISFIFO(type) || S_ISSOCK(type)) ? output : NULL;
+    return S_ISFIFO(type) || S_ISSOCK(type) ? output : NULL;
 }
 
 void cd_output_watch_reader(void) {
@@ -386,8 +385,8 @@ static bool open_file(cd_output *output) {
     fcntl(descriptor, F_SETPIPE_SZ, PIPE_SIZE); /* fewer switches between stages; may be refused */
     output->watched = only_pipe() && same_file(&only_pipe()->status, &output->status);
     if (output->watched) watched_descriptor = descriptor;
-    return !output->compression ||
-           (output->compressor = cd_compressor_new(output->file, output->compression));
+    return !output->compression || (output->compressor = cd_compressor_open(
+                                        output->file, output->compression, &output->whole));
 }
 
 static cd_output *open_as(const char *path, cd_output_kind kind) {
@@ -407,9 +406,7 @@ cd_output *cd_output_open(const char *path) {
 
 cd_output *cd_output_open_stream(const char *path) { return open_as(path, CD_OUTPUT_STREAM); }
 
-FILE *cd_output_file(const cd_output *output) {
-    return output->compressor ? cd_compressor_file(output->compressor) : output->file;
-}
+FILE *cd_output_file(const cd_output *output) { return output->compressor ?: output->file; }
 
 bool cd_output_check(const cd_output *output) {
     /* Plain text has no end marker, so a reader that has been sent all of it so far may have all
@@ -432,11 +429,11 @@ static bool close_file(cd_output *output) {
     if (!output->file) return true;
     if (output->watched) watched_descriptor = -1;
     output->watched = false;
-    bool whole = (!output->compressor || cd_compressor_finish(output->compressor)) &&
-                 fflush(output->file) == 0 && !ferror(output->file);
-    if (!whole || (output->nameless && !give_hidden_name(output))) return fail_to_write(output);
-    g_clear_pointer(&output->compressor, cd_compressor_free);
-    if (fclose(g_steal_pointer(&output->file)) != 0) return fail_to_write(output);
+    output->whole = fflush(cd_output_file(output)) == 0 && !ferror(cd_output_file(output));
+    if (!output->whole || (output->compressor && fclose(g_steal_pointer(&output->compressor))) ||
+        fflush(output->file) || (output->nameless && !give_hidden_name(output)) ||
+        fclose(g_steal_pointer(&output->file)))
+        return fail_to_write(output);
     g_clear_pointer(&output->buffer, g_free);
     return true;
 }
@@ -449,7 +446,7 @@ bool cd_output_commit(cd_output *output) {
 void cd_output_free(cd_output *output) {
     if (!output) return;
     if (output->watched) watched_descriptor = -1;
-    cd_compressor_free(output->compressor);
+    if (output->compressor) fclose(output->compressor);
     if (output->file) fclose(output->file);
     if (output->working && !output->nameless) unlink(output->working);
     g_free(output->buffer);

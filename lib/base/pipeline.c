@@ -25,8 +25,7 @@ typedef struct {
     bool closed; /* nothing more is to be read */
     bool failed; /* nothing more is to be written */
 
-    /* Each belongs to the thread in its stage. A read may leave its failure for the next to return.
-     */
+    /* Each belongs to the thread in its stage. A read may leave its failure to the next read. */
     cd_failure read_failure, first_failure;
 } pipeline_state;
 

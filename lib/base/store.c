@@ -1,8 +1,11 @@
 #include "base/store.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/temporary.h"
+#include "base/error.h"
 
 typedef struct {
     void *bytes; /* NULL when in the file */
@@ -12,7 +15,7 @@ typedef struct {
 struct cd_store {
     GArray *pieces;
     size_t memory_left, file_size;
-    int file;
+    int file; /* -1 until a piece needs it */
 };
 
 static piece *piece_at(const cd_store *store, size_t index) {
@@ -35,22 +38,39 @@ void cd_store_free(cd_store *store) {
 
 void *cd_store_room(size_t size) { return g_aligned_alloc(size / 64 + 1, 64, 64); }
 
+static bool open_temporary_file(cd_store *store) {
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "chromdom-XXXXXX", NULL);
+    store->file = mkostemp(path, O_CLOEXEC);
+    if (store->file < 0)
+        return cd_fail_errno("cannot make a temporary file in %s (TMPDIR)", g_get_tmp_dir());
+    unlink(path);
+    return true;
+}
+
+static bool append_to_file(cd_store *store, const char *bytes, size_t size) {
+    if (store->file < 0 && !open_temporary_file(store)) return false;
+    for (const char *end = bytes + size; bytes < end;) {
+        ssize_t step = write(store->file, bytes, (size_t)(end - bytes));
+        if (step < 0)
+            return cd_fail_errno("cannot write a temporary file in %s (TMPDIR)", g_get_tmp_dir());
+        bytes += step;
+        store->file_size += (size_t)step;
+    }
+    return true;
+}
+
 bool cd_store_add(cd_store *store, void *bytes, size_t size) {
     piece added = {bytes, size, store->file_size};
     bool stored = true;
     if (size <= store->memory_left) {
         store->memory_left -= size;
     } else {
-        if (store->file < 0) store->file = cd_temporary_open();
-        stored = store->file >= 0 && cd_temporary_write(store->file, bytes, size, added.offset);
-        store->file_size += size;
+        stored = append_to_file(store, bytes, size);
         g_clear_pointer(&added.bytes, g_aligned_free);
     }
     if (stored) g_array_append_val(store->pieces, added);
     return stored;
 }
-
-size_t cd_store_count(const cd_store *store) { return store->pieces->len; }
 
 size_t cd_store_size(const cd_store *store, size_t index) { return piece_at(store, index)->size; }
 
@@ -64,5 +84,8 @@ bool cd_store_read(const cd_store *store, size_t index, void *bytes) {
 
 bool cd_store_read_part(const cd_store *store, size_t index, size_t offset, size_t size,
                         void *bytes) {
-    return cd_temporary_read(store->file, bytes, size, piece_at(store, index)->offset + offset);
+    off_t start = (off_t)(piece_at(store, index)->offset + offset);
+    errno = EIO;
+    return pread(store->file, bytes, size, start) == (ssize_t)size ||
+           cd_fail_errno("cannot read back a temporary file");
 }

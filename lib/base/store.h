@@ -4,7 +4,6 @@
 
 #include <glib.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 typedef struct cd_store cd_store;
 
@@ -16,7 +15,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_store, cd_store_free)
 void *cd_store_room(size_t size);
 bool cd_store_add(cd_store *store, void *bytes, size_t size);
 
-size_t cd_store_count(const cd_store *store);
 size_t cd_store_size(const cd_store *store, size_t index);
 
 /* The piece, if it is in memory; otherwise NULL. */
