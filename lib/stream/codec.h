@@ -1,4 +1,5 @@
-/* The bytes of a stream: frames, and blocks inside them; see chromdom-stream(5). */
+/* The layout of a stream's bytes, their checksums and the compression of columns, which the reader
+ * and the writer share; see chromdom-stream(5). */
 #ifndef CD_STREAM_CODEC_H
 #define CD_STREAM_CODEC_H
 
@@ -18,6 +19,17 @@ enum { CD_FRAME_HEADER = 'H', CD_FRAME_BLOCK = 'B', CD_FRAME_CLOSING = 'E' };
 typedef struct {
     uint32_t type, size;
 } cd_frame;
+
+/* A block's frame holds this, a head for each column, and then the columns. */
+typedef struct {
+    uint32_t sample, chromosome, count, columns;
+} cd_block_head;
+
+typedef struct {
+    uint32_t packing;
+    uint32_t size;   /* unpacked from zstd */
+    uint32_t stored; /* equal to size when stored plain */
+} cd_column_head;
 
 typedef struct {
     uint64_t blocks, records;
@@ -47,14 +59,5 @@ void cd_codec_compress(cd_codec *codec, cd_piece *columns, size_t count);
 /* Puts a column that takes `stored` bytes at packed->bytes. It is expanded if that is less than
  * packed->size, and otherwise borrowed. False, with no cd_fail(), when it is damaged. */
 bool cd_codec_expand(const cd_packed *packed, size_t stored, cd_block *block, size_t column);
-
-/* The block's bytes, as pieces to write in order. They last until the codec or the block changes.
- */
-const cd_piece *cd_codec_encode(cd_codec *codec, cd_block *block, bool compress, size_t *count,
-                                size_t *size);
-
-/* Fills the block, whose plain columns then point into `bytes` (aligned to 8). False, with no
- * cd_fail(), unless every column is well formed. */
-bool cd_codec_decode(const void *bytes, size_t size, cd_block *block);
 
 #endif

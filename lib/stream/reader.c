@@ -1,7 +1,5 @@
 #include "stream/reader.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/limits.h"
 #include "stream/codec.h"
@@ -84,26 +82,13 @@ static bool read_header(cd_reader *reader) {
     return true;
 }
 
-cd_reader *cd_reader_open_file(FILE *file, const char *name) {
+cd_reader *cd_reader_new(FILE *file, const char *name) {
     g_autoptr(cd_reader) reader = g_new0(cd_reader, 1);
     reader->file = file;
     reader->name = g_strdup(name);
     setvbuf(file, reader->buffer, _IOFBF, BUFFER_SIZE);
     if (read_preamble(reader) && read_header(reader)) return g_steal_pointer(&reader);
     cd_fail_context("%s", name);
-    return NULL;
-}
-
-cd_reader *cd_reader_open(const char *path) {
-    bool standard = !path || strcmp(path, "-") == 0;
-    if (standard && isatty(STDIN_FILENO)) {
-        cd_fail_usage("expected a stream, from a file or a pipe; try --help");
-        return NULL;
-    }
-    const char *name = standard ? "standard input" : path;
-    FILE *file = standard ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rbe");
-    if (file) return cd_reader_open_file(file, name);
-    cd_fail_errno("cannot open %s", name);
     return NULL;
 }
 
@@ -118,6 +103,57 @@ void cd_reader_free(cd_reader *reader) {
 }
 
 const cd_header *cd_reader_header(const cd_reader *reader) { return reader->header; }
+
+static size_t count_strings(const uint8_t *bytes, size_t size) {
+    uint32_t count = 0;
+#pragma omp simd reduction(+ : count)
+    for (size_t i = 0; i < size; i++) count += bytes[i] == 0;
+    return size && bytes[size - 1] == 0 ? count : 0;
+}
+
+static bool is_well_formed(const cd_packed *packed) {
+    const uint8_t *bytes = packed->bytes;
+    if (packed->packing <= CD_PACK_DOUBLE) return true;
+    if (packed->packing == CD_PACK_STRINGS)
+        return count_strings(bytes, packed->size) == packed->count;
+    uint8_t highest = 0;
+#pragma omp simd reduction(max : highest)
+    for (size_t i = 0; i < packed->count; i++) highest = MAX(highest, bytes[i]);
+    size_t levels = count_strings(bytes + packed->count, packed->size - packed->count);
+    return highest < levels && levels <= UINT8_MAX + 1;
+}
+
+static bool decode_column(const cd_column_head *head, const void *stored, cd_block *block,
+                          size_t column) {
+    if (head->packing >= CD_PACKINGS || head->stored > head->size) return false;
+    cd_packed packed = {(cd_packing)head->packing, block->count, head->size, stored};
+    if (packed.packing <= CD_PACK_DOUBLE
+            ? packed.size != cd_packing_size(packed.packing, packed.count)
+            : packed.size < packed.count)
+        return false;
+    return cd_codec_expand(&packed, head->stored, block, column) &&
+           is_well_formed(cd_block_packed(block, column));
+}
+
+/* Fills the block, whose plain columns then point into `bytes`. False, with no cd_fail(), unless
+ * every column is well formed. */
+static bool decode_block(const void *bytes, size_t size, cd_block *block) {
+    const cd_block_head *head = bytes;
+    if (size < sizeof *head || head->count > CD_BLOCK_RECORDS || head->columns > CD_MAX_COLUMNS)
+        return false;
+    const cd_column_head *heads = (const cd_column_head *)(head + 1);
+    size_t at = cd_codec_padded(sizeof *head + head->columns * sizeof *heads), plain_size = 0;
+    if (at > size) return false;
+    cd_block_reset(block, head->sample, head->chromosome, head->count);
+    for (size_t i = 0; i < head->columns; i++) {
+        plain_size += heads[i].size;
+        if (cd_codec_padded(heads[i].stored) > size - at || plain_size > CD_MAX_BLOCK ||
+            !decode_column(&heads[i], (const char *)bytes + at, block, i))
+            return false;
+        at += cd_codec_padded(heads[i].stored);
+    }
+    return at == size;
+}
 
 static bool check_sequence(cd_reader *reader, const cd_block *block) {
     if (block->sample == reader->sample && block->chromosome == reader->chromosome) return true;
@@ -236,7 +272,7 @@ static bool read_block(cd_reader *reader, cd_block *block) {
     const void *bytes = read_frame(reader, &frame, block);
     if (!bytes) return false;
     if (frame.type == CD_FRAME_CLOSING) return read_closing(reader, bytes, frame.size);
-    if (frame.type != CD_FRAME_BLOCK || !cd_codec_decode(bytes, frame.size, block))
+    if (frame.type != CD_FRAME_BLOCK || !decode_block(bytes, frame.size, block))
         return damaged("a block is malformed");
     reader->totals.blocks++;
     reader->totals.records += block->count;

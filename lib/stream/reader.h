@@ -3,16 +3,13 @@
 #ifndef CD_STREAM_READER_H
 #define CD_STREAM_READER_H
 
-#include <stdio.h>
-
 #include "stream/block.h"
 
 typedef enum { CD_READ_FAILED = -1, CD_READ_END, CD_READ_OK } cd_read;
 
 typedef struct cd_reader cd_reader;
 
-cd_reader *cd_reader_open(const char *path);                  /* NULL or "-": standard input */
-cd_reader *cd_reader_open_file(FILE *file, const char *name); /* takes over the file */
+cd_reader *cd_reader_new(FILE *file, const char *name); /* takes over the file; reads the header */
 void cd_reader_free(cd_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_reader, cd_reader_free)
 

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "base/output.h"
 
 #define PLAIN_BYTES ((size_t)4 << 20) /* small inputs are not worth compressing */
 
@@ -26,19 +25,12 @@ typedef struct {
 } held_block;
 
 typedef struct {
-    void *values;          /* doubles, or pointers to texts; NULL until they are asked for */
-    GStringChunk *strings; /* behind texts that were put */
+    void *values; /* doubles, or pointers to texts; NULL until they are asked for */
     bool changed;
 } whole_column;
 
 static void clear_held_block(gpointer block) { g_free(((held_block *)block)->columns); }
-
-static void clear_whole_column(gpointer pointer) {
-    whole_column *column = pointer;
-    g_free(column->values);
-    if (column->strings) g_string_chunk_free(column->strings);
-    *column = (whole_column){0};
-}
+static void clear_whole_column(gpointer column) { g_free(((whole_column *)column)->values); }
 
 static cd_source *new_source(const cd_header *header) {
     cd_source *source = g_new(cd_source, 1);
@@ -50,7 +42,7 @@ static cd_source *new_source(const cd_header *header) {
                           .sequence_array = g_array_new(false, false, sizeof(cd_sequence)),
                           .blocks = g_array_new(false, false, sizeof(held_block)),
                           .whole_columns = g_array_new(false, true, sizeof(whole_column)),
-                          .text_bytes = g_ptr_array_new_with_free_func(g_free)};
+                          .strings = g_string_chunk_new(1 << 16)};
     g_array_set_clear_func(source->blocks, clear_held_block);
     g_array_set_clear_func(source->whole_columns, clear_whole_column);
     return source;
@@ -62,7 +54,7 @@ static void start_holding(cd_source *source, size_t memory) {
     g_array_set_size(source->sequence_array, 0);
     g_array_set_size(source->blocks, 0);
     g_array_set_size(source->whole_columns, 0);
-    g_ptr_array_set_size(source->text_bytes, 0);
+    g_string_chunk_clear(source->strings);
     source->count = source->block_count = source->sequence_count = source->stored_size = 0;
     source->store = cd_store_new(memory);
     source->memory = memory;
@@ -70,17 +62,25 @@ static void start_holding(cd_source *source, size_t memory) {
     cd_source_rewind(source);
 }
 
-static cd_source *from_reader(cd_reader *reader) {
+cd_source *cd_source_open_file(FILE *file, const char *name) {
+    cd_reader *reader = cd_reader_new(file, name);
     if (!reader) return NULL;
     cd_source *source = new_source(cd_reader_header(reader));
     source->reader = reader;
     return source;
 }
 
-cd_source *cd_source_open(const char *path) { return from_reader(cd_reader_open(path)); }
-
-cd_source *cd_source_open_file(FILE *file, const char *name) {
-    return from_reader(cd_reader_open_file(file, name));
+cd_source *cd_source_open(const char *path) {
+    bool standard = !path || strcmp(path, "-") == 0;
+    if (standard && isatty(STDIN_FILENO)) {
+        cd_fail_usage("expected a stream, from a file or a pipe; try --help");
+        return NULL;
+    }
+    const char *name = standard ? "standard input" : path;
+    FILE *file = standard ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rbe");
+    if (file) return cd_source_open_file(file, name);
+    cd_fail_errno("cannot open %s", name);
+    return NULL;
 }
 
 cd_source *cd_source_read(const char *path) {
@@ -105,7 +105,7 @@ void cd_source_free(cd_source *source) {
     g_array_unref(source->sequence_array);
     g_array_unref(source->blocks);
     g_array_unref(source->whole_columns);
-    g_ptr_array_unref(source->text_bytes);
+    g_string_chunk_free(source->strings);
     g_free(source);
 }
 
@@ -260,9 +260,10 @@ static void load_edited(const cd_source *source, size_t index, size_t first, siz
     size_t record = held_at(source, index)->first;
     for (size_t i = first; i < MIN(end, source->whole_columns->len); i++) {
         const whole_column *whole = &g_array_index(source->whole_columns, whole_column, i);
-        if (whole->strings)
+        if (!whole->changed) continue;
+        if (source->header->columns[i].type == CD_TEXT)
             cd_block_put_texts(block, i, (const char *const *)whole->values + record);
-        else if (whole->changed)
+        else
             memcpy(cd_block_put_numbers(block, i), (const double *)whole->values + record,
                    block->count * sizeof(double));
     }
@@ -377,8 +378,8 @@ const char *const *cd_source_texts(cd_source *source, size_t column) {
         cd_packed packed = *cd_block_packed(block, column);
         /* Texts that were read back or expanded lie in the block, which is about to be reused. */
         if (!cd_store_peek(source->store, i) || held->columns[column].stored < packed.size) {
-            g_ptr_array_add(source->text_bytes, g_memdup2(packed.bytes, packed.size));
-            packed.bytes = source->text_bytes->pdata[source->text_bytes->len - 1];
+            packed.bytes =
+                g_string_chunk_insert_len(source->strings, packed.bytes, (gssize)packed.size);
             cd_block_borrow(block, column, &packed);
         }
         memcpy(texts + held->first, cd_block_texts(block, column), held->count * sizeof *texts);
@@ -395,26 +396,27 @@ double *cd_source_positions(const cd_source *source) {
     return g_steal_pointer(&positions);
 }
 
-static void put_whole(cd_source *source, const char *name, cd_type type, cd_role role,
-                      whole_column column) {
+/* Takes over `values`, and returns them. */
+static void *put_whole(cd_source *source, const char *name, cd_type type, cd_role role,
+                       void *values) {
     whole_column *whole = whole_at(source, cd_header_put(source->header, name, type, role));
-    clear_whole_column(whole);
-    *whole = column;
+    g_free(whole->values);
+    *whole = (whole_column){values, true};
+    return values;
 }
 
 double *cd_source_put_numbers(cd_source *source, const char *name, cd_type type, cd_role role) {
     double *values = g_new(double, source->count + 1);
     for (size_t i = 0; i < source->count; i++) values[i] = NAN;
-    put_whole(source, name, type, role, (whole_column){values, NULL, true});
-    return values;
+    return put_whole(source, name, type, role, values);
 }
 
 void cd_source_put_texts(cd_source *source, const char *name, cd_role role,
                          const char *const *texts) {
-    GStringChunk *strings = g_string_chunk_new(1 << 16);
     const char **copies = g_new(const char *, source->count + 1);
     for (size_t i = 0; i < source->count; i++)
-        copies[i] = i && texts[i] == texts[i - 1] ? copies[i - 1]
-                                                  : g_string_chunk_insert_const(strings, texts[i]);
-    put_whole(source, name, CD_TEXT, role, (whole_column){copies, strings, true});
+        copies[i] = i && texts[i] == texts[i - 1]
+                        ? copies[i - 1]
+                        : g_string_chunk_insert_const(source->strings, texts[i]);
+    put_whole(source, name, CD_TEXT, role, copies);
 }

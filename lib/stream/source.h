@@ -55,7 +55,7 @@ typedef struct {
     cd_store *store;
     size_t memory, stored_size;
     GArray *sequence_array, *blocks, *whole_columns;
-    GPtrArray *text_bytes;
+    GStringChunk *strings; /* behind whole columns of text */
     size_t next_block, end_block;
 } cd_source;
 

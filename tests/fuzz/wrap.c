@@ -18,7 +18,6 @@ void fuzz_write_plain(const char *path, const uint8_t *bytes, size_t size) {
 
 typedef struct {
     GByteArray *stream;
-    cd_codec *codec;
     uint64_t checksum;
 } sealer;
 
@@ -38,7 +37,7 @@ static size_t json_length(const uint8_t *bytes, size_t size) {
 }
 
 void fuzz_write_sealed(const char *path, const uint8_t *bytes, size_t size) {
-    sealer seal = {g_byte_array_new(), cd_codec_new(), 0};
+    sealer seal = {g_byte_array_new(), 0};
     cd_preamble preamble = {.version = CD_STREAM_VERSION};
     memcpy(preamble.magic, CD_STREAM_MAGIC, sizeof preamble.magic);
     g_byte_array_append(seal.stream, (const uint8_t *)&preamble, sizeof preamble);
@@ -60,7 +59,6 @@ void fuzz_write_sealed(const char *path, const uint8_t *bytes, size_t size) {
     add_frame(&seal, CD_FRAME_CLOSING, &totals, sizeof totals);
     fuzz_write_plain(path, seal.stream->data, seal.stream->len);
     g_byte_array_unref(seal.stream);
-    cd_codec_free(seal.codec);
 }
 
 void fuzz_write_bgzf(const char *path, const uint8_t *bytes, size_t size) {
