@@ -12,18 +12,18 @@ typedef float float_lanes __attribute__((vector_size(CD_LANES * 4)));
 typedef struct {
     cd_vector minimum, maximum;
     cd_mask missing, fractional, negative_zero, wide;
-} findings;
+} lane_extent;
 
-CD_INLINE void survey_vector(findings *found, cd_vector value) {
+CD_INLINE void widen_extent(lane_extent *lanes, cd_vector value) {
     cd_mask observed = cd_vector_observed(value);
-    found->minimum = cd_vector_min(value, found->minimum);
-    found->maximum = cd_vector_max(value, found->maximum);
-    found->missing |= ~observed;
+    lanes->minimum = cd_vector_min(value, lanes->minimum);
+    lanes->maximum = cd_vector_max(value, lanes->maximum);
+    lanes->missing |= ~observed;
     cd_vector size = cd_vector_min(cd_vector_abs(value), cd_vector_of(0x1p52));
-    found->fractional |= (size + 0x1p52) - 0x1p52 != size;
-    found->negative_zero |= (cd_mask)value == INT64_MIN;
+    lanes->fractional |= (size + 0x1p52) - 0x1p52 != size;
+    lanes->negative_zero |= (cd_mask)value == INT64_MIN;
     float_lanes narrow = __builtin_convertvector(value, float_lanes);
-    found->wide |= observed & (__builtin_convertvector(narrow, cd_vector) != value);
+    lanes->wide |= observed & (__builtin_convertvector(narrow, cd_vector) != value);
 }
 
 static bool is_series(const double *values, size_t count, const cd_extent *extent) {
@@ -46,20 +46,20 @@ static cd_packing narrowest(const cd_extent *extent, bool integers, bool wide) {
 }
 
 cd_extent CD_SIMD_NAME(cd_packing_extent)(const double *values, size_t count) {
-    findings found = {.minimum = cd_vector_of(INFINITY), .maximum = cd_vector_of(-INFINITY)};
+    lane_extent lanes = {.minimum = cd_vector_of(INFINITY), .maximum = cd_vector_of(-INFINITY)};
     size_t i = 0;
-    for (; i + CD_LANES <= count; i += CD_LANES) survey_vector(&found, cd_vector_load(values + i));
-    for (; i < count; i++) survey_vector(&found, cd_vector_of(values[i]));
+    for (; i + CD_LANES <= count; i += CD_LANES) widen_extent(&lanes, cd_vector_load(values + i));
+    for (; i < count; i++) widen_extent(&lanes, cd_vector_of(values[i]));
 
-    cd_extent extent = {INFINITY, -INFINITY, .missing = cd_mask_any(found.missing)};
+    cd_extent extent = {INFINITY, -INFINITY, .missing = cd_mask_any(lanes.missing)};
     for (int lane = 0; lane < CD_LANES; lane++) {
-        if (found.minimum[lane] < extent.minimum) extent.minimum = found.minimum[lane];
-        if (found.maximum[lane] > extent.maximum) extent.maximum = found.maximum[lane];
+        if (lanes.minimum[lane] < extent.minimum) extent.minimum = lanes.minimum[lane];
+        if (lanes.maximum[lane] > extent.maximum) extent.maximum = lanes.maximum[lane];
     }
     extent.whole =
-        !cd_mask_any(found.fractional) && extent.minimum >= -0x1p53 && extent.maximum <= 0x1p53;
-    bool signed_zeros = cd_mask_any(found.negative_zero);
-    extent.packing = narrowest(&extent, extent.whole && !signed_zeros, cd_mask_any(found.wide));
+        !cd_mask_any(lanes.fractional) && extent.minimum >= -0x1p53 && extent.maximum <= 0x1p53;
+    bool signed_zeros = cd_mask_any(lanes.negative_zero);
+    extent.packing = narrowest(&extent, extent.whole && !signed_zeros, cd_mask_any(lanes.wide));
     if (cd_packing_size(extent.packing, count) > cd_packing_size(CD_PACK_SERIES, count) &&
         !signed_zeros && is_series(values, count, &extent))
         extent.packing = CD_PACK_SERIES;
