@@ -71,21 +71,14 @@ bool cd_array_normalize(cd_array *array) {
     return true;
 }
 
-/* The count, when no array has the name. */
-static size_t place_of(cd_arrays arrays, const char *name) {
-    const char *interned = g_intern_string(name);
-    size_t place = 0;
-    while (place < arrays.count && arrays.at[place]->name != interned) place++;
-    return place;
-}
-
 cd_array *cd_arrays_find(cd_arrays arrays, const char *name) {
-    size_t place = place_of(arrays, name);
-    return place < arrays.count ? arrays.at[place] : NULL;
+    size_t place = arrays.names ? cd_names_find(arrays.names, name) : CD_NONE;
+    return place == CD_NONE ? NULL : arrays.at[place];
 }
 
 cd_array *cd_arrays_put(cd_arrays *arrays, cd_array *array) {
-    size_t place = place_of(*arrays, array->name);
+    if (!arrays->names) arrays->names = cd_names_new();
+    size_t place = cd_names_add(arrays->names, array->name);
     if (place < arrays->count)
         g_free(arrays->at[place]);
     else
@@ -94,20 +87,23 @@ cd_array *cd_arrays_put(cd_arrays *arrays, cd_array *array) {
 }
 
 void cd_arrays_remove(cd_arrays *arrays, const char *name) {
-    size_t place = place_of(*arrays, name);
-    if (place == arrays->count) return;
-    g_free(arrays->at[place]);
-    for (arrays->count--; place < arrays->count; place++) arrays->at[place] = arrays->at[place + 1];
+    cd_arrays rest = {0};
+    for (size_t i = 0; i < arrays->count; i++)
+        if (strcmp(arrays->at[i]->name, name) != 0)
+            cd_arrays_put(&rest, g_steal_pointer(&arrays->at[i]));
+    cd_arrays_clear(arrays);
+    *arrays = rest;
 }
 
 cd_arrays cd_arrays_copy(cd_arrays arrays) {
-    cd_arrays copy = {arrays.count, g_new(cd_array *, arrays.count)};
-    for (size_t i = 0; i < arrays.count; i++) copy.at[i] = cd_array_copy(arrays.at[i]);
+    cd_arrays copy = {0};
+    for (size_t i = 0; i < arrays.count; i++) cd_arrays_put(&copy, cd_array_copy(arrays.at[i]));
     return copy;
 }
 
 void cd_arrays_clear(cd_arrays *arrays) {
     for (size_t i = 0; i < arrays->count; i++) g_free(arrays->at[i]);
     g_free(arrays->at);
+    cd_names_free(arrays->names);
     *arrays = (cd_arrays){0};
 }

@@ -2,8 +2,9 @@
 #ifndef CD_STREAM_ARRAYS_H
 #define CD_STREAM_ARRAYS_H
 
-#include <glib.h>
 #include <stdbool.h>
+
+#include "base/names.h"
 
 #define CD_ARRAY_AXES 4
 
@@ -36,11 +37,11 @@ bool cd_array_normalize(cd_array *array);
 typedef struct {
     size_t count;
     cd_array **at;
+    cd_names *names; /* private; NULL while there are none */
 } cd_arrays;
 
 cd_array *cd_arrays_find(cd_arrays arrays, const char *name); /* or NULL */
-cd_array *cd_arrays_put(cd_arrays *arrays,
-                        cd_array *array); /* takes it, and replaces its namesake */
+cd_array *cd_arrays_put(cd_arrays *arrays, cd_array *array);  /* takes it; replaces its namesake */
 void cd_arrays_remove(cd_arrays *arrays, const char *name);
 cd_arrays cd_arrays_copy(cd_arrays arrays);
 void cd_arrays_clear(cd_arrays *arrays);
