@@ -13,8 +13,7 @@ uint32_t cd_color_of_label(const char *label, size_t state);
 /* The same, from a palette that colour-blind readers can tell apart. */
 uint32_t cd_color_safe(const char *label, size_t state);
 
-/* The colour that a list of colours, which may be NULL, gives the state; else cd_color_of_label().
- */
+/* The state's entry in a list of colours, which may be NULL; otherwise cd_color_of_label(). */
 uint32_t cd_color_of_state(char *const *colors, const char *label, size_t state);
 
 /* From "#rrggbb" or "r,g,b". False, with no cd_fail(), for anything else. */

@@ -119,19 +119,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_header, cd_header_free)
 /* Adds a column, or redefines the one of that name in its place, and returns its index. Another
  * holder of a unique role loses it. Limits are checked when the header is written. */
 size_t cd_header_put(cd_header *header, const char *name, cd_type type, cd_role role);
-size_t cd_header_put_like(cd_header *header,
-                          const cd_column *column); /* with all that is known of it */
+size_t cd_header_put_like(cd_header *header, const cd_column *column); /* attributes and all */
 size_t cd_header_put_as(cd_header *header, const cd_column *column, const char *name, cd_role role);
 void cd_header_rename(cd_header *header, size_t column, const char *name); /* to an unused name */
 size_t cd_header_add_chromosome(cd_header *header, const char *name, int64_t length);
 void cd_header_set_model(cd_header *header, cd_stored_model *model); /* a new reference; or NULL */
 
 /* Samples. Add all their names first. Then these give a column a list of zeros to fill, or the list
- * that it has; and give a sample its level of a factor. */
+ * that it has; and set or get a sample's level of a factor, which is interned. */
 double *cd_header_put_per_sample(cd_header *header, size_t column, const char *name);
 void cd_header_set_level(cd_header *header, const char *factor, size_t sample, const char *level);
-const char *cd_header_level(const cd_header *header, const char *factor,
-                            size_t sample); /* interned */
+const char *cd_header_level(const cd_header *header, const char *factor, size_t sample);
 
 /* Keeps only these samples, in this order, with all that is known of them. */
 void cd_header_keep_samples(cd_header *header, const size_t *samples, size_t count);
@@ -147,8 +145,7 @@ void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *oth
 size_t cd_header_find(const cd_header *header, const char *name);
 size_t cd_header_role(const cd_header *header, cd_role role);
 
-/* The same, but CD_NONE comes with a cd_fail() that lists the columns or names the filter to run.
- */
+/* The same, but CD_NONE comes with a cd_fail() that lists the columns or the filter to run. */
 size_t cd_header_require(const cd_header *header, const char *name);
 size_t cd_header_require_number(const cd_header *header, const char *name);
 size_t cd_header_require_role(const cd_header *header, cd_role role);

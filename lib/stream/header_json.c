@@ -257,14 +257,15 @@ static bool read_columns(cd_header *header, const json_t *columns) {
 
 static bool read_design(cd_header *header, json_t *design) {
     size_t samples = cd_names_count(header->samples);
-    const char *factor;
+    const char *factor, *unknown = g_intern_string("");
     json_t *levels;
     if (json_object_size(design) > CD_MAX_COLUMNS) return false;
     json_object_foreach(design, factor, levels) {
         if (json_array_size(levels) != samples) return false;
+        cd_factor added = {g_intern_string(factor), g_ptr_array_new()};
         for (size_t i = 0; i < samples; i++)
-            cd_header_set_level(header, factor, i,
-                                json_string_value(json_array_get(levels, i)) ?: "");
+            g_ptr_array_add(added.levels, (char *)(interned(json_array_get(levels, i)) ?: unknown));
+        g_array_append_val(header->design, added);
     }
     return !design || json_is_object(design);
 }

@@ -47,6 +47,7 @@ json_t *cd_array_to_json(const cd_array *array, bool whole) {
 }
 
 char **cd_texts_from_json(const json_t *json) {
+    if (!json_is_array(json)) return NULL;
     char **texts = g_new0(char *, json_array_size(json) + 1);
     for (size_t i = 0; i < json_array_size(json); i++)
         texts[i] = g_strdup(json_string_value(json_array_get(json, i)) ?: "");

@@ -14,7 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 cd_array *cd_array_from_json(const char *name, const json_t *json);
 json_t *cd_array_to_json(const cd_array *array, bool whole);
 
-/* A list that ends with NULL. Whatever is no text is read as "", and "" is written as null. */
+/* A list that ends with NULL. An entry that is no text is read as "", and "" is written as null.
+ * Reading gives NULL, with no cd_fail(), for what is no list. */
 char **cd_texts_from_json(const json_t *json);
 json_t *cd_texts_to_json(char *const *texts);
 

@@ -290,8 +290,8 @@ static bool check_emission_keys(json_t *json) {
 
 static bool read_names(char ***names, const json_t *json, const char *key) {
     const json_t *list = json_object_get(json, key);
-    *names = cd_texts_from_json(list);
-    return ((!list || json_is_array(list)) && !g_strv_contains((const char *const *)*names, "")) ||
+    *names = list ? cd_texts_from_json(list) : g_new0(char *, 1);
+    return (*names && !g_strv_contains((const char *const *)*names, "")) ||
            cd_fail("\"%s\" must be a list of names", key);
 }
 

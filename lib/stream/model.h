@@ -21,9 +21,9 @@ typedef struct {
     char **labels, **colors;        /* "" for a state that has none */
     double bin_width;
     GPtrArray *fits; /* cd_notes for each number of states that was tried; never changed */
-    double states,
-        held_out;  /* only in those; -INFINITY if the fit rules the held-out records out */
-    char *unknown; /* private: the other keys, which are passed on */
+    double states;   /* only in those */
+    double held_out; /* likewise; -INFINITY if the fit rules the held-out records out */
+    char *unknown;   /* private: the other keys, which are passed on */
 } cd_notes;
 
 cd_notes *cd_notes_new(void);

@@ -48,6 +48,12 @@ Test(header, keeps_every_attribute) {
     assert_written(copy, "design", "{'batch':['u','']}");
 }
 
+Test(header, passes_on_colors_that_are_no_list) {
+#define COLORED "{'name':'x','type':'real','role':'signal','attributes':{'colors':{'1':'red'}}}"
+    g_autoptr(cd_header) header = parse("rows", COLORED, "", "");
+    assert_written(header, "columns", "[" COLORED "]");
+}
+
 Test(header, refuses_lists_that_do_not_suit_the_samples) {
     const char *const sizes[] = {"[1]", "[1,-1]", "[1,null]", "[[1,2],[3,4]]", "7"};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
@@ -88,7 +94,7 @@ Test(header, keeps_all_of_a_model) {
     "'log_likelihood':-7.5,'bic':'not known','records':9,'converged':false,'trace':[null,-7.5]," \
     "'means':{'y':[1.0,2.0]},'library_sizes':{'y':12.5},'labels':['p','q'],'bin_width':200,"     \
     "'fits':[{'states':2,'parameters':5,'held_out':null,'on_floor':true,'file':'f.json'}],"      \
-    "'author':{'name':[1,'x']}}"
+    "'colors':'our own','author':{'name':[1,'x']}}"
     g_autoptr(cd_header) header = parse("rows", "", "", ",'model':" MODEL);
     cr_assert_not_null(header, "%s", cd_error_message());
     const cd_notes *notes = header->model->notes, *fit = notes->fits->pdata[0];
