@@ -291,25 +291,6 @@ static bool check_apart(window_job *job, const cd_block *block, const double *st
     return true;
 }
 
-static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
-    if (!settings->genes) return cd_fail_usage("give the genes, with --genes FILE");
-    if (settings->step > 0 && 2 * settings->flank % settings->step != 0)
-        return cd_fail_usage("--step %" PRId64 " does not divide the %" PRId64
-                             " bases of both flanks",
-                             settings->step, 2 * settings->flank);
-    int piped = (!call->input || strcmp(call->input, "-") == 0) +
-                (strcmp(settings->genes, "-") == 0) + (g_strcmp0(settings->mask, "-") == 0);
-    return piped < 2 || cd_fail_usage("only one of bins, genes and mask can be standard input");
-}
-
-static bool check_bins(const cd_header *bins) {
-    if (cd_header_role(bins, CD_ROLE_START) == CD_NONE ||
-        cd_header_role(bins, CD_ROLE_TSS) != CD_NONE)
-        return cd_fail("the stream holds no bins; give the output of chromdom bin");
-    return bins->kind != CD_KIND_SEGMENTS ||
-           cd_fail("the stream holds segments, not bins; give the output of chromdom bin");
-}
-
 static bool is_masked(const window_job *job, const cd_gene *gene, const cd_intervals *mask) {
     int64_t length = g_array_index(job->header->lengths, int64_t, gene->chromosome);
     for (gene_region region = 0; region < REGIONS; region++) {
@@ -438,6 +419,25 @@ static size_t add_other_id(cd_header *header, const cd_genes *genes) {
         header->column_count == CD_MAX_COLUMNS)
         return CD_NONE;
     return cd_header_put(header, title, CD_TEXT, CD_ROLE_OTHER);
+}
+
+static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
+    if (!settings->genes) return cd_fail_usage("give the genes, with --genes FILE");
+    if (settings->step > 0 && 2 * settings->flank % settings->step != 0)
+        return cd_fail_usage("--step %" PRId64 " does not divide the %" PRId64
+                             " bases of both flanks",
+                             settings->step, 2 * settings->flank);
+    int piped = (!call->input || strcmp(call->input, "-") == 0) +
+                (strcmp(settings->genes, "-") == 0) + (g_strcmp0(settings->mask, "-") == 0);
+    return piped < 2 || cd_fail_usage("only one of bins, genes and mask can be standard input");
+}
+
+static bool check_bins(const cd_header *bins) {
+    if (cd_header_role(bins, CD_ROLE_START) == CD_NONE ||
+        cd_header_role(bins, CD_ROLE_TSS) != CD_NONE)
+        return cd_fail("the stream holds no bins; give the output of chromdom bin");
+    return bins->kind != CD_KIND_SEGMENTS ||
+           cd_fail("the stream holds segments, not bins; give the output of chromdom bin");
 }
 
 bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) {
