@@ -14,7 +14,6 @@
  * that direction. Steps stay bounded, end when nothing is left to gain, and the fit is flagged. */
 #include "chromdom/linear.h"
 
-#define SATURATED 700    /* |t| beyond which exp(-|t|) counts for nothing */
 #define NEGLIGIBLE 1e-10 /* curvature along which no step is taken */
 #define SEPARATED 1e-2   /* curvature, itself and relative to the bound's, that shows separation */
 
@@ -39,11 +38,6 @@ static bool refresh(void *self, char *message) {
     return true;
 }
 
-/* exp(-|t|) */
-CD_INLINE cd_vector lesser_odds(cd_vector t) {
-    return cd_vector_exp(-cd_vector_min(cd_vector_abs(t), cd_vector_of(SATURATED)));
-}
-
 static void log_density(const void *self, const cd_plugin_records *records, double *out) {
     const cd_linear *model = self;
     cd_design design;
@@ -54,8 +48,8 @@ static void log_density(const void *self, const cd_plugin_records *records, doub
             for (size_t at = 0; at < design.count; at += CD_LANES) {
                 cd_vector y = cd_design_response(&design, records, row % model->responses, at);
                 cd_vector t = cd_vector_load(design.spare + at);
-                cd_vector density =
-                    y * t - cd_vector_max(t, cd_vector_of(0)) - cd_vector_log(1 + lesser_odds(t));
+                cd_vector density = y * t - cd_vector_max(t, cd_vector_of(0)) -
+                                    cd_vector_log(1 + cd_logistic_lesser_odds(t));
                 density = cd_vector_keep(cd_vector_observed(y), density);
                 cd_vector_store(to + at, cd_vector_load(to + at) + density);
             }
@@ -74,11 +68,10 @@ static void add_sums(const cd_linear *model, cd_design *design, const cd_plugin_
         cd_mask observed = cd_vector_observed(y);
         cd_vector w = cd_vector_keep(observed, cd_vector_load(weight + at));
         cd_vector t = cd_vector_load(design->spare + at), size = cd_vector_abs(t);
-        cd_vector odds = lesser_odds(t), greater = 1 / (1 + odds), lesser = odds * greater;
-        cd_vector miss = cd_vector_select(t > 0, (y - 1) + lesser, y - lesser);
-        cd_vector tight = (greater - lesser) / (2 * size);
-        cd_vector_store(residual + at, cd_vector_keep(observed, w * miss));
-        cd_vector_store(curvature + at, w * lesser * greater);
+        cd_logistic_weights newton = cd_logistic_weigh(y, t, w);
+        cd_vector tight = newton.margin / (2 * size);
+        cd_vector_store(residual + at, cd_vector_keep(observed, newton.gradient));
+        cd_vector_store(curvature + at, newton.curvature);
         cd_vector_store(bound + at, w * cd_vector_select(size > 1e-3, tight, cd_vector_of(0.25)));
     }
     cd_matrix_dots((cd_matrix){residual, 1, design->stride}, cd_design_terms(design, terms),
@@ -103,12 +96,8 @@ static void accumulate(const void *self, const cd_plugin_records *records, const
 /* Sets `step` to curvature^-1 gradient, and returns its product with the gradient. */
 static double solve(cd_linear *model, const double *curvature, const double *gradient,
                     double *step) {
-    size_t terms = model->terms;
-    memcpy(model->factor, curvature, terms * terms * sizeof *curvature);
-    memcpy(step, gradient, terms * sizeof *gradient);
-    cd_normal_factor(model->factor, terms, NEGLIGIBLE);
-    cd_normal_solve(model->factor, terms, step);
-    return cblas_ddot((int)terms, step, 1, gradient, 1);
+    cd_normal_step(curvature, gradient, model->terms, NEGLIGIBLE, model->factor, step);
+    return cblas_ddot((int)model->terms, step, 1, gradient, 1);
 }
 
 /* R, from the predictors' ranges; infinite when those are unknown. */

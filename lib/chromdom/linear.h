@@ -1,5 +1,5 @@
 /* What emission families with a linear predictor share: its parameters, the design matrix and its
- * Gram matrices. Needs a BLAS.
+ * Gram matrices, and the weights of a logistic fit. Needs a BLAS.
  *
  * Parameters are in the columns' own units. Sums are over the terms z = (1, standardised
  * predictors), so that offsets and scales cost no precision. A record with a missing predictor, or
@@ -11,12 +11,9 @@
 #ifndef CHROMDOM_LINEAR_H
 #define CHROMDOM_LINEAR_H
 
-#include <stdio.h>
-#include <stdlib.h>
-
+#include "family.h"
 #include "matrix.h"
 #include "normal.h"
-#include "plugin.h"
 
 #define CD_LINEAR_PREDICTORS 2000
 #define CD_LINEAR_RESPONSES 32
@@ -49,15 +46,11 @@ typedef struct {
 } cd_design;
 
 static inline bool cd_linear_accepts(const cd_plugin_setup *setup, char *message) {
-    if (setup->predictors == 0) {
-        snprintf(message, CD_PLUGIN_MESSAGE, "needs predictors, as in RESPONSE~PREDICTORS");
-        return false;
-    }
-    if (setup->predictors > CD_LINEAR_PREDICTORS || setup->responses > CD_LINEAR_RESPONSES) {
-        snprintf(message, CD_PLUGIN_MESSAGE, "takes at most %d responses and %d predictors",
-                 CD_LINEAR_RESPONSES, CD_LINEAR_PREDICTORS);
-        return false;
-    }
+    if (setup->predictors == 0)
+        return cd_family_refuse(message, "needs predictors, as in RESPONSE~PREDICTORS");
+    if (setup->predictors > CD_LINEAR_PREDICTORS || setup->responses > CD_LINEAR_RESPONSES)
+        return cd_family_refuse(message, "takes at most %d responses and %d predictors",
+                                CD_LINEAR_RESPONSES, CD_LINEAR_PREDICTORS);
     return true;
 }
 
@@ -311,12 +304,11 @@ static inline void cd_linear_blame(cd_linear *model, size_t term, char *message)
 /* False, with a message, when the records as a whole leave a coefficient undetermined. */
 static inline bool cd_linear_identified(cd_linear *model, const double *totals, char *message) {
     size_t terms = model->terms;
-    if (totals[0] < (double)terms - 1e-6) {
-        snprintf(message, CD_PLUGIN_MESSAGE,
-                 "%.0f records have a response and every predictor, too few for %zu coefficients",
-                 totals[0], terms);
-        return false;
-    }
+    if (totals[0] < (double)terms - 1e-6)
+        return cd_family_refuse(
+            message,
+            "%.0f records have a response and every predictor, too few for %zu coefficients",
+            totals[0], terms);
     memcpy(model->factor, totals, terms * terms * sizeof *totals);
     if (cd_normal_factor(model->factor, terms, CD_LINEAR_NOISE * totals[0]) == terms) return true;
     size_t term = 1;
@@ -353,6 +345,26 @@ static inline bool cd_linear_open_state(cd_linear *model, size_t state, const do
     if (model->gram[0] <= CD_LINEAR_EMPTY * totals[0]) return false;
     cd_linear_describe(model, state);
     return true;
+}
+
+/* exp(-|t|), which counts for nothing long before |t| reaches the limit here. */
+CD_INLINE cd_vector cd_logistic_lesser_odds(cd_vector t) {
+    return cd_vector_exp(-cd_vector_min(cd_vector_abs(t), cd_vector_of(700)));
+}
+
+/* The factors of z in the gradient of a logistic log-likelihood, and of z z' in its curvature, for
+ * records of weight w whose response y is 1 with probability p = 1 / (1 + exp(-t)). */
+typedef struct {
+    cd_vector gradient;  /* w (y - p) */
+    cd_vector curvature; /* w p (1 - p) */
+    cd_vector margin;    /* |p - (1 - p)| */
+} cd_logistic_weights;
+
+/* The lesser of p and 1 - p is found directly, so that it keeps its digits. */
+CD_INLINE cd_logistic_weights cd_logistic_weigh(cd_vector y, cd_vector t, cd_vector w) {
+    cd_vector odds = cd_logistic_lesser_odds(t), greater = 1 / (1 + odds), lesser = odds * greater;
+    cd_vector residual = cd_vector_select(t > 0, (y - 1) + lesser, y - lesser);
+    return (cd_logistic_weights){w * residual, w * lesser * greater, greater - lesser};
 }
 
 #endif

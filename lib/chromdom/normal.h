@@ -53,4 +53,15 @@ static inline void cd_normal_solve(const double *factor, size_t size, double *va
     cd_normal_half_solve(factor, size, size, true, values);
 }
 
+/* Newton's step: solves curvature * step = gradient, leaves the curvature's L in `factor`, and
+ * returns its rank. `factor` may be the curvature itself. */
+static inline size_t cd_normal_step(const double *curvature, const double *gradient, size_t size,
+                                    double noise, double *factor, double *step) {
+    memmove(factor, curvature, size * size * sizeof *factor);
+    memcpy(step, gradient, size * sizeof *step);
+    size_t rank = cd_normal_factor(factor, size, noise);
+    cd_normal_solve(factor, size, step);
+    return rank;
+}
+
 #endif

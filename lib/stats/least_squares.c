@@ -1,16 +1,17 @@
-/* With weighted means m and centred cross-products C = L L', the slopes solve C b = c and the
- * intercept is mean(y) - m'b. The slopes are L^-T u for independent u of variance 1, which with the
- * variance 1 / sum w of mean(y) gives the root of their covariance. Centring first keeps the normal
- * equations as well conditioned as the predictors' correlations.
+/* Over the terms z = (1, x - m), where m are the weighted means, the normal equations are H b = g
+ * with the curvature H = sum w z z' = L L' and the gradient g = sum w (y - mean(y)) z. Centring
+ * keeps them as well conditioned as the predictors' correlations. The coefficients vary as L^-T u,
+ * for independent u of variance 1, which gives the root of their covariance.
  *
- * Under another link than the identity, this is repeated on the working response t + (y - m) / v
- * with the weights v, where m and v are the mean and variance at the linear predictor t. That is
- * iteratively reweighted least squares, and for these links it is Newton's method. */
+ * Under another link than the identity, this is repeated on the working response t + r / v with the
+ * weights v, where r and v are the residual and the variance at the linear predictor t. That is
+ * iteratively reweighted least squares, and for these links it is Newton's method. The logistic
+ * plugin takes the same weights and the same step from chromdom/linear.h. */
 #include "stats/least_squares.h"
 
 #include <float.h>
 
-#include "chromdom/normal.h"
+#include "chromdom/linear.h"
 
 /* LAPACK's eigenvalues. OpenBLAS has the routine but no header for it. */
 void dsyev_(const char *job, const char *triangle, const int *size, double *matrix,
@@ -21,19 +22,18 @@ void dsyev_(const char *job, const char *triangle, const int *size, double *matr
 #define MOST_STEPS 40 /* Newton's method needs about 6, unless the data are separated */
 #define SETTLED 1e-7  /* change in t; the step after it would be its square */
 
-/* Of the predictors, then the response. */
 typedef struct {
-    size_t size;
     double weight;
-    double *mean;
-    double *products; /* centred, in the lower triangle */
-} cross_products;
+    double *mean;                 /* of the predictors, then of the response */
+    double *curvature, *gradient; /* the first in its lower triangle */
+} normal_equations;
 
-static void clear_products(cross_products *sums) {
+static void clear_equations(normal_equations *sums) {
     g_free(sums->mean);
-    g_free(sums->products);
+    g_free(sums->curvature);
+    g_free(sums->gradient);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cross_products, clear_products)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(normal_equations, clear_equations)
 
 static double weight_at(cd_rows rows, size_t i) { return rows.weight ? rows.weight[i] : 1; }
 
@@ -56,57 +56,53 @@ static const double *column_of(const cd_formula *formula, size_t j) {
     return j < formula->predictor_count ? formula->predictors[j] : formula->response;
 }
 
-static cross_products products_of(const cd_formula *formula, cd_rows rows) {
-    size_t size = formula->predictor_count + 1;
-    cross_products sums = {size, weight_of(rows), g_new(double, size),
-                           g_new0(double, (size * size))};
-    for (size_t j = 0; j < size; j++)
+static normal_equations equations_of(const cd_formula *formula, cd_rows rows) {
+    size_t terms = formula->predictor_count + 1;
+    normal_equations sums = {weight_of(rows), g_new(double, terms), g_new0(double, (terms * terms)),
+                             g_new0(double, terms)};
+    for (size_t j = 0; j < terms; j++)
         sums.mean[j] = mean_of(column_of(formula, j), rows, sums.weight);
-    g_autofree double *chunk = g_new(double, (size * CHUNK));
+    /* The terms and then the response, each times the roots of the weights. */
+    g_autofree double *chunk = g_new(double, ((terms + 1) * CHUNK));
     for (size_t first = 0; first < rows.count; first += CHUNK) {
         size_t count = MIN(CHUNK, rows.count - first);
-        double scale[CHUNK];
-        for (size_t i = 0; i < count; i++) scale[i] = sqrt(weight_at(rows, first + i));
-        for (size_t j = 0; j < size; j++) {
+        for (size_t i = 0; i < count; i++) chunk[i] = sqrt(weight_at(rows, first + i));
+        for (size_t j = 0; j < terms; j++) {
             const double *column = column_of(formula, j);
+            double *row = chunk + (1 + j) * CHUNK, mean = sums.mean[j];
             for (size_t i = 0; i < count; i++)
-                chunk[j * CHUNK + i] = scale[i] * (column[rows.index[first + i]] - sums.mean[j]);
+                row[i] = chunk[i] * (column[rows.index[first + i]] - mean);
         }
-        cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, (int)size, (int)count, 1, chunk, CHUNK,
-                    1, sums.products, (int)size);
+        cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, (int)terms, (int)count, 1, chunk,
+                    CHUNK, 1, sums.curvature, (int)terms);
+        cblas_dgemv(CblasRowMajor, CblasNoTrans, (int)terms, (int)count, 1, chunk, CHUNK,
+                    chunk + terms * CHUNK, 1, 1, sums.gradient, 1);
     }
     return sums;
 }
 
-static void find_root(cd_least_squares *fit, const cross_products *sums) {
-    size_t terms = fit->terms, slopes = terms - 1;
-    g_autofree double *column = g_new(double, terms);
-    fit->root[0] = 1 / sqrt(sums->weight);
-    for (size_t j = 0; j < slopes; j++) {
-        for (size_t i = 0; i < slopes; i++) column[i] = i == j;
-        cd_normal_half_solve(sums->products, sums->size, j + 1, true, column);
-        cblas_dcopy((int)slopes, column, 1, fit->root + terms + 1 + j, (int)terms);
-        fit->root[1 + j] = -cblas_ddot((int)slopes, column, 1, sums->mean, 1);
-    }
+/* Turns coefficients of the centred terms into those of the predictors as they are. */
+static void uncentre(double *coefficients, const double *mean, size_t terms) {
+    coefficients[0] -= cblas_ddot((int)terms - 1, coefficients + 1, 1, mean, 1);
 }
 
 /* Sets all but the deviance. */
 static void solve(cd_least_squares *fit, const cd_formula *formula, cd_rows rows) {
-    g_auto(cross_products) sums = products_of(formula, rows);
+    g_auto(normal_equations) sums = equations_of(formula, rows);
     if (sums.weight == 0) return;
-    size_t slopes = formula->predictor_count;
-    double *slope = fit->coefficients + 1;
-    cd_normal_factor(sums.products, sums.size, 0);
-    memcpy(slope, sums.products + slopes * sums.size, slopes * sizeof *slope);
-    cd_normal_half_solve(sums.products, sums.size, slopes, true, slope);
-    fit->coefficients[0] = sums.mean[slopes] - cblas_ddot((int)slopes, slope, 1, sums.mean, 1);
-    fit->rank = fit->terms;
-    for (size_t j = 0; j < slopes; j++) {
-        if (!cd_normal_aliased(sums.products, sums.size, j)) continue;
-        slope[j] = NAN;
-        fit->rank--;
+    size_t terms = fit->terms;
+    double *factor = sums.curvature;
+    fit->rank = cd_normal_step(sums.curvature, sums.gradient, terms, 0, factor, fit->coefficients);
+    fit->coefficients[0] += sums.mean[terms - 1];
+    uncentre(fit->coefficients, sums.mean, terms);
+    g_autofree double *column = g_new(double, terms);
+    for (size_t j = 0; j < terms; j++) {
+        if (cd_normal_aliased(factor, terms, j)) fit->coefficients[j] = NAN;
+        for (size_t i = 0; i < terms; i++) column[i] = i == j;
+        cd_normal_half_solve(factor, terms, j + 1, true, column);
+        uncentre(column, sums.mean, terms);
+        cblas_dcopy((int)terms, column, 1, fit->root + j, (int)terms);
     }
-    find_root(fit, &sums);
 }
 
 static double *linear_predictor(const cd_formula *formula, cd_rows rows,
@@ -174,9 +170,18 @@ static void solve_reweighted(cd_least_squares *fit, const cd_formula *formula, c
     g_autofree double *working = g_new(double, length);
     g_autofree double *weight = g_new(double, rows.count + 1);
     for (size_t i = 0; i < rows.count; i++) {
-        double mean = cd_link_mean(formula->link, t[i]);
-        double variance = MAX(cd_link_variance(formula->link, mean), DBL_MIN);
-        working[rows.index[i]] = t[i] + (formula->response[rows.index[i]] - mean) / variance;
+        double y = formula->response[rows.index[i]], residual, variance;
+        if (formula->link == CD_LINK_LOGIT) {
+            cd_vector log_odds = cd_vector_of(CLAMP(t[i], -CD_MOST_LOG_ODDS, CD_MOST_LOG_ODDS));
+            cd_logistic_weights newton =
+                cd_logistic_weigh(cd_vector_of(y), log_odds, cd_vector_of(1));
+            residual = newton.gradient[0];
+            variance = newton.curvature[0];
+        } else {
+            variance = fmax(exp(t[i]), DBL_MIN); /* a Poisson's, and so its mean */
+            residual = y - variance;
+        }
+        working[rows.index[i]] = t[i] + residual / variance;
         weight[i] = weight_at(rows, i) * variance;
     }
     cd_formula linear = {working, formula->predictor_count, formula->predictors, CD_LINK_IDENTITY};
@@ -230,12 +235,12 @@ cd_least_squares *cd_least_squares_fit(const cd_formula *formula, cd_rows rows) 
 cd_least_squares *cd_least_squares_at(const cd_formula *formula, cd_rows rows,
                                       const double *coefficients) {
     cd_least_squares *fit = new_fit(formula->predictor_count + 1);
-    g_autofree double *t =
-        formula->link != CD_LINK_IDENTITY ? linear_predictor(formula, rows, coefficients) : NULL;
-    if (t)
-        solve_reweighted(fit, formula, rows, t);
-    else
+    if (formula->link == CD_LINK_IDENTITY) {
         solve(fit, formula, rows);
+    } else {
+        g_autofree double *t = linear_predictor(formula, rows, coefficients);
+        solve_reweighted(fit, formula, rows, t);
+    }
     for (size_t term = 0; term < fit->terms; term++)
         if (!isnan(fit->coefficients[term])) fit->coefficients[term] = coefficients[term];
     fit->deviance = deviance_of(formula, rows, coefficients);
@@ -250,15 +255,13 @@ void cd_least_squares_free(cd_least_squares *fit) {
 }
 
 double cd_least_squares_condition(const cd_formula *formula, cd_rows rows) {
-    g_auto(cross_products) sums = products_of(formula, rows);
-    size_t size = formula->predictor_count;
+    g_auto(normal_equations) sums = equations_of(formula, rows);
     if (sums.weight == 0) return NAN;
-    cblas_dsyr(CblasRowMajor, CblasLower, (int)size, sums.weight, sums.mean, 1, sums.products,
-               (int)sums.size);
-    g_autofree double *work = g_new(double, 3 * size);
-    int status;
-    dsyev_("N", "U", &(int){(int)size}, sums.products, &(int){(int)sums.size}, sums.mean, work,
-           &(int){3 * (int)size}, &status, 1, 1);
+    int size = (int)formula->predictor_count, stride = size + 1, status;
+    double *products = sums.curvature + stride + 1; /* past the intercept's row and column */
+    cblas_dsyr(CblasRowMajor, CblasLower, size, sums.weight, sums.mean, 1, products, stride);
+    g_autofree double *work = g_new(double, 3 * formula->predictor_count);
+    dsyev_("N", "U", &size, products, &stride, sums.mean, work, &(int){3 * size}, &status, 1, 1);
     if (status != 0) return NAN;
     double least = sums.mean[0], most = sums.mean[size - 1];
     return least > most * 1e-15 ? sqrt(most / least) : INFINITY;
