@@ -65,24 +65,20 @@ static double covariance_of(const cd_estimates *estimates, contrast a, contrast 
            entry(estimates, a.minus, b.plus) + entry(estimates, a.minus, b.minus);
 }
 
-static cd_estimate estimate_of(const cd_estimates *estimates, contrast a, double freedom) {
-    double value = value_of(estimates, a);
-    double variance = isnan(value) ? NAN : covariance_of(estimates, a, a);
+cd_estimate cd_estimates_get(const cd_estimates *estimates, size_t state, size_t other,
+                             size_t term) {
+    contrast wanted = {state * estimates->terms + term, CD_NONE};
+    double freedom = estimates->freedom[state];
+    if (other != CD_NONE) {
+        wanted.minus = other * estimates->terms + term;
+        double a = entry(estimates, wanted.plus, wanted.plus);
+        double b = entry(estimates, wanted.minus, wanted.minus);
+        freedom = (a + b) * (a + b) / (a * a / freedom + b * b / estimates->freedom[other]);
+    }
+    double value = value_of(estimates, wanted);
+    double variance = isnan(value) ? NAN : covariance_of(estimates, wanted, wanted);
     return (cd_estimate){value, sqrt(variance), freedom,
                          cd_f_test_of(value * value / variance, 1, freedom).p};
-}
-
-cd_estimate cd_estimates_one(const cd_estimates *estimates, size_t state, size_t term) {
-    contrast alone = {state * estimates->terms + term, CD_NONE};
-    return estimate_of(estimates, alone, estimates->freedom[state]);
-}
-
-cd_estimate cd_estimates_difference(const cd_estimates *estimates, size_t state, size_t other,
-                                    size_t term) {
-    contrast both = {state * estimates->terms + term, other * estimates->terms + term};
-    double a = entry(estimates, both.plus, both.plus), b = entry(estimates, both.minus, both.minus);
-    double noise = a * a / estimates->freedom[state] + b * b / estimates->freedom[other];
-    return estimate_of(estimates, both, (a + b) * (a + b) / noise);
 }
 
 double cd_estimate_margin(cd_estimate estimate) {

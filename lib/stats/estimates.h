@@ -25,11 +25,10 @@ typedef struct {
     double p; /* two-sided, against 0 */
 } cd_estimate;
 
-cd_estimate cd_estimates_one(const cd_estimates *estimates, size_t state, size_t term);
-
-/* In `state` less in `other`, with Satterthwaite's degrees of freedom. */
-cd_estimate cd_estimates_difference(const cd_estimates *estimates, size_t state, size_t other,
-                                    size_t term);
+/* A term in `state`. Unless `other` is CD_NONE, it is less the term in that state, and has
+ * Satterthwaite's degrees of freedom. */
+cd_estimate cd_estimates_get(const cd_estimates *estimates, size_t state, size_t other,
+                             size_t term);
 
 double cd_estimate_margin(cd_estimate estimate); /* half the width of the 95% interval */
 

@@ -1,7 +1,5 @@
 #include "jobs/regression/outcomes.h"
 
-#include <math.h>
-
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/model/plugin_traits.h"
@@ -37,11 +35,6 @@ cd_outcomes *cd_outcomes_find(const cd_model *model) {
     return g_steal_pointer(&outcomes);
 }
 
-void cd_rows_clear(cd_rows *rows) {
-    g_free((void *)rows->index);
-    g_free((void *)rows->weight);
-}
-
 void cd_outcomes_free(cd_outcomes *outcomes) {
     for (size_t i = 0; outcomes && i < outcomes->count; i++) {
         g_free((void *)outcomes->at[i].formula.predictors);
@@ -64,15 +57,21 @@ cd_rows cd_outcome_rows(const cd_outcome *outcome, size_t records, const double 
     return (cd_rows){count, index, NULL};
 }
 
-cd_rows cd_outcome_rows_where(const cd_outcome *outcome, const double *column, double value,
-                              bool equal) {
-    uint32_t *index = g_new(uint32_t, outcome->usable.count);
+cd_rows cd_rows_all(size_t records) {
+    uint32_t *index = g_new(uint32_t, records);
+    for (size_t i = 0; i < records; i++) index[i] = (uint32_t)i;
+    return (cd_rows){records, index, NULL};
+}
+
+cd_rows cd_rows_where(cd_rows rows, const double *column, double value, bool equal) {
+    uint32_t *index = g_new(uint32_t, rows.count);
     size_t count = 0;
-    for (size_t i = 0; i < outcome->usable.count; i++)
-        if ((column[outcome->usable.index[i]] == value) == equal)
-            index[count++] = outcome->usable.index[i];
+    for (size_t i = 0; i < rows.count; i++)
+        if ((column[rows.index[i]] == value) == equal) index[count++] = rows.index[i];
     return (cd_rows){count, index, NULL};
 }
+
+void cd_rows_clear(cd_rows *rows) { g_free((void *)rows->index); }
 
 static bool is_allowed(double value, cd_plugin_link link) {
     if (link == CD_LINK_LOGIT) return value == 0 || value == 1;
@@ -158,14 +157,4 @@ double *cd_outcome_coefficients(const cd_outcome *outcome, size_t state) {
 
 double *cd_outcome_parameter(const cd_outcome *outcome, cd_plugin_role role) {
     return cd_traits_values(outcome->emission, &outcome->traits, role);
-}
-
-bool cd_outcome_knows_dispersion(const cd_outcome *outcome) {
-    return outcome->traits.link == CD_LINK_LOGIT ||
-           (outcome->traits.link == CD_LINK_LOG && outcome->traits.canonical);
-}
-
-double cd_outcome_freedom(const cd_outcome *outcome, const cd_least_squares *fit) {
-    return cd_outcome_knows_dispersion(outcome) ? INFINITY
-                                                : fit->deviance.weight - (double)fit->rank;
 }

@@ -37,16 +37,14 @@ cd_outcomes *cd_outcomes_bind(const cd_model *model, cd_source *source);
 /* An unfitted model of one state that only names a regression, from an emission's SPEC. */
 cd_model *cd_outcomes_model(const char *spec, const cd_header *header);
 
-/* The records in which all of the predictors are observed, and any of the `responses`. The caller
- * frees `index`. */
+/* The records in which all of the predictors are observed, and any of the `responses`. */
 cd_rows cd_outcome_rows(const cd_outcome *outcome, size_t records, const double *const *responses,
                         size_t response_count);
 
-/* The usable rows where `column` has the value, or has another; the caller frees `index`. */
-cd_rows cd_outcome_rows_where(const cd_outcome *outcome, const double *column, double value,
-                              bool equal);
-
-void cd_rows_clear(cd_rows *rows); /* frees the index and the weights */
+/* All records; and those of the rows where `column` has the value, or has another. */
+cd_rows cd_rows_all(size_t records);
+cd_rows cd_rows_where(cd_rows rows, const double *column, double value, bool equal);
+void cd_rows_clear(cd_rows *rows); /* frees what any of these three gave */
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_rows, cd_rows_clear)
 
 const char *cd_outcome_term(const cd_outcome *outcome, size_t term);
@@ -57,12 +55,5 @@ double *cd_outcome_coefficients(const cd_outcome *outcome, size_t state);
 
 /* The values of the parameter with this role, over all states; NULL when the family has none. */
 double *cd_outcome_parameter(const cd_outcome *outcome, cd_plugin_role role);
-
-/* Whether the response's variance follows from its mean, as a Bernoulli's or a Poisson's does. If
- * not, a factor of it is estimated from the residuals: the dispersion. */
-bool cd_outcome_knows_dispersion(const cd_outcome *outcome);
-
-/* The residual degrees of freedom of a fit; infinite when the dispersion is known. */
-double cd_outcome_freedom(const cd_outcome *outcome, const cd_least_squares *fit);
 
 #endif

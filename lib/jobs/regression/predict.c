@@ -7,6 +7,7 @@
 #include "jobs/regression/predict.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
 #include "base/random.h"
 #include "chromdom/normal.h"
@@ -27,18 +28,11 @@
 typedef struct {
     size_t states;
     size_t predictors; /* 0 for a family that does not describe them */
-    double *shares;    /* [state]: of the training records */
     const double *means;
-    double *factors, *log_weights;
+    double shares[CD_MAX_STATES]; /* of the training records */
+    double log_weights[CD_MAX_STATES];
+    double factors[]; /* [state][predictor][predictor] */
 } gaussian_gate;
-
-static void gate_free(gaussian_gate *gate) {
-    g_free(gate->shares);
-    g_free(gate->factors);
-    g_free(gate->log_weights);
-    g_free(gate);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(gaussian_gate, gate_free)
 
 /* The long run of the chain, for a model written by hand. Squaring (I + P) / 2, which has the same
  * limit and no cycles, gets there however sticky the states are. */
@@ -61,15 +55,14 @@ static void find_long_run(const cd_model *model, double *shares) {
                 1);
 }
 
-static double *shares_of(const cd_model *model) {
-    double *shares = g_new(double, model->states), sum = 0;
+static void find_shares(const cd_model *model, double *shares) {
+    double sum = 0;
     for (size_t state = 0; state < model->states; state++)
         sum += shares[state] = fmax(0, cd_array_at(model->notes->occupancy, state));
     if (sum > 0)
         cblas_dscal((int)model->states, 1 / sum, shares, 1);
     else
         find_long_run(model, shares);
-    return shares;
 }
 
 static void add_ridge(gaussian_gate *gate) {
@@ -99,23 +92,21 @@ static void warn_of_shares(const cd_model *model, const cd_outcomes *outcomes) {
                     outcomes->at[i].emission->spec->plugin->name);
 }
 
-/* Borrows from the model. */
+/* Borrows from the model; g_free it. */
 static gaussian_gate *gate_new(const cd_model *model, const cd_outcome *outcome) {
     size_t states = model->states;
     size_t size = describes_predictors(outcome) ? outcome->formula.predictor_count : 0;
     const double *covariances = cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_COVARIANCE);
-    g_autoptr(gaussian_gate) gate = g_new(gaussian_gate, 1);
-    *gate =
-        (gaussian_gate){.states = states,
-                        .predictors = size,
-                        .shares = shares_of(model),
-                        .means = cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_MEAN),
-                        .factors = g_memdup2(covariances, states * size * size * sizeof(double)),
-                        .log_weights = g_new(double, states)};
+    size_t bytes = states * size * size * sizeof(double);
+    g_autofree gaussian_gate *gate = g_malloc(sizeof *gate + bytes);
+    *gate = (gaussian_gate){.states = states,
+                            .predictors = size,
+                            .means = cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_MEAN)};
+    if (size > 0) memcpy(gate->factors, covariances, bytes);
+    find_shares(model, gate->shares);
     add_ridge(gate);
     for (size_t state = 0; state < states; state++) {
         gate->log_weights[state] = log(gate->shares[state]);
-        if (size == 0) continue;
         double *factor = gate->factors + state * size * size;
         if (cd_normal_factor(factor, size, 0) < size)
             return cd_fail_null("\"%s\" of state %zu is not positive definite",
@@ -227,13 +218,6 @@ static void put_prediction(cd_results *results, const cd_header *header, cd_bloc
     cd_results_number(results, prediction->value[method]);
 }
 
-/* Only the predictors need be in the stream, so the model is read without it. */
-static cd_model *open_model(const cd_predict_settings *settings, const cd_header *header) {
-    if (!cd_plugins_load_all(settings->plugins)) return NULL;
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
-    return stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
-}
-
 typedef struct {
     const cd_header *header;
     const cd_outcomes *outcomes;
@@ -259,8 +243,7 @@ static bool prepare(applied_model *self, const cd_model *model) {
 static bool predict_block(cd_block *block, void *context) {
     applied_model *self = context;
     size_t count = block->count, outcomes = self->outcomes->count;
-    g_autofree uint32_t *index = g_new(uint32_t, count);
-    for (size_t row = 0; row < count; row++) index[row] = (uint32_t)row;
+    g_auto(cd_rows) rows = cd_rows_all(count);
     g_autofree record_prediction *predictions = g_new(record_prediction, (outcomes * count));
     for (size_t i = 0; i < outcomes; i++) {
         const cd_outcome *outcome = &self->outcomes->at[i];
@@ -268,8 +251,7 @@ static bool predict_block(cd_block *block, void *context) {
         for (size_t term = 1; term < outcome->terms; term++)
             columns[term - 1] = cd_block_numbers(
                 block, cd_header_find(self->header, cd_outcome_term(outcome, term)));
-        predict_rows(outcome, self->gates->pdata[i], columns, (cd_rows){count, index, NULL},
-                     predictions + i * count);
+        predict_rows(outcome, self->gates->pdata[i], columns, rows, predictions + i * count);
     }
     for (size_t row = 0; row < count; row++)
         for (size_t i = 0; i < outcomes; i++) {
@@ -284,10 +266,13 @@ static bool predict_block(cd_block *block, void *context) {
 
 static bool apply_model(const cd_call *call, const cd_predict_settings *settings,
                         cd_source *source) {
-    g_autoptr(cd_model) model = open_model(settings, source->header);
+    if (!cd_plugins_load_all(settings->plugins)) return false;
+    /* Only the predictors need be in the stream, so the model is bound without it. */
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, source->header);
+    g_autoptr(cd_model) model = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
     g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_find(model) : NULL;
     if (!outcomes) return false;
-    g_autoptr(GPtrArray) gates = g_ptr_array_new_with_free_func((GDestroyNotify)gate_free);
+    g_autoptr(GPtrArray) gates = g_ptr_array_new_with_free_func(g_free);
     applied_model self = {source->header, outcomes, gates, .method = settings->method};
     if (!prepare(&self, model)) return false;
     if (settings->method != CD_PREDICT_SHARES) warn_of_shares(model, outcomes);
@@ -318,14 +303,6 @@ static double *assign_folds(size_t records, size_t folds, uint64_t seed) {
     double *fold = g_new(double, records);
     for (size_t i = 0; i < records; i++) fold[order[i]] = (double)(i % folds + 1);
     return fold;
-}
-
-static cd_rows rows_of_fold(const cross_validation *self, double fold) {
-    uint32_t *index = g_new(uint32_t, self->source->count);
-    size_t count = 0;
-    for (size_t i = 0; i < self->source->count; i++)
-        if (self->fold[i] == fold) index[count++] = (uint32_t)i;
-    return (cd_rows){count, index, NULL};
 }
 
 /* Exchanges the rows' responses in the source with `aside`, which is [outcome][row]. */
@@ -363,7 +340,7 @@ static cd_model *train_without(const cross_validation *self, cd_rows held_out) {
 
 static void predict_single(const cross_validation *self, const cd_outcome *outcome, double fold,
                            cd_rows held_out, record_prediction *predictions) {
-    g_auto(cd_rows) training = cd_outcome_rows_where(outcome, self->fold, fold, false);
+    g_auto(cd_rows) training = cd_rows_where(outcome->usable, self->fold, fold, false);
     g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&outcome->formula, training);
     g_autofree double *expected =
         cd_least_squares_predict(&outcome->formula, held_out, fit->coefficients);
@@ -372,14 +349,15 @@ static void predict_single(const cross_validation *self, const cd_outcome *outco
 }
 
 static bool run_fold(const cross_validation *self, double fold) {
-    g_auto(cd_rows) held_out = rows_of_fold(self, fold);
+    g_auto(cd_rows) all = cd_rows_all(self->source->count);
+    g_auto(cd_rows) held_out = cd_rows_where(all, self->fold, fold, true);
     g_autoptr(cd_model) model = train_without(self, held_out);
     if (!model) return cd_fail_context("fold %.0f", fold);
     g_autoptr(cd_outcomes) fitted = cd_outcomes_find(model);
     for (size_t i = 0; i < fitted->count; i++) {
         const cd_outcome *bound = &self->outcomes->at[i];
         record_prediction *predictions = self->predictions + i * self->source->count;
-        g_autoptr(gaussian_gate) gate = gate_new(model, &fitted->at[i]);
+        g_autofree gaussian_gate *gate = gate_new(model, &fitted->at[i]);
         if (!gate) return false;
         predict_rows(&fitted->at[i], gate, bound->formula.predictors, held_out, predictions);
         predict_single(self, bound, fold, held_out, predictions);
@@ -427,7 +405,7 @@ static void put_outcome(const cross_validation *self, size_t index, cd_results *
     g_autofree double *predicted = g_new(double, records);
     for (size_t i = 0; i < records; i++) states[i] = predictions[i].state;
     for (size_t state = 0; state <= self->form->states; state++) {
-        g_auto(cd_rows) rows = cd_outcome_rows_where(outcome, states, (double)state, state > 0);
+        g_auto(cd_rows) rows = cd_rows_where(outcome->usable, states, (double)state, state > 0);
         for (size_t method = 0; method < CD_PREDICT_METHODS; method++) {
             for (size_t i = 0; i < records; i++) predicted[i] = predictions[i].value[method];
             cd_results_text(results, outcome->name);

@@ -3,43 +3,201 @@
  * that are assigned to each state. */
 #include "jobs/regression/regress.h"
 
-#include <cblas.h>
-
 #include "base/error.h"
+#include "base/limits.h"
+#include "base/message.h"
+#include "chromdom/normal.h"
 #include "hmm/fit/fit.h"
+#include "hmm/fit/information.h"
 #include "jobs/model/model_file.h"
+#include "jobs/model/model_table.h"
 #include "jobs/model/plugin_traits.h"
-#include "jobs/regression/model_errors.h"
+#include "jobs/regression/outcomes.h"
+#include "stats/estimates.h"
 #include "stats/fdr.h"
 #include "stream/columns.h"
 #include "stream/results.h"
 
 typedef struct {
     cd_source *source;
-    cd_fitted_regression fitted; /* with --emission it has no records and no posteriors */
+    cd_model *model;
+    cd_outcomes *outcomes; /* the model's, bound to the source */
     size_t states;
     double *assigned; /* [record]: a state from 1, or NaN */
     cd_names *tested; /* the added or dropped columns */
+    /* With --emission the model is not fitted, and these are NULL. */
+    cd_model_table *records;
+    double *posteriors; /* [state][record] */
 } regress_job;
+
+/* Whether the response's variance follows from its mean, as a Bernoulli's or a Poisson's does. If
+ * not, a factor of it is estimated from the residuals: the dispersion. */
+static bool knows_dispersion(const cd_outcome *outcome) {
+    return outcome->traits.link == CD_LINK_LOGIT ||
+           (outcome->traits.link == CD_LINK_LOG && outcome->traits.canonical);
+}
+
+/* The residual degrees of freedom of a fit; infinite when the dispersion is known. */
+static double freedom_of(const cd_outcome *outcome, const cd_least_squares *fit) {
+    return knows_dispersion(outcome) ? INFINITY : fit->deviance.weight - (double)fit->rank;
+}
+
+/* The model's errors allow for the states being uncertain. They come from the observed information
+ * (hmm/fit/information.h), which must be told the covariance that the coefficients would have if
+ * the states were known. For a family with the link's usual errors, that is the covariance of a
+ * least-squares fit weighted by the posteriors. For any other family only the plugin knows it, and
+ * the errors are left out. */
+
+/* How far, in standard errors, a coefficient may be from the maximum of the likelihood. */
+#define MOST_DRIFT 0.5
+
+/* The model's regression in a state, on rows that are weighted by their posteriors. */
+static cd_least_squares *weighted_fit(const regress_job *job, const cd_outcome *outcome,
+                                      const cd_formula *formula, cd_rows rows, size_t state) {
+    g_autofree double *weight = g_new(double, rows.count);
+    for (size_t i = 0; i < rows.count; i++)
+        weight[i] = job->posteriors[state * job->source->count + rows.index[i]];
+    rows.weight = weight;
+    g_autofree double *coefficients = cd_outcome_coefficients(outcome, state);
+    return cd_least_squares_at(formula, rows, coefficients);
+}
+
+/* The design of an update. With several responses that is of the records that have any of them. */
+static cd_least_squares *update_design(const regress_job *job, const cd_outcome *outcome,
+                                       size_t state) {
+    if (outcome->formula.link != CD_LINK_IDENTITY)
+        return weighted_fit(job, outcome, &outcome->formula, outcome->usable, state);
+    size_t count = outcome->emission->setup.responses;
+    const cd_outcome *first = outcome - outcome->response;
+    g_autofree const double **responses = g_new(const double *, count);
+    for (size_t i = 0; i < count; i++) responses[i] = first[i].formula.response;
+    g_auto(cd_rows) rows = cd_outcome_rows(outcome, job->source->count, responses, count);
+    cd_formula formula = outcome->formula;
+    formula.response = formula.predictors[0]; /* any complete column: only the root is wanted */
+    return weighted_fit(job, outcome, &formula, rows, state);
+}
+
+/* The outcome's row in the Cholesky factor of its emission's residual covariance. */
+static double *residual_loadings(const cd_outcome *outcome, size_t state) {
+    size_t count = outcome->emission->setup.responses;
+    double *loadings = g_new0(double, count);
+    loadings[outcome->response] = 1;
+    if (outcome->formula.link != CD_LINK_IDENTITY) return loadings;
+    const double *covariances = cd_outcome_parameter(outcome, CD_PARAMETER_RESIDUAL_COVARIANCE);
+    g_autofree double *factor =
+        g_memdup2(covariances + state * count * count, count * count * sizeof *factor);
+    cd_normal_factor(factor, count, 0);
+    memcpy(loadings, factor + outcome->response * count, (outcome->response + 1) * sizeof *factor);
+    return loadings;
+}
+
+/* Adds one outcome and state to the targets, which run by outcome, state and term from `first`. */
+static void add_targets(const regress_job *job, const cd_outcome *outcome, size_t state,
+                        size_t first, cd_targets *targets) {
+    size_t terms = outcome->terms;
+    g_autoptr(cd_least_squares) design = update_design(job, outcome, state);
+    g_autofree double *loadings = residual_loadings(outcome, state);
+    bool too_small = freedom_of(outcome, design) < 1 || design->deviance.weight < 1;
+    for (size_t term = 0; term < terms; term++) {
+        size_t row = first + state * terms + term;
+        targets->values[row] = cd_outcome_coefficient(outcome, state, term);
+        for (size_t other = 0; other <= outcome->response && !too_small; other++) {
+            size_t column = first - (outcome->response - other) * job->states * terms;
+            cblas_daxpy((int)terms, loadings[other], design->root + term * terms, 1,
+                        targets->root + row * targets->count + column + state * terms, 1);
+        }
+    }
+}
+
+/* Maximum likelihood leaves the residual variance too small by the degrees of freedom of the
+ * coefficients. Allowing for them makes the errors of a single state those of least squares. */
+static void take_errors(const regress_job *job, const cd_outcome *outcome,
+                        const cd_targets *targets, size_t first, cd_estimates *estimates) {
+    size_t size = job->states * outcome->terms;
+    for (size_t i = 0; i < size; i++)
+        memcpy(estimates->covariance + i * size,
+               targets->covariance + (first + i) * targets->count + first, size * sizeof(double));
+    for (size_t state = 0; state < job->states; state++) {
+        g_autoptr(cd_least_squares) fit =
+            weighted_fit(job, outcome, &outcome->formula, outcome->usable, state);
+        estimates->freedom[state] = freedom_of(outcome, fit);
+        if (!knows_dispersion(outcome))
+            cd_estimates_scale(estimates, state, fit->deviance.weight / estimates->freedom[state]);
+    }
+}
+
+static size_t count_targets(const regress_job *job, const cd_outcome *outcome) {
+    return job->records && outcome->traits.canonical ? job->states * outcome->terms : 0;
+}
+
+static bool find_covariance(const regress_job *job, cd_targets *targets) {
+    g_autoptr(GHashTable) descriptive = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0, first = 0; i < job->outcomes->count; i++) {
+        const cd_outcome *outcome = &job->outcomes->at[i];
+        for (size_t state = 0; outcome->traits.canonical && state < job->states; state++)
+            add_targets(job, outcome, state, first, targets);
+        first += count_targets(job, outcome);
+        for (size_t j = 0; j < outcome->emission->parameter_count; j++)
+            if (cd_parameter_is_descriptive(outcome->traits.roles[j]))
+                g_hash_table_add(descriptive, (void *)&outcome->emission->layout.parameters[j]);
+    }
+    const cd_model_table *records = job->records;
+    g_autoptr(cd_problem) problem =
+        cd_problem_new(records->data, records->specs, records->spec_count);
+    if (!problem || !cd_information_invert(job->model, problem, descriptive, targets)) return false;
+    if (targets->drift <= MOST_DRIFT) return true;
+    cd_warn("the model is not at a maximum of the likelihood of these records, so only the "
+            "conditional errors are given; train it on them to convergence, with fewer states if "
+            "some are alike");
+    for (size_t i = 0; i < targets->count * targets->count; i++) targets->covariance[i] = NAN;
+    return true;
+}
+
+/* A cd_estimates for each outcome, which is NaN wherever the model gives nothing. */
+static GPtrArray *model_estimates(const regress_job *job) {
+    const cd_outcomes *outcomes = job->outcomes;
+    size_t count = 0;
+    for (size_t i = 0; i < outcomes->count; i++) count += count_targets(job, &outcomes->at[i]);
+    g_autoptr(cd_targets) targets = cd_targets_new(count);
+    if (!targets || (count > 0 && !find_covariance(job, targets))) return NULL;
+    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)cd_estimates_free);
+    for (size_t i = 0, first = 0; i < outcomes->count; i++) {
+        const cd_outcome *outcome = &outcomes->at[i];
+        cd_estimates *estimates = cd_estimates_new(job->states, outcome->terms);
+        g_ptr_array_add(all, estimates);
+        if (!job->records) continue;
+        for (size_t at = 0; at < job->states * outcome->terms; at++)
+            estimates->value[at] =
+                *cd_outcome_coefficient(outcome, at / outcome->terms, at % outcome->terms);
+        if (outcome->traits.canonical)
+            take_errors(job, outcome, targets, first, estimates);
+        else if (outcome->response == 0)
+            cd_warn(
+                "plugin %s is no plain normal, logistic or Poisson regression, so its estimates "
+                "get no errors or tests; only the conditional ones are given",
+                outcome->emission->spec->plugin->name);
+        first += count_targets(job, outcome);
+    }
+    return all;
+}
+
+/* The tables. */
 
 /* One outcome's rows of a table. */
 typedef struct {
     const regress_job *job;
     const cd_outcome *outcome;
-    cd_rows *rows;                 /* [state]: the records assigned to it */
-    cd_least_squares **fits;       /* [state]: on those */
-    const cd_estimates *estimates; /* the model's; NULL for a table with no errors */
+    cd_rows rows[CD_MAX_STATES];           /* the records assigned to each state */
+    cd_least_squares *fits[CD_MAX_STATES]; /* on those */
+    const cd_estimates *estimates;         /* the model's; NULL for a table with no errors */
     cd_results *results;
 } outcome_table;
 
 static void fit_assigned(outcome_table *part) {
-    size_t states = part->job->states;
-    part->rows = g_new(cd_rows, states);
-    part->fits = g_new(cd_least_squares *, states);
 #pragma omp parallel for schedule(dynamic)
-    for (size_t state = 0; state < states; state++) {
+    for (size_t state = 0; state < part->job->states; state++) {
         part->rows[state] =
-            cd_outcome_rows_where(part->outcome, part->job->assigned, (double)state + 1, true);
+            cd_rows_where(part->outcome->usable, part->job->assigned, (double)state + 1, true);
         part->fits[state] = cd_least_squares_fit(&part->outcome->formula, part->rows[state]);
     }
 }
@@ -49,18 +207,16 @@ static void clear_assigned(outcome_table *part) {
         cd_rows_clear(&part->rows[state]);
         cd_least_squares_free(part->fits[state]);
     }
-    g_free(part->rows);
-    g_free(part->fits);
 }
 
 /* Of one fit, or pooled over several. */
 static double dispersion_of(const cd_outcome *outcome, cd_least_squares *const *fits,
                             size_t count) {
-    if (cd_outcome_knows_dispersion(outcome)) return 1;
+    if (knows_dispersion(outcome)) return 1;
     double pearson = 0, freedom = 0;
     for (size_t i = 0; i < count; i++) {
         pearson += fits[i]->deviance.pearson;
-        freedom += cd_outcome_freedom(outcome, fits[i]);
+        freedom += freedom_of(outcome, fits[i]);
     }
     return freedom > 0 ? pearson / freedom : NAN;
 }
@@ -74,7 +230,7 @@ static cd_estimates *conditional_estimates(const outcome_table *part, bool poole
         double dispersion = pooled ? dispersion_of(part->outcome, part->fits, states)
                                    : dispersion_of(part->outcome, part->fits + state, 1);
         memcpy(estimates->value + state * terms, fit->coefficients, terms * sizeof(double));
-        estimates->freedom[state] = cd_outcome_freedom(part->outcome, fit);
+        estimates->freedom[state] = freedom_of(part->outcome, fit);
         cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)terms, (int)terms, (int)terms,
                     dispersion, fit->root, (int)terms, fit->root, (int)terms, 0,
                     estimates->covariance + state * terms * (size + 1), (int)size);
@@ -111,12 +267,12 @@ static void put_assigned_summary(const outcome_table *part, cd_least_squares *fi
 
 static cd_deviance put_model_summary(const outcome_table *part, size_t state) {
     const cd_outcome *outcome = part->outcome;
-    if (!part->job->fitted.posteriors) {
+    if (!part->job->posteriors) {
         PUT_NUMBERS(part, NAN, NAN, NAN, NAN);
         return (cd_deviance){.weight = NAN};
     }
     g_autoptr(cd_least_squares) fit =
-        cd_model_errors_weighted_fit(&part->job->fitted, outcome, state);
+        weighted_fit(part->job, outcome, &outcome->formula, outcome->usable, state);
     const double *covariance = cd_outcome_parameter(outcome, CD_PARAMETER_RESIDUAL_COVARIANCE);
     size_t responses = outcome->emission->setup.responses;
     size_t diagonal = (state * responses + outcome->response) * responses + outcome->response;
@@ -149,16 +305,10 @@ static void print_summary(const outcome_table *part) {
                 linear_only(part, sqrt(single->deviance.residual / (double)rows.count)));
 }
 
-static cd_estimate estimate_of(const cd_estimates *estimates, size_t state, size_t other,
-                               size_t term) {
-    return other == CD_NONE ? cd_estimates_one(estimates, state, term)
-                            : cd_estimates_difference(estimates, state, other, term);
-}
-
 static double *corrected_p(const cd_estimates *estimates, size_t state, size_t other) {
     double *p = g_new(double, estimates->terms);
     for (size_t term = 0; term < estimates->terms; term++)
-        p[term] = estimate_of(estimates, state, other, term).p;
+        p[term] = cd_estimates_get(estimates, state, other, term).p;
     cd_fdr_bonferroni(p, estimates->terms, p);
     return p;
 }
@@ -169,8 +319,8 @@ static void print_terms(const outcome_table *part, const cd_estimates *condition
     g_autofree double *corrected = corrected_p(part->estimates, state, other);
     g_autofree double *corrected_conditional = corrected_p(conditional, state, other);
     for (size_t term = 0; term < conditional->terms; term++) {
-        cd_estimate own = estimate_of(part->estimates, state, other, term);
-        cd_estimate given = estimate_of(conditional, state, other, term);
+        cd_estimate own = cd_estimates_get(part->estimates, state, other, term);
+        cd_estimate given = cd_estimates_get(conditional, state, other, term);
         double margin = cd_estimate_margin(own);
         start_row(part, state);
         if (other != CD_NONE) cd_results_count(part->results, other + 1);
@@ -239,7 +389,7 @@ static void put_nested(const outcome_table *part, const hypothesis *null, cd_f_t
     put_tests(part, null, own,
               cd_f_test_of(gain / dispersion_of(part->outcome, &full, 1),
                            (double)full->rank - (double)reduced->rank,
-                           cd_outcome_freedom(part->outcome, full)));
+                           freedom_of(part->outcome, full)));
     PUT_NUMBERS(part, cd_deviance_explained(reduced->deviance),
                 cd_deviance_explained(full->deviance));
 }
@@ -306,24 +456,13 @@ static const struct {
                           print_tests, true},
 };
 
-/* What stands for the model's estimates when no model was fitted. */
-static GPtrArray *no_estimates(const regress_job *job) {
-    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)cd_estimates_free);
-    for (size_t i = 0; i < job->fitted.outcomes->count; i++)
-        g_ptr_array_add(all, cd_estimates_new(job->states, job->fitted.outcomes->at[i].terms));
-    return all;
-}
-
 static bool print_table(const regress_job *job, cd_regress_table table, const char *path) {
     g_autoptr(GPtrArray) estimates = NULL;
-    if (tables[table].has_errors) {
-        estimates = job->fitted.records ? cd_model_errors(&job->fitted) : no_estimates(job);
-        if (!estimates) return false;
-    }
+    if (tables[table].has_errors && !(estimates = model_estimates(job))) return false;
     g_autoptr(cd_results) results = cd_results_open(path, tables[table].titles);
     if (!results) return false;
-    for (size_t i = 0; i < job->fitted.outcomes->count; i++) {
-        outcome_table part = {job, &job->fitted.outcomes->at[i],
+    for (size_t i = 0; i < job->outcomes->count; i++) {
+        outcome_table part = {job, &job->outcomes->at[i],
                               .estimates = estimates ? estimates->pdata[i] : NULL, results};
         fit_assigned(&part);
         tables[table].print(&part);
@@ -332,14 +471,16 @@ static bool print_table(const regress_job *job, cd_regress_table table, const ch
     return cd_results_finish(results);
 }
 
+/* Reading and fitting. */
+
 static void clear_job(regress_job *job) {
-    cd_outcomes_free(job->fitted.outcomes);
-    cd_model_table_free(job->fitted.records);
-    cd_model_free(job->fitted.model);
+    cd_outcomes_free(job->outcomes);
+    cd_model_table_free(job->records);
+    cd_model_free(job->model);
     cd_source_free(job->source);
     cd_names_free(job->tested);
     g_free(job->assigned);
-    g_free(job->fitted.posteriors);
+    g_free(job->posteriors);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(regress_job, clear_job)
 
@@ -352,17 +493,10 @@ static bool check_usage(const cd_regress_settings *settings) {
     return true;
 }
 
-static bool replace_model(regress_job *job, cd_model *model) {
-    if (!model) return false;
-    cd_model_free(job->fitted.model);
-    job->fitted.model = model;
-    return true;
-}
-
 static bool decode(regress_job *job) {
-    g_autoptr(cd_model_table) records = cd_model_table_new(job->fitted.model, job->source);
+    g_autoptr(cd_model_table) records = cd_model_table_new(job->model, job->source);
     g_autofree uint16_t *path = g_new(uint16_t, job->source->count);
-    if (!records || !cd_engine_viterbi(job->fitted.model, records->data, path)) return false;
+    if (!records || !cd_engine_viterbi(job->model, records->data, path)) return false;
     job->assigned = g_new(double, job->source->count);
     for (size_t i = 0; i < job->source->count; i++) job->assigned[i] = path[i] + 1;
     return true;
@@ -371,7 +505,7 @@ static bool decode(regress_job *job) {
 /* States in a stream belong to the stream's model, so another model decodes for itself. */
 static bool assign_states(regress_job *job, const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
-    job->states = job->fitted.model->states;
+    job->states = job->model->states;
     if (!settings->emission &&
         (settings->model || cd_header_role(header, CD_ROLE_STATE) == CD_NONE))
         return decode(job);
@@ -381,9 +515,9 @@ static bool assign_states(regress_job *job, const cd_regress_settings *settings)
         g_memdup2(cd_source_numbers(job->source, column), job->source->count * sizeof(double));
     for (size_t i = 0; i < job->source->count; i++)
         if (job->assigned[i] > (double)job->states) job->states = (size_t)job->assigned[i];
-    return settings->emission || job->states == job->fitted.model->states ||
+    return settings->emission || job->states == job->model->states ||
            cd_fail("the stream has state %zu, but its model has %zu; run decode again", job->states,
-                   job->fitted.model->states);
+                   job->model->states);
 }
 
 static bool uses_column(const cd_outcomes *outcomes, const char *name, bool as_response) {
@@ -450,7 +584,7 @@ static bool copy_parameters(const cd_outcome *outcome, cd_emission *wider) {
 
 /* Replaces the outcomes' emissions, so that the outcomes are of no more use. */
 static bool add_predictors(regress_job *job, const cd_outcomes *outcomes) {
-    cd_model *model = job->fitted.model;
+    cd_model *model = job->model;
     for (size_t e = 0, i = 0; i < outcomes->count; e++) {
         const cd_outcome *outcome = &outcomes->at[i];
         if (model->emissions[e] != outcome->emission) continue;
@@ -466,39 +600,33 @@ static bool add_predictors(regress_job *job, const cd_outcomes *outcomes) {
     return true;
 }
 
-/* Starting from the model itself keeps the numbers of its states. */
-static cd_model *refit(const regress_job *job) {
-    cd_fit_settings settings = cd_fit_defaults(job->states);
-    settings.initial = job->fitted.model;
-    settings.distance = job->fitted.model->distance;
-    settings.mixture = job->fitted.model->mixture;
-    return cd_fit(job->fitted.records->data, job->fitted.records->specs,
-                  job->fitted.records->spec_count, &settings);
-}
-
+/* Finds the posteriors. A model with added columns is first fitted again, and starting from the
+ * model itself keeps the numbers of its states. */
 static bool weigh_records(regress_job *job, bool extended) {
-    job->fitted.records = cd_model_table_new(job->fitted.model, job->source);
-    if (!job->fitted.records ||
-        !replace_model(job, extended ? refit(job) : cd_model_copy(job->fitted.model)))
-        return false;
-    job->fitted.record_count = job->source->count;
-    job->fitted.posteriors = g_new(double, (job->states * job->source->count));
-    return cd_engine_expect(job->fitted.model, job->fitted.records->data, NULL,
-                            job->fitted.posteriors);
+    const cd_model_table *records = job->records = cd_model_table_new(job->model, job->source);
+    if (!records) return false;
+    g_autoptr(cd_model) given = job->model;
+    cd_fit_settings settings = cd_fit_defaults(job->states);
+    settings.initial = given;
+    settings.distance = given->distance;
+    settings.mixture = given->mixture;
+    job->model = extended ? cd_fit(records->data, records->specs, records->spec_count, &settings)
+                          : cd_model_copy(given);
+    job->posteriors = g_new(double, (job->states * job->source->count));
+    return job->model && cd_engine_expect(job->model, records->data, NULL, job->posteriors);
 }
 
 /* Reads the model and the records, assigns the states, and then gives the model any added columns.
  */
 static bool read_input(regress_job *job, const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
-    job->fitted.model = settings->emission
-                            ? cd_outcomes_model(settings->emission, header)
-                            : cd_model_file_open(settings->model, header, settings->plugins);
-    g_autoptr(cd_outcomes) outcomes =
-        job->fitted.model ? cd_outcomes_find(job->fitted.model) : NULL;
+    job->model = settings->emission
+                     ? cd_outcomes_model(settings->emission, header)
+                     : cd_model_file_open(settings->model, header, settings->plugins);
+    g_autoptr(cd_outcomes) outcomes = job->model ? cd_outcomes_find(job->model) : NULL;
     if (!outcomes) return false;
     if ((settings->add || settings->drop) && !choose_tested(job, outcomes, settings)) return false;
-    return cd_outcomes_hold(job->fitted.model, job->source) && assign_states(job, settings) &&
+    return cd_outcomes_hold(job->model, job->source) && assign_states(job, settings) &&
            (!settings->add || add_predictors(job, outcomes));
 }
 
@@ -507,8 +635,8 @@ bool cd_regress(const cd_call *call, const cd_regress_settings *settings) {
     g_auto(regress_job) job = {.source = cd_source_open(call->input), .tested = cd_names_new()};
     if (!job.source || !read_input(&job, settings)) return false;
     if (!settings->emission && !weigh_records(&job, settings->add != NULL)) return false;
-    job.fitted.outcomes = cd_outcomes_bind(job.fitted.model, job.source);
-    if (!job.fitted.outcomes) return false;
+    job.outcomes = cd_outcomes_bind(job.model, job.source);
+    if (!job.outcomes) return false;
 
     cd_regress_table table = settings->table;
     if (table == CD_REGRESS_DEFAULT)
