@@ -33,24 +33,6 @@ static size_t count_fitting(const cd_record_range *regions, size_t count, size_t
     return low;
 }
 
-static run_placements placements_of(const cd_run_layout *layout) {
-    size_t count = layout->region_count;
-    run_placements all = {g_memdup2(layout->regions, count * sizeof(cd_record_range)),
-                          g_new0(size_t, count + 1), g_new(size_t, layout->run_count)};
-    qsort(all.regions, count, sizeof(cd_record_range), longest_first);
-    for (size_t i = 0; i < count; i++) all.before[i + 1] = all.before[i] + all.regions[i].count;
-    for (size_t run = 0; run < layout->run_count; run++)
-        all.fitting[run] = count_fitting(all.regions, count, layout->runs[run].count);
-    return all;
-}
-
-static void placements_clear(run_placements *all) {
-    g_free(all->regions);
-    g_free(all->before);
-    g_free(all->fitting);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_placements, placements_clear)
-
 static size_t places_before(const run_placements *all, size_t region, size_t size) {
     return all->before[region] - region * (size - 1);
 }
@@ -80,7 +62,16 @@ static double mean_over_runs(const cd_run_layout *layout, const run_placements *
 
 double cd_random_runs_compare(const cd_run_layout *layout, const cd_run_statistic *statistic,
                               uint64_t seed, double *draws, size_t draw_count) {
-    g_auto(run_placements) all = placements_of(layout);
+    size_t count = layout->region_count;
+    g_autofree cd_record_range *regions = g_memdup2(layout->regions, count * sizeof *regions);
+    g_autofree size_t *before = g_new0(size_t, count + 1);
+    g_autofree size_t *fitting = g_new(size_t, layout->run_count);
+    qsort(regions, count, sizeof *regions, longest_first);
+    for (size_t i = 0; i < count; i++) before[i + 1] = before[i] + regions[i].count;
+    for (size_t run = 0; run < layout->run_count; run++)
+        fitting[run] = count_fitting(regions, count, layout->runs[run].count);
+    run_placements all = {regions, before, fitting};
+
     double observed = NAN;
 #pragma omp parallel
     {

@@ -4,11 +4,11 @@
 #include "jobs/domains/compare.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "base/number.h"
 #include "formats/tables/ids.h"
 #include "formats/tables/pairs.h"
 #include "stats/assignment.h"
@@ -25,7 +25,7 @@ typedef struct {
     const char *name;            /* of the stream, for messages */
     size_t column, sample;       /* the second is the only one compared, or CD_NONE for all */
     state_code *codes;           /* for each record */
-    char *labels[CODES];         /* NULL where there is none */
+    const char *labels[CODES];   /* interned; NULL where there is none */
     state_code unmatched[CODES]; /* the code that each state had before it was matched */
 } compared_labelling;
 
@@ -35,10 +35,6 @@ typedef struct {
 } comparison;
 
 static void clear_comparison(comparison *job) {
-    for (size_t code = 0; code < CODES; code++) {
-        g_free(job->from.labels[code]);
-        g_free(job->to.labels[code]);
-    }
     g_free(job->from.codes);
     g_free(job->to.codes);
     cd_names_free(job->names);
@@ -156,7 +152,7 @@ static bool read_labelling(compared_labelling *own, cd_names *names) {
             if (seen[codes[i]]) continue;
             seen[codes[i]] = true;
             const char *text = cd_block_texts(block, label)[i];
-            if (text[0] != '\0') own->labels[codes[i]] = g_strdup(text);
+            if (text[0] != '\0') own->labels[codes[i]] = g_intern_string(text);
         }
     }
     return true;
@@ -220,13 +216,12 @@ static void renumber(comparison *job, const state_code *renumbered, const state_
     g_autoptr(GString) moves = g_string_new("");
     for (size_t i = 0; i < count; i++) {
         state_code code = codes[i];
-        to->labels[renumbered[code]] = g_steal_pointer(&before.labels[code]);
+        to->labels[renumbered[code]] = before.labels[code];
         to->unmatched[renumbered[code]] = code;
         if (renumbered[code] != code)
             g_string_append_printf(moves, "%s%d as %d", moves->len ? ", " : "", code,
                                    renumbered[code]);
     }
-    for (size_t code = 0; code < CODES; code++) g_free(before.labels[code]);
     for (size_t i = 0; i < job->from.source->count; i++) to->codes[i] = renumbered[to->codes[i]];
     if (moves->len) cd_say("matched the second labelling's states, taking %s", moves->str);
 }
@@ -325,20 +320,17 @@ static bool lay_out(comparison *job, const cd_compare_settings *settings) {
     return narrow(job, settings->significant ? significant : CD_NONE, paired);
 }
 
-static void append_state(const comparison *job, state_code code, GString *text) {
-    if (job->names)
-        g_string_append(text, cd_names_at(job->names, code));
-    else
-        g_string_append_printf(text, "%d", code);
+/* A state's text, or its number. */
+static const char *name_of(const comparison *job, state_code code) {
+    if (job->names) return cd_names_at(job->names, code);
+    char number[CD_NUMBER_TEXT];
+    cd_number_format(code, number);
+    return g_intern_string(number);
 }
 
-/* A state's label or, where it has none, its number or text. */
-static void append_label(const comparison *job, const compared_labelling *side, state_code code,
-                         GString *text) {
-    if (side->labels[code])
-        g_string_append(text, side->labels[code]);
-    else
-        append_state(job, code, text);
+static const char *label_or_name(const comparison *job, const compared_labelling *side,
+                                 state_code code) {
+    return side->labels[code] ?: name_of(job, code);
 }
 
 /* The stream: the first labelling's records, with what became of each. */
@@ -346,19 +338,16 @@ static void append_label(const comparison *job, const compared_labelling *side, 
 typedef struct {
     const comparison *job;
     size_t state, label, changed, change; /* columns */
-    char **kinds;                         /* by both codes, made when first needed */
-    GPtrArray *made;
+    const char **kinds;                   /* by both codes, interned when first needed */
 } change_annotator;
 
 static const char *kind_of_change(const change_annotator *self, state_code from, state_code to) {
-    char **kind = &self->kinds[from * CODES + to];
+    const char **kind = &self->kinds[from * CODES + to];
     if (*kind) return *kind;
     const comparison *job = self->job;
-    GString *text = g_string_new("");
-    append_label(job, &job->from, from, text);
-    append_label(job, &job->to, to, g_string_append(text, "_to_"));
-    g_ptr_array_add(self->made, *kind = g_string_free(text, false));
-    return *kind;
+    g_autofree char *text = g_strconcat(label_or_name(job, &job->from, from), "_to_",
+                                        label_or_name(job, &job->to, to), NULL);
+    return *kind = g_intern_string(text);
 }
 
 static void annotate(const change_annotator *self, cd_block *block, size_t first) {
@@ -383,9 +372,8 @@ static void annotate(const change_annotator *self, cd_block *block, size_t first
 
 static bool write_changes(const comparison *job, const cd_call *call) {
     g_autoptr(cd_header) header = cd_header_copy(job->from.source->header);
-    g_autofree char **kinds = g_new0(char *, (size_t)CODES *CODES);
-    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
-    change_annotator self = {.job = job, .kinds = kinds, .made = made};
+    g_autofree const char **kinds = g_new0(const char *, ((size_t)CODES * CODES));
+    change_annotator self = {.job = job, .kinds = kinds};
     self.state = cd_header_put(header, "new_state", CD_INTEGER, CD_ROLE_OTHER);
     self.label = cd_header_put(header, "new_label", CD_TEXT, CD_ROLE_OTHER);
     self.changed = cd_header_put(header, "changed", CD_INTEGER, CD_ROLE_OTHER);
@@ -402,6 +390,7 @@ static bool write_changes(const comparison *job, const cd_call *call) {
     }
     return cd_writer_finish(writer);
 }
+
 /* The tables. */
 
 /* What became of a domain. */
@@ -410,16 +399,21 @@ typedef struct {
     size_t pieces;
 } domain_change;
 
-static domain_change change_of(const comparison *job, const cd_run *run) {
+/* Unless `text` is NULL, the pieces are listed there, as in "null:3,active:9". */
+static domain_change change_of(const comparison *job, const cd_run *run, GString *text) {
     domain_change change = {0};
-    state_code state = job->from.codes[run->first], piece = MISSING;
-    for (size_t i = run->first; i < run->first + run->count; i++) {
-        state_code code = job->to.codes[i];
-        if (code == MISSING) continue;
-        change.compared++;
-        change.changed += code != state;
-        change.pieces += code != piece;
-        piece = code;
+    const state_code *to = job->to.codes;
+    for (size_t i = run->first, end = i + run->count; i < end;) {
+        state_code piece = to[i];
+        size_t size = 0;
+        for (; i < end && (to[i] == piece || to[i] == MISSING); i++) size += to[i] != MISSING;
+        if (size == 0) continue;
+        change.compared += size;
+        change.changed += piece == job->from.codes[run->first] ? 0 : size;
+        change.pieces++;
+        if (text)
+            g_string_append_printf(text, "%s%s:%zu", text->len ? "," : "",
+                                   label_or_name(job, &job->to, piece), size);
     }
     return change;
 }
@@ -439,7 +433,7 @@ static bool scan_domains(domain_listing *listing, bool (*visit)(const cd_run *, 
 
 static bool count_domain(const cd_run *run, void *context) {
     domain_listing *listing = context;
-    domain_change change = change_of(listing->job, run);
+    domain_change change = change_of(listing->job, run, NULL);
     listing->domains += change.compared > 0;
     listing->changed += change.changed > 0;
     listing->pieces += change.pieces;
@@ -482,12 +476,6 @@ static bool print_agreement(const comparison *job, cd_results *results) {
     return true;
 }
 
-static void print_state(const comparison *job, state_code code, cd_results *results) {
-    g_autoptr(GString) text = g_string_new("");
-    append_state(job, code, text);
-    cd_results_text(results, text->str);
-}
-
 static bool print_changes(const comparison *job, cd_results *results) {
     g_autofree size_t *counts = count_pairs(job);
     margins sums = margins_of(counts);
@@ -495,11 +483,11 @@ static bool print_changes(const comparison *job, cd_results *results) {
         for (state_code to = 0; sums.from[from] > 0 && to < MISSING; to++) {
             if (sums.to[to] == 0) continue;
             size_t count = counts[from * CODES + to];
-            print_state(job, from, results);
+            cd_results_text(results, name_of(job, from));
             cd_results_text(results, job->from.labels[from]);
-            print_state(job, to, results);
+            cd_results_text(results, name_of(job, to));
             cd_results_text(results, job->to.labels[to]);
-            print_state(job, job->to.unmatched[to], results);
+            cd_results_text(results, name_of(job, job->to.unmatched[to]));
             cd_results_count(results, count);
             cd_results_number(results, (double)count / (double)sums.from[from]);
         }
@@ -507,34 +495,19 @@ static bool print_changes(const comparison *job, cd_results *results) {
     return true;
 }
 
-/* As in "null:3,active:9". */
-static void describe_pieces(const comparison *job, const cd_run *run, GString *text) {
-    const state_code *to = job->to.codes;
-    g_string_truncate(text, 0);
-    for (size_t i = run->first, end = i + run->count; i < end;) {
-        state_code piece = to[i];
-        size_t size = 0;
-        for (; i < end && (to[i] == piece || to[i] == MISSING); i++) size += to[i] != MISSING;
-        if (size == 0) continue;
-        if (text->len > 0) g_string_append_c(text, ',');
-        append_label(job, &job->to, piece, text);
-        g_string_append_printf(text, ":%zu", size);
-    }
-}
-
 static bool print_domain(const cd_run *run, void *context) {
     const domain_listing *listing = context;
     const comparison *job = listing->job;
     const cd_header *header = job->from.source->header;
     cd_results *results = listing->results;
-    domain_change change = change_of(job, run);
+    domain_change change = change_of(job, run, g_string_truncate(listing->text, 0));
     if (change.compared == 0) return true;
     state_code state = job->from.codes[run->first];
     cd_results_text(results, cd_names_at(header->samples, run->sample));
     cd_results_text(results, cd_names_at(header->chromosomes, run->chromosome));
     cd_results_count(results, (size_t)run->start);
     cd_results_count(results, (size_t)run->end);
-    print_state(job, state, results);
+    cd_results_text(results, name_of(job, state));
     cd_results_text(results, job->from.labels[state]);
     cd_results_count(results, run->count);
     cd_results_text(results, listing->ids ? listing->ids[run->first] : NULL);
@@ -544,7 +517,6 @@ static bool print_domain(const cd_run *run, void *context) {
     cd_results_count(results, change.changed);
     cd_results_number(results, (double)change.changed / (double)change.compared);
     cd_results_count(results, change.pieces);
-    describe_pieces(job, run, listing->text);
     cd_results_text(results, listing->text->str);
     return true;
 }

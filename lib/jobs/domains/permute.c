@@ -53,13 +53,6 @@ static double p_of(const permutation *job, double observed, cd_tail tail) {
     return isnan(observed) ? NAN : (double)(1 + extreme) / (double)(1 + used);
 }
 
-static void print_test(const permutation *job, const char *name, double observed, cd_tail tail) {
-    cd_results_text(job->results, name);
-    cd_results_number(job->results, observed);
-    cd_results_number(job->results, mean_of_draws(job));
-    cd_results_number(job->results, p_of(job, observed, tail));
-}
-
 static void print_null(const permutation *job, const char *name, double observed) {
     for (size_t draw = 0; draw < job->draw_count; draw++) {
         cd_results_text(job->results, name);
@@ -83,10 +76,14 @@ static cd_results *open_results(permutation *job, const char *more_titles) {
  * is their absolute values that count. */
 static bool print_result(permutation *job, const char *name, double observed, cd_tail tail) {
     if (!open_results(job, "")) return false;
-    if (job->settings->table == CD_PERMUTE_NULL)
+    if (job->settings->table == CD_PERMUTE_NULL) {
         print_null(job, name, observed);
-    else
-        print_test(job, name, observed, tail);
+        return true;
+    }
+    cd_results_text(job->results, name);
+    cd_results_number(job->results, observed);
+    cd_results_number(job->results, mean_of_draws(job));
+    cd_results_number(job->results, p_of(job, observed, tail));
     return true;
 }
 
@@ -99,37 +96,27 @@ static bool print_result(permutation *job, const char *name, double observed, cd
 typedef struct {
     size_t sample, first;      /* the sample, and its first record */
     GArray *domains, *regions; /* of cd_record_range, counted from that record */
+    size_t single;             /* significant domains of one record, which cannot be tested */
 } sample_layout;
-
-typedef struct {
-    GArray *samples;       /* sample_layout, for each sample that has records, in order */
-    uint64_t used, single; /* significant domains of several records, and of one */
-} domain_layouts;
 
 static void clear_layout(void *layout) {
     g_array_unref(((sample_layout *)layout)->domains);
     g_array_unref(((sample_layout *)layout)->regions);
 }
 
-static void clear_layouts(domain_layouts *layouts) {
-    if (layouts->samples) g_array_unref(layouts->samples);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(domain_layouts, clear_layouts)
-
-static const sample_layout *layout_at(const domain_layouts *layouts, size_t index) {
-    return &g_array_index(layouts->samples, sample_layout, index);
+static sample_layout *layout_at(const GArray *layouts, size_t index) {
+    return &g_array_index(layouts, sample_layout, index);
 }
 
 static bool lay_out_run(const cd_run *run, void *context) {
-    domain_layouts *layouts = context;
-    GArray *samples = layouts->samples;
-    if (!samples->len || layout_at(layouts, samples->len - 1)->sample != run->sample) {
+    GArray *layouts = context;
+    if (!layouts->len || layout_at(layouts, layouts->len - 1)->sample != run->sample) {
         sample_layout added = {run->sample, run->first,
                                g_array_new(false, false, sizeof(cd_record_range)),
-                               g_array_new(false, false, sizeof(cd_record_range))};
-        g_array_append_val(samples, added);
+                               g_array_new(false, false, sizeof(cd_record_range)), 0};
+        g_array_append_val(layouts, added);
     }
-    const sample_layout *own = layout_at(layouts, samples->len - 1);
+    sample_layout *own = layout_at(layouts, layouts->len - 1);
     cd_record_range records = {run->first - own->first, run->count};
     if (run->boundary == CD_RUN_SEQUENCE || run->boundary == CD_RUN_GAP)
         g_array_append_val(own->regions, records);
@@ -137,7 +124,7 @@ static bool lay_out_run(const cd_run *run, void *context) {
         g_array_index(own->regions, cd_record_range, own->regions->len - 1).count += run->count;
     if (!cd_run_is_significant(run)) return true;
     if (run->count > 1) g_array_append_val(own->domains, records);
-    ++*(run->count > 1 ? &layouts->used : &layouts->single);
+    own->single += run->count == 1;
     return true;
 }
 
@@ -152,22 +139,25 @@ static bool check_tested(const cd_header *header) {
                    "run chromdom decode and chromdom lrt first");
 }
 
-/* Holds the stream, and finds its domains as it arrives. */
-static bool hold_domains(cd_source *source, domain_layouts *layouts) {
-    *layouts = (domain_layouts){g_array_new(false, false, sizeof(sample_layout)), 0, 0};
-    g_array_set_clear_func(layouts->samples, clear_layout);
+/* Holds the stream, and finds a layout for each sample that has records as they arrive. */
+static GArray *hold_domains(cd_source *source) {
+    g_autoptr(GArray) layouts = g_array_new(false, false, sizeof(sample_layout));
+    g_array_set_clear_func(layouts, clear_layout);
     cd_run_scan scan = {cd_header_role(source->header, CD_ROLE_STATE), lay_out_run,
                         .context = layouts};
     g_autoptr(cd_run_scanner) scanner = cd_run_scanner_new(source->header, scan);
     cd_source_watch(source, cd_run_scanner_add, scanner);
-    if (!cd_source_hold(source, CD_ANALYSIS_MEMORY) || !cd_run_scanner_finish(scanner))
-        return false;
+    if (!cd_source_hold(source, CD_ANALYSIS_MEMORY) || !cd_run_scanner_finish(scanner)) return NULL;
+    uint64_t tested = 0, single = 0;
+    for (size_t i = 0; i < layouts->len; i++) {
+        tested += layout_at(layouts, i)->domains->len;
+        single += layout_at(layouts, i)->single;
+    }
     const char *reasons[] = {"tested", "of one record"};
-    cd_header_report(source->header, "significant domains", reasons,
-                     (uint64_t[]){layouts->used, layouts->single}, 2);
-    if (layouts->used == 0)
-        cd_warn("there is no significant domain of two records or more to test");
-    return true;
+    cd_header_report(source->header, "significant domains", reasons, (uint64_t[]){tested, single},
+                     2);
+    if (tested == 0) cd_warn("there is no significant domain of two records or more to test");
+    return g_steal_pointer(&layouts);
 }
 
 static bool test_sample(permutation *job, const sample_layout *own, const char *name,
@@ -188,9 +178,9 @@ static double variance_of_run(const void *index, cd_record_range run, void *scra
 }
 
 /* Only one column of one sample is unpacked at a time. */
-static bool test_column(permutation *job, const domain_layouts *layouts, size_t column) {
+static bool test_column(permutation *job, const GArray *layouts, size_t column) {
     const cd_source *source = job->source;
-    for (size_t i = 0, sequence = 0; i < layouts->samples->len; i++) {
+    for (size_t i = 0, sequence = 0; i < layouts->len; i++) {
         size_t span = cd_source_sample_span(source, sequence);
         const cd_sequence *last = &source->sequences[sequence + span - 1];
         size_t count = last->first + last->count - layout_at(layouts, i)->first;
@@ -212,37 +202,33 @@ static bool permute_variance(permutation *job) {
         cd_columns_choose_numbers(job->source->header, job->settings->from.columns);
     if (!columns) return false;
     cd_source_keep(job->source, columns->index, columns->count);
-    g_auto(domain_layouts) layouts = {0};
-    if (!hold_domains(job->source, &layouts)) return false;
+    g_autoptr(GArray) layouts = hold_domains(job->source);
+    if (!layouts) return false;
     for (size_t i = 0; i < columns->count; i++)
-        if (!test_column(job, &layouts, columns->index[i])) return false;
+        if (!test_column(job, layouts, columns->index[i])) return false;
     return true;
 }
 
-typedef struct {
-    const cd_sets *of_record;
-    size_t first; /* record of the sample */
-} sample_terms;
-
-static double kappa_of_run(const void *context, cd_record_range run, void *counts) {
-    const sample_terms *terms = context;
-    return cd_kappa_of_sets(terms->of_record, terms->first + run.first, run.count, counts);
+static double kappa_of_run(const void *terms, cd_record_range run, void *votes) {
+    return cd_kappa_of_sets(terms, run.first, run.count, votes);
 }
 
 static bool permute_kappa(permutation *job) {
     const cd_permute_settings *settings = job->settings;
     if (!settings->from.terms) return cd_fail_usage("--stat kappa needs --terms FILE");
     if (settings->from.columns) return cd_fail_usage("--stat kappa takes no --columns");
-    g_auto(domain_layouts) layouts = {0};
-    if (!check_tested(job->source->header) || !hold_domains(job->source, &layouts)) return false;
-    g_autoptr(cd_terms) terms = cd_term_sources_read(&settings->from, job->source);
+    if (!check_tested(job->source->header)) return false;
+    g_autoptr(GArray) layouts = hold_domains(job->source);
+    g_autoptr(cd_terms) terms = layouts ? cd_term_sources_read(&settings->from, job->source) : NULL;
     if (!terms) return false;
     g_autoptr(cd_sets) records = cd_terms_records(terms);
     g_autoptr(cd_sets) terms_of_records = cd_sets_transpose(records);
-    for (size_t i = 0; i < layouts.samples->len; i++) {
-        sample_terms own = {terms_of_records, layout_at(&layouts, i)->first};
+    for (size_t i = 0; i < layouts->len; i++) {
+        cd_sets own = *terms_of_records;
+        own.first +=
+            layout_at(layouts, i)->first; /* so that its sets count from the sample's first */
         cd_run_statistic statistic = {kappa_of_run, &own, records->count * sizeof(uint32_t)};
-        if (!test_sample(job, layout_at(&layouts, i), "kappa", &statistic, CD_TAIL_GREATER))
+        if (!test_sample(job, layout_at(layouts, i), "kappa", &statistic, CD_TAIL_GREATER))
             return false;
     }
     return true;
@@ -253,8 +239,7 @@ static bool permute_kappa(permutation *job) {
  * the smaller tail. */
 
 typedef struct {
-    char *name;
-    const char *description;
+    const char *name, *description;
     size_t genes, other_genes;
     double r2, other_r2; /* the others are the second state's, in a difference */
     double observed, expected, smaller, larger, p;
@@ -273,18 +258,21 @@ typedef struct {
     const cd_sets *sets; /* by place among the outcome's usable records */
 } r2_tester;
 
-static r2_test new_test(const r2_tester *self, size_t set, const char *suffix) {
-    const char *name = self->terms ? cd_terms_id(self->terms, set) : "all";
-    return (r2_test){g_strconcat(name, suffix, self->response ? ":" : NULL, self->response, NULL),
-                     .description = self->terms ? cd_terms_name(self->terms, set) : NULL};
+/* A test with no results yet. Its name is interned. */
+static r2_test new_test(const r2_tester *self, size_t set, const char *suffix, size_t genes,
+                        size_t other_genes) {
+    const char *id = self->terms ? cd_terms_id(self->terms, set) : "all";
+    const char *description = self->terms ? cd_terms_name(self->terms, set) : NULL;
+    g_autofree char *name =
+        g_strconcat(id, suffix, self->response ? ":" : NULL, self->response, NULL);
+    return (r2_test){
+        g_intern_string(name), description, genes, other_genes, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
 }
-
-static void clear_test(void *done) { g_free(((r2_test *)done)->name); }
 
 /* With the draws in the job. */
 static bool finish_test(r2_tester *self, r2_test done) {
     permutation *job = self->job;
-    done.observed = done.r2 - done.other_r2;
+    done.observed = self->states ? done.r2 - done.other_r2 : done.r2;
     done.expected = mean_of_draws(job);
     done.smaller = p_of(job, done.observed, CD_TAIL_LESS);
     done.larger = p_of(job, done.observed, CD_TAIL_GREATER);
@@ -298,12 +286,7 @@ static bool finish_test(r2_tester *self, r2_test done) {
 /* A file of terms has thousands that are too small, but a set that was asked for gets its row. */
 static void skip_test(r2_tester *self, r2_test skipped) {
     self->too_small++;
-    skipped.r2 = skipped.other_r2 = skipped.observed = skipped.expected = NAN;
-    skipped.smaller = skipped.larger = skipped.p = NAN;
-    if (self->job->settings->from.terms)
-        clear_test(&skipped);
-    else
-        g_array_append_val(self->tests, skipped);
+    if (!self->job->settings->from.terms) g_array_append_val(self->tests, skipped);
 }
 
 static int smaller_set_first(const void *a, const void *b, void *sets) {
@@ -324,8 +307,7 @@ static bool test_some_sets(r2_tester *self, const size_t **order, const size_t *
     for (size_t i = 0; i < size_count; i++) {
         memcpy(self->job->draws, null + i * draws, draws * sizeof *null);
         for (; *order < end && cd_sets_size(self->sets, **order) == sizes[i]; ++*order) {
-            r2_test set = new_test(self, **order, "");
-            set.genes = sizes[i];
+            r2_test set = new_test(self, **order, "", sizes[i], 0);
             set.r2 = cd_r2_of(self->pool, cd_sets_members(self->sets, **order), sizes[i]);
             if (!finish_test(self, set)) return false;
         }
@@ -338,13 +320,10 @@ static bool test_sets(r2_tester *self) {
     size_t count = 0;
     for (size_t set = 0; set < self->sets->count; set++) {
         size_t genes = cd_sets_size(self->sets, set);
-        if (genes > self->outcome->terms) {
+        if (genes > self->outcome->terms)
             order[count++] = set;
-            continue;
-        }
-        r2_test small = new_test(self, set, "");
-        small.genes = genes;
-        skip_test(self, small);
+        else
+            skip_test(self, new_test(self, set, "", genes, 0));
     }
     g_qsort_with_data(order, (int)count, sizeof *order, smaller_set_first, (void *)self->sets);
     for (const size_t *next = order; next < order + count;)
@@ -366,9 +345,7 @@ static bool test_pair(r2_tester *self, size_t set, size_t state, size_t other) {
     size_t first = take_members(self, set, state, records);
     size_t second = take_members(self, set, other, records + first);
     g_autofree char *suffix = g_strdup_printf(":%zu-%zu", state, other);
-    r2_test pair = new_test(self, set, suffix);
-    pair.genes = first;
-    pair.other_genes = second;
+    r2_test pair = new_test(self, set, suffix, first, second);
     if (MIN(first, second) <= self->outcome->terms) {
         skip_test(self, pair);
         return true;
@@ -475,8 +452,17 @@ static cd_model *open_model(const cd_permute_settings *settings, const cd_header
                         "-e 'regression:RESPONSE~PREDICTORS'");
 }
 
-static bool test_r2(permutation *job, const double *states) {
+static bool permute_r2(permutation *job) {
     const cd_permute_settings *settings = job->settings;
+    size_t column = CD_NONE; /* of the states, for differences */
+    if (settings->statistic == CD_PERMUTE_R2_DIFFERENCE) {
+        column = cd_header_require_role(job->source->header, CD_ROLE_STATE);
+        if (column == CD_NONE) return false;
+    } else if (!cd_term_sources_given(&settings->from)) {
+        return cd_fail_usage("--stat r2 needs --set FILE, --terms FILE or -c COLS");
+    }
+    if (!cd_source_hold(job->source, CD_ANALYSIS_MEMORY)) return false;
+    const double *states = column == CD_NONE ? NULL : cd_source_numbers(job->source, column);
     g_autoptr(cd_model) model = open_model(settings, job->source->header);
     g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_bind(model, job->source) : NULL;
     if (!outcomes) return false;
@@ -485,22 +471,9 @@ static bool test_r2(permutation *job, const double *states) {
         !(terms = cd_term_sources_read(&settings->from, job->source)))
         return false;
     g_autoptr(GArray) tests = g_array_new(false, false, sizeof(r2_test));
-    g_array_set_clear_func(tests, clear_test);
     r2_tester self = {job, terms, states, .tests = tests};
     return test_outcomes(&self, outcomes) &&
            (settings->table == CD_PERMUTE_NULL || print_r2_tests(&self));
-}
-
-static bool permute_r2(permutation *job) {
-    if (!cd_term_sources_given(&job->settings->from))
-        return cd_fail_usage("--stat r2 needs --set FILE, --terms FILE or -c COLS");
-    return cd_source_hold(job->source, CD_ANALYSIS_MEMORY) && test_r2(job, NULL);
-}
-
-static bool permute_r2_difference(permutation *job) {
-    size_t column = cd_header_require_role(job->source->header, CD_ROLE_STATE);
-    return column != CD_NONE && cd_source_hold(job->source, CD_ANALYSIS_MEMORY) &&
-           test_r2(job, cd_source_numbers(job->source, column));
 }
 
 bool cd_permute(const cd_call *call, const cd_permute_settings *settings) {
@@ -508,7 +481,7 @@ bool cd_permute(const cd_call *call, const cd_permute_settings *settings) {
         [CD_PERMUTE_VARIANCE] = permute_variance,
         [CD_PERMUTE_KAPPA] = permute_kappa,
         [CD_PERMUTE_R2] = permute_r2,
-        [CD_PERMUTE_R2_DIFFERENCE] = permute_r2_difference,
+        [CD_PERMUTE_R2_DIFFERENCE] = permute_r2,
     };
     if ((settings->from.sets || settings->emission) && settings->statistic < CD_PERMUTE_R2)
         return cd_fail_usage("--set and --emission belong to --stat r2 and r2-difference");

@@ -3,12 +3,12 @@
 #include "jobs/domains/segment.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
 #include "base/number.h"
+#include "base/order.h"
 #include "stats/moments.h"
 #include "stream/columns.h"
 #include "stream/results.h"
@@ -137,19 +137,6 @@ static void add_column(segmenter *job, const char *name, cd_type type, cd_role r
     g_array_append_val(job->fields, field);
 }
 
-static bool add_means(segmenter *job) {
-    const cd_columns *values = job->input->values;
-    for (size_t i = 0; i < values->count; i++) {
-        const cd_column *column = &job->input->source->header->columns[values->index[i]];
-        if (cd_header_find(job->header, column->name) != CD_NONE)
-            return cd_fail_usage("segments have a column %s of their own; leave it out of -c",
-                                 column->name);
-        cd_role role = column->role == CD_ROLE_SIGNAL ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
-        add_column(job, column->name, CD_REAL, role, (segment_field){MEAN, i});
-    }
-    return true;
-}
-
 static bool plan_columns(segmenter *job) {
     const segment_input *input = job->input;
     const cd_header *header = input->source->header;
@@ -171,12 +158,20 @@ static bool plan_columns(segmenter *job) {
     for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
         size_t column = cd_runs_column(header, input->state, role);
         if (column == CD_NONE || role == CD_ROLE_DOMAIN_SIZE) continue;
-        add_column(job, header->columns[column].name, header->columns[column].type, role,
+        add_column(job, cd_test_column_name(role), header->columns[column].type, role,
                    (segment_field){RESULT, role - CD_ROLE_DOMAIN});
     }
     if (input->settings->members)
         add_column(job, "genes", CD_TEXT, CD_ROLE_OTHER, (segment_field){MEMBERS, 0});
-    return add_means(job);
+    for (size_t i = 0; i < input->values->count; i++) {
+        const cd_column *column = &header->columns[input->values->index[i]];
+        if (cd_header_find(job->header, column->name) != CD_NONE)
+            return cd_fail_usage("segments have a column %s of their own; leave it out of -c",
+                                 column->name);
+        cd_role role = column->role == CD_ROLE_SIGNAL ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
+        add_column(job, column->name, CD_REAL, role, (segment_field){MEAN, i});
+    }
+    return true;
 }
 
 static segment_cell keep_text(segmenter *job, const char *text) {
@@ -216,13 +211,8 @@ static bool write_block(segmenter *job, const segment_cell *rows, size_t count) 
     return cd_writer_put(job->writer, job->block);
 }
 
-static int compare_first_cells(const void *first, const void *second) {
-    const segment_cell *a = first, *b = second;
-    return (a->number > b->number) - (a->number < b->number);
-}
-
 static bool flush(segmenter *job) {
-    if (!job->ordered) g_array_sort(job->rows, compare_first_cells); /* stable */
+    if (!job->ordered) g_array_sort(job->rows, cd_order_numbers); /* by start; stable */
     const segment_cell *rows = (const segment_cell *)job->rows->data;
     for (size_t first = 0; first < job->rows->len; first += CD_BLOCK_RECORDS)
         if (!write_block(job, rows + first * job->fields->len,
@@ -273,15 +263,14 @@ static bool write_segments(const cd_call *call, segment_input *input) {
 
 /* The tables. */
 
+/* Texts are interned. */
 typedef struct {
-    char *label;
+    const char *label;
     size_t runs, records; /* all of them */
     size_t domains, domain_records;
     GArray *sizes; /* size_t: the number of domains of each size */
-    size_t largest_chromosome;
-    double largest_start, largest_end;
-    char *largest_first, *largest_last;
-    cd_moments *moments;
+    const char *largest_place, *largest_first, *largest_last;
+    cd_moments moments[]; /* for each of the values */
 } state_summary;
 
 enum { ALL_STATES = 0 };
@@ -294,38 +283,28 @@ typedef struct {
     state_summary *summaries[CD_MAX_STATES + 1]; /* of this sample; NULL for an absent state */
 } tabulator;
 
-static void free_summary(state_summary *own) {
-    g_free(own->label);
-    g_array_unref(own->sizes);
-    g_free(own->largest_first);
-    g_free(own->largest_last);
-    g_free(own->moments);
-    g_free(own);
-}
-
 static void clear_summaries(tabulator *job) {
-    for (size_t state = 0; state <= CD_MAX_STATES; state++)
-        g_clear_pointer(&job->summaries[state], free_summary);
+    for (size_t state = 0; state <= CD_MAX_STATES; state++) {
+        g_autofree state_summary *own = g_steal_pointer(&job->summaries[state]);
+        if (own) g_array_unref(own->sizes);
+    }
 }
 
 static state_summary *summary_of(tabulator *job, size_t state, const char *label) {
     if (job->summaries[state]) return job->summaries[state];
-    state_summary *own = job->summaries[state] = g_new0(state_summary, 1);
-    own->label = g_strdup(label);
+    state_summary *own = g_malloc0(sizeof *own + job->input->values->count * sizeof(cd_moments));
+    own->label = g_intern_string(label);
     own->sizes = g_array_new(false, true, sizeof(size_t));
-    own->moments = g_new0(cd_moments, job->input->values->count);
-    return own;
+    return job->summaries[state] = own;
 }
 
 static void note_largest(const tabulator *job, state_summary *own, const cd_run *run) {
     g_array_set_size(own->sizes, (guint)run->count + 1);
-    own->largest_chromosome = run->chromosome;
-    own->largest_start = run->start;
-    own->largest_end = run->end;
-    g_free(own->largest_first);
-    g_free(own->largest_last);
-    own->largest_first = g_strdup(job->input->first_id->str);
-    own->largest_last = g_strdup(job->input->last_id->str);
+    const char *chromosome = cd_names_at(job->header->chromosomes, run->chromosome);
+    g_autofree char *place = g_strdup_printf("%s:%.0f-%.0f", chromosome, run->start + 1, run->end);
+    own->largest_place = g_intern_string(job->input->placed ? place : chromosome);
+    own->largest_first = g_intern_string(job->input->first_id->str);
+    own->largest_last = g_intern_string(job->input->last_id->str);
 }
 
 static void count_run(const tabulator *job, state_summary *own, const cd_run *run) {
@@ -356,13 +335,6 @@ static void start_row(const tabulator *job, size_t state) {
     cd_results_text(job->results, job->summaries[state]->label);
 }
 
-static char *place_of_largest(const tabulator *job, const state_summary *own) {
-    if (own->domains == 0) return NULL;
-    const char *chromosome = cd_names_at(job->header->chromosomes, own->largest_chromosome);
-    if (!job->input->placed) return g_strdup(chromosome);
-    return g_strdup_printf("%s:%.0f-%.0f", chromosome, own->largest_start + 1, own->largest_end);
-}
-
 static void print_state(const tabulator *job, size_t state) {
     const state_summary *own = job->summaries[state];
     cd_results *results = job->results;
@@ -376,8 +348,7 @@ static void print_state(const tabulator *job, size_t state) {
                       (size_at(own, (own->domains - 1) / 2) + size_at(own, own->domains / 2)) / 2);
     cd_results_number(results, (double)own->domain_records / (double)own->domains);
     cd_results_number(results, size_at(own, own->domains - 1));
-    g_autofree char *place = place_of_largest(job, own);
-    cd_results_text(results, place);
+    cd_results_text(results, own->largest_place);
     cd_results_text(results, own->largest_first);
     cd_results_text(results, own->largest_last);
 }
