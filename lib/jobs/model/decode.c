@@ -7,9 +7,9 @@
 #include "base/pipeline.h"
 #include "hmm/engine/engine.h"
 #include "jobs/model/derived.h"
+#include "jobs/model/labels.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/user_labels.h"
 
 /* Short sequences are decoded together, up to about this much. */
 #define GROUP_RECORDS 65536

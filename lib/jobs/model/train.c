@@ -7,12 +7,11 @@
 #include "base/message.h"
 #include "base/options.h"
 #include "hmm/fit/model_selection.h"
-#include "hmm/labels/labels.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"
+#include "jobs/model/labels.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/user_labels.h"
 #include "stream/columns.h"
 
 #define NAMES_SHOWN 12
