@@ -24,8 +24,10 @@ compiles() {
     done
 }
 
-@test "the families of 0.1.0, and today's, compile against the installed headers" {
+@test "families of 0.1.0 that use every header, and today's, compile against the installed headers" {
     compiles "$SOURCE"/tests/abi1/families/*.c "$SOURCE"/plugins/*.c
+    compiles -M "$SOURCE"/tests/abi1/families/*.c >used
+    for header in "$HEADERS"/chromdom/*; do grep -qF "$header" used; done
 }
 
 @test "the structs that cannot grow have not, and the others have only at their ends" {
