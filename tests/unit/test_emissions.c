@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/simd.h"
 #include "base/variates.h"
-#include "hmm/model/sampler.h"
 #include "jobs/model/weighted_records.h"
 
 #define EACH_LEVEL \
@@ -348,7 +347,8 @@ Test(emissions, certainties_give_no_nan) {
             CLOSE(self.weighted->density[0][2], 0, 0);
             cd_random random = {3};
             double values[] = {NAN, 1};
-            cd_sampler_values(self.emission, 0, 0, 1, &random, values);
+            cd_plugin_random variates = cd_variates_plugin(&random);
+            self.emission->spec->plugin->sample(self.emission->self, 0, 0, &variates, values);
             cr_assert_eq(values[0], cases[k].certain);
         }
     }

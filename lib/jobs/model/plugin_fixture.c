@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/variates.h"
 #include "hmm/engine/batch.h"
-#include "hmm/model/sampler.h"
 
 #define STATES CD_FIXTURE_STATES
 #define MOST_COUNT CD_FIXTURE_MOST_COUNT
@@ -97,10 +96,12 @@ void cd_fixture_free(cd_fixture *fixture) {
 cd_weighted_records *cd_fixture_draw(cd_fixture *fixture, const cd_emission *emission,
                                      size_t count) {
     g_autoptr(cd_weighted_records) records = blank_records(fixture, count);
+    cd_plugin_random variates = cd_variates_plugin(&fixture->random);
     double values[records->columns];
     for (size_t i = 0; i < records->count; i++) {
         for (size_t c = 0; c < records->columns; c++) values[c] = records->column[c][i];
-        cd_sampler_values(emission, i % STATES, records->sample[i], 1, &fixture->random, values);
+        emission->spec->plugin->sample(emission->self, i % STATES, records->sample[i], &variates,
+                                       values);
         for (size_t c = 0; c < emission->setup.responses; c++) {
             cd_extent drawn = CD_SIMD_PICK(cd_packing_extent)(values + c, 1);
             if (drawn.missing || !cd_support_allows(emission->spec->plugin->support, drawn))

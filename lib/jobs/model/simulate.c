@@ -9,8 +9,8 @@
 #include "base/limits.h"
 #include "base/message.h"
 #include "base/pipeline.h"
+#include "base/variates.h"
 #include "hmm/model/plugins.h"
-#include "hmm/model/sampler.h"
 #include "jobs/model/model_file.h"
 #include "stream/source.h"
 
@@ -106,7 +106,6 @@ typedef struct {
     empty_records layout;
     uint64_t seed;
     double variance_scale;
-    const size_t *order;     /* of the emissions */
     const cd_header *header; /* of the output: it has the model's columns and `true_state` */
     size_t true_state;       /* column */
     size_t kept_state;       /* the column whose states stand where not missing; or CD_NONE */
@@ -130,6 +129,27 @@ static void free_numbered_block(void *slot) {
     g_free(slot);
 }
 
+/* Tries `likely` first: chains mostly stay where they are. */
+static size_t choose(const double *probabilities, size_t count, size_t likely, cd_random *random) {
+    double left = cd_random_uniform(random) - probabilities[likely];
+    size_t chosen = likely;
+    for (size_t i = 0; left >= 0 && i < count; i++) {
+        if (i == likely || probabilities[i] == 0) continue;
+        chosen = i;
+        left -= probabilities[i];
+    }
+    return chosen;
+}
+
+/* The state after `previous`, `gap` bases on; CD_NONE starts a sequence. */
+static size_t next_state(const cd_model *model, size_t previous, double gap, cd_random *random) {
+    size_t states = model->states;
+    if (previous == CD_NONE) return choose(model->initial, states, 0, random);
+    if (model->distance > 0 && cd_random_uniform(random) < exp(-gap / model->distance))
+        return previous;
+    return choose(model->transition + previous * states, states, previous, random);
+}
+
 static bool draw_states(simulator *self, cd_block *block) {
     chain_position *last = &self->last;
     const cd_model *model = self->model;
@@ -146,7 +166,7 @@ static bool draw_states(simulator *self, cd_block *block) {
         double position = placed ? positions[i] : 0, gap = fabs(position - last->position);
         last->position = position;
         if (!kept || isnan(kept[i]))
-            last->state = cd_sampler_state(model, last->state, gap, &last->random);
+            last->state = next_state(model, last->state, gap, &last->random);
         else if (kept[i] <= (double)model->states)
             last->state = (size_t)kept[i] - 1;
         else
@@ -170,6 +190,43 @@ static bool read_block(void *context, void *slot, bool *ended) {
     return *ended || (status == CD_READ_OK && draw_states(self, item->block));
 }
 
+static void average_draws(const cd_emission *emission, size_t state, size_t sample, size_t draws,
+                          const cd_plugin_random *variates, const double *first, double *average) {
+    size_t responses = emission->setup.responses, count = responses + emission->setup.predictors;
+    double values[count];
+    memcpy(values, first, sizeof values);
+    memset(average, 0, responses * sizeof(double));
+    for (size_t draw = 0; draw < draws; draw++) {
+        if (draw) emission->spec->plugin->sample(emission->self, state, sample, variates, values);
+        for (size_t i = 0; i < responses; i++) average[i] += values[i] / (double)draws;
+    }
+}
+
+/* Fills the responses at the front of `values`, whose predictors follow.
+ *
+ * Variances are scaled without knowing the family. A draw x becomes c + k (x - c). With no
+ * predictors c is the state's mean, and k = sqrt(scale). Otherwise the mean is unknown, and c is
+ * the average of x and n - 1 further draws. The variance is then 1 / n + k^2 (1 - 1 / n) times the
+ * old one, which gives k; a normal response stays normal. */
+static void draw_record(const cd_emission *emission, size_t state, size_t sample,
+                        double variance_scale, cd_random *random, double *values) {
+    const cd_plugin *plugin = emission->spec->plugin;
+    cd_plugin_random variates = cd_variates_plugin(random);
+    plugin->sample(emission->self, state, sample, &variates, values);
+    if (variance_scale == 1 || plugin->support != CD_SUPPORT_REAL) return;
+
+    double centre[emission->setup.responses], factor = sqrt(variance_scale);
+    if (emission->setup.predictors) {
+        double draws = ceil(1 / variance_scale) + 1;
+        average_draws(emission, state, sample, (size_t)draws, &variates, values, centre);
+        factor = sqrt((draws * variance_scale - 1) / (draws - 1));
+    } else {
+        plugin->mean(emission->self, state, centre);
+    }
+    for (size_t i = 0; i < emission->setup.responses; i++)
+        values[i] = centre[i] + factor * (values[i] - centre[i]);
+}
+
 static void draw_emission(const simulator *self, const cd_emission *emission, uint64_t seed,
                           uint64_t first, cd_block *block) {
     const cd_plugin_setup *setup = &emission->setup;
@@ -185,8 +242,8 @@ static void draw_emission(const simulator *self, const cd_emission *emission, ui
     for (size_t i = 0; i < block->count; i++) {
         cd_random random = cd_random_stream(seed, first + i);
         for (size_t c = responses; c < count; c++) values[c] = columns[c][i];
-        cd_sampler_values(emission, (size_t)states[i] - 1, block->sample, self->variance_scale,
-                          &random, values);
+        draw_record(emission, (size_t)states[i] - 1, block->sample, self->variance_scale, &random,
+                    values);
         for (size_t c = 0; c < responses; c++) columns[c][i] = values[c];
     }
 }
@@ -209,8 +266,8 @@ static bool draw_values(void *context, void *slot) {
     numbered_block *item = slot;
     cd_random seeds = cd_random_stream(self->seed, 1);
     for (size_t i = 0; i < self->model->emission_count; i++)
-        draw_emission(self, self->model->emissions[self->order[i]], cd_random_next(&seeds),
-                      item->first, item->block);
+        draw_emission(self, self->model->emissions[i], cd_random_next(&seeds), item->first,
+                      item->block);
     return check_counts(self->header, item->block);
 }
 
@@ -222,8 +279,7 @@ static bool write_block(void *context, void *slot) {
 }
 
 static bool run_pipeline(simulator *self, const cd_call *call) {
-    g_autofree const size_t *order = self->order = cd_sampler_order(self->model);
-    g_autoptr(cd_writer) writer = self->writer = order ? cd_writer_open(call, self->header) : NULL;
+    g_autoptr(cd_writer) writer = self->writer = cd_writer_open(call, self->header);
     self->last = (chain_position){.random = cd_random_stream(self->seed, 0), .state = CD_NONE};
     size_t block_bytes = self->header->column_count * CD_BLOCK_RECORDS * sizeof(double);
     cd_pipeline stages = {.new_slot = new_numbered_block,
@@ -268,24 +324,19 @@ static bool check_scale(const cd_model *model, double variance_scale) {
 }
 
 /* A column that is there already keeps its role and library sizes. */
-static bool put_response(cd_header *header, const char *name, cd_type type) {
-    size_t index = cd_header_find(header, name);
-    bool reserved = index != CD_NONE && header->columns[index].role > CD_ROLE_CONTROL;
-    if (reserved || strcmp(name, "true_state") == 0)
-        return cd_fail("cannot draw values into column '%s', which has another meaning", name);
-    if (index == CD_NONE)
-        cd_header_put(header, name, type, CD_ROLE_SIGNAL);
-    else
-        header->columns[index].type = type;
-    return true;
-}
-
 static bool put_responses(cd_header *header, const cd_model *model) {
     for (size_t i = 0; i < model->emission_count; i++) {
         const cd_spec *spec = model->emissions[i]->spec;
-        cd_type type = spec->plugin->support == CD_SUPPORT_REAL ? CD_REAL : CD_INTEGER;
-        for (size_t c = 0; c < spec->setup.responses; c++)
-            if (!put_response(header, spec->columns[c].name, type)) return false;
+        for (size_t c = 0; c < spec->setup.responses; c++) {
+            const char *name = spec->columns[c].name;
+            size_t index = cd_header_find(header, name);
+            if (index == CD_NONE) index = cd_header_put(header, name, CD_REAL, CD_ROLE_SIGNAL);
+            cd_column *column = &header->columns[index];
+            if (column->role > CD_ROLE_CONTROL || strcmp(name, "true_state") == 0)
+                return cd_fail("cannot draw values into column '%s', which has another meaning",
+                               name);
+            column->type = spec->plugin->support == CD_SUPPORT_REAL ? CD_REAL : CD_INTEGER;
+        }
     }
     return true;
 }
@@ -309,39 +360,55 @@ static void demote_states(cd_header *header) {
             header->columns[i].role = CD_ROLE_OTHER;
 }
 
-static bool write_draws(const cd_call *call, const cd_simulate_settings *settings,
+static bool is_ready(const cd_plugin_setup *setup, GHashTable *undrawn) {
+    for (size_t i = 0; i < setup->predictors; i++)
+        if (g_hash_table_contains(undrawn, setup->columns[setup->responses + i].name)) return false;
+    return true;
+}
+
+/* Moves each emission behind those that draw its predictors. */
+static bool order_emissions(cd_model *model) {
+    cd_emission **emissions = model->emissions;
+    size_t count = model->emission_count;
+    g_autoptr(GHashTable) undrawn = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < count; i++) {
+        const cd_plugin_setup *setup = &emissions[i]->setup;
+        for (size_t c = 0; c < setup->responses; c++)
+            if (!g_hash_table_add(undrawn, (void *)setup->columns[c].name))
+                return cd_fail("two emissions would draw column '%s'", setup->columns[c].name);
+    }
+    for (size_t done = 0; done < count; done++) {
+        size_t next = done;
+        while (next < count && !is_ready(&emissions[next]->setup, undrawn)) next++;
+        if (next == count) return cd_fail("the emissions predict each other in a circle");
+        cd_emission *chosen = emissions[next];
+        emissions[next] = emissions[done];
+        emissions[done] = chosen;
+        for (size_t c = 0; c < chosen->setup.responses; c++)
+            g_hash_table_remove(undrawn, chosen->setup.columns[c].name);
+    }
+    return true;
+}
+
+static bool write_draws(const cd_call *call, const cd_simulate_settings *settings, cd_model *model,
                         cd_header *header, simulator simulation) {
+    simulation.model = model;
     simulation.header = header;
     simulation.true_state = cd_header_put(header, "true_state", CD_INTEGER, CD_ROLE_OTHER);
     if (settings->redraw_states) demote_states(header);
     simulation.kept_state = cd_header_role(header, CD_ROLE_STATE);
     simulation.variance_scale = settings->variance_scale;
-    if (simulation.kept_state == CD_NONE && simulation.model->distance > 0 &&
+    if (simulation.kept_state == CD_NONE && model->distance > 0 &&
         cd_header_role(header, CD_ROLE_START) == CD_NONE &&
         cd_header_role(header, CD_ROLE_TSS) == CD_NONE)
         return cd_fail(
             "the model's transitions depend on distance, and the stream has no coordinates");
-    return check_scale(simulation.model, settings->variance_scale) &&
+    return check_scale(model, settings->variance_scale) && order_emissions(model) &&
            run_pipeline(&simulation, call);
 }
 
-/* The stream's records are read too, so that the stage before ends well, or is known to have died.
- */
-static cd_model *open_model(const cd_call *call, const cd_simulate_settings *settings) {
-    if (settings->model) return cd_model_file_open(settings->model, NULL, settings->plugins);
-    g_autoptr(cd_source) source = cd_source_open(call->input);
-    if (!source) {
-        cd_fail_context("-n needs --model FILE, or a stream that holds a model");
-        return NULL;
-    }
-    if (!cd_source_each(source, NULL, NULL) || !cd_plugins_load_all(settings->plugins)) return NULL;
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(NULL, source->header);
-    return stored ? cd_model_file_bind(stored, NULL, NULL) : NULL;
-}
-
-static bool from_model(const cd_call *call, const cd_simulate_settings *settings) {
-    g_autoptr(cd_model) model = open_model(call, settings);
-    if (!model) return false;
+static bool draw_new_records(const cd_call *call, const cd_simulate_settings *settings,
+                             cd_model *model) {
     empty_records layout = {.records = (size_t)settings->records,
                             .sequences = (size_t)MAX(settings->sequences, 1),
                             .width = settings->width,
@@ -351,8 +418,8 @@ static bool from_model(const cd_call *call, const cd_simulate_settings *settings
         layout.width = model->notes->bin_width > 0 ? (int64_t)model->notes->bin_width : 0;
     g_autoptr(cd_header) header = header_of_layout(&layout);
     if (!header || !put_responses(header, model) || !check_predictors(header, model)) return false;
-    return write_draws(call, settings, header,
-                       (simulator){model, .layout = layout, .seed = call->seed});
+    return write_draws(call, settings, model, header,
+                       (simulator){.layout = layout, .seed = call->seed});
 }
 
 /* Under one seed, draws over a simulated stream would repeat the ones that made it: a regression's
@@ -363,21 +430,33 @@ static uint64_t fresh_seed(uint64_t seed, const cd_header *header) {
     return seed;
 }
 
-/* The model is built twice: first to learn the columns that the stream lacks, then for its samples.
- */
-static bool from_stream(const cd_call *call, const cd_simulate_settings *settings) {
+/* With -n a stream gives only its model. Its records are read all the same, so that the stage
+ * before ends well, or is known to have died. */
+static cd_source *open_stream(const cd_call *call, bool only_model) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
-    if (!source || !cd_plugins_load_all(settings->plugins)) return false;
-    cd_header *header = source->header;
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
-    g_autoptr(cd_model) unbound = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
-    if (!unbound || !put_responses(header, unbound)) return false;
-    g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->model, header);
-    simulator simulation = {model, source, .seed = fresh_seed(call->seed, header)};
-    return model && write_draws(call, settings, header, simulation);
+    if (!source && only_model)
+        cd_fail_context("-n needs --model FILE, or a stream that holds a model");
+    if (!source || (only_model && !cd_source_each(source, NULL, NULL))) return NULL;
+    return g_steal_pointer(&source);
 }
 
+/* Over a stream the model is built twice: first to learn the columns that the stream lacks, then
+ * for its samples. */
 bool cd_simulate(const cd_call *call, const cd_simulate_settings *settings) {
     if (!check_usage(call, settings)) return false;
-    return settings->records < 0 ? from_stream(call, settings) : from_model(call, settings);
+    bool new_records = settings->records >= 0;
+    g_autoptr(cd_source) source = NULL;
+    if (!(new_records && settings->model) && !(source = open_stream(call, new_records)))
+        return false;
+    if (!cd_plugins_load_all(settings->plugins)) return false;
+    cd_header *header = source ? source->header : NULL;
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
+    g_autoptr(cd_model) unbound = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
+    if (!unbound) return false;
+    if (new_records) return draw_new_records(call, settings, unbound);
+
+    if (!put_responses(header, unbound)) return false;
+    g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->model, header);
+    simulator simulation = {.source = source, .seed = fresh_seed(call->seed, header)};
+    return model && write_draws(call, settings, model, header, simulation);
 }
