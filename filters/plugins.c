@@ -1,4 +1,4 @@
-#include "jobs/model/plugin_list.h"
+#include "jobs/model/plugins.h"
 
 static bool check;
 
@@ -7,9 +7,7 @@ static const cd_option options[] = {
     {0},
 };
 
-static bool run(const cd_call *call) {
-    return check ? cd_plugin_check_all(call) : cd_plugin_list(call);
-}
+static bool run(const cd_call *call) { return cd_plugins(call, check); }
 
 static const cd_command command = {
     .name = "plugins",

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/simd.h"
 #include "base/variates.h"
-#include "jobs/model/weighted_records.h"
+#include "jobs/model/plugin_fixture.h"
 
 #define EACH_LEVEL \
     for (cd_simd level = 0; level < CD_SIMD_LEVELS && cd_simd_choose(cd_simd_name(level)); level++)

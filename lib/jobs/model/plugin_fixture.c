@@ -11,6 +11,114 @@
 #define RECORDS 3072
 #define GRID 4096
 
+/* The columns, weights and densities are the rows of one array. */
+cd_weighted_records *cd_weighted_records_new(const cd_emission *emission, size_t count) {
+    size_t columns = emission->setup.responses + emission->setup.predictors;
+    size_t states = emission->setup.states, row_count = columns + 2 * states;
+    double **rows = g_new(double *, row_count), *values = cd_doubles_new(row_count * count);
+    for (size_t row = 0; row < row_count; row++) rows[row] = values + row * count;
+    cd_weighted_records *weighted = g_new(cd_weighted_records, 1);
+    *weighted = (cd_weighted_records){count,
+                                      columns,
+                                      states,
+                                      rows,
+                                      rows + columns,
+                                      rows + columns + states,
+                                      g_new0(uint32_t, count),
+                                      CD_PLUGIN_BLOCK};
+    return weighted;
+}
+
+void cd_weighted_records_free(cd_weighted_records *weighted) {
+    if (!weighted) return;
+    g_aligned_free(weighted->column[0]);
+    g_free(weighted->column);
+    g_free(weighted->sample);
+    g_free(weighted);
+}
+
+void cd_weighted_records_describe(const cd_weighted_records *weighted, cd_spec *spec) {
+    for (size_t c = 0; c < weighted->columns; c++) {
+        cd_plugin_column *column = &spec->columns[c];
+        *column = (cd_plugin_column){.name = column->name, .library_size = column->library_size};
+        cd_column_see(column, weighted->column[c], weighted->count);
+    }
+}
+
+/* `column` and `has_missing` are room for the block to point at. */
+static cd_plugin_records block_at(const cd_weighted_records *weighted, const cd_emission *emission,
+                                  size_t first, const double **column, bool *has_missing) {
+    size_t count = MIN(weighted->block, weighted->count - first);
+    for (size_t c = 0; c < weighted->columns; c++) {
+        column[c] = weighted->column[c] + first;
+        has_missing[c] = false;
+        for (size_t i = 0; i < count; i++) has_missing[c] |= isnan(column[c][i]);
+    }
+    return (cd_plugin_records){count, column, has_missing,
+                               emission->setup.samples > 1 ? weighted->sample + first : NULL};
+}
+
+/* The output starts above zero, to catch a plugin that stores its density and does not add it. */
+#define EARLIER_DENSITY 1.0
+
+bool cd_weighted_records_score(cd_weighted_records *weighted, const cd_emission *emission,
+                               double *likelihood) {
+    g_autoptr(cd_doubles) out = cd_doubles_new(weighted->states * CD_PLUGIN_STRIDE);
+    const double *column[weighted->columns];
+    bool has_missing[weighted->columns];
+    *likelihood = 0;
+    for (size_t first = 0; first < weighted->count; first += weighted->block) {
+        cd_plugin_records records = block_at(weighted, emission, first, column, has_missing);
+        for (size_t i = 0; i < weighted->states * CD_PLUGIN_STRIDE; i++) out[i] = EARLIER_DENSITY;
+        emission->spec->plugin->log_density(emission->self, &records, out);
+        for (size_t state = 0; state < weighted->states; state++) {
+            for (size_t i = 0; i < records.count; i++) {
+                double density = out[state * CD_PLUGIN_STRIDE + i] - EARLIER_DENSITY;
+                if (!(density < INFINITY))
+                    return cd_fail("the log-density is %s at %g",
+                                   isnan(density) ? "NaN" : "infinite", column[0][i]);
+                weighted->density[state][first + i] = density;
+                double weight = weighted->weight[state][first + i];
+                if (weight > 0) *likelihood += weight * density;
+            }
+        }
+    }
+    return true;
+}
+
+void cd_weighted_records_accumulate(const cd_weighted_records *weighted,
+                                    const cd_emission *emission, double *statistics,
+                                    double *totals) {
+    const cd_plugin *plugin = emission->spec->plugin;
+    g_autoptr(cd_doubles) weight = cd_doubles_new(weighted->states * CD_PLUGIN_STRIDE);
+    const double *column[weighted->columns];
+    bool has_missing[weighted->columns];
+    for (size_t first = 0; first < weighted->count; first += weighted->block) {
+        cd_plugin_records records = block_at(weighted, emission, first, column, has_missing);
+        _Alignas(64) double summed[CD_PLUGIN_BLOCK] = {0};
+        for (size_t state = 0; state < weighted->states; state++)
+            for (size_t i = 0; i < records.count; i++)
+                summed[i] += weight[state * CD_PLUGIN_STRIDE + i] =
+                    weighted->weight[state][first + i];
+        plugin->accumulate(emission->self, &records, weight, statistics);
+        if (totals && plugin->add_totals)
+            plugin->add_totals(emission->self, &records, summed, totals);
+    }
+}
+
+bool cd_weighted_records_update(const cd_weighted_records *weighted, cd_emission *emission,
+                                cd_plugin_outcome *outcome) {
+    g_autoptr(cd_doubles) statistics = cd_doubles_new(emission->layout.statistics);
+    g_autoptr(cd_doubles) totals = cd_doubles_new(emission->layout.totals);
+    cd_weighted_records_accumulate(weighted, emission, statistics, totals);
+    char message[CD_PLUGIN_MESSAGE] = "";
+    cd_plugin_outcome result =
+        emission->spec->plugin->update(emission->self, statistics, totals, message);
+    if (outcome) *outcome = result;
+    if (result == CD_UPDATE_FAILED) return cd_fail("the update failed: %s", message);
+    return cd_emission_refresh(emission, message) || cd_fail("after an update, %s", message);
+}
+
 cd_header *cd_fixture_header(void) {
     cd_header *header = cd_header_new(CD_KIND_ROWS);
     cd_names_add(header->samples, "shallow");

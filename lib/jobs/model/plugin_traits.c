@@ -4,6 +4,8 @@
  * arbitrary values, the mean of the density is what that link predicts. */
 #include "jobs/model/plugin_traits.h"
 
+#include <gsl/gsl_statistics_double.h>
+
 #include "base/error.h"
 #include "jobs/model/plugin_fixture.h"
 #include "stats/least_squares.h"
@@ -231,13 +233,6 @@ static bool is_descriptive(cd_fixture *fixture, const cd_plugin_traits *traits, 
     return isfinite(before + after) && !differ(before, after);
 }
 
-static double average_product(const cd_weighted_records *records, size_t state, const double *a,
-                              const double *b) {
-    double sum = 0;
-    for (size_t i = state; i < records->count; i += STATES) sum += a[i] * (b ? b[i] : 1);
-    return sum * STATES / (double)records->count;
-}
-
 /* The role of a descriptive parameter, from what an update on the records has put in it. */
 static cd_plugin_role descriptive_role(const cd_weighted_records *records,
                                        const cd_emission *updated, size_t index) {
@@ -246,13 +241,16 @@ static cd_plugin_role descriptive_role(const cd_weighted_records *records,
     const double *values = updated->layout.parameters[index].values;
     bool means = has_shape(updated, index, CD_PARAMETER_PREDICTOR_MEAN);
     bool covariances = has_shape(updated, index, CD_PARAMETER_PREDICTOR_COVARIANCE);
+    size_t count = records->count / STATES;
+    double biased = (double)(count - 1) / (double)count;
     for (size_t row = 0; row < STATES * p; row++) {
-        double mean = average_product(records, row / p, x[row % p], NULL);
-        double variance = average_product(records, row / p, x[row % p], x[row % p]) - mean * mean;
+        const double *own = x[row % p] + row / p;
+        double mean = gsl_stats_mean(own, STATES, count);
+        double variance = gsl_stats_variance(own, STATES, count);
         means = means && fabs(values[row] - mean) <= TOLERANCE * sqrt(variance);
         for (size_t j = 0; covariances && j < p; j++) {
-            double covariance = average_product(records, row / p, x[row % p], x[j]) -
-                                mean * average_product(records, row / p, x[j], NULL);
+            double covariance =
+                biased * gsl_stats_covariance(own, STATES, x[j] + row / p, STATES, count);
             covariances = fabs(values[row * p + j] - covariance) <= TOLERANCE * variance;
         }
     }

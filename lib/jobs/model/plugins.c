@@ -1,6 +1,6 @@
 /* Lists plugins, and checks their densities, updates and draws against each other.
  * chromdom-plugins(1) explains each check. */
-#include "jobs/model/plugin_list.h"
+#include "jobs/model/plugins.h"
 
 #include <math.h>
 
@@ -124,10 +124,10 @@ static bool check_blocks(cd_fixture *fixture) {
     size_t count = fixture->emission->layout.statistics;
     g_autoptr(cd_doubles) whole = cd_doubles_new(count);
     g_autoptr(cd_doubles) twice = cd_doubles_new(count);
-    cd_weighted_records_accumulate(fixture->records, fixture->emission, whole);
+    cd_weighted_records_accumulate(fixture->records, fixture->emission, whole, NULL);
     fixture->records->block = 40;
-    cd_weighted_records_accumulate(fixture->records, fixture->emission, twice);
-    cd_weighted_records_accumulate(fixture->records, fixture->emission, twice);
+    cd_weighted_records_accumulate(fixture->records, fixture->emission, twice, NULL);
+    cd_weighted_records_accumulate(fixture->records, fixture->emission, twice, NULL);
     fixture->records->block = CD_PLUGIN_BLOCK;
     for (size_t i = 0; i < count; i++)
         if (!(fabs(twice[i] - 2 * whole[i]) <= 1e-6 * (1 + fabs(whole[i]))))
@@ -262,74 +262,27 @@ static const struct {
     {"traits", check_traits},
 };
 
-typedef struct {
-    cd_results *results;
-    uint64_t seed;
-    GPtrArray *faults; /* messages */
-} plugin_table;
-
-static void keep_fault(plugin_table *table) {
-    g_ptr_array_add(table->faults, g_strdup(cd_error_message()));
+static void keep_fault(GPtrArray *faults) {
+    g_ptr_array_add(faults, g_strdup(cd_error_message()));
     cd_error_clear();
 }
 
-typedef void plugin_visit(plugin_table *table, const char *operand, const char *word,
-                          const cd_plugin *plugin);
-
-static bool visit_plugins(const cd_call *call, const char *titles, plugin_visit *visit) {
-    g_auto(GStrv) installed = cd_plugins_names();
-    const char *const *operands =
-        call->operand_count ? call->operands : (const char *const *)installed;
-    size_t count = call->operand_count ? call->operand_count : g_strv_length(installed);
-    if (!count) return cd_fail("no plugins are installed");
-    g_autoptr(cd_results) results = cd_results_open(call->output, titles);
-    if (!results) return false;
-    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
-    plugin_table table = {results, call->seed, faults};
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *word = g_strndup(operands[i], strcspn(operands[i], ":"));
-        const cd_plugin *plugin = cd_plugins_open(word);
-        if (plugin)
-            visit(&table, operands[i], word, plugin);
-        else
-            keep_fault(&table);
-    }
-    if (!cd_results_finish(results)) return false;
-    for (size_t i = 0; i + 1 < faults->len; i++) cd_message_error(faults->pdata[i]);
-    return !faults->len || cd_fail("%s", (char *)faults->pdata[faults->len - 1]);
-}
-
-static void list_one(plugin_table *table, G_GNUC_UNUSED const char *operand, const char *word,
-                     const cd_plugin *plugin) {
-    static const char *const supports[] = {"real", "count", "binary"};
-    g_autofree char *path = cd_plugins_locate(word);
-    cd_results_text(table->results, plugin->name);
-    cd_results_text(table->results, supports[plugin->support]);
-    cd_results_text(table->results, plugin->takes_predictors ? "yes" : "no");
-    cd_results_text(table->results, plugin->options);
-    cd_results_text(table->results, plugin->summary);
-    cd_results_text(table->results, path ? path : word);
-}
-
-bool cd_plugin_list(const cd_call *call) {
-    return visit_plugins(call, "plugin\tvalues\tpredictors\toptions\tsummary\tfile", list_one);
-}
-
 /* The table has every failure; the first is also the plugin's message. */
-static void run_checks(plugin_table *table, const char *operand, cd_fixture *fixture) {
+static void run_checks(cd_results *results, const char *operand, cd_fixture *fixture,
+                       GPtrArray *faults) {
     bool sound = true;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
         if (checks[i].run == check_traits && !fixture->emission->spec->plugin->traits) continue;
         bool passed = checks[i].run(fixture);
-        cd_results_text(table->results, operand);
-        cd_results_count(table->results, fixture->emission->setup.predictors);
-        cd_results_text(table->results, checks[i].name);
-        cd_results_text(table->results, passed ? "pass" : "fail");
-        cd_results_text(table->results, cd_error_message());
+        cd_results_text(results, operand);
+        cd_results_count(results, fixture->emission->setup.predictors);
+        cd_results_text(results, checks[i].name);
+        cd_results_text(results, passed ? "pass" : "fail");
+        cd_results_text(results, cd_error_message());
         if (!passed && sound) {
             cd_fail_context("plugin %s fails '%s'", fixture->emission->spec->plugin->name,
                             checks[i].name);
-            keep_fault(table);
+            keep_fault(faults);
         }
         cd_error_clear();
         sound &= passed;
@@ -337,19 +290,52 @@ static void run_checks(plugin_table *table, const char *operand, cd_fixture *fix
 }
 
 /* With predictors and without, as far as the plugin accepts them. */
-static void check_one(plugin_table *table, const char *operand, G_GNUC_UNUSED const char *word,
-                      const cd_plugin *plugin) {
+static void check_one(cd_results *results, const char *operand, const cd_plugin *plugin,
+                      uint64_t seed, GPtrArray *faults) {
     cd_say("checking %s", operand); /* tells whose fault a crash is */
     bool checked = false;
     for (int with_predictors = 0; with_predictors <= plugin->takes_predictors; with_predictors++) {
-        g_autoptr(cd_fixture) fixture = first_accepted(operand, with_predictors, table->seed);
-        if (fixture) run_checks(table, operand, fixture);
+        g_autoptr(cd_fixture) fixture = first_accepted(operand, with_predictors, seed);
+        if (fixture) run_checks(results, operand, fixture, faults);
         checked |= fixture != NULL;
     }
-    if (!checked) keep_fault(table);
+    if (!checked) keep_fault(faults);
     cd_error_clear();
 }
 
-bool cd_plugin_check_all(const cd_call *call) {
-    return visit_plugins(call, "plugin\tpredictors\tcheck\tresult\treason", check_one);
+static void list_one(cd_results *results, const char *word, const cd_plugin *plugin) {
+    static const char *const supports[] = {"real", "count", "binary"};
+    g_autofree char *path = cd_plugins_locate(word);
+    cd_results_text(results, plugin->name);
+    cd_results_text(results, supports[plugin->support]);
+    cd_results_text(results, plugin->takes_predictors ? "yes" : "no");
+    cd_results_text(results, plugin->options);
+    cd_results_text(results, plugin->summary);
+    cd_results_text(results, path ? path : word);
+}
+
+bool cd_plugins(const cd_call *call, bool check) {
+    g_auto(GStrv) installed = cd_plugins_names();
+    const char *const *operands =
+        call->operand_count ? call->operands : (const char *const *)installed;
+    size_t count = call->operand_count ? call->operand_count : g_strv_length(installed);
+    if (!count) return cd_fail("no plugins are installed");
+    g_autoptr(cd_results) results =
+        cd_results_open(call->output, check ? "plugin\tpredictors\tcheck\tresult\treason"
+                                            : "plugin\tvalues\tpredictors\toptions\tsummary\tfile");
+    if (!results) return false;
+    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *word = g_strndup(operands[i], strcspn(operands[i], ":"));
+        const cd_plugin *plugin = cd_plugins_open(word);
+        if (!plugin)
+            keep_fault(faults);
+        else if (check)
+            check_one(results, operands[i], plugin, call->seed, faults);
+        else
+            list_one(results, word, plugin);
+    }
+    if (!cd_results_finish(results)) return false;
+    for (size_t i = 0; i + 1 < faults->len; i++) cd_message_error(faults->pdata[i]);
+    return !faults->len || cd_fail("%s", (char *)faults->pdata[faults->len - 1]);
 }
