@@ -226,9 +226,8 @@ Test(engine, decodes_a_shuffle_as_it_would_the_shuffled_records) {
 }
 
 static cd_model *fit(const example *problem, const cd_fit_settings *settings) {
-    g_autoptr(cd_spec) spec =
-        cd_spec_parse(problem->how.counts ? "poisson" : "gaussian", problem->header);
-    cr_assert(cd_data_describe(problem->data, spec));
+    cd_spec *spec = problem->data->specs->pdata[0];
+    cr_assert(cd_data_describe(problem->data));
     cd_model *model = cd_fit(problem->data, &spec, 1, settings);
     cr_assert(model, "%s", cd_error_message());
     return model;

@@ -4,53 +4,23 @@
 
 #include "base/error.h"
 
-/* The batch's columns in the order of one emission. */
-struct cd_batch_view {
-    size_t count;
-    size_t *sources;
-    const double **columns;
-    bool *has_missing;
-    cd_plugin_records records;
-};
-
-static bool open_view(struct cd_batch_view *view, const cd_batch *batch, const cd_data *data,
-                      const cd_plugin_setup *setup) {
-    view->count = setup->responses + setup->predictors;
-    view->sources = g_new(size_t, view->count);
-    view->columns = g_new(const double *, view->count);
-    view->has_missing = g_new(bool, view->count);
-    view->records = (cd_plugin_records){0, view->columns, view->has_missing,
-                                        setup->samples > 1 ? batch->samples : NULL};
-    for (size_t c = 0; c < view->count; c++) {
-        if ((view->sources[c] = cd_data_column(data, setup->columns[c].name)) == CD_NONE)
-            return false;
-        view->columns[c] = cd_batch_column(batch, view->sources[c]);
-    }
-    return true;
-}
-
 cd_batch *cd_batch_new(const cd_model *model, const cd_data *data) {
-    g_autoptr(cd_batch) batch = g_new0(cd_batch, 1);
+    cd_batch *batch = g_new0(cd_batch, 1);
     batch->model = model;
-    batch->columns = cd_data_columns(data);
+    batch->data = data;
     batch->values =
-        g_aligned_alloc(batch->columns + model->states, CD_PLUGIN_STRIDE * sizeof(double), 64);
-    batch->by_state = cd_batch_column(batch, batch->columns);
-    batch->has_missing = g_new0(bool, batch->columns);
-    batch->views = g_new0(struct cd_batch_view, model->emission_count);
-    for (size_t e = 0; e < model->emission_count; e++)
-        if (!open_view(&batch->views[e], batch, data, &model->emissions[e]->setup)) return NULL;
-    return g_steal_pointer(&batch);
+        g_aligned_alloc(data->columns + model->states, CD_PLUGIN_STRIDE * sizeof(double), 64);
+    batch->by_state = cd_batch_column(batch, data->columns);
+    batch->has_missing = g_new0(bool, data->columns);
+    batch->own_columns = g_new(const double *, data->columns);
+    batch->own_missing = g_new(bool, data->columns);
+    return batch;
 }
 
 void cd_batch_free(cd_batch *batch) {
     if (!batch) return;
-    for (size_t e = 0; e < batch->model->emission_count; e++) {
-        g_free(batch->views[e].sources);
-        g_free(batch->views[e].columns);
-        g_free(batch->views[e].has_missing);
-    }
-    g_free(batch->views);
+    g_free(batch->own_columns);
+    g_free(batch->own_missing);
     g_free(batch->has_missing);
     g_aligned_free(batch->values);
     g_free(batch);
@@ -58,23 +28,28 @@ void cd_batch_free(cd_batch *batch) {
 
 void cd_batch_load(cd_batch *batch, const cd_page *page, size_t first) {
     batch->count = MIN(CD_PLUGIN_BLOCK, page->count - first);
-    for (size_t c = 0; c < batch->columns; c++) {
+    for (size_t c = 0; c < batch->data->columns; c++) {
         cd_page_read(page, c, first, batch->count, cd_batch_column(batch, c));
         batch->has_missing[c] = page->columns[c].has_missing;
     }
 }
 
 const cd_plugin_records *cd_batch_records(cd_batch *batch, size_t emission) {
-    struct cd_batch_view *view = &batch->views[emission];
-    size_t count = view->records.count = batch->count;
-    for (size_t c = 0; c < view->count; c++)
-        view->has_missing[c] = batch->has_missing[view->sources[c]];
-    if (view->records.sample) {
+    const cd_plugin_setup *setup = &batch->model->emissions[emission]->setup;
+    size_t count = batch->count;
+    for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
+        size_t column = cd_data_column(batch->data, emission, c);
+        batch->own_columns[c] = cd_batch_column(batch, column);
+        batch->own_missing[c] = batch->has_missing[column];
+    }
+    batch->records = (cd_plugin_records){count, batch->own_columns, batch->own_missing,
+                                         setup->samples > 1 ? batch->samples : NULL};
+    if (batch->records.sample) {
         const double *samples = cd_batch_column(batch, CD_PAGE_SAMPLE);
 #pragma omp simd
         for (size_t i = 0; i < count; i++) batch->samples[i] = (uint32_t)(int32_t)samples[i];
     }
-    return &view->records;
+    return &batch->records;
 }
 
 static void find_densities(cd_batch *batch, size_t first, size_t end) {
@@ -112,10 +87,9 @@ void cd_batch_accumulate(cd_batch *batch, double *const *statistics) {
 bool cd_batch_each(const cd_model *model, const cd_data *data, cd_batch_visit *visit,
                    void *context) {
     g_autoptr(cd_batch) batch = cd_batch_new(model, data);
-    if (!batch) return false;
     g_autoptr(GByteArray) room = g_byte_array_new();
     const cd_page *page = NULL;
-    for (size_t first = 0, count = cd_data_count(data); first < count; first += CD_PLUGIN_BLOCK) {
+    for (size_t first = 0, count = data->count; first < count; first += CD_PLUGIN_BLOCK) {
         if (first % CD_PAGE_RECORDS == 0) page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
         if (!page) return false;
         cd_batch_load(batch, page, first % CD_PAGE_RECORDS);

@@ -6,13 +6,15 @@
 
 typedef struct {
     const cd_model *model;
-    size_t columns;    /* as in the pages */
     size_t count;      /* records */
     double *values;    /* [column][CD_PLUGIN_STRIDE] */
     bool *has_missing; /* [column] */
     double *by_state;  /* [state][CD_PLUGIN_STRIDE]: log-densities, or weights */
     /* private: */
-    struct cd_batch_view *views;
+    const cd_data *data;
+    cd_plugin_records records; /* of one emission at a time, which point at the rest */
+    const double **own_columns;
+    bool *own_missing;
     uint32_t samples[CD_PLUGIN_BLOCK];
 } cd_batch;
 
@@ -31,6 +33,7 @@ static inline double *cd_batch_state(const cd_batch *batch, size_t state) {
 /* Takes the page's records from `first` on, as many as fit. */
 void cd_batch_load(cd_batch *batch, const cd_page *page, size_t first);
 
+/* The columns of one emission, in its order; good until the next call. */
 const cd_plugin_records *cd_batch_records(cd_batch *batch, size_t emission);
 
 /* Sets by_state to the log-densities of all emissions together. */

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "base/store.h"
 #include "stats/moments.h"
 
 #define LARGEST_VALUE 1e100                 /* sums of squares must stay finite */
@@ -121,38 +120,35 @@ typedef struct {
     const char *plugin;        /* the one that asks */
 } input_column;
 
-struct cd_data {
-    cd_names *names; /* of the inputs */
-    cd_store *pages;
-    size_t count;
-    bool has_positions, seek_repeats;
-    /* While appending: */
-    const cd_header *header;
-    GArray *inputs;
-    double *staged; /* [column][CD_PAGE_RECORDS] */
-    size_t sample, chromosome;
-    double position;
-};
-
-static cd_data *data_new(size_t memory) {
+/* Takes over both lists. */
+static cd_data *data_new(GPtrArray *specs, GPtrArray *places, size_t memory) {
     cd_data *data = g_new(cd_data, 1);
-    *data = (cd_data){.names = cd_names_new(),
-                      .pages = cd_store_new(memory),
+    *data = (cd_data){.columns = CD_PAGE_FIRST_INPUT,
                       .has_positions = true,
+                      .specs = specs,
+                      .places = places,
+                      .pages = cd_store_new(memory),
                       .seek_repeats = true,
                       .inputs = g_array_new(false, true, sizeof(input_column)),
                       .sample = CD_NONE};
     return data;
 }
 
-static bool add_inputs(cd_data *data, const cd_spec *spec) {
-    for (size_t c = 0; c < spec->setup.responses + spec->setup.predictors; c++) {
+/* place_of[column of the blocks] is its column in the pages, or 0 while it has none. */
+static bool add_inputs(cd_data *data, cd_spec *spec, size_t *place_of) {
+    size_t count = spec->setup.responses + spec->setup.predictors, *places = g_new(size_t, count);
+    g_ptr_array_add(data->specs, cd_spec_ref(spec));
+    g_ptr_array_add(data->places, places);
+    for (size_t c = 0; c < count; c++) {
         size_t source = cd_header_require_number(data->header, spec->columns[c].name);
         if (source == CD_NONE) return false;
-        size_t index = cd_names_add(data->names, spec->columns[c].name);
-        g_array_set_size(data->inputs, (guint)cd_names_count(data->names));
-        input_column *column = &g_array_index(data->inputs, input_column, index);
-        column->source = source;
+        if (!place_of[source]) {
+            place_of[source] = data->columns++;
+            g_array_append_vals(data->inputs, &(input_column){.source = source}, 1);
+        }
+        places[c] = place_of[source];
+        input_column *column =
+            &g_array_index(data->inputs, input_column, places[c] - CD_PAGE_FIRST_INPUT);
         if (c < spec->setup.responses && spec->plugin->support > column->support)
             *column = (input_column){source, spec->plugin->support, spec->plugin->name};
     }
@@ -161,10 +157,13 @@ static bool add_inputs(cd_data *data, const cd_spec *spec) {
 
 cd_data *cd_data_new(const cd_header *header, cd_spec *const *specs, size_t spec_count,
                      size_t memory) {
-    g_autoptr(cd_data) data = data_new(memory);
+    g_autoptr(cd_data) data =
+        data_new(g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref),
+                 g_ptr_array_new_with_free_func(g_free), memory);
     data->header = header;
+    g_autofree size_t *place_of = g_new0(size_t, header->column_count);
     for (size_t i = 0; i < spec_count; i++)
-        if (!add_inputs(data, specs[i])) return NULL;
+        if (!add_inputs(data, specs[i], place_of)) return NULL;
     return g_steal_pointer(&data);
 }
 
@@ -178,31 +177,17 @@ cd_data *cd_data_for_model(const cd_header *header, const cd_model *model) {
 
 void cd_data_free(cd_data *data) {
     if (!data) return;
-    cd_names_free(data->names);
+    g_ptr_array_unref(data->specs);
+    g_ptr_array_unref(data->places);
     cd_store_free(data->pages);
     g_array_unref(data->inputs);
     g_free(data->staged);
     g_free(data);
 }
 
-size_t cd_data_count(const cd_data *data) { return data->count; }
-
-bool cd_data_has_positions(const cd_data *data) { return data->has_positions; }
-
-size_t cd_data_columns(const cd_data *data) {
-    return CD_PAGE_FIRST_INPUT + cd_names_count(data->names);
-}
-
-size_t cd_data_column(const cd_data *data, const char *name) {
-    size_t index = cd_names_find(data->names, name);
-    if (index != CD_NONE) return CD_PAGE_FIRST_INPUT + index;
-    cd_fail("the data have no column '%s'", name);
-    return CD_NONE;
-}
-
 /* Where the next record of a column goes. */
 static double *staging(cd_data *data, size_t column) {
-    if (!data->staged) data->staged = g_new(double, cd_data_columns(data) * CD_PAGE_RECORDS);
+    if (!data->staged) data->staged = g_new(double, data->columns *CD_PAGE_RECORDS);
     return data->staged + column * CD_PAGE_RECORDS + data->count % CD_PAGE_RECORDS;
 }
 
@@ -213,8 +198,7 @@ static cd_page *store_bytes(cd_data *data, const GByteArray *bytes) {
 }
 
 static bool store_page(cd_data *data, size_t count) {
-    g_autoptr(GByteArray) bytes =
-        pack_page(data->staged, cd_data_columns(data), count, data->seek_repeats);
+    g_autoptr(GByteArray) bytes = pack_page(data->staged, data->columns, count, data->seek_repeats);
     return store_bytes(data, bytes) != NULL;
 }
 
@@ -312,7 +296,7 @@ bool cd_data_lend(cd_data *data, cd_block *block) {
     stage_gaps_and_sample(data, block, gaps, block->count);
     memset(staging(data, CD_PAGE_CODE), 0, CD_PAGE_RECORDS * sizeof(double));
     g_autoptr(GByteArray) bytes = g_byte_array_new();
-    append_page(bytes, data->staged, cd_data_columns(data), CD_PAGE_FIRST_INPUT, CD_PAGE_RECORDS);
+    append_page(bytes, data->staged, data->columns, CD_PAGE_FIRST_INPUT, CD_PAGE_RECORDS);
     cd_page *page = store_bytes(data, bytes);
     if (!page) return false;
     g_assert(cd_store_peek(data->pages, data->count / CD_PAGE_RECORDS) == page);
@@ -335,12 +319,12 @@ bool cd_data_fill(cd_data *data, const cd_source *source) {
     g_autoptr(cd_block) block = cd_block_new();
     for (size_t i = 0; cd_source_block(source, i, block); i++)
         if (!cd_data_append(data, block)) return false;
-    return cd_data_finish(data);
+    return cd_data_finish(data) && cd_data_describe(data);
 }
 
 bool cd_data_finish(cd_data *data) {
     size_t count = data->count % CD_PAGE_RECORDS, padded = cd_round_up(count, CD_PLUGIN_BLOCK);
-    for (size_t c = 0; count && c < cd_data_columns(data); c++) {
+    for (size_t c = 0; count && c < data->columns; c++) {
         double *next = staging(data, c);
         for (size_t i = 0; i < padded - count; i++) next[i] = next[-1];
     }
@@ -368,10 +352,10 @@ bool cd_data_read(const cd_data *data, size_t column, double *values) {
 }
 
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory) {
-    g_autoptr(cd_data) subset = data_new(memory);
+    g_autoptr(cd_data) subset =
+        data_new(g_ptr_array_ref(data->specs), g_ptr_array_ref(data->places), memory);
     subset->has_positions = data->has_positions;
-    for (size_t c = 0; c < cd_names_count(data->names); c++)
-        cd_names_add(subset->names, cd_names_at(data->names, c));
+    subset->columns = data->columns;
     g_autoptr(GByteArray) room = g_byte_array_new();
     const cd_page *page = NULL;
     for (size_t s = 0, first = 0; first < data->count; s++, first += length) {
@@ -379,7 +363,7 @@ cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, si
         if (!keep[s]) continue;
         if (!page && !(page = cd_data_page(data, first / CD_PAGE_RECORDS, room))) return NULL;
         size_t count = MIN(length, data->count - first);
-        for (size_t c = 0; c < cd_data_columns(data); c++)
+        for (size_t c = 0; c < data->columns; c++)
             cd_page_read(page, c, first % CD_PAGE_RECORDS, count, staging(subset, c));
         if (s && !keep[s - 1]) *staging(subset, CD_PAGE_GAP) = NAN;
         if (!advance(subset, count)) return NULL;
@@ -387,7 +371,10 @@ cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, si
     return cd_data_finish(subset) ? g_steal_pointer(&subset) : NULL;
 }
 
-void cd_column_see(cd_plugin_column *column, const double *values, size_t count) {
+void cd_column_see(cd_plugin_column *column, const double *values, size_t count, bool afresh) {
+    if (afresh)
+        *column =
+            (cd_plugin_column){column->name, .variance = 1, .library_size = column->library_size};
     cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     if (extent.minimum > extent.maximum) return;
     column->minimum = column->observed > 0 ? fmin(column->minimum, extent.minimum) : extent.minimum;
@@ -399,24 +386,19 @@ void cd_column_see(cd_plugin_column *column, const double *values, size_t count)
     column->variance = all.squares / all.count;
 }
 
-bool cd_data_describe(const cd_data *data, cd_spec *spec) {
-    size_t columns = spec->setup.responses + spec->setup.predictors, count = cd_data_count(data);
-    g_autofree size_t *sources = g_new(size_t, columns);
-    for (size_t c = 0; c < columns; c++) {
-        cd_plugin_column *column = &spec->columns[c];
-        if ((sources[c] = cd_data_column(data, column->name)) == CD_NONE) return false;
-        *column =
-            (cd_plugin_column){column->name, .variance = 1, .library_size = column->library_size};
-    }
+bool cd_data_describe(const cd_data *data) {
     g_autoptr(GByteArray) room = g_byte_array_new();
-    for (size_t first = 0; first < count; first += CD_PAGE_RECORDS) {
+    for (size_t first = 0; first < data->count; first += CD_PAGE_RECORDS) {
         const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
         if (!page) return false;
-        size_t records = MIN(CD_PAGE_RECORDS, count - first);
-        for (size_t c = 0; c < columns; c++) {
-            double values[CD_PAGE_RECORDS];
-            cd_page_read(page, sources[c], 0, records, values);
-            cd_column_see(&spec->columns[c], values, records);
+        size_t records = MIN(CD_PAGE_RECORDS, data->count - first);
+        for (guint e = 0; e < data->specs->len; e++) {
+            cd_spec *spec = data->specs->pdata[e];
+            for (size_t c = 0; c < spec->setup.responses + spec->setup.predictors; c++) {
+                double values[CD_PAGE_RECORDS];
+                cd_page_read(page, cd_data_column(data, e, c), 0, records, values);
+                cd_column_see(&spec->columns[c], values, records, first == 0);
+            }
         }
     }
     return true;

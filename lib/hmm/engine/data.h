@@ -49,7 +49,28 @@ static inline size_t cd_round_up(size_t count, size_t unit) {
     return (count + unit - 1) / unit * unit;
 }
 
-typedef struct cd_data cd_data;
+/* A model that runs on the data has an emission for each of these specs, in their order. */
+typedef struct {
+    size_t count;       /* records */
+    size_t columns;     /* of the pages, with the CD_PAGE_FIRST_INPUT that are the engine's own */
+    bool has_positions; /* in order, so that gaps mean something */
+    GPtrArray *specs;   /* of cd_spec */
+    /* private: */
+    GPtrArray *places; /* for each spec, the page's column behind each of its own */
+    cd_store *pages;
+    bool seek_repeats;
+    /* While appending: */
+    const cd_header *header;
+    GArray *inputs;
+    double *staged; /* [column][CD_PAGE_RECORDS] */
+    size_t sample, chromosome;
+    double position;
+} cd_data;
+
+/* Where the pages hold a column of a spec. */
+static inline size_t cd_data_column(const cd_data *data, size_t spec, size_t column) {
+    return ((const size_t *)data->places->pdata[spec])[column];
+}
 
 /* Takes the specs' columns from blocks that follow `header`. Append, then finish, then use.
  * Appending refuses values that a plugin does not support, and names their place. */
@@ -61,7 +82,7 @@ bool cd_data_append(cd_data *data, cd_block *block);
  * for data from cd_data_for_model(), which stays in memory. */
 bool cd_data_lend(cd_data *data, cd_block *block);
 bool cd_data_finish(cd_data *data);
-/* Appends all that the source holds, with its edits, and finishes. */
+/* Appends all that the source holds, with its edits, then finishes and describes. */
 bool cd_data_fill(cd_data *data, const cd_source *source);
 void cd_data_free(cd_data *data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
@@ -69,13 +90,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
 /* A copy of some of the records: stretch s, of `length` records, is kept if keep[s]. The length
  * divides CD_PAGE_RECORDS, and a sequence starts wherever records were left out. */
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory);
-
-size_t cd_data_count(const cd_data *data);
-bool cd_data_has_positions(const cd_data *data); /* in order, so that gaps mean something */
-
-/* Columns of the pages, CD_PAGE_FIRST_INPUT of the engine's own included. */
-size_t cd_data_columns(const cd_data *data);
-size_t cd_data_column(const cd_data *data, const char *name); /* CD_NONE after cd_fail() */
 
 /* The last page is padded to a multiple of CD_PLUGIN_BLOCK with copies of its last record. A page
  * on disk is read into `room`. May run on many threads at once; NULL after cd_fail(). */
@@ -86,8 +100,10 @@ bool cd_data_read(const cd_data *data, size_t column, double *values); /* a whol
 /* Whether a plugin of this support takes values with this extent. */
 bool cd_support_allows(cd_plugin_support support, cd_extent extent);
 
-/* Fills in the figures of the spec's columns, which plugins need for training. */
-bool cd_data_describe(const cd_data *data, cd_spec *spec);
-void cd_column_see(cd_plugin_column *column, const double *values, size_t count); /* adds to them */
+/* Fills in the figures of the specs' columns, which plugins need for training. */
+bool cd_data_describe(const cd_data *data);
+
+/* Adds values to a column's figures, or starts them afresh with these. */
+void cd_column_see(cd_plugin_column *column, const double *values, size_t count, bool afresh);
 
 #endif

@@ -137,7 +137,7 @@ static double *put_matrices(cd_pass *pass, double *numbers) {
 }
 
 static void plan(schedule *self) {
-    size_t records = cd_data_count(self->pass.data), states = self->pass.model->states;
+    size_t records = self->pass.data->count, states = self->pass.model->states;
     size_t length = span_length(records, states);
     self->pass.halo = halo_length(self->pass.model, length);
     self->count = (records + length - 1) / length;
@@ -154,7 +154,6 @@ static void plan(schedule *self) {
 static bool run_span(const cd_pass *pass, cd_span *span, cd_workspace *workspace) {
     if (!workspace->batch) {
         workspace->batch = cd_batch_new(pass->model, pass->data);
-        if (!workspace->batch) return false;
         workspace->page_rooms = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
     }
     return CD_SIMD_PICK(cd_span_run)(pass, span, workspace);
@@ -243,7 +242,7 @@ static bool settle(schedule *self, bool *changed) {
 }
 
 static bool run_pass(cd_pass pass, cd_expectation *sums, double *log_likelihood) {
-    if (pass.model->distance > 0 && !cd_data_has_positions(pass.data))
+    if (pass.model->distance > 0 && !pass.data->has_positions)
         return cd_fail(
             "transitions that depend on distance need records with coordinates, in order");
     g_auto(schedule) self = {.pass = pass};

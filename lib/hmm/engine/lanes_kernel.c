@@ -119,7 +119,7 @@ void cd_lanes_backward(cd_lanes *lanes, cd_recursion *recursion) {
 
 static void lay_out(cd_lanes *lanes) {
     const cd_span *span = lanes->span;
-    size_t count = cd_data_count(lanes->pass->data), halo = span->given ? 0 : lanes->pass->halo;
+    size_t count = lanes->pass->data->count, halo = span->given ? 0 : lanes->pass->halo;
     lanes->from = span->first - MIN(span->first, halo);
     size_t records = cd_round_up(MIN(span->end + halo, count) - lanes->from, CD_PLUGIN_BLOCK);
     lanes->steps = records / CD_LANES;
@@ -159,7 +159,7 @@ bool CD_SIMD_NAME(cd_span_run)(const cd_pass *pass, cd_span *span, cd_workspace 
     G_GNUC_UNUSED g_autofree const cd_page **pages = lanes.pages =
         g_new(const cd_page *, lanes.page_count);
     G_GNUC_UNUSED g_autofree const char **ahead = lanes.ahead =
-        g_new(const char *, lanes.batch->columns *CD_PLUGIN_BLOCK / 8);
+        g_new(const char *, (pass->data->columns * CD_PLUGIN_BLOCK / 8));
     g_autofree size_t *first_row = g_new0(size_t, lanes.page_count + 1);
     if (!fetch_pages(&lanes, workspace->page_rooms, first_row)) return false;
     if (pass->viterbi) return cd_viterbi_run(&lanes);

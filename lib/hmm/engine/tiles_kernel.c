@@ -114,7 +114,8 @@ static void load_inputs(cd_lanes *lanes, size_t step, int direction) {
     tile_origins where = find_origins(lanes, step);
     bool samples = lanes->pass->model->emissions[0]->setup.samples > 1;
     lanes->ahead_count = 0;
-    for (size_t c = samples ? CD_PAGE_SAMPLE : CD_PAGE_FIRST_INPUT; c < lanes->batch->columns; c++)
+    size_t columns = lanes->pass->data->columns;
+    for (size_t c = samples ? CD_PAGE_SAMPLE : CD_PAGE_FIRST_INPUT; c < columns; c++)
         load_column(lanes, &where, c, direction);
     lanes->batch->count = CD_PLUGIN_BLOCK;
 }
@@ -211,7 +212,7 @@ bool cd_tiles_prepare(cd_lanes *lanes) {
 
 static void find_shuffled_rows(const cd_lanes *lanes, size_t step, const double **rows) {
     const cd_shuffle *shuffle = lanes->pass->shuffle;
-    size_t last = cd_data_count(lanes->pass->data) - 1;
+    size_t last = lanes->pass->data->count - 1;
     for (size_t lane = 0; lane < CD_LANES; lane++) {
         size_t record = lanes->from + lane * lanes->steps + step;
         for (size_t i = 0; i < CD_TILE_STEPS; i++)
@@ -248,7 +249,7 @@ static void put_links(cd_lanes *lanes, size_t first) {
         has_gaps |= lanes->pages[where.page[lane]]->columns[CD_PAGE_GAP].has_missing;
     if (has_gaps) load_column(lanes, &where, CD_PAGE_GAP, 1);
     const cd_vector *gaps = (const cd_vector *)cd_batch_column(lanes->batch, CD_PAGE_GAP);
-    double end = model->mixture ? 0 : (double)cd_data_count(lanes->pass->data);
+    double end = model->mixture ? 0 : (double)lanes->pass->data->count;
     double rate = model->distance > 0 ? -1 / model->distance : 0;
     cd_mask starts = {0};
     cd_vector shift = lanes->shift, record = lanes->record + (double)first;
@@ -301,7 +302,7 @@ static void put_outputs(const cd_lanes *lanes, size_t first) {
             top = cd_vector_max(posterior, top);
         }
     }
-    size_t count = cd_data_count(pass->data);
+    size_t count = pass->data->count;
     for (size_t lane = 0; lane < CD_LANES; lane++) {
         size_t start = lanes->from + lane * lanes->steps + first;
         size_t low = MAX(start, lanes->span->first),

@@ -115,7 +115,7 @@ bool cd_viterbi_run(cd_lanes *lanes) {
 
     size_t end = lanes->from + lanes->steps * CD_LANES;
     const cd_vector *last = cd_lanes_slot(lanes, lanes->forward, lanes->steps);
-    size_t state = span->given && span->end < cd_data_count(lanes->pass->data)
+    size_t state = span->given && span->end < lanes->pass->data->count
                        ? (size_t)span->message[CD_BACKWARD_IN][0]
                        : (size_t)likeliest(last, lanes->states)[CD_LANES - 1];
     state = follow(lanes, span->end, end, state, NULL);

@@ -16,11 +16,11 @@ cd_fit_settings cd_fit_defaults(size_t states) {
 
 /* The geometric mean of the gaps; 0 if they are all alike, since D then means nothing. */
 static bool find_typical_gap(const cd_data *data, double *typical) {
-    if (!cd_data_has_positions(data))
+    if (!data->has_positions)
         return cd_fail("estimating the distance needs records with coordinates, in order");
     g_autoptr(GByteArray) room = g_byte_array_new();
     double sum = 0, count = 0, least = INFINITY, most = 0, gaps[CD_PAGE_RECORDS];
-    for (size_t first = 0; first < cd_data_count(data); first += CD_PAGE_RECORDS) {
+    for (size_t first = 0; first < data->count; first += CD_PAGE_RECORDS) {
         const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
         if (!page) return false;
         cd_page_read(page, CD_PAGE_GAP, 0, page->count, gaps);
@@ -146,7 +146,7 @@ static void write_notes(const cd_em *em, const size_t *order, bool distance_is_f
 
 cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
                  const cd_fit_settings *settings) {
-    size_t records = cd_data_count(data);
+    size_t records = data->count;
     if (!records) return cd_fail_null("there are no records to fit");
     if (!settings->initial && records < settings->states)
         return cd_fail_null("%zu states need at least as many records, and there are %zu",

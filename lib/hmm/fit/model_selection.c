@@ -26,7 +26,7 @@ static void clear_candidate(gpointer pointer) { cd_model_free(((candidate_fit *)
 
 /* The PARTS held-out parts, then the rest. */
 static GPtrArray *split(const cd_data *data, size_t memory) {
-    size_t records = cd_data_count(data), length = CD_PAGE_RECORDS;
+    size_t records = data->count, length = CD_PAGE_RECORDS;
     if (records < FEWEST_RECORDS)
         return cd_fail_null("holding records out needs at least %d of them", FEWEST_RECORDS);
     while (length * FEWEST_RECORDS > records) length /= 2;

@@ -28,7 +28,7 @@ bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight) {
     if (!model) return false;
     problem->parts[problem->part_count] = data;
     problem->weights[problem->part_count++] = weight;
-    problem->records += cd_data_count(data);
+    problem->records += data->count;
     bool wanted = false;
     for (size_t e = 0; e < problem->spec_count; e++) {
         if (!problem->totals[e])

@@ -65,8 +65,8 @@ static bool weigh_page(const cd_problem *problem, size_t index, double *weights)
     for (size_t e = 0; page && e < problem->spec_count; e++) {
         const cd_plugin_setup *setup = &problem->specs[e]->setup;
         for (size_t c = 0; c < setup->responses; c++)
-            weigh_column(page, cd_data_column(problem->parts[0], setup->columns[c].name),
-                         &setup->columns[c], weights);
+            weigh_column(page, cd_data_column(problem->parts[0], e, c), &setup->columns[c],
+                         weights);
     }
     return page != NULL;
 }
@@ -147,7 +147,7 @@ static GPtrArray *pool_new(size_t count) {
 static size_t default_starts(const cd_problem *problem, const cd_fit_settings *settings) {
     size_t states = settings->states;
     if (states == 1 || settings->tolerance == 0) return 1;
-    size_t work = problem->records * states * (states + cd_data_columns(problem->parts[0]));
+    size_t work = problem->records * states * (states + problem->parts[0]->columns);
     if (work > 40000000) return work > 400000000 ? 6 : 12;
     return problem->has_predictors || work < 100000 ? 32 : 24;
 }

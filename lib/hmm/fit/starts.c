@@ -38,8 +38,8 @@ static void standardize(double *values, size_t count, const cd_plugin_column *co
 }
 
 cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *settings) {
-    size_t count = cd_data_count(problem->parts[0]);
-    size_t dimensions = cd_data_columns(problem->parts[0]) - CD_PAGE_FIRST_INPUT;
+    size_t count = problem->parts[0]->count;
+    size_t dimensions = problem->parts[0]->columns - CD_PAGE_FIRST_INPUT;
     g_autoptr(cd_starts) starts = g_new(cd_starts, 1);
     double *values = g_new0(double, count *dimensions);
     *starts = (cd_starts){
@@ -47,11 +47,9 @@ cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *setti
     for (size_t e = 0; e < problem->spec_count; e++) {
         const cd_plugin_setup *setup = &problem->specs[e]->setup;
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
-            size_t column = cd_data_column(problem->parts[0], setup->columns[c].name);
+            size_t column = cd_data_column(problem->parts[0], e, c);
             size_t dimension = column - CD_PAGE_FIRST_INPUT;
-            if (column == CD_NONE ||
-                !cd_data_read(problem->parts[0], column, values + dimension * count))
-                return NULL;
+            if (!cd_data_read(problem->parts[0], column, values + dimension * count)) return NULL;
             standardize(values + dimension * count, count, &setup->columns[c]);
             starts->is_response[dimension] |= c < setup->responses;
         }
@@ -140,7 +138,7 @@ static bool fit_labels(const cd_problem *problem, const uint16_t *labels, cd_mod
     for (size_t e = 0; e < model->emission_count; e++)
         if (model->emissions[e]->layout.iterative) rounds = ITERATIVE_ROUNDS;
     for (bool on_floor; rounds--;) {
-        count_chain(&self, cd_data_count(problem->parts[0]), model->states);
+        count_chain(&self, problem->parts[0]->count, model->states);
         if (!cd_batch_each(model, problem->parts[0], add_labelled, &self) ||
             !cd_problem_maximize(problem, sums, model, &on_floor))
             return false;

@@ -76,8 +76,7 @@ static bool has_next(decoder *self) {
 }
 
 static bool ends_before(const sequence_group *group, const cd_block *block) {
-    if (cd_data_count(group->data) < GROUP_RECORDS && group->blocks->len < GROUP_BLOCKS)
-        return false;
+    if (group->data->count < GROUP_RECORDS && group->blocks->len < GROUP_BLOCKS) return false;
     const cd_block *last = group->blocks->pdata[group->blocks->len - 1];
     return block->sample != last->sample || block->chromosome != last->chromosome;
 }
@@ -100,7 +99,7 @@ static bool read_group(void *context, void *slot, bool *ended) {
 static bool find_states(void *context, void *slot) {
     const decoder *self = context;
     sequence_group *group = slot;
-    size_t records = cd_data_count(group->data);
+    size_t records = group->data->count;
     bool viterbi = self->settings->method == CD_DECODE_VITERBI;
     group->states = g_new(uint16_t, records);
     if (self->settings->posteriors)
@@ -148,7 +147,7 @@ static bool write_group(void *context, void *slot) {
         cd_block *block = g_steal_pointer(&group->blocks->pdata[i]);
         done = done && write_block(self, block, group->states + first,
                                    group->posteriors ? group->posteriors + first : NULL,
-                                   cd_data_count(group->data));
+                                   group->data->count);
         first += block->count;
         g_async_queue_push(self->written, block);
     }

@@ -5,10 +5,8 @@ cd_model_table *cd_model_table_new(const cd_model *model, const cd_source *sourc
     *records = (cd_model_table){g_new(cd_spec *, model->emission_count), model->emission_count,
                                 cd_data_for_model(source->header, model)};
     if (!records->data || !cd_data_fill(records->data, source)) return NULL;
-    for (size_t e = 0; e < model->emission_count; e++) {
+    for (size_t e = 0; e < model->emission_count; e++)
         records->specs[e] = model->emissions[e]->spec;
-        if (!cd_data_describe(records->data, records->specs[e])) return NULL;
-    }
     return g_steal_pointer(&records);
 }
 

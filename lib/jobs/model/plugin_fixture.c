@@ -38,11 +38,8 @@ void cd_weighted_records_free(cd_weighted_records *weighted) {
 }
 
 void cd_weighted_records_describe(const cd_weighted_records *weighted, cd_spec *spec) {
-    for (size_t c = 0; c < weighted->columns; c++) {
-        cd_plugin_column *column = &spec->columns[c];
-        *column = (cd_plugin_column){.name = column->name, .library_size = column->library_size};
-        cd_column_see(column, weighted->column[c], weighted->count);
-    }
+    for (size_t c = 0; c < weighted->columns; c++)
+        cd_column_see(&spec->columns[c], weighted->column[c], weighted->count, true);
 }
 
 /* `column` and `has_missing` are room for the block to point at. */

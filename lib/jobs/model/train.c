@@ -296,8 +296,6 @@ static cd_model *fit_model(const cd_source *source, const spec_chooser *chosen,
     size_t count = chosen->specs->len;
     g_autoptr(cd_data) data = cd_data_new(chosen->header, specs, count, selection.memory);
     if (!data || !cd_data_fill(data, source)) return NULL;
-    for (size_t e = 0; e < count; e++)
-        if (!cd_data_describe(data, specs[e])) return NULL;
     return cd_select_model(data, specs, count, fit, &selection);
 }
 
