@@ -1,10 +1,47 @@
-/* EM from one start: Baum-Welch, accelerated by SQUAREM. It can be paused and resumed. */
+/* The E step and the M step, and EM from one start: Baum-Welch, accelerated by SQUAREM. */
 #ifndef CD_HMM_EM_H
 #define CD_HMM_EM_H
 
 #include "hmm/fit/fit.h"
-#include "hmm/fit/problem.h"
 
+#define CD_PROBLEM_PARTS 4
+
+/* Data and emissions to fit, with the sums that all fits of them share. The records are one part of
+ * weight 1, or the strata of a sample. */
+typedef struct {
+    cd_spec *const *specs;
+    size_t spec_count;
+    size_t part_count;
+    const cd_data *parts[CD_PROBLEM_PARTS];
+    double weights[CD_PROBLEM_PARTS];
+    bool has_predictors; /* in any spec */
+    size_t records;      /* unweighted */
+    double **totals;     /* [spec]: from the plugin's add_totals */
+} cd_problem;
+
+/* With NULL for `data` it has no parts yet. It borrows the specs and the parts. */
+cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count);
+bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight);
+void cd_problem_free(cd_problem *problem);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_problem, cd_problem_free)
+
+/* The E step. A likelihood of zero is a failure, unless `allow_zero` is set. */
+bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool allow_zero,
+                       cd_expectation *sums);
+
+/* Sets the model's parameters from expectations. A state with no weight keeps its own, and a
+ * probability of exactly 0 in the chain stays 0. */
+bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, cd_model *model,
+                         bool *on_floor);
+
+/* Replaces the initial probabilities, which may stem from a single record, by the states' shares of
+ * a long run of the chain. */
+void cd_chain_average(cd_model *model);
+
+/* Makes each row of a mixture's transition matrix equal its initial probabilities. */
+void cd_chain_tie(cd_model *model);
+
+/* A fit from one start, which can be paused and resumed. */
 typedef struct {
     const cd_problem *problem;
     cd_model *model;

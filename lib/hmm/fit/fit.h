@@ -1,5 +1,5 @@
-/* Fitting a model with a given number of states: starts, the search among them, and EM to
- * convergence. */
+/* Fitting a model: starts, the search among them, EM to convergence, and the choice of the number
+ * of states. */
 #ifndef CD_HMM_FIT_H
 #define CD_HMM_FIT_H
 
@@ -31,5 +31,15 @@ cd_fit_settings cd_fit_defaults(size_t states);
  * its notes hold "log_likelihood", "bic", "iterations", "converged", "occupancy" and more. */
 cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
                  const cd_fit_settings *settings);
+
+typedef struct {
+    size_t fewest, most; /* states */
+    bool held_out;       /* choose by held-out likelihood, in place of BIC */
+    size_t memory;       /* for the copies of the data that this needs */
+} cd_model_selection;
+
+/* Fits each number of states, and returns the best fit. Its note "fits" lists them all. */
+cd_model *cd_select_model(const cd_data *data, cd_spec *const *specs, size_t spec_count,
+                          const cd_fit_settings *settings, const cd_model_selection *selection);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef CD_HMM_INFORMATION_H
 #define CD_HMM_INFORMATION_H
 
-#include "hmm/fit/problem.h"
+#include "hmm/fit/em.h"
 
 /* The parameters whose errors are wanted. Their update must be, near the maximum, the step
  * A * gradient, where A = root root' is the covariance that they would have if the states were

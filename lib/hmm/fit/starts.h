@@ -2,8 +2,7 @@
 #ifndef CD_HMM_STARTS_H
 #define CD_HMM_STARTS_H
 
-#include "hmm/fit/fit.h"
-#include "hmm/fit/problem.h"
+#include "hmm/fit/em.h"
 
 typedef struct cd_starts cd_starts;
 

@@ -2,7 +2,7 @@
 #ifndef CD_JOBS_MODEL_TABLE_H
 #define CD_JOBS_MODEL_TABLE_H
 
-#include "hmm/fit/problem.h"
+#include "hmm/engine/engine.h"
 
 typedef struct {
     cd_spec **specs; /* the model's, which now describe the source's columns */

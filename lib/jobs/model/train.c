@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/message.h"
 #include "base/options.h"
-#include "hmm/fit/model_selection.h"
+#include "hmm/fit/fit.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/labels.h"
