@@ -160,15 +160,14 @@ static void drop_stuck(GPtrArray *pool, const double *squares) {
     }
 }
 
-/* Starts are made from the records of `from`, and will be fitted to `problem`. */
-static GPtrArray *make_pool(const cd_problem *from, const cd_problem *problem,
+/* The starts will be fitted to `problem`, whatever records they are made from. */
+static GPtrArray *make_pool(const cd_starts *starts, const cd_problem *problem,
                             const cd_fit_settings *settings) {
-    size_t count = settings->restarts ? settings->restarts : default_starts(from, settings);
-    g_autoptr(cd_starts) starts = cd_starts_new(from, settings);
+    size_t count =
+        settings->restarts ? settings->restarts : default_starts(starts->problem, settings);
     g_autoptr(GPtrArray) pool = pool_new(count);
     g_autofree double *squares = g_new(double, count);
     bool done = true;
-    if (!starts) return NULL;
 #pragma omp parallel for schedule(dynamic) if (count > 1) reduction(&& : done)
     for (size_t i = 0; i < count; i++) {
         cd_model *model = done ? cd_starts_make(starts, i, &squares[i]) : NULL;
@@ -209,11 +208,10 @@ static bool successive_halving(GPtrArray *pool, size_t wanted, const cd_fit_sett
 }
 
 /* Puts a split and merge of the best fit in front of it, for as long as one does better. */
-static bool split_merge(GPtrArray *pool, const cd_problem *from, const cd_fit_settings *settings) {
+static bool split_merge(GPtrArray *pool, const cd_starts *starts, const cd_fit_settings *settings) {
     if (settings->states < CD_SPLIT_MERGE_FEWEST_STATES || settings->mixture || pool->len < 2)
         return true;
-    g_autoptr(cd_starts) starts = cd_starts_new(from, settings);
-    for (size_t round = 0; starts && round < settings->states; round++) {
+    for (size_t round = 0; round < settings->states; round++) {
         const cd_em *best = fits_of(pool)[0];
         cd_model *models[CD_SPLIT_MERGE_STARTS] = {0};
         bool made = cd_starts_split_merge(starts, best->model, models);
@@ -226,7 +224,7 @@ static bool split_merge(GPtrArray *pool, const cd_problem *from, const cd_fit_se
         if (!cd_em_is_better(fits_of(proposals)[0], best)) break;
         g_ptr_array_insert(pool, 0, g_ptr_array_steal_index(proposals, 0));
     }
-    return starts != NULL;
+    return true;
 }
 
 /* Runs the first `count` to their end, and takes the best. A state that is collapsing onto a few
@@ -253,9 +251,9 @@ static GPtrArray *promote(GPtrArray *pool, size_t wanted, const cd_problem *to, 
     return promoted;
 }
 
-static cd_em *run_every_start(const cd_problem *from, const cd_problem *problem,
+static cd_em *run_every_start(const cd_starts *starts, const cd_problem *problem,
                               const cd_fit_settings *settings, GArray *outcomes) {
-    g_autoptr(GPtrArray) pool = make_pool(from, problem, settings);
+    g_autoptr(GPtrArray) pool = make_pool(starts, problem, settings);
     if (!pool || !run_fits(fits_of(pool), pool->len, SIZE_MAX, settings)) return NULL;
     cd_em **fits = fits_of(pool);
     size_t highest = 0;
@@ -264,28 +262,28 @@ static cd_em *run_every_start(const cd_problem *from, const cd_problem *problem,
         if (cd_em_is_better(fits[i], fits[highest])) highest = i;
     }
     rank(fits, pool->len);
-    if (settings->tolerance != 0 && !split_merge(pool, from, settings)) return NULL;
+    if (settings->tolerance != 0 && !split_merge(pool, starts, settings)) return NULL;
     cd_em *best = finish(pool, pool->len, settings);
     if (best && outcomes && outcomes->len)
         g_array_index(outcomes, double, highest) = best->sums->log_likelihood;
     return best;
 }
 
-static cd_em *search_on_all(const cd_problem *problem, const cd_fit_settings *settings) {
-    g_autoptr(GPtrArray) pool = make_pool(problem, problem, settings);
-    if (!pool || !successive_halving(pool, 2, settings) || !split_merge(pool, problem, settings))
+static cd_em *search_on_all(const cd_starts *starts, const cd_fit_settings *settings) {
+    g_autoptr(GPtrArray) pool = make_pool(starts, starts->problem, settings);
+    if (!pool || !successive_halving(pool, 2, settings) || !split_merge(pool, starts, settings))
         return NULL;
     return finish(pool, 2, settings);
 }
 
-static cd_em *search_on_subsamples(const cd_problem *problem, const subsample *small,
-                                   const cd_fit_settings *settings) {
+static cd_em *search_on_subsamples(const cd_starts *starts, const cd_problem *problem,
+                                   const subsample *small, const cd_fit_settings *settings) {
     cd_fit_settings unsaved = *settings;
     unsaved.checkpoint = NULL;
-    g_autoptr(GPtrArray) on_small = make_pool(small->plain, small->weighted, settings);
+    g_autoptr(GPtrArray) on_small = make_pool(starts, small->weighted, settings);
     size_t survivors = on_small ? MAX((on_small->len + 3) / 4, 2) : 0;
     if (!on_small || !successive_halving(on_small, survivors, &unsaved) ||
-        !split_merge(on_small, small->plain, &unsaved))
+        !split_merge(on_small, starts, &unsaved))
         return NULL;
 
     size_t records = SUBSAMPLE_GROWTH * small->plain->records;
@@ -321,8 +319,10 @@ cd_em *cd_search_starts(const cd_problem *problem, const cd_fit_settings *settin
     if (problem->records > 3 * records &&
         !(small = draw_subsample(problem, records, settings->seed)))
         return NULL;
+    g_autoptr(cd_starts) starts = cd_starts_new(small ? small->plain : problem, settings);
+    if (!starts) return NULL;
     if (settings->restarts || default_starts(problem, settings) == 1)
-        return run_every_start(small ? small->plain : problem, problem, settings, outcomes);
-    return small ? search_on_subsamples(problem, small, settings)
-                 : search_on_all(problem, settings);
+        return run_every_start(starts, problem, settings, outcomes);
+    return small ? search_on_subsamples(starts, problem, small, settings)
+                 : search_on_all(starts, settings);
 }

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/variates.h"
 #include "hmm/engine/batch.h"
-#include "stats/kmeans.h"
 #include "stats/moments.h"
 
 #define FARTHEST 16.0 /* standard deviations */
@@ -20,14 +19,6 @@
 #define ITERATIVE_ROUNDS 4
 #define POWER_STEPS 6
 #define SPLIT_ITERATIONS 20 /* of the k-means that parts one state */
-
-struct cd_starts {
-    const cd_problem *problem;
-    const cd_fit_settings *settings;
-    cd_points points;
-    double *values;
-    bool *is_response; /* [dimension] */
-};
 
 static void standardize(double *values, size_t count, const cd_plugin_column *column) {
     double scale = column->variance > 0 ? 1 / sqrt(column->variance) : 0;
@@ -41,9 +32,8 @@ cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *setti
     size_t count = problem->parts[0]->count;
     size_t dimensions = problem->parts[0]->columns - CD_PAGE_FIRST_INPUT;
     g_autoptr(cd_starts) starts = g_new(cd_starts, 1);
-    double *values = g_new0(double, count *dimensions);
-    *starts = (cd_starts){
-        problem, settings, {count, dimensions, values}, values, g_new0(bool, dimensions)};
+    double *values = g_new0(double, (count * dimensions));
+    *starts = (cd_starts){problem, settings, {count, dimensions, values}, g_new0(bool, dimensions)};
     for (size_t e = 0; e < problem->spec_count; e++) {
         const cd_plugin_setup *setup = &problem->specs[e]->setup;
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
@@ -59,7 +49,7 @@ cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *setti
 
 void cd_starts_free(cd_starts *starts) {
     if (!starts) return;
-    g_free(starts->values);
+    g_free((void *)starts->points.values);
     g_free(starts->is_response);
     g_free(starts);
 }
@@ -70,13 +60,13 @@ static double label_by_kmeans(const cd_starts *starts, size_t index, cd_random *
     cd_points points = starts->points;
     g_autofree double *weighted = NULL;
     if (index > 0 && starts->problem->has_predictors) {
-        points.values = weighted = g_new(double, points.count *points.dimensions);
+        points.values = weighted = g_new(double, (points.count * points.dimensions));
         double predictors = cd_random_uniform(random) / sqrt((double)points.dimensions);
         for (size_t d = 0; d < points.dimensions; d++) {
             double weight = sqrt(-log(cd_random_uniform(random)));
             if (!starts->is_response[d]) weight *= predictors;
             for (size_t i = d * points.count; i < (d + 1) * points.count; i++)
-                weighted[i] = weight * starts->values[i];
+                weighted[i] = weight * starts->points.values[i];
         }
     }
     double squares =

@@ -3,8 +3,15 @@
 #define CD_HMM_STARTS_H
 
 #include "hmm/fit/em.h"
+#include "stats/kmeans.h"
 
-typedef struct cd_starts cd_starts;
+typedef struct {
+    const cd_problem *problem;
+    const cd_fit_settings *settings;
+    /* private: */
+    cd_points points;
+    bool *is_response; /* [dimension] */
+} cd_starts;
 
 /* The problem has one part. That is held unpacked, so it should be a sample of anything large. */
 cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *settings);

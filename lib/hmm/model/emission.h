@@ -33,9 +33,8 @@ size_t cd_emission_row_length(const cd_emission *emission, const cd_plugin_param
 double *cd_emission_means(const cd_emission *emission);
 
 /* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
- * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since a caller may be
- * probing.
- */
+ * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since a caller may only be
+ * trying them. */
 bool cd_emission_refresh(cd_emission *emission, char *message);
 
 /* From and to the stored form. `header` may be NULL, as in cd_spec_new(). */

@@ -45,34 +45,25 @@ static bool refresh(cd_emission *emission) {
            cd_fail("plugin %s: %s", emission->spec->plugin->name, message);
 }
 
-static bool same_shape(const cd_emission *a, const cd_emission *b) {
-    if (a->parameter_count != b->parameter_count) return false;
-    for (size_t i = 0; i < a->parameter_count; i++) {
-        const cd_plugin_parameter *left = &a->layout.parameters[i];
-        const cd_plugin_parameter *right = &b->layout.parameters[i];
-        if (strcmp(left->name, right->name) != 0 ||
-            cd_emission_length(a, left) != cd_emission_length(b, right))
-            return false;
-    }
-    return true;
-}
-
+/* A plugin may give other shapes to one spec, once that has the figures of its columns. */
 static bool assign_emission(cd_emission *emission, const cd_emission *source) {
-    if (!same_shape(emission, source)) return cd_fail("the models have different emissions");
-    for (size_t i = 0; i < emission->parameter_count; i++) {
-        const cd_plugin_parameter *parameter = &emission->layout.parameters[i];
-        memmove(parameter->values, source->layout.parameters[i].values,
-                cd_emission_length(emission, parameter) * sizeof(double));
+    bool same = emission->parameter_count == source->parameter_count;
+    for (size_t i = 0; same && i < emission->parameter_count; i++) {
+        const cd_plugin_parameter *to = &emission->layout.parameters[i];
+        const cd_plugin_parameter *from = &source->layout.parameters[i];
+        size_t length = cd_emission_length(emission, to);
+        same = strcmp(to->name, from->name) == 0 && length == cd_emission_length(source, from);
+        if (same) memcpy(to->values, from->values, length * sizeof(double));
     }
-    return refresh(emission);
+    return same ? refresh(emission) : cd_fail("the models have different emissions");
 }
 
 bool cd_model_assign(cd_model *model, const cd_model *source) {
     size_t states = model->states;
     if (states != source->states || model->emission_count != source->emission_count)
         return cd_fail("the models have different numbers of states or emissions");
-    memmove(model->initial, source->initial, states * sizeof(double));
-    memmove(model->transition, source->transition, states * states * sizeof(double));
+    memcpy(model->initial, source->initial, states * sizeof(double));
+    memcpy(model->transition, source->transition, states * states * sizeof(double));
     model->distance = source->distance;
     model->mixture = source->mixture;
     for (size_t i = 0; i < model->emission_count; i++)

@@ -7,10 +7,9 @@
 
 typedef struct {
     const cd_plugin *plugin;
-    cd_plugin_setup setup; /* with no states */
-    cd_plugin_column
-        *columns;   /* what setup.columns points at; cd_data_describe fills the figures */
-    bool defaulted; /* the text named no responses */
+    cd_plugin_setup setup;     /* with no states */
+    cd_plugin_column *columns; /* the setup's; cd_data_describe() fills the figures */
+    bool defaulted;            /* the text named no responses */
 } cd_spec;
 
 /* From PLUGIN[:COLS[~COLS]][:KEY=VALUE]... The header gives the columns, samples and library sizes.
