@@ -209,23 +209,6 @@ static void add_spare_codes(state_code *codes, size_t count, size_t wanted) {
         if (!used[code % MISSING]) codes[count++] = code % MISSING;
 }
 
-static void renumber(comparison *job, const state_code *renumbered, const state_code *codes,
-                     size_t count) {
-    compared_labelling *to = &job->to, before = *to;
-    memset((void *)to->labels, 0, sizeof to->labels);
-    g_autoptr(GString) moves = g_string_new("");
-    for (size_t i = 0; i < count; i++) {
-        state_code code = codes[i];
-        to->labels[renumbered[code]] = before.labels[code];
-        to->unmatched[renumbered[code]] = code;
-        if (renumbered[code] != code)
-            g_string_append_printf(moves, "%s%d as %d", moves->len ? ", " : "", code,
-                                   renumbered[code]);
-    }
-    for (size_t i = 0; i < job->from.source->count; i++) to->codes[i] = renumbered[to->codes[i]];
-    if (moves->len) cd_say("matched the second labelling's states, taking %s", moves->str);
-}
-
 /* Renumbers the states of `to` so that the most records agree, and says so if any moves. */
 static void match_states(comparison *job) {
     g_autofree size_t *counts = count_pairs(job);
@@ -244,8 +227,19 @@ static void match_states(comparison *job) {
     cd_assignment_solve(gains, size, rows);
 
     state_code renumbered[CODES] = {[MISSING] = MISSING};
-    for (size_t j = 0; j < to_count; j++) renumbered[to[j]] = from[rows[j]];
-    renumber(job, renumbered, to, to_count);
+    const char *labels[CODES] = {0};
+    g_autoptr(GString) moves = g_string_new("");
+    for (size_t j = 0; j < to_count; j++) {
+        state_code code = renumbered[to[j]] = from[rows[j]];
+        labels[code] = job->to.labels[to[j]];
+        job->to.unmatched[code] = to[j];
+        if (code != to[j])
+            g_string_append_printf(moves, "%s%d as %d", moves->len ? ", " : "", to[j], code);
+    }
+    memcpy((void *)job->to.labels, (void *)labels, sizeof labels);
+    for (size_t i = 0; i < job->from.source->count; i++)
+        job->to.codes[i] = renumbered[job->to.codes[i]];
+    if (moves->len) cd_say("matched the second labelling's states, taking %s", moves->str);
 }
 
 /* State numbers mean the same only under one model. Tables with no model are taken as numbered. */

@@ -31,14 +31,14 @@ G_STATIC_ASSERT((int)RESULTS == (int)CD_TEST_ROLES);
 typedef struct {
     size_t first, count; /* records */
     uint16_t state;      /* from 1; 0 for none */
-    bool follows;        /* only its state parts it from the run before it */
 } tested_run;
 
 typedef struct {
     cd_source *source;
     const cd_model *model;
     const cd_model_table *records;
-    GArray *runs;             /* tested_run */
+    GArray *runs; /* tested_run */
+    bool *breaks; /* [record], and one more: a run must end before it, whatever the states */
     double *results[RESULTS]; /* [run] */
 } run_tests;
 
@@ -112,21 +112,13 @@ static void shuffle_records(const cd_source *source, cd_random *random, uint32_t
     }
 }
 
-/* Where every run must end, whatever the states: for each record, and one past the last. */
-static bool *find_breaks(const run_tests *self) {
-    bool *breaks = g_new0(bool, self->source->count + 1);
-    for (size_t r = 0; r < self->runs->len; r++)
-        breaks[run_at(self, r)->first] = !run_at(self, r)->follows;
-    breaks[self->source->count] = true;
-    return breaks;
-}
-
 /* Scores the runs of a shuffle. They end unpredictably, so this has no branch on that. */
 static void count_runs(const run_tests *self, const cd_shuffle *shuffle, const uint16_t *path,
-                       const bool *breaks, const cd_observed_scores *observed, uint64_t *reached) {
+                       const cd_observed_scores *observed, uint64_t *reached) {
     static const double kept[] = {1, 0};
     const double *ratios = shuffle->densities;
     const uint32_t *order = shuffle->order;
+    const bool *breaks = self->breaks;
     double scores[RUNS_AT_ONCE + 1], sum = 0;
     size_t states = self->model->states, records = self->source->count;
     for (size_t first = 0; first < records; first += RUNS_AT_ONCE) {
@@ -151,7 +143,6 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
         return cd_fail("the shuffle test takes at most %u records", UINT32_MAX);
     g_autofree cd_observed_scores *observed = cd_fdr_sort_scores(scores, count);
     g_autofree uint64_t *reached = g_new0(uint64_t, count + 1);
-    g_autofree bool *breaks = find_breaks(self);
     const cd_header *header = self->source->header;
     const cd_column *states = &header->columns[cd_header_role(header, CD_ROLE_STATE)];
     bool viterbi = g_strcmp0(states->attributes.method, "posterior") != 0, done = true;
@@ -167,7 +158,7 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
             cd_shuffle shuffle = {ratios, order};
             done = done && cd_engine_decode_shuffled(self->model, self->records->data, &shuffle,
                                                      viterbi, path);
-            if (done) count_runs(self, &shuffle, path, breaks, observed, own);
+            if (done) count_runs(self, &shuffle, path, observed, own);
             cd_progress("shuffle %zu of %zu", draw + 1, shuffles);
         }
 #pragma omp critical(add_reached)
@@ -239,7 +230,8 @@ static bool write_results(const run_tests *self, const cd_call *call) {
 
 static bool keep_run(const cd_run *run, void *context) {
     const run_tests *self = context;
-    tested_run kept = {run->first, run->count, (uint16_t)run->state, run->boundary == CD_RUN_STATE};
+    tested_run kept = {run->first, run->count, (uint16_t)run->state};
+    self->breaks[run->first] = run->boundary != CD_RUN_STATE;
     g_array_append_val(self->runs, kept);
     return run->state <= self->model->states ||
            cd_fail("the stream has state %zu, but its model has %zu states; run decode", run->state,
@@ -255,7 +247,9 @@ bool cd_lrt(const cd_call *call, const cd_lrt_settings *settings) {
     g_autoptr(cd_model) model = cd_model_file_open(NULL, source->header, settings->plugins);
     if (!model) return false;
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(tested_run));
-    run_tests self = {source, model, .runs = runs};
+    g_autofree bool *breaks = g_new0(bool, source->count + 1);
+    breaks[source->count] = true;
+    run_tests self = {source, model, .runs = runs, breaks};
     if (!cd_runs_each(source, (cd_run_scan){column, keep_run, .context = &self})) return false;
     g_autoptr(cd_model_table) records = cd_model_table_new(model, source);
     if (!(self.records = records)) return false;

@@ -20,6 +20,7 @@
 #include "stream/results.h"
 
 #define TITLES "record\tname\tresponse\tstate\tstate_probability\tpredicted"
+#define ACCURACY_TITLES "response\tstate\tmethod\tgenes\tr2\trmse\tsquared_correlation"
 #define CHUNK 256
 #define CHAIN_SQUARINGS 40
 /* Share of a predictor's variance added in each state, where a 0/1 column may be constant. */
@@ -206,42 +207,41 @@ static void put_name(cd_results *results, const cd_header *header, cd_block *blo
     cd_results_text(results, name);
 }
 
-/* The cells under TITLES, for row `row` of a block that starts at record `first`. */
-static void put_prediction(cd_results *results, const cd_header *header, cd_block *block,
-                           size_t first, size_t row, const char *response,
-                           const record_prediction *prediction, int method) {
-    cd_results_count(results, first + row + 1);
-    put_name(results, header, block, row);
-    cd_results_text(results, response);
-    cd_results_number(results, prediction->state);
-    cd_results_number(results, prediction->probability);
-    cd_results_number(results, prediction->value[method]);
-}
-
 typedef struct {
-    const cd_header *header;
-    const cd_outcomes *outcomes;
-    GPtrArray *gates; /* [outcome] */
+    cd_source *source;
+    const cd_model *model;
+    const cd_outcomes *outcomes; /* the model's; in cross-validation they are bound to the source */
     int method;
     cd_results *results;
-    size_t records, unpredicted;
-} applied_model;
+    size_t printed, unpredicted; /* records, and predictions */
+    GPtrArray *gates;            /* [outcome], when the model is applied as it is */
+    /* In cross-validation: */
+    const double *fold;             /* [record], from 1 */
+    record_prediction *predictions; /* [outcome][record] */
+} predict_job;
 
-static bool prepare(applied_model *self, const cd_model *model) {
-    for (size_t i = 0; i < self->outcomes->count; i++) {
-        const cd_outcome *outcome = &self->outcomes->at[i];
-        for (size_t term = 1; term < outcome->terms; term++)
-            if (cd_header_require_number(self->header, cd_outcome_term(outcome, term)) == CD_NONE)
-                return false;
-        gaussian_gate *gate = gate_new(model, outcome);
-        if (!gate) return false;
-        g_ptr_array_add(self->gates, gate);
-    }
-    return true;
+/* An outcome's predictions for the block start `stride` after those of the one before. */
+static void print_block(predict_job *self, cd_block *block, const record_prediction *predictions,
+                        size_t stride) {
+    cd_results *results = self->results;
+    for (size_t row = 0; row < block->count; row++, self->printed++)
+        for (size_t i = 0; i < self->outcomes->count; i++) {
+            const record_prediction *prediction = &predictions[i * stride + row];
+            self->unpredicted += isnan(prediction->state) != 0;
+            cd_results_count(results, self->printed + 1);
+            put_name(results, self->source->header, block, row);
+            cd_results_text(results, self->outcomes->at[i].name);
+            cd_results_number(results, prediction->state);
+            cd_results_number(results, prediction->probability);
+            cd_results_number(results, prediction->value[self->method]);
+            if (!self->fold) continue;
+            cd_results_number(results, prediction->value[CD_PREDICT_SINGLE]);
+            cd_results_number(results, self->fold[self->printed]);
+        }
 }
 
 static bool predict_block(cd_block *block, void *context) {
-    applied_model *self = context;
+    predict_job *self = context;
     size_t count = block->count, outcomes = self->outcomes->count;
     g_auto(cd_rows) rows = cd_rows_all(count);
     g_autofree record_prediction *predictions = g_new(record_prediction, (outcomes * count));
@@ -250,17 +250,10 @@ static bool predict_block(cd_block *block, void *context) {
         g_autofree const double **columns = g_new(const double *, outcome->terms);
         for (size_t term = 1; term < outcome->terms; term++)
             columns[term - 1] = cd_block_numbers(
-                block, cd_header_find(self->header, cd_outcome_term(outcome, term)));
+                block, cd_header_find(self->source->header, cd_outcome_term(outcome, term)));
         predict_rows(outcome, self->gates->pdata[i], columns, rows, predictions + i * count);
     }
-    for (size_t row = 0; row < count; row++)
-        for (size_t i = 0; i < outcomes; i++) {
-            const record_prediction *prediction = &predictions[i * count + row];
-            self->unpredicted += isnan(prediction->state) != 0;
-            put_prediction(self->results, self->header, block, self->records, row,
-                           self->outcomes->at[i].name, prediction, self->method);
-        }
-    self->records += count;
+    print_block(self, block, predictions, count);
     return true;
 }
 
@@ -273,10 +266,17 @@ static bool apply_model(const cd_call *call, const cd_predict_settings *settings
     g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_find(model) : NULL;
     if (!outcomes) return false;
     g_autoptr(GPtrArray) gates = g_ptr_array_new_with_free_func(g_free);
-    applied_model self = {source->header, outcomes, gates, .method = settings->method};
-    if (!prepare(&self, model)) return false;
+    for (size_t i = 0; i < outcomes->count; i++) {
+        const cd_outcome *outcome = &outcomes->at[i];
+        for (size_t term = 1; term < outcome->terms; term++)
+            if (cd_header_require_number(source->header, cd_outcome_term(outcome, term)) == CD_NONE)
+                return false;
+        g_ptr_array_add(gates, gate_new(model, outcome));
+        if (!gates->pdata[i]) return false;
+    }
     if (settings->method != CD_PREDICT_SHARES) warn_of_shares(model, outcomes);
-    g_autoptr(cd_results) results = self.results = cd_results_open(call->output, TITLES);
+    g_autoptr(cd_results) results = cd_results_open(call->output, TITLES);
+    predict_job self = {source, model, outcomes, settings->method, results, .gates = gates};
     if (!results || !cd_source_each(source, predict_block, &self)) return false;
     if (self.unpredicted)
         cd_say("%zu predictions are NA for a missing predictor", self.unpredicted);
@@ -286,14 +286,6 @@ static bool apply_model(const cd_call *call, const cd_predict_settings *settings
 /* Cross-validation. The folds depend on nothing but the seed and the number of records. A fold's
  * responses are erased before anything is computed, and the model is trained from fresh starts: the
  * given one lends only its form. Held-out records keep their places in the chain. */
-typedef struct {
-    cd_source *source;
-    const cd_model *form;
-    const cd_outcomes *outcomes; /* of the form, bound to the source */
-    uint64_t seed;
-    const double *fold;             /* [record], from 1 */
-    record_prediction *predictions; /* [outcome][record] */
-} cross_validation;
 
 static double *assign_folds(size_t records, size_t folds, uint64_t seed) {
     g_autofree uint32_t *order = g_new(uint32_t, records);
@@ -306,7 +298,7 @@ static double *assign_folds(size_t records, size_t folds, uint64_t seed) {
 }
 
 /* Exchanges the rows' responses in the source with `aside`, which is [outcome][row]. */
-static void swap_responses(const cross_validation *self, cd_rows rows, double *aside) {
+static void swap_responses(const predict_job *self, cd_rows rows, double *aside) {
     for (size_t i = 0; i < self->outcomes->count; i++) {
         size_t column = cd_header_find(self->source->header, self->outcomes->at[i].name);
         double *values = cd_source_edit_numbers(self->source, column);
@@ -318,27 +310,27 @@ static void swap_responses(const cross_validation *self, cd_rows rows, double *a
     }
 }
 
-static cd_model *train_without(const cross_validation *self, cd_rows held_out) {
+static cd_model *train_without(const predict_job *self, cd_rows held_out, uint64_t seed) {
     size_t count = self->outcomes->count * held_out.count;
     g_autofree double *aside = g_new(double, count);
     for (size_t i = 0; i < count; i++) aside[i] = NAN;
     swap_responses(self, held_out, aside);
-    g_autoptr(cd_model_table) records = cd_model_table_new(self->form, self->source);
+    g_autoptr(cd_model_table) records = cd_model_table_new(self->model, self->source);
     swap_responses(self, held_out, aside);
     if (!records) return NULL;
 
     /* A distance that was estimated counts among the parameters, and has seen every response. */
-    const cd_model *form = self->form;
+    const cd_model *form = self->model;
     double parameters = fmax(form->notes->free_parameters, 0);
     cd_fit_settings settings = cd_fit_defaults(form->states);
     settings.estimate_distance = parameters > (double)cd_model_free_parameters(form);
     settings.distance = settings.estimate_distance ? 0 : form->distance;
     settings.mixture = form->mixture;
-    settings.seed = self->seed;
+    settings.seed = seed;
     return cd_fit(records->data, records->specs, records->spec_count, &settings);
 }
 
-static void predict_single(const cross_validation *self, const cd_outcome *outcome, double fold,
+static void predict_single(const predict_job *self, const cd_outcome *outcome, double fold,
                            cd_rows held_out, record_prediction *predictions) {
     g_auto(cd_rows) training = cd_rows_where(outcome->usable, self->fold, fold, false);
     g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&outcome->formula, training);
@@ -348,10 +340,10 @@ static void predict_single(const cross_validation *self, const cd_outcome *outco
         predictions[held_out.index[i]].value[CD_PREDICT_SINGLE] = expected[i];
 }
 
-static bool run_fold(const cross_validation *self, double fold) {
+static bool run_fold(const predict_job *self, double fold, uint64_t seed) {
     g_auto(cd_rows) all = cd_rows_all(self->source->count);
     g_auto(cd_rows) held_out = cd_rows_where(all, self->fold, fold, true);
-    g_autoptr(cd_model) model = train_without(self, held_out);
+    g_autoptr(cd_model) model = train_without(self, held_out, seed);
     if (!model) return cd_fail_context("fold %.0f", fold);
     g_autoptr(cd_outcomes) fitted = cd_outcomes_find(model);
     for (size_t i = 0; i < fitted->count; i++) {
@@ -365,24 +357,10 @@ static bool run_fold(const cross_validation *self, double fold) {
     return true;
 }
 
-static bool print_predictions(const cross_validation *self, int method, const char *path) {
-    g_autoptr(cd_results) results = cd_results_open(path, TITLES "\tsingle\tfold");
-    if (!results) return false;
+static void print_predictions(predict_job *self) {
     g_autoptr(cd_block) block = cd_block_new();
-    const cd_source *source = self->source;
-    for (size_t index = 0, first = 0; cd_source_block(source, index, block); index++) {
-        for (size_t row = 0; row < block->count; row++)
-            for (size_t i = 0; i < self->outcomes->count; i++) {
-                const record_prediction *prediction =
-                    &self->predictions[i * source->count + first + row];
-                put_prediction(results, source->header, block, first, row,
-                               self->outcomes->at[i].name, prediction, method);
-                cd_results_number(results, prediction->value[CD_PREDICT_SINGLE]);
-                cd_results_number(results, self->fold[first + row]);
-            }
-        first += block->count;
-    }
-    return cd_results_finish(results);
+    for (size_t index = 0; cd_source_block(self->source, index, block); index++)
+        print_block(self, block, self->predictions + self->printed, self->source->count);
 }
 
 static void put_accuracy(cd_results *results, const double *observed, const double *predicted,
@@ -396,7 +374,8 @@ static void put_accuracy(cd_results *results, const double *observed, const doub
     cd_results_number(results, cd_deviance_explained(rescaled->deviance));
 }
 
-static void put_outcome(const cross_validation *self, size_t index, cd_results *results) {
+static void print_accuracy(const predict_job *self, size_t index) {
+    cd_results *results = self->results;
     const cd_outcome *outcome = &self->outcomes->at[index];
     size_t records = self->source->count;
     const record_prediction *predictions = self->predictions + index * records;
@@ -404,7 +383,7 @@ static void put_outcome(const cross_validation *self, size_t index, cd_results *
     g_autofree double *states = g_new(double, records);
     g_autofree double *predicted = g_new(double, records);
     for (size_t i = 0; i < records; i++) states[i] = predictions[i].state;
-    for (size_t state = 0; state <= self->form->states; state++) {
+    for (size_t state = 0; state <= self->model->states; state++) {
         g_auto(cd_rows) rows = cd_rows_where(outcome->usable, states, (double)state, state > 0);
         for (size_t method = 0; method < CD_PREDICT_METHODS; method++) {
             for (size_t i = 0; i < records; i++) predicted[i] = predictions[i].value[method];
@@ -417,14 +396,6 @@ static void put_outcome(const cross_validation *self, size_t index, cd_results *
             put_accuracy(results, outcome->formula.response, predicted, rows);
         }
     }
-}
-
-static bool print_accuracy(const cross_validation *self, const char *path) {
-    g_autoptr(cd_results) results =
-        cd_results_open(path, "response\tstate\tmethod\tgenes\tr2\trmse\tsquared_correlation");
-    if (!results) return false;
-    for (size_t i = 0; i < self->outcomes->count; i++) put_outcome(self, i, results);
-    return cd_results_finish(results);
 }
 
 /* One that is another's predictor would be erased in training, and then read to predict. */
@@ -455,13 +426,20 @@ static bool cross_validate(const cd_call *call, const cd_predict_settings *setti
     g_autofree double *fold = assign_folds(source->count, folds, call->seed);
     g_autofree record_prediction *predictions =
         g_new(record_prediction, (outcomes->count * source->count));
-    cross_validation self = {source, form, outcomes, call->seed, fold, predictions};
+    predict_job self = {source, form, outcomes, settings->method, .fold = fold, predictions};
     for (size_t i = 1; i <= folds; i++)
-        if (!run_fold(&self, (double)i)) return false;
+        if (!run_fold(&self, (double)i, call->seed)) return false;
     cd_progress_end();
-    return settings->table == CD_PREDICT_PREDICTIONS
-               ? print_predictions(&self, settings->method, call->output)
-               : print_accuracy(&self, call->output);
+
+    bool accuracy = settings->table != CD_PREDICT_PREDICTIONS;
+    g_autoptr(cd_results) results = self.results =
+        cd_results_open(call->output, accuracy ? ACCURACY_TITLES : TITLES "\tsingle\tfold");
+    if (!results) return false;
+    if (accuracy)
+        for (size_t i = 0; i < outcomes->count; i++) print_accuracy(&self, i);
+    else
+        print_predictions(&self);
+    return cd_results_finish(results);
 }
 
 bool cd_predict(const cd_call *call, const cd_predict_settings *settings) {
