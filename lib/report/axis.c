@@ -12,14 +12,12 @@ static double transformed(const cd_axis *axis, double value) {
 
 cd_axis cd_axis_empty(cd_axis_scale scale) { return (cd_axis){scale, INFINITY, -INFINITY}; }
 
-bool cd_axis_can_show(const cd_axis *axis, double value) {
-    return fabs(transformed(axis, value)) < LARGEST_SHOWN;
-}
-
-void cd_axis_cover(cd_axis *axis, double value) {
-    if (!cd_axis_can_show(axis, value)) return;
-    axis->low = fmin(axis->low, transformed(axis, value));
-    axis->high = fmax(axis->high, transformed(axis, value));
+bool cd_axis_cover(cd_axis *axis, double value) {
+    double place = transformed(axis, value);
+    if (!(fabs(place) < LARGEST_SHOWN)) return false;
+    axis->low = fmin(axis->low, place);
+    axis->high = fmax(axis->high, place);
+    return true;
 }
 
 void cd_axis_pad(cd_axis *axis) {

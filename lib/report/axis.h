@@ -28,8 +28,7 @@ typedef struct {
 } cd_ticks;
 
 cd_axis cd_axis_empty(cd_axis_scale scale);
-bool cd_axis_can_show(const cd_axis *axis, double value);
-void cd_axis_cover(cd_axis *axis, double value); /* ignores what it cannot show */
+bool cd_axis_cover(cd_axis *axis, double value); /* false if it cannot show the value */
 void cd_axis_pad(cd_axis *axis); /* a margin, but at 0; the range is then not empty */
 double cd_axis_share(const cd_axis *axis, double value); /* from 0 at low to 1 at high, clamped */
 cd_ticks cd_axis_ticks(const cd_axis *axis, double wanted);

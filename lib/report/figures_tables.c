@@ -12,11 +12,13 @@
 #define LARGEST_LOG_FOLD 5.0
 #define SIGNIFICANT 0.05
 
-/* A table, the page that it goes on, and the stream that names and colours its states. */
+/* Rows of a table, the page that they go on, and the stream that names and colours their states. */
 typedef struct {
     cd_html_page *page;
     const cd_report_stream *stream;
     const cd_report_table *table;
+    size_t count;
+    const size_t *rows; /* their numbers in the table; NULL for all */
 } table_view;
 
 typedef struct {
@@ -25,11 +27,11 @@ typedef struct {
 } series_style;
 
 static const char *text_at(const table_view *on, size_t row, const char *title) {
-    return cd_report_table_text(on->table, row, title);
+    return cd_report_table_text(on->table, on->rows ? on->rows[row] : row, title);
 }
 
 static double number_at(const table_view *on, size_t row, const char *title) {
-    return cd_report_table_number(on->table, row, title);
+    return cd_report_table_number(on->table, on->rows ? on->rows[row] : row, title);
 }
 
 /* A state's number, named and coloured as in the stream unless it has another label of its `own`.
@@ -59,23 +61,6 @@ static void add_figure(const table_view *on, cd_svg *svg, const char *title, con
     cd_html_figure(on->page, svg, title, whole);
 }
 
-/* Adds a pane for each value of a column, drawn from the rows that have it (an array of size_t). */
-static void add_panes(const table_view *on, const char *title,
-                      cd_svg *(*draw)(const table_view *on, const GArray *rows)) {
-    g_autoptr(cd_names) values = cd_names_new();
-    GArray *rows[MOST_PANES];
-    for (size_t i = 0; i < MOST_PANES; i++) rows[i] = g_array_new(false, false, sizeof(size_t));
-    for (size_t row = 0; row < on->table->rows; row++) {
-        size_t pane = cd_names_add(values, text_at(on, row, title));
-        if (pane < MOST_PANES) g_array_append_val(rows[pane], row);
-    }
-    for (size_t i = 0; i < MOST_PANES; i++) {
-        if (rows[i]->len) cd_html_pane(on->page, cd_names_at(values, i), draw(on, rows[i]));
-        g_array_unref(rows[i]);
-    }
-    cd_html_omit_panes(on->page, MAX(cd_names_count(values), MOST_PANES) - MOST_PANES);
-}
-
 /* The tables of describe. */
 
 /* A state and a group. The group that lacks a property is drawn paler. */
@@ -95,9 +80,6 @@ static cd_phrase comparison_of(const table_view *on, size_t row) {
     return cd_phrase_of("%s − %s", first.name.text, stratum_of(on, row, "other_").name.text);
 }
 
-#define BOX_CAPTION \
-    "Boxes show the median and quartiles. Whiskers end at the extremes, or 1.5 box lengths out."
-
 static void add_box(cd_plot *plot, const table_view *on, size_t row, cd_mark mark) {
     double lower = number_at(on, row, "lower_quartile");
     double upper = number_at(on, row, "upper_quartile"), reach = 1.5 * (upper - lower);
@@ -113,13 +95,13 @@ static void add_box(cd_plot *plot, const table_view *on, size_t row, cd_mark mar
     cd_plot_add_as(plot, mark, CD_MARK_BOX);
 }
 
-static void add_summary(const table_view *on) {
+static cd_svg *draw_summary(const table_view *on) {
     cd_plot *profiles =
         cd_plot_new((cd_plot_style){"from the TSS", "mean", .x_scale = CD_AXIS_POSITION});
-    bool crowded = on->stream->state_count > 4 ||
-                   (on->table->rows && strcmp(text_at(on, 0, "group"), "all") != 0);
+    bool crowded =
+        on->stream->state_count > 4 || (on->count && strcmp(text_at(on, 0, "group"), "all") != 0);
     cd_plot *boxes = cd_plot_new((cd_plot_style){.sideways = crowded});
-    for (size_t row = 0; row < on->table->rows; row++) {
+    for (size_t row = 0; row < on->count; row++) {
         series_style series = stratum_of(on, row, "");
         double offset = number_at(on, row, "offset");
         if (isnan(offset))
@@ -135,21 +117,19 @@ static void add_summary(const table_view *on) {
     }
     add_figure(on, cd_plot_draw(profiles), "Profiles around the TSS",
                "Each mark's mean in windows from upstream to downstream.");
-    add_figure(on, cd_plot_draw(boxes), "Distributions by state", BOX_CAPTION);
+    return cd_plot_draw(boxes);
 }
 
-static void add_differences(const table_view *on) {
+static cd_svg *draw_mean_differences(const table_view *on) {
     cd_heatmap *map = cd_heatmap_new();
-    for (size_t row = 0; row < on->table->rows; row++) {
+    for (size_t row = 0; row < on->count; row++) {
         double difference = number_at(on, row, "mean_difference"), q = number_at(on, row, "q");
         double strength = q > SIGNIFICANT ? 0 : CLAMP(0.2 - 0.08 * log10(q), 0, 1);
         cd_heatmap_set(map, comparison_of(on, row).text, text_at(on, row, "column"),
                        copysign(strength, difference), cd_phrase_compact(difference).text);
     }
     cd_heatmap_style style = {.low = "lower", .high = "higher", .diverging = true};
-    add_figure(on, cd_heatmap_draw(map, style), "Differences in means",
-               "Coloured where q is at most 0.05, and darkest from 1e-10. Columns that chose "
-               "the states differ by construction, and are no independent evidence.");
+    return cd_heatmap_draw(map, style);
 }
 
 static void set_both(cd_heatmap *map, const table_view *on, size_t row, double shade,
@@ -167,7 +147,7 @@ static void set_both(cd_heatmap *map, const table_view *on, size_t row, double s
 static cd_svg *draw_matrices(const table_view *on, const char *title, double largest) {
     g_autoptr(cd_names) names = cd_names_new();
     cd_heatmap *maps[MOST_MATRICES] = {0};
-    for (size_t row = 0; row < on->table->rows; row++) {
+    for (size_t row = 0; row < on->count; row++) {
         size_t index = cd_names_add(names, comparison_of(on, row).text);
         if (index >= MOST_MATRICES) continue;
         if (!maps[index]) maps[index] = cd_heatmap_new();
@@ -176,8 +156,8 @@ static cd_svg *draw_matrices(const table_view *on, const char *title, double lar
     }
     size_t count = cd_names_count(names), drawn = MIN(count, MOST_MATRICES);
     cd_html_omit_panes(on->page, count - drawn);
-    bool in_panes = count > 4 || on->table->rows > 200 * count;
-    GPtrArray *parts = g_ptr_array_new();
+    bool in_panes = count > 4 || on->count > 200 * count;
+    cd_svg *svg = NULL;
     cd_phrase low = cd_phrase_of("−%g", largest), high = cd_phrase_of("+%g", largest);
     for (size_t i = 0; i < drawn; i++) {
         cd_heatmap_style style = {cd_names_at(names, i),
@@ -189,39 +169,35 @@ static cd_svg *draw_matrices(const table_view *on, const char *title, double lar
         if (in_panes)
             cd_html_pane(on->page, style.title, cd_heatmap_draw(maps[i], style));
         else
-            g_ptr_array_add(parts, cd_heatmap_draw(maps[i], style));
+            svg = cd_svg_tile(svg, cd_heatmap_draw(maps[i], style));
     }
-    return cd_svg_tile(parts);
+    return svg;
 }
 
-static void add_correlations(const table_view *on) {
-    add_figure(on, draw_matrices(on, "correlation", 1), "Correlations by state",
-               "Pearson's correlation of each two columns.");
+static cd_svg *draw_correlations(const table_view *on) {
+    return draw_matrices(on, "correlation", 1);
 }
 
-static void add_correlation_differences(const table_view *on) {
-    add_figure(on, draw_matrices(on, "correlation_difference", 0.5), "Differences in correlation",
-               "The first state's correlations minus the second's. The table has their tests.");
+static cd_svg *draw_correlation_differences(const table_view *on) {
+    return draw_matrices(on, "correlation_difference", 0.5);
 }
 
-static void add_neighbors(const table_view *on) {
+static cd_svg *draw_neighbors(const table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.x_title = "distance", .y_title = "absolute difference"});
-    for (size_t row = 0; row < on->table->rows; row++)
+    for (size_t row = 0; row < on->count; row++)
         add_box(plot, on, row,
                 (cd_mark){.panel = text_at(on, row, "column"),
                           .category = CD_TEXT_OF(
                               "<%s", cd_phrase_bases(number_at(on, row, "distance_to")).text),
                           .color = CD_ACCENT});
-    add_figure(on, cd_plot_draw(plot), "Neighbours by distance",
-               "How much adjacent records differ, by how far apart they lie. " BOX_CAPTION);
+    return cd_plot_draw(plot);
 }
 
-static cd_svg *draw_histograms(const table_view *on, const GArray *rows) {
+static cd_svg *draw_histograms(const table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){"value", on->stream->unit, .x_scale = CD_AXIS_WHOLE});
-    for (size_t i = 0; i < rows->len; i++) {
-        size_t row = g_array_index(rows, size_t, i);
+    for (size_t row = 0; row < on->count; row++) {
         series_style stratum = stratum_of(on, row, "");
         double low = number_at(on, row, "from") - 0.5, high = number_at(on, row, "to") - 0.5;
         cd_plot_add(plot,
@@ -241,13 +217,6 @@ static cd_svg *draw_histograms(const table_view *on, const GArray *rows) {
     return cd_plot_draw(plot);
 }
 
-static void add_histogram(const table_view *on) {
-    add_panes(on, "column", draw_histograms);
-    add_figure(on, NULL, "Gaussian and Poisson fits",
-               "Observed counts of values, without the outer 0.5% on each side, and those that "
-               "each family expects. A Poisson curve is cut off at the top of its panel.");
-}
-
 /* The tables of regress and predict. Each response has a pane. */
 
 static series_style series_of(const table_view *on, size_t row) {
@@ -262,10 +231,9 @@ static series_style series_of(const table_view *on, size_t row) {
         cd_color_safe(NULL, (size_t)(8 + (other - 1) * (other - 2) / 2 + first + 1))};
 }
 
-static cd_svg *draw_explained(const table_view *on, const GArray *rows) {
+static cd_svg *draw_explained(const table_view *on) {
     cd_plot *plot = cd_plot_new((cd_plot_style){.y_title = "R²", .sideways = true});
-    for (size_t i = 0; i < rows->len; i++) {
-        size_t row = g_array_index(rows, size_t, i);
+    for (size_t row = 0; row < on->count; row++) {
         series_style series = series_of(on, row);
         double r2 = number_at(on, row, "r2_conditional");
         cd_plot_add(plot, (cd_mark){CD_MARK_BAR, .category = series.name.text, .y = r2,
@@ -276,22 +244,13 @@ static cd_svg *draw_explained(const table_view *on, const GArray *rows) {
     return cd_plot_draw(plot);
 }
 
-static void add_explained(const table_view *on) {
-    add_panes(on, "response", draw_explained);
-    add_figure(on, NULL, "Variance explained",
-               "R² of the genes assigned to each state. It is optimistic, since the response "
-               "helped to assign them; chromdom predict --folds measures prediction.");
-}
-
 /* Windows go along their mark's panel, and other terms down a list. */
-static cd_svg *draw_terms(const table_view *on, const GArray *rows, const char *title,
-                          const char *axis) {
+static cd_svg *draw_terms(const table_view *on, const char *title, const char *axis) {
     const cd_header *header = on->stream->header;
     cd_plot *windows =
         cd_plot_new((cd_plot_style){"from the TSS", axis, CD_AXIS_POSITION, .same_y = true});
     cd_plot *others = cd_plot_new((cd_plot_style){.y_title = axis, .sideways = true});
-    for (size_t i = 0; i < rows->len; i++) {
-        size_t row = g_array_index(rows, size_t, i);
+    for (size_t row = 0; row < on->count; row++) {
         const char *term = text_at(on, row, "term");
         if (strcmp(term, "(intercept)") == 0) continue;
         size_t column = cd_header_find(header, term);
@@ -319,52 +278,26 @@ static cd_svg *draw_terms(const table_view *on, const GArray *rows, const char *
                        offset || cd_report_table_has(on->table, "lower") ? CD_MARK_DOT
                                                                          : CD_MARK_BAR);
     }
-    GPtrArray *parts = g_ptr_array_new();
-    cd_svg *drawn[] = {cd_plot_draw(windows), cd_plot_draw(others)};
-    for (size_t i = 0; i < 2; i++)
-        if (drawn[i]) g_ptr_array_add(parts, drawn[i]);
-    return cd_svg_tile(parts);
+    return cd_svg_tile(cd_svg_tile(NULL, cd_plot_draw(windows)), cd_plot_draw(others));
 }
 
-#define INTERVAL_CAPTION                                                                          \
-    "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
-    "after Bonferroni's correction. The intercept is in the table."
-
-static cd_svg *draw_coefficients(const table_view *on, const GArray *rows) {
-    return draw_terms(on, rows, "estimate", "coefficient");
+static cd_svg *draw_coefficients(const table_view *on) {
+    return draw_terms(on, "estimate", "coefficient");
 }
 
-static void add_coefficients(const table_view *on) {
-    add_panes(on, "response", draw_coefficients);
-    add_figure(on, NULL, "Coefficients", INTERVAL_CAPTION);
+static cd_svg *draw_differences(const table_view *on) {
+    return draw_terms(on, "difference", "difference");
 }
 
-static cd_svg *draw_differences(const table_view *on, const GArray *rows) {
-    return draw_terms(on, rows, "difference", "difference");
+static cd_svg *draw_marginal(const table_view *on) {
+    return draw_terms(on, "signed_r2_conditional", "signed R²");
 }
 
-static void add_coefficient_differences(const table_view *on) {
-    add_panes(on, "response", draw_differences);
-    add_figure(on, NULL, "Differences in coefficients", INTERVAL_CAPTION);
-}
-
-static cd_svg *draw_marginal(const table_view *on, const GArray *rows) {
-    return draw_terms(on, rows, "signed_r2_conditional", "signed R²");
-}
-
-static void add_marginal(const table_view *on) {
-    add_panes(on, "response", draw_marginal);
-    add_figure(on, NULL, "Each predictor alone",
-               "R² of the response on one predictor, with the sign of its slope, among the "
-               "genes assigned to each state.");
-}
-
-static cd_svg *draw_accuracy(const table_view *on, const GArray *rows) {
+static cd_svg *draw_accuracy(const table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.y_title = "R² of held-out genes", .sideways = true});
     g_autoptr(cd_names) methods = cd_names_new();
-    for (size_t i = 0; i < rows->len; i++) {
-        size_t row = g_array_index(rows, size_t, i);
+    for (size_t row = 0; row < on->count; row++) {
         const char *method = text_at(on, row, "method");
         bool single = strcmp(method, "single") == 0;
         double r2 = number_at(on, row, "r2");
@@ -379,17 +312,11 @@ static cd_svg *draw_accuracy(const table_view *on, const GArray *rows) {
     return cd_plot_draw(plot);
 }
 
-static void add_accuracy(const table_view *on) {
-    add_panes(on, "response", draw_accuracy);
-    add_figure(on, NULL, "Cross-validation",
-               "How well each method predicts genes that it never saw, by their predicted state.");
-}
-
 /* The tables of cluster, permute, enrich and compare. */
 
-static void add_gap(const table_view *on) {
+static cd_svg *draw_gap(const table_view *on) {
     cd_plot *plot = cd_plot_new((cd_plot_style){"clusters", .x_scale = CD_AXIS_WHOLE});
-    for (size_t row = 0; row < on->table->rows; row++) {
+    for (size_t row = 0; row < on->count; row++) {
         double k = number_at(on, row, "k"), gap = number_at(on, row, "gap");
         double error = number_at(on, row, "se");
         const char *spread = "Log of the spread within clusters";
@@ -407,8 +334,7 @@ static void add_gap(const table_view *on) {
         if (!mark.faint) mark.color = CD_CONTRAST;
         cd_plot_add_as(plot, mark, CD_MARK_DOT);
     }
-    add_figure(on, cd_plot_draw(plot), "Number of clusters, by the gap statistic",
-               "Whiskers are one standard error. The filled point is the number chosen.");
+    return cd_plot_draw(plot);
 }
 
 /* Rows `first` up to `end` are the draws of one test. */
@@ -432,23 +358,23 @@ static void add_draws(cd_plot *plot, const table_view *on, size_t first, size_t 
                                 .x = number_at(on, first, "observed"), .color = CD_CONTRAST});
 }
 
-static void add_null(const table_view *on) {
+static cd_svg *draw_null(const table_view *on) {
     cd_plot *plot = cd_plot_new((cd_plot_style){"statistic", "draws", .y_scale = CD_AXIS_WHOLE});
-    for (size_t first = 0, end = 0; first < on->table->rows; first = end) {
+    for (size_t first = 0, end = 0; first < on->count; first = end) {
         const char *name = text_at(on, first, "name");
-        while (end < on->table->rows && strcmp(text_at(on, end, "name"), name) == 0) end++;
+        while (end < on->count && strcmp(text_at(on, end, "name"), name) == 0) end++;
         add_draws(plot, on, first, end);
     }
-    add_figure(on, cd_plot_draw(plot), "Observed against chance",
-               "Each statistic in random draws, and its observed value.");
+    return cd_plot_draw(plot);
 }
 
-static void add_terms(const table_view *on) {
+/* Its caption varies, so it adds the figure itself. */
+static cd_svg *draw_enriched(const table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.y_title = "−log10 q", .sideways = true, .wide = true});
     g_autoptr(cd_names) seen = cd_names_new();
     size_t most = on->stream->state_count > 6 ? 3 : 5;
-    for (size_t row = 0; row < on->table->rows; row++) {
+    for (size_t row = 0; row < on->count; row++) {
         double cluster = number_at(on, row, "cluster");
         if (!(cluster <= (double)most)) continue;
         series_style group = state_at(on, row, "group", "label");
@@ -470,6 +396,7 @@ static void add_terms(const table_view *on) {
             "Up to %zu significant terms for each, one from each cluster of near-duplicates. "
             "q allows for neighbouring genes that share a function.",
             most));
+    return NULL;
 }
 
 /* With several samples, enrich calls a group SAMPLE:GROUP. This is the length of "SAMPLE:". */
@@ -478,7 +405,7 @@ static size_t sample_length(const table_view *on, size_t row) {
     return colon ? (size_t)(colon - group) + 1 : 0;
 }
 
-static cd_svg *draw_folds(const table_view *on, size_t first, size_t end) {
+static cd_svg *draw_sample_folds(const table_view *on, size_t first, size_t end) {
     bool by_offset = cd_report_table_has(on->table, "offset");
     cd_heatmap *map = cd_heatmap_new();
     for (size_t row = first; row < end; row++) {
@@ -496,32 +423,20 @@ static cd_svg *draw_folds(const table_view *on, size_t first, size_t end) {
                            (cd_heatmap_style){.low = "1/32", .high = "32-fold", .diverging = true});
 }
 
-static void add_folds(const table_view *on) {
-    for (size_t first = 0, end = 0; first < on->table->rows; first = end) {
+static cd_svg *draw_folds(const table_view *on) {
+    for (size_t first = 0, end = 0; first < on->count; first = end) {
         const char *group = text_at(on, first, "group");
         size_t length = sample_length(on, first);
-        while (end < on->table->rows && strncmp(text_at(on, end, "group"), group, length) == 0)
-            end++;
+        while (end < on->count && strncmp(text_at(on, end, "group"), group, length) == 0) end++;
         cd_html_pane(on->page, length ? CD_TEXT_OF("%.*s", (int)length - 1, group) : "enrichment",
-                     draw_folds(on, first, end));
+                     draw_sample_folds(on, first, end));
     }
+    return NULL;
 }
 
-static void add_overlap(const table_view *on) {
-    add_folds(on);
-    add_figure(on, NULL, "Overlap with annotations",
-               "Fold enrichment: a state's share of an annotation, over its share of all bases.");
-}
-
-static void add_anchors(const table_view *on) {
-    add_folds(on);
-    add_figure(on, NULL, "Around the anchors",
-               "Fold enrichment of each state, from upstream of the anchors to downstream.");
-}
-
-static void add_changes(const table_view *on) {
+static cd_svg *draw_changes(const table_view *on) {
     cd_heatmap *map = cd_heatmap_new();
-    for (size_t row = 0; row < on->table->rows; row++) {
+    for (size_t row = 0; row < on->count; row++) {
         series_style from = state_at(on, row, "from", "from_label");
         series_style to = state_at(on, row, "to", "to_label");
         cd_heatmap_row(map, from.name.text, from.color);
@@ -529,10 +444,7 @@ static void add_changes(const table_view *on) {
         cd_heatmap_set(map, from.name.text, to.name.text, sqrt(number_at(on, row, "share")),
                        CD_NUMBER(number_at(on, row, "records")));
     }
-    add_figure(on, cd_heatmap_draw(map, (cd_heatmap_style){.low = "none", .high = "all"}),
-               "Changes of state",
-               "Records by their first state (rows) and their second (columns), shaded by the "
-               "square root of their share of the row.");
+    return cd_heatmap_draw(map, (cd_heatmap_style){.low = "none", .high = "all"});
 }
 
 typedef enum { OPEN, FOLDED, HIDDEN } rows_shown;
@@ -541,55 +453,87 @@ typedef struct {
     const char *titles; /* that tell it from all others */
     cd_html_section section;
     const char *name;
-    void (*draw)(const table_view *on); /* or NULL */
     rows_shown rows;
+
+    /* Returns the drawing, or adds panes itself. It may be NULL. */
+    cd_svg *(*draw)(const table_view *on);
+    const char *panes; /* a column whose values are each drawn in a pane; or NULL */
+    const char *title; /* of the figure, where that is not the name */
+    const char *caption;
 } table_kind;
+
+#define BOX_CAPTION \
+    "Boxes show the median and quartiles. Whiskers end at the extremes, or 1.5 box lengths out."
+#define INTERVAL_CAPTION                                                                          \
+    "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
+    "after Bonferroni's correction. The intercept is in the table."
 
 static const table_kind kinds[] = {
     /* describe */
-    {"state group column mark offset median", CD_SECTION_COLUMNS, "Summary by state", add_summary,
-     FOLDED},
-    {"other_state column mean_difference q", CD_SECTION_COLUMNS, "Differences in means",
-     add_differences, FOLDED},
-    {"state column other_column correlation", CD_SECTION_COLUMNS, "Correlations", add_correlations,
-     FOLDED},
+    {"state group column mark offset median", CD_SECTION_COLUMNS, "Summary by state", FOLDED,
+     draw_summary, .title = "Distributions by state", .caption = BOX_CAPTION},
+    {"other_state column mean_difference q", CD_SECTION_COLUMNS, "Differences in means", FOLDED,
+     draw_mean_differences,
+     .caption = "Coloured where q is at most 0.05, and darkest from 1e-10. Columns that chose "
+                "the states differ by construction, and are no independent evidence."},
+    {"state column other_column correlation", CD_SECTION_COLUMNS, "Correlations", FOLDED,
+     draw_correlations, .title = "Correlations by state",
+     .caption = "Pearson's correlation of each two columns."},
     {"other_column correlation_difference", CD_SECTION_COLUMNS, "Differences in correlation",
-     add_correlation_differences, FOLDED},
+     FOLDED, draw_correlation_differences,
+     .caption = "The first state's correlations minus the second's. The table has their tests."},
     {"column distance_from distance_to median", CD_SECTION_COLUMNS, "Neighbours by distance",
-     add_neighbors, FOLDED},
+     FOLDED, draw_neighbors,
+     .caption = "How much adjacent records differ, by how far apart they lie. " BOX_CAPTION},
     {"column from to observed gaussian poisson", CD_SECTION_FIT, "Observed and fitted counts",
-     add_histogram, HIDDEN},
-    {"gaussian_log_likelihood poisson_log_likelihood", CD_SECTION_FIT, "Gaussian or Poisson", NULL,
-     OPEN},
+     HIDDEN, draw_histograms, "column", "Gaussian and Poisson fits",
+     .caption = "Observed counts of values, without the outer 0.5% on each side, and those that "
+                "each family expects. A Poisson curve is cut off at the top of its panel."},
+    {"gaussian_log_likelihood poisson_log_likelihood", CD_SECTION_FIT, "Gaussian or Poisson",
+     .rows = OPEN},
     /* regress and predict */
-    {"response state genes r2_conditional", CD_SECTION_REGRESSION, "Fit by state", add_explained,
-     FOLDED},
-    {"response state term estimate lower upper", CD_SECTION_REGRESSION, "Coefficients",
-     add_coefficients, FOLDED},
+    {"response state genes r2_conditional", CD_SECTION_REGRESSION, "Fit by state", FOLDED,
+     draw_explained, "response", "Variance explained",
+     .caption = "R² of the genes assigned to each state. It is optimistic, since the response "
+                "helped to assign them; chromdom predict --folds measures prediction."},
+    {"response state term estimate lower upper", CD_SECTION_REGRESSION, "Coefficients", FOLDED,
+     draw_coefficients, "response", .caption = INTERVAL_CAPTION},
     {"response other term difference lower upper", CD_SECTION_REGRESSION,
-     "Differences in coefficients", add_coefficient_differences, FOLDED},
+     "Differences in coefficients", FOLDED, draw_differences, "response",
+     .caption = INTERVAL_CAPTION},
     {"response state term signed_r2_conditional", CD_SECTION_REGRESSION, "Each predictor alone",
-     add_marginal, FOLDED},
-    {"response state columns f df p", CD_SECTION_REGRESSION, "Tests of columns", NULL, OPEN},
-    {"response state method r2 rmse", CD_SECTION_REGRESSION, "Cross-validation", add_accuracy,
-     FOLDED},
-    {"response state_probability predicted", CD_SECTION_REGRESSION, "Predictions", NULL, OPEN},
+     FOLDED, draw_marginal, "response",
+     .caption = "R² of the response on one predictor, with the sign of its slope, among the "
+                "genes assigned to each state."},
+    {"response state columns f df p", CD_SECTION_REGRESSION, "Tests of columns", .rows = OPEN},
+    {"response state method r2 rmse", CD_SECTION_REGRESSION, "Cross-validation", FOLDED,
+     draw_accuracy, "response",
+     .caption = "How well each method predicts genes that it never saw, by their predicted state."},
+    {"response state_probability predicted", CD_SECTION_REGRESSION, "Predictions", .rows = OPEN},
     /* cluster, permute and enrich */
-    {"k log_w expected_log_w gap se", CD_SECTION_FIT, "Gap statistic", add_gap, FOLDED},
-    {"name observed draw value", CD_SECTION_TESTS, "Null distributions", add_null, HIDDEN},
-    {"name observed expected p", CD_SECTION_TESTS, "Observed and expected", NULL, OPEN},
-    {"group term fold q cluster", CD_SECTION_ENRICHMENT, "Terms", add_terms, OPEN},
-    {"group annotation overlap fold", CD_SECTION_ENRICHMENT, "Overlap with annotations",
-     add_overlap, FOLDED},
-    {"group offset anchors fold", CD_SECTION_ENRICHMENT, "Around the anchors", add_anchors, FOLDED},
+    {"k log_w expected_log_w gap se", CD_SECTION_FIT, "Gap statistic", FOLDED, draw_gap,
+     .title = "Number of clusters, by the gap statistic",
+     .caption = "Whiskers are one standard error. The filled point is the number chosen."},
+    {"name observed draw value", CD_SECTION_TESTS, "Null distributions", HIDDEN, draw_null,
+     .title = "Observed against chance",
+     .caption = "Each statistic in random draws, and its observed value."},
+    {"name observed expected p", CD_SECTION_TESTS, "Observed and expected", .rows = OPEN},
+    {"group term fold q cluster", CD_SECTION_ENRICHMENT, "Terms", OPEN, .draw = draw_enriched},
+    {"group annotation overlap fold", CD_SECTION_ENRICHMENT, "Overlap with annotations", FOLDED,
+     draw_folds,
+     .caption = "Fold enrichment: a state's share of an annotation, over its share of all bases."},
+    {"group offset anchors fold", CD_SECTION_ENRICHMENT, "Around the anchors", FOLDED, draw_folds,
+     .caption = "Fold enrichment of each state, from upstream of the anchors to downstream."},
     /* compare and segment */
-    {"from to records share", CD_SECTION_CHANGES, "Changes of state", add_changes, FOLDED},
-    {"agreement kappa changed_domains", CD_SECTION_CHANGES, "Agreement", NULL, OPEN},
-    {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", NULL, OPEN},
-    {"state runs domains median_size", CD_SECTION_DOMAINS, "Domains by state", NULL, OPEN},
-    {"sample state label size domains", CD_SECTION_DOMAINS, "Domains by size", NULL, FOLDED},
+    {"from to records share", CD_SECTION_CHANGES, "Changes of state", FOLDED, draw_changes,
+     .caption = "Records by their first state (rows) and their second (columns), shaded by the "
+                "square root of their share of the row."},
+    {"agreement kappa changed_domains", CD_SECTION_CHANGES, "Agreement", .rows = OPEN},
+    {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", .rows = OPEN},
+    {"state runs domains median_size", CD_SECTION_DOMAINS, "Domains by state", .rows = OPEN},
+    {"sample state label size domains", CD_SECTION_DOMAINS, "Domains by size", .rows = FOLDED},
     {"sample state column records mean variance", CD_SECTION_DOMAINS, "Columns in the domains",
-     NULL, OPEN},
+     .rows = OPEN},
 };
 
 static size_t kind_of(const cd_report_table *table) {
@@ -598,14 +542,33 @@ static size_t kind_of(const cd_report_table *table) {
     return index;
 }
 
+static void add_panes(const table_view *on, const table_kind *kind) {
+    g_autoptr(cd_names) values = cd_names_new();
+    GArray *rows[MOST_PANES];
+    for (size_t i = 0; i < MOST_PANES; i++) rows[i] = g_array_new(false, false, sizeof(size_t));
+    for (size_t row = 0; row < on->count; row++) {
+        size_t pane = cd_names_add(values, text_at(on, row, kind->panes));
+        if (pane < MOST_PANES) g_array_append_val(rows[pane], row);
+    }
+    for (size_t i = 0; i < MOST_PANES; i++) {
+        table_view pane = {on->page, on->stream, on->table, rows[i]->len, (void *)rows[i]->data};
+        if (pane.count) cd_html_pane(on->page, cd_names_at(values, i), kind->draw(&pane));
+        g_array_unref(rows[i]);
+    }
+    cd_html_omit_panes(on->page, MAX(cd_names_count(values), MOST_PANES) - MOST_PANES);
+}
+
 static void add_table(const table_view *on, table_kind found) {
     const cd_report_table *table = on->table;
     cd_html_enter_section(on->page, found.section);
     size_t before = cd_html_section_text(on->page)->len;
-    if (found.draw && table->rows == table->all_rows)
-        found.draw(on);
-    else if (found.draw)
+    if (found.draw && table->rows == table->all_rows) {
+        if (found.panes) add_panes(on, &found);
+        cd_svg *svg = found.panes ? NULL : found.draw(on);
+        if (found.caption) add_figure(on, svg, found.title ?: found.name, found.caption);
+    } else if (found.draw) {
         cd_html_notice(on->page, CD_TEXT_OF("%s is too long to draw.", table->name));
+    }
     if (found.draw && cd_html_section_text(on->page)->len == before) found.rows = OPEN;
     cd_report_table_mention_misread(table, on->page);
     if (found.rows != HIDDEN)
@@ -627,7 +590,7 @@ void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrA
         const cd_report_table *table = tables->pdata[i];
         size_t index = kind_of(table);
         table_kind plain = {.section = CD_SECTION_TABLES, .name = table->name};
-        add_table(&(table_view){page, stream, table},
+        add_table(&(table_view){page, stream, table, .count = table->rows},
                   index < G_N_ELEMENTS(kinds) ? kinds[index] : plain);
     }
 }

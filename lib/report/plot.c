@@ -11,7 +11,16 @@ typedef struct {
     const char *title;
     GArray *marks; /* cd_mark; with a category, x is its index */
     cd_names *categories;
+    GPtrArray *series; /* the named ones, in order of arrival */
     cd_axis x, y;
+    double widest_note;
+
+    /* While it is drawn: */
+    const cd_plot_style *style;
+    cd_svg *svg;
+    cd_box area;
+    size_t category_count, longest_name;
+    bool slanted; /* the names of the categories */
 } plot_panel;
 
 struct cd_plot {
@@ -20,6 +29,7 @@ struct cd_plot {
     plot_panel panels[MOST_PANELS];
     const char *series[MOST_SERIES];
     uint32_t colors[MOST_SERIES];
+    cd_axis x, y; /* where all panels have the same */
     size_t panel_count, series_count, mark_count;
     bool cut;
 };
@@ -28,6 +38,8 @@ cd_plot *cd_plot_new(cd_plot_style style) {
     cd_plot *plot = g_new0(cd_plot, 1);
     plot->style = style;
     plot->texts = g_string_chunk_new(4096);
+    plot->x = cd_axis_empty(style.x_scale);
+    plot->y = cd_axis_empty(style.y_scale);
     return plot;
 }
 
@@ -39,9 +51,12 @@ static plot_panel *find_panel(cd_plot *plot, const char *title) {
     for (size_t i = 0; i < plot->panel_count; i++)
         if (plot->panels[i].title == title) return &plot->panels[i];
     if (plot->panel_count == MOST_PANELS) return NULL;
-    plot->panels[plot->panel_count] =
-        (plot_panel){title, g_array_new(false, false, sizeof(cd_mark)), cd_names_new(),
-                     cd_axis_empty(plot->style.x_scale), cd_axis_empty(plot->style.y_scale)};
+    plot->panels[plot->panel_count] = (plot_panel){title,
+                                                   g_array_new(false, false, sizeof(cd_mark)),
+                                                   cd_names_new(),
+                                                   g_ptr_array_new(),
+                                                   cd_axis_empty(plot->style.x_scale),
+                                                   .y = cd_axis_empty(plot->style.y_scale)};
     return &plot->panels[plot->panel_count++];
 }
 
@@ -64,39 +79,28 @@ static bool add_category(plot_panel *panel, cd_mark *mark) {
     return index != CD_NONE;
 }
 
-/* The values that a mark needs on each axis, the first repeated when there are fewer than two. */
-typedef struct {
-    double x[2], y[2];
-    bool has_x, has_y;
-} mark_range;
-
-static mark_range range_of(const cd_mark *mark) {
-    mark_range range = {{mark->x, mark->x},
-                        {mark->y, mark->y},
-                        !mark->category && mark->kind != CD_MARK_Y_RULE,
-                        mark->kind != CD_MARK_X_RULE};
-    if (mark->kind == CD_MARK_BAR) {
-        range.x[0] = mark->low;
-        range.x[1] = mark->high;
-    } else if (mark->kind == CD_MARK_WHISKER || mark->kind == CD_MARK_BOX) {
-        range.y[0] = mark->low;
-        range.y[1] = mark->high;
-    }
-    return range;
+/* False if the axes cannot show the mark. */
+static bool cover_mark(cd_axis *x, cd_axis *y, const cd_mark *mark) {
+    bool bar = mark->kind == CD_MARK_BAR;
+    bool interval = mark->kind == CD_MARK_WHISKER || mark->kind == CD_MARK_BOX;
+    if (bar) cd_axis_cover(y, y->scale < CD_AXIS_LOG ? 0 : 0.6);
+    bool x_shown = mark->category || mark->kind == CD_MARK_Y_RULE ||
+                   (bar ? cd_axis_cover(x, mark->low) && cd_axis_cover(x, mark->high)
+                        : cd_axis_cover(x, mark->x));
+    bool y_shown = mark->kind == CD_MARK_X_RULE ||
+                   (interval ? cd_axis_cover(y, mark->low) && cd_axis_cover(y, mark->high)
+                             : cd_axis_cover(y, mark->y));
+    return x_shown && y_shown;
 }
 
-static bool can_show(const cd_plot *plot, const mark_range *range) {
-    cd_axis x = cd_axis_empty(plot->style.x_scale), y = cd_axis_empty(plot->style.y_scale);
-    for (size_t i = 0; i < 2; i++)
-        if ((range->has_x && !cd_axis_can_show(&x, range->x[i])) ||
-            (range->has_y && !cd_axis_can_show(&y, range->y[i])))
-            return false;
-    return true;
+static void widen(cd_axis *axis, const cd_axis *other) {
+    axis->low = fmin(axis->low, other->low);
+    axis->high = fmax(axis->high, other->high);
 }
 
 void cd_plot_add(cd_plot *plot, cd_mark mark) {
-    mark_range range = range_of(&mark);
-    if (!can_show(plot, &range)) return;
+    cd_axis x = cd_axis_empty(plot->style.x_scale), y = cd_axis_empty(plot->style.y_scale);
+    if (!cover_mark(&x, &y, &mark)) return;
     mark.series = keep(plot, mark.series);
     mark.category = keep(plot, mark.category);
     mark.tip = keep(plot, mark.tip);
@@ -107,11 +111,11 @@ void cd_plot_add(cd_plot *plot, cd_mark mark) {
         plot->cut = true;
         return;
     }
-    for (size_t i = 0; i < 2; i++) {
-        if (range.has_x) cd_axis_cover(&panel->x, range.x[i]);
-        if (range.has_y && !mark.clipped) cd_axis_cover(&panel->y, range.y[i]);
-    }
-    if (mark.kind == CD_MARK_BAR) cd_axis_cover(&panel->y, panel->y.scale < CD_AXIS_LOG ? 0 : 0.6);
+    widen(plot->style.same_x ? &plot->x : &panel->x, &x);
+    if (!mark.clipped) widen(plot->style.same_y ? &plot->y : &panel->y, &y);
+    if (mark.note) panel->widest_note = fmax(panel->widest_note, cd_svg_text_width(mark.note));
+    if (mark.series && !g_ptr_array_find(panel->series, mark.series, NULL))
+        g_ptr_array_add(panel->series, (void *)mark.series);
     g_array_append_val(panel->marks, mark);
     plot->mark_count++;
 }
@@ -121,91 +125,67 @@ void cd_plot_add_as(cd_plot *plot, cd_mark mark, cd_mark_kind kind) {
     cd_plot_add(plot, mark);
 }
 
-/* One panel while it is drawn. */
-typedef struct {
-    cd_svg *svg;
-    const plot_panel *panel;
-    const cd_plot_style *style;
-    cd_box area;
-    cd_axis x;
-    size_t categories, longest_name;
-    GPtrArray *series; /* the named ones, in order of arrival */
-    bool slanted;      /* the names of the categories */
-} panel_canvas;
-
-static const cd_font tick_font = {.anchor = CD_CENTER, .size = 11, .color = CD_MUTED};
-
-static const cd_mark *mark_at(const panel_canvas *on, size_t index) {
-    return &g_array_index(on->panel->marks, cd_mark, index);
+static const cd_mark *mark_at(const plot_panel *on, size_t index) {
+    return &g_array_index(on->marks, cd_mark, index);
 }
 
 /* From shares of the two axes. */
-static cd_point at_shares(const panel_canvas *on, double x, double y) {
+static cd_point at_shares(const plot_panel *on, double x, double y) {
     const cd_box *area = &on->area;
     if (on->style->sideways)
         return (cd_point){area->x + y * area->width, area->y + x * area->height};
     return (cd_point){area->x + x * area->width, area->y + (1 - y) * area->height};
 }
 
-static cd_point at(const panel_canvas *on, double x, double y) {
-    return at_shares(on, cd_axis_share(&on->x, x), cd_axis_share(&on->panel->y, y));
+static cd_point at(const plot_panel *on, double x, double y) {
+    return at_shares(on, cd_axis_share(&on->x, x), cd_axis_share(&on->y, y));
 }
 
 static cd_box box_between(cd_point a, cd_point b) {
     return (cd_box){fmin(a.x, b.x), fmin(a.y, b.y), fabs(a.x - b.x), fabs(a.y - b.y)};
 }
 
-static cd_phrase category_name(const panel_canvas *on, size_t index) {
-    return cd_phrase_cut(cd_names_at(on->panel->categories, index), on->longest_name);
-}
-
-static double widest_note(const panel_canvas *on) {
-    double widest = 0;
-    for (size_t i = 0; i < on->panel->marks->len; i++)
-        if (mark_at(on, i)->note) widest = fmax(widest, cd_svg_text_width(mark_at(on, i)->note));
-    return widest;
-}
-
-static void lay_out_sideways(panel_canvas *on, double top) {
-    double lane = widest_note(on) > 0 ? 16 : 9;
-    double row = on->series->len > 1 ? lane * on->series->len + 8 : on->categories > 6 ? 21 : 26;
-    double left = cd_svg_widest_name(on->panel->categories, on->longest_name) + 12,
-           right = fmax(widest_note(on), 14);
-    on->area = (cd_box){left, top, on->svg->width - left - right, row * (double)on->categories};
+static void lay_out_sideways(plot_panel *on, double top) {
+    double lane = on->widest_note > 0 ? 16 : 9;
+    double row = on->series->len > 1      ? lane * on->series->len + 8
+                 : on->category_count > 6 ? 21
+                                          : 26;
+    double left = cd_svg_widest_name(on->categories, on->longest_name) + 12,
+           right = fmax(on->widest_note, 14);
+    on->area = (cd_box){left, top, on->svg->width - left - right, row * (double)on->category_count};
     on->svg->height = top + on->area.height + 42;
 }
 
-static void lay_out_upright(panel_canvas *on, double top) {
+static void lay_out_upright(plot_panel *on, double top) {
     double left = 0, bottom = on->style->x_title ? 40 : 24;
-    cd_ticks ticks = cd_axis_ticks(&on->panel->y, 4);
+    cd_ticks ticks = cd_axis_ticks(&on->y, 4);
     for (size_t i = 0; i < ticks.count; i++)
         left = fmax(left, cd_svg_text_width(ticks.labels[i].text));
     left = fmax(left, 26) + (on->style->y_title ? 26 : 8);
     double width = on->svg->width - left - 12,
-           widest = cd_svg_widest_name(on->panel->categories, on->longest_name);
-    on->slanted = (widest * 0.92 + 4) * (double)on->categories > width;
+           widest = cd_svg_widest_name(on->categories, on->longest_name);
+    on->slanted = (widest * 0.92 + 4) * (double)on->category_count > width;
     on->area = (cd_box){left, top, width, on->svg->height - top - bottom};
     if (on->slanted) on->svg->height += fmax(widest * 0.92 * M_SQRT1_2 - 6, 0);
 }
 
 /* So that the eye keeps each category's series together. */
-static void draw_bands(const panel_canvas *on) {
-    double share = 1 / (double)on->categories;
-    for (size_t i = 0; i < on->categories; i += 2)
+static void draw_bands(const plot_panel *on) {
+    double share = 1 / (double)on->category_count;
+    for (size_t i = 0; i < on->category_count; i += 2)
         cd_svg_rect(on->svg,
                     box_between(at_shares(on, (double)i * share, 0),
                                 at_shares(on, (double)(i + 1) * share, 1)),
                     0xf5f6f8, NULL);
 }
 
-static void draw_y_axis(const panel_canvas *on) {
+static void draw_y_axis(const plot_panel *on) {
     bool sideways = on->style->sideways;
     const cd_box *area = &on->area;
-    cd_ticks ticks = cd_axis_ticks(&on->panel->y, sideways ? area->width / 80 : 4);
-    cd_font font = tick_font;
-    if (!sideways) font.anchor = CD_RIGHT;
+    cd_ticks ticks = cd_axis_ticks(&on->y, sideways ? area->width / 80 : 4);
+    cd_font font = {.anchor = sideways ? CD_CENTER : CD_RIGHT, .size = 11, .color = CD_MUTED};
     for (size_t i = 0; i < ticks.count; i++) {
-        double share = cd_axis_share(&on->panel->y, ticks.values[i]);
+        double share = cd_axis_share(&on->y, ticks.values[i]);
         cd_point from = at_shares(on, 0, share), to = at_shares(on, 1, share);
         cd_svg_line(on->svg, from, to, CD_FAINT, 1, false);
         cd_point label = sideways ? (cd_point){to.x, to.y + 12} : (cd_point){from.x - 6, from.y};
@@ -218,12 +198,12 @@ static void draw_y_axis(const panel_canvas *on) {
                 (cd_font){.anchor = CD_CENTER, .size = 11.5, .angle = sideways ? 0 : -90});
 }
 
-static void draw_categories(const panel_canvas *on) {
+static void draw_categories(const plot_panel *on) {
     size_t step =
-        on->style->sideways ? 1 : (size_t)ceil(15 * (double)on->categories / on->area.width);
-    for (size_t i = 0; i < on->categories; i += step) {
+        on->style->sideways ? 1 : (size_t)ceil(15 * (double)on->category_count / on->area.width);
+    for (size_t i = 0; i < on->category_count; i += step) {
         cd_point foot = at_shares(on, cd_axis_share(&on->x, (double)i), 0);
-        cd_phrase name = category_name(on, i);
+        cd_phrase name = cd_phrase_cut(cd_names_at(on->categories, i), on->longest_name);
         if (on->style->sideways)
             cd_svg_text(on->svg, foot.x - 7, foot.y, name.text, (cd_font){.anchor = CD_RIGHT});
         else if (on->slanted)
@@ -235,8 +215,8 @@ static void draw_categories(const panel_canvas *on) {
     }
 }
 
-static void draw_x_axis(const panel_canvas *on) {
-    if (on->categories) {
+static void draw_x_axis(const plot_panel *on) {
+    if (on->category_count) {
         cd_svg_line(on->svg, at_shares(on, 0, 0), at_shares(on, 1, 0), CD_RULE, 1, false);
         draw_categories(on);
     } else {
@@ -249,7 +229,7 @@ static void draw_x_axis(const panel_canvas *on) {
 }
 
 /* The range of x that a mark may fill: in a category, its series' part. */
-static void find_lane(const panel_canvas *on, const cd_mark *mark, double *from, double *to) {
+static void find_lane(const plot_panel *on, const cd_mark *mark, double *from, double *to) {
     guint lane = 0;
     bool shares = g_ptr_array_find(on->series, mark->series, &lane);
     double width = 0.72 / (shares ? on->series->len : 1);
@@ -258,13 +238,13 @@ static void find_lane(const panel_canvas *on, const cd_mark *mark, double *from,
 }
 
 /* Intervals of several series at one x would hide each other, so they stand 3 pixels apart. */
-static double dodge_of(const panel_canvas *on, const cd_mark *mark) {
+static double dodge_of(const plot_panel *on, const cd_mark *mark) {
     guint lane;
     if (!(mark->high > mark->low) || !g_ptr_array_find(on->series, mark->series, &lane)) return 0;
     return (lane - (on->series->len - 1) / 2.0) * 3 * (on->x.high - on->x.low) / on->area.width;
 }
 
-static void draw_bar(const panel_canvas *on, const cd_mark *mark, double from, double to) {
+static void draw_bar(const plot_panel *on, const cd_mark *mark, double from, double to) {
     cd_point end = at(on, to, mark->y);
     cd_box box = box_between(at(on, from, 0), end);
     if (!mark->category && box.width > 3) box.width -= 0.8;
@@ -274,7 +254,7 @@ static void draw_bar(const panel_canvas *on, const cd_mark *mark, double from, d
                     (cd_font){.size = 11, .color = CD_MUTED});
 }
 
-static void draw_box(const panel_canvas *on, const cd_mark *mark, double from, double to) {
+static void draw_box(const plot_panel *on, const cd_mark *mark, double from, double to) {
     double inset = (to - from) / 10;
     cd_box box = box_between(at(on, from + inset, mark->low), at(on, to - inset, mark->high));
     cd_svg_rect(on->svg, box, cd_svg_pale(mark->color), mark->tip);
@@ -283,11 +263,11 @@ static void draw_box(const panel_canvas *on, const cd_mark *mark, double from, d
                 false);
 }
 
-static void draw_mark(const panel_canvas *on, const cd_mark *mark) {
+static void draw_mark(const plot_panel *on, const cd_mark *mark) {
     double from, to;
     find_lane(on, mark, &from, &to);
     double x = mark->category ? (from + to) / 2 : mark->x + dodge_of(on, mark);
-    double x_share = cd_axis_share(&on->x, x), y_share = cd_axis_share(&on->panel->y, mark->y);
+    double x_share = cd_axis_share(&on->x, x), y_share = cd_axis_share(&on->y, mark->y);
     cd_point spot = at_shares(on, x_share, y_share);
     switch (mark->kind) {
     case CD_MARK_DOT:
@@ -310,10 +290,10 @@ static void draw_mark(const panel_canvas *on, const cd_mark *mark) {
     }
 }
 
-static void draw_line(const panel_canvas *on, const char *series) {
+static void draw_line(const plot_panel *on, const char *series) {
     g_autoptr(GString) path = g_string_new("");
     const cd_mark *last = NULL;
-    for (size_t i = 0; i < on->panel->marks->len; i++) {
+    for (size_t i = 0; i < on->marks->len; i++) {
         const cd_mark *mark = mark_at(on, i);
         if (mark->kind != CD_MARK_LINE || mark->series != series) continue;
         cd_point spot = at(on, mark->x, mark->y);
@@ -324,65 +304,40 @@ static void draw_line(const panel_canvas *on, const char *series) {
 }
 
 /* Bars lie under the lines, and all else over them. */
-static void draw_marks(const panel_canvas *on) {
-    for (size_t i = 0; i < on->panel->marks->len; i++)
+static void draw_marks(const plot_panel *on) {
+    for (size_t i = 0; i < on->marks->len; i++)
         if (mark_at(on, i)->kind == CD_MARK_BAR) draw_mark(on, mark_at(on, i));
     draw_line(on, NULL);
     for (size_t i = 0; i < on->series->len; i++) draw_line(on, on->series->pdata[i]);
-    for (size_t i = 0; i < on->panel->marks->len; i++)
+    for (size_t i = 0; i < on->marks->len; i++)
         if (mark_at(on, i)->kind != CD_MARK_BAR) draw_mark(on, mark_at(on, i));
 }
 
-static cd_svg *draw_panel(const plot_panel *panel, const cd_plot_style *style, double width,
-                          double height) {
-    g_autoptr(GPtrArray) series = g_ptr_array_new();
-    panel_canvas on = {.svg = cd_svg_new(width, height),
-                       .panel = panel,
-                       .style = style,
-                       .x = panel->x,
-                       .categories = cd_names_count(panel->categories),
-                       .longest_name = style->sideways ? (size_t)(width / 12) : 22,
-                       .series = series};
-    for (size_t i = 0; i < panel->marks->len; i++) {
-        const char *name = mark_at(&on, i)->series;
-        if (name && !g_ptr_array_find(series, name, NULL)) g_ptr_array_add(series, (void *)name);
-    }
-    if (on.categories) on.x = (cd_axis){CD_AXIS_LINEAR, -0.5, (double)on.categories - 0.5};
-    (style->sideways ? lay_out_sideways : lay_out_upright)(&on, panel->title ? 26 : 8);
-    if (panel->title) {
-        double left = style->sideways ? 4 : on.area.x;
-        cd_svg_text(on.svg, left, 9,
-                    cd_phrase_cut(panel->title, (size_t)((width - left) / 6.3)).text,
+static cd_svg *draw_panel(const cd_plot *plot, plot_panel *on, double width, double height) {
+    const cd_plot_style *style = on->style = &plot->style;
+    on->svg = cd_svg_new(width, height);
+    on->category_count = cd_names_count(on->categories);
+    on->longest_name = style->sideways ? (size_t)(width / 12) : 22;
+    if (style->same_x) on->x = plot->x;
+    if (style->same_y) on->y = plot->y;
+    cd_axis_pad(&on->x);
+    cd_axis_pad(&on->y);
+    if (on->category_count)
+        on->x = (cd_axis){CD_AXIS_LINEAR, -0.5, (double)on->category_count - 0.5};
+    (style->sideways ? lay_out_sideways : lay_out_upright)(on, on->title ? 26 : 8);
+    if (on->title) {
+        double left = style->sideways ? 4 : on->area.x;
+        cd_svg_text(on->svg, left, 9, cd_phrase_cut(on->title, (size_t)((width - left) / 6.3)).text,
                     (cd_font){.bold = true});
     }
-    if (style->sideways && series->len > 1) draw_bands(&on);
-    draw_y_axis(&on);
-    draw_x_axis(&on);
-    draw_marks(&on);
-    return on.svg;
-}
-
-static void widen(cd_axis *axis, const cd_axis *other) {
-    axis->low = fmin(axis->low, other->low);
-    axis->high = fmax(axis->high, other->high);
-}
-
-static void settle_ranges(cd_plot *plot) {
-    plot_panel *end = plot->panels + plot->panel_count;
-    for (plot_panel *panel = plot->panels; panel < end; panel++) {
-        for (const plot_panel *other = plot->panels; other < end; other++) {
-            if (plot->style.same_x) widen(&panel->x, &other->x);
-            if (plot->style.same_y) widen(&panel->y, &other->y);
-        }
-    }
-    for (plot_panel *panel = plot->panels; panel < end; panel++) {
-        cd_axis_pad(&panel->x);
-        cd_axis_pad(&panel->y);
-    }
+    if (style->sideways && on->series->len > 1) draw_bands(on);
+    draw_y_axis(on);
+    draw_x_axis(on);
+    draw_marks(on);
+    return on->svg;
 }
 
 static cd_svg *draw(cd_plot *plot) {
-    settle_ranges(plot);
     size_t count = plot->panel_count;
     double width = CD_SVG_HALF, height = 250;
     if (plot->style.wide) {
@@ -392,10 +347,9 @@ static cd_svg *draw(cd_plot *plot) {
         width = by_three ? 322 : 238;
         height = by_three ? 215 : 185;
     }
-    GPtrArray *parts = g_ptr_array_new();
+    cd_svg *svg = NULL;
     for (size_t i = 0; i < count; i++)
-        g_ptr_array_add(parts, draw_panel(&plot->panels[i], &plot->style, width, height));
-    cd_svg *svg = cd_svg_tile(parts);
+        svg = cd_svg_tile(svg, draw_panel(plot, &plot->panels[i], width, height));
     cd_svg_legend(svg, plot->series, plot->colors, plot->series_count);
     if (plot->cut) cd_svg_footnote(svg, "There is more than fits here; the table has the rest.");
     return svg;
@@ -406,6 +360,7 @@ cd_svg *cd_plot_draw(cd_plot *plot) {
     for (size_t i = 0; i < plot->panel_count; i++) {
         g_array_free(plot->panels[i].marks, true);
         cd_names_free(plot->panels[i].categories);
+        g_ptr_array_unref(plot->panels[i].series);
     }
     g_string_chunk_free(plot->texts);
     g_free(plot);

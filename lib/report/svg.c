@@ -7,7 +7,7 @@
 
 cd_svg *cd_svg_new(double width, double height) {
     cd_svg *svg = g_new(cd_svg, 1);
-    *svg = (cd_svg){width, height, g_string_new("")};
+    *svg = (cd_svg){width, height, .body = g_string_new("")};
     return svg;
 }
 
@@ -96,30 +96,18 @@ double cd_svg_widest_name(const cd_names *names, size_t most_characters) {
     return widest;
 }
 
-/* Sets `part` at a place, grows the drawing to hold it, and frees `part`. */
-static void place_part(cd_svg *svg, cd_svg *part, double x, double y) {
-    g_string_append_printf(svg->body, "<g transform='translate(%.0f %.0f)'>%s</g>\n", x, y,
+cd_svg *cd_svg_tile(cd_svg *whole, cd_svg *part) {
+    if (!part) return whole;
+    if (!whole) whole = cd_svg_new(0, 0);
+    cd_point at = whole->next_tile;
+    if (at.x > 0 && at.x + part->width > CD_SVG_FULL) at = (cd_point){0, whole->height + TILE_GAP};
+    g_string_append_printf(whole->body, "<g transform='translate(%.0f %.0f)'>%s</g>\n", at.x, at.y,
                            part->body->str);
-    svg->width = fmax(svg->width, x + part->width);
-    svg->height = fmax(svg->height, y + part->height);
+    whole->width = fmax(whole->width, at.x + part->width);
+    whole->height = fmax(whole->height, at.y + part->height);
+    whole->next_tile = (cd_point){at.x + part->width + TILE_GAP, at.y};
     cd_svg_free(part);
-}
-
-cd_svg *cd_svg_tile(GPtrArray *parts) {
-    cd_svg *svg = parts->len ? cd_svg_new(0, 0) : NULL;
-    double x = 0, y = 0;
-    for (size_t i = 0; i < parts->len; i++) {
-        cd_svg *part = parts->pdata[i];
-        if (x > 0 && x + part->width > CD_SVG_FULL) {
-            x = 0;
-            y = svg->height + TILE_GAP;
-        }
-        double next = x + part->width + TILE_GAP;
-        place_part(svg, part, x, y);
-        x = next;
-    }
-    g_ptr_array_free(parts, true);
-    return svg;
+    return whole;
 }
 
 void cd_svg_legend(cd_svg *svg, const char *const *names, const uint32_t *colors, size_t count) {

@@ -19,13 +19,14 @@
 #define CD_CONTRAST 0xd55e00
 
 typedef struct {
-    double width, height;
-    GString *body;
-} cd_svg;
-
-typedef struct {
     double x, y;
 } cd_point;
+
+typedef struct {
+    double width, height;
+    GString *body;
+    cd_point next_tile;
+} cd_svg;
 
 typedef struct {
     double x, y, width, height;
@@ -56,8 +57,9 @@ void cd_svg_text(cd_svg *svg, double x, double y, const char *text, cd_font font
 double cd_svg_text_width(const char *text); /* an estimate, at 12 pixels */
 double cd_svg_widest_name(const cd_names *names, size_t most_characters); /* each cut to that */
 
-/* Takes an array of drawings, and sets them in rows across the page. NULL for none. */
-cd_svg *cd_svg_tile(GPtrArray *parts);
+/* Adds `part` to `whole`, whose parts stand in rows across the page. It takes both, either of
+ * which may be NULL, and returns the whole. */
+cd_svg *cd_svg_tile(cd_svg *whole, cd_svg *part);
 
 /* Adds a key of coloured squares below all else. */
 void cd_svg_legend(cd_svg *svg, const char *const *names, const uint32_t *colors, size_t count);
