@@ -19,12 +19,11 @@ void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrA
 typedef struct {
     const GPtrArray *regions, *genes; /* texts; or NULL */
     const cd_genes *annotation;       /* to find and draw genes in a stream of bins; or NULL */
+    cd_locus_tracks tracks;
 } cd_loci_request;
 
 /* Call the first before the stream is read, so that the columns for the second are held. */
-void cd_figures_loci_keep(cd_report_stream *stream, const cd_locus_tracks *tracks,
-                          const cd_loci_request *request);
-bool cd_figures_loci(cd_html_page *page, const cd_report_stream *stream, cd_locus_tracks *tracks,
-                     const cd_loci_request *request);
+void cd_figures_loci_keep(cd_report_stream *stream, const cd_loci_request *request);
+bool cd_figures_loci(cd_html_page *page, const cd_report_stream *stream, cd_loci_request *request);
 
 #endif

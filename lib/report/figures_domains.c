@@ -17,10 +17,9 @@ static void add_sizes(cd_html_page *page, const cd_report_stream *stream) {
         double least = ldexp(1, (int)class), significant = state->by_size[true][class];
         double all = significant + state->by_size[false][class];
         if (all == 0) continue;
-        cd_phrase name = cd_report_state_name(stream, i / CD_SIZE_CLASSES + 1);
         cd_phrase tip = cd_phrase_of("%s runs of %s to %s %s", CD_NUMBER(all), CD_NUMBER(least),
                                      CD_NUMBER(2 * least - 1), stream->unit);
-        cd_mark bar = {CD_MARK_BAR,           name.text,
+        cd_mark bar = {CD_MARK_BAR,           state->name.text,
                        .tip = tip.text,       .y = all,
                        .low = least * unit,   .high = 2 * least * unit,
                        .color = state->color, .faint = stream->tested};
@@ -41,20 +40,19 @@ static void add_sizes(cd_html_page *page, const cd_report_stream *stream) {
 
 static void write_domain(cd_html_page *page, const cd_report_stream *stream,
                          const cd_listed_domain *domain) {
-    const cd_header *header = stream->header;
-    if (cd_names_count(header->samples) > 1)
-        cd_html_cell(page, cd_names_at(header->samples, domain->sample));
-    cd_html_cell_swatch(page, cd_report_state_name(stream, domain->state).text,
-                        stream->states[domain->state - 1].color);
-    cd_html_cell(page,
-                 cd_report_region(stream, domain->chromosome, domain->start, domain->end).text);
-    cd_html_cell_number(page, domain->size);
-    double length = domain->end - domain->start;
+    const cd_run *run = &domain->run;
+    const cd_report_state *state = &stream->states[run->state - 1];
+    if (cd_names_count(stream->header->samples) > 1)
+        cd_html_cell(page, cd_names_at(stream->header->samples, run->sample));
+    cd_html_cell_swatch(page, state->name.text, state->color);
+    cd_html_cell(page, cd_report_region(stream, run->chromosome, run->start, run->end).text);
+    cd_html_cell_number(page, (double)run->size);
+    double length = run->end - run->start;
     if (stream->has_coordinates) cd_html_cell_sorted(page, cd_phrase_bases(length).text, length);
     if (stream->tested) {
         cd_html_cell_number(page, domain->score);
-        cd_html_cell_number(page, domain->q);
-        cd_html_cell(page, domain->significant ? "yes" : "no");
+        cd_html_cell_number(page, cd_run_result(run, CD_ROLE_Q));
+        cd_html_cell(page, cd_run_is_significant(run) ? "yes" : "no");
     }
     if (stream->name_column != CD_NONE) cd_html_cell(page, domain->genes ?: "");
 }

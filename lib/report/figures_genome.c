@@ -20,14 +20,15 @@ typedef struct {
     double low, high;
 } chromosome_extent;
 
-/* Many chromosomes get a row each. A few are each folded into several rows. */
+/* Many chromosomes get a row each. A lone one may be wrapped into several rows. */
 typedef struct {
     const cd_report_stream *stream;
     chromosome_extent extents[MOST_CHROMOSOMES];
-    size_t count, left_out, folds;
+    size_t count, left_out;
+    size_t wraps;   /* rows of each chromosome */
     double span;    /* bases in a row */
     int height;     /* of a row */
-    float *weights; /* [extent][fold][slice][state] */
+    float *weights; /* [extent][wrap][slice][state] */
 } genome_layout;
 
 static int compare_lengths(const void *first, const void *second) {
@@ -74,20 +75,19 @@ static void lay_out(genome_layout *map) {
         longest = fmax(longest, one->high - one->low);
     }
     size_t records = map->stream->source->count / cd_names_count(map->stream->header->samples);
-    map->folds = map->count == 1 && map->stream->has_coordinates ? CLAMP(records / 5000, 1, 6) : 1;
-    map->span = longest / (double)map->folds;
-    map->height = map->count * map->folds > 12 ? 18 : 40;
+    map->wraps = map->count == 1 && map->stream->has_coordinates ? CLAMP(records / 5000, 1, 6) : 1;
+    map->span = longest / (double)map->wraps;
+    map->height = map->count * map->wraps > 12 ? 18 : 40;
 }
 
-static size_t slices_of(const genome_layout *map) { return map->folds * SLICES; }
+static size_t slices_of(const genome_layout *map) { return map->wraps * SLICES; }
 
-static void paint_block(const genome_layout *map, size_t row, cd_block *block,
-                        const cd_block_places *places) {
+static void add_weights(const genome_layout *map, size_t row, const cd_placed_block *places) {
     size_t states = map->stream->state_count, last = slices_of(map) - 1;
     float *weights = map->weights + row * slices_of(map) * states;
-    const double *found = cd_block_numbers(block, map->stream->state_column);
+    const double *found = cd_block_numbers(places->block, map->stream->state_column);
     double scale = SLICES / map->span, origin = map->extents[row].low;
-    for (size_t i = 0; i < block->count; i++) {
+    for (size_t i = 0; i < places->block->count; i++) {
         if (isnan(found[i])) continue;
         double from = (places->from[i] - origin) * scale, to = (places->to[i] - origin) * scale;
         for (size_t slice = (size_t)from; slice <= last && (double)slice < to; slice++)
@@ -104,23 +104,9 @@ static size_t row_of(const genome_layout *map, size_t chromosome) {
     return CD_NONE;
 }
 
-/* Moves `*index` past the sample's blocks. */
-static void paint_sample(const genome_layout *map, size_t sample, size_t *index) {
-    const cd_report_stream *stream = map->stream;
-    g_autoptr(cd_block) block = cd_block_new();
-    g_autofree cd_block_places *places = g_new(cd_block_places, 1);
-    for (; *index < stream->blocks->len && cd_report_block_at(stream, *index)->sample == sample;
-         ++*index) {
-        size_t row = row_of(map, cd_report_block_at(stream, *index)->chromosome);
-        if (row == CD_NONE) continue;
-        cd_report_fetch(stream, *index, block, places);
-        paint_block(map, row, block, places);
-    }
-}
-
-/* Under each row is a gap, which holds a ruler when the row is a fold. */
+/* Under each row is a gap, which holds a ruler when the chromosome is wrapped. */
 static int top_of(const genome_layout *map, size_t row) {
-    return (int)row * (map->height + (map->folds > 1 ? 30 : map->stream->tested ? 10 : 6));
+    return (int)row * (map->height + (map->wraps > 1 ? 30 : map->stream->tested ? 10 : 6));
 }
 
 /* One state's path, in slices across and half pixels down. Small relative moves keep it short. */
@@ -128,12 +114,6 @@ typedef struct {
     GString *text;
     int x, y;
 } state_path;
-
-static void stroke_down(state_path *one, int x, int y, int length) {
-    g_string_append_printf(one->text, "m%d% dv%d", x - one->x, y - one->y, length);
-    one->x = x;
-    one->y = y + length;
-}
 
 static void stack_slice(const genome_layout *map, const float *weights, int x, int top,
                         state_path *paths) {
@@ -144,7 +124,11 @@ static void stack_slice(const genome_layout *map, const float *weights, int x, i
     for (size_t state = 0; total > 0 && state < states; state++) {
         below += weights[state];
         int reached = (int)lround(below / total * 2 * map->height);
-        if (reached > drawn) stroke_down(&paths[state], x, 2 * top + drawn, reached - drawn);
+        if (reached == drawn) continue;
+        state_path *path = &paths[state];
+        g_string_append_printf(path->text, "m%d% dv%d", x - path->x, 2 * top + drawn - path->y,
+                               reached - drawn);
+        *path = (state_path){path->text, x, 2 * top + reached};
         drawn = reached;
     }
 }
@@ -168,20 +152,20 @@ static void draw_states(cd_svg *svg, const genome_layout *map) {
 }
 
 static void draw_rows(cd_svg *svg, const genome_layout *map) {
-    size_t rows = map->count * map->folds;
+    size_t rows = map->count * map->wraps;
     for (size_t row = 0; row < rows; row++) {
-        const chromosome_extent *one = &map->extents[row / map->folds];
-        double from = one->low + (double)(row % map->folds) * map->span, top = top_of(map, row);
+        const chromosome_extent *one = &map->extents[row / map->wraps];
+        double from = one->low + (double)(row % map->wraps) * map->span, top = top_of(map, row);
         cd_box box = {LEFT, top, SLICES * SLICE_WIDTH * fmin((one->high - from) / map->span, 1),
                       map->height};
         cd_svg_frame(svg, box, 0xcfd5dc);
-        if (row % map->folds == 0)
+        if (row % map->wraps == 0)
             cd_svg_text(svg, LEFT - 8, top + map->height / 2.0, cd_phrase_cut(one->name, 12).text,
                         (cd_font){.anchor = CD_RIGHT});
         cd_axis axis = {map->stream->has_coordinates ? CD_AXIS_POSITION : CD_AXIS_WHOLE, from,
                         from + map->span};
-        if (map->folds > 1 || row == rows - 1)
-            cd_axis_draw_ruler(&axis, svg, LEFT, top + map->height + (map->folds > 1 ? 0 : 10),
+        if (map->wraps > 1 || row == rows - 1)
+            cd_axis_draw_ruler(&axis, svg, LEFT, top + map->height + (map->wraps > 1 ? 0 : 10),
                                SLICES * SLICE_WIDTH);
     }
 }
@@ -192,30 +176,32 @@ static bool underlines(const cd_report_stream *stream) {
 
 static void underline(cd_svg *svg, const genome_layout *map, const cd_listed_domain *domain) {
     const cd_report_stream *stream = map->stream;
-    size_t row = row_of(map, domain->chromosome);
+    const cd_run *run = &domain->run;
+    size_t row = row_of(map, run->chromosome);
     if (row == CD_NONE) return;
-    double place = fmax(domain->start - map->extents[row].low, 0) / map->span;
-    double width = fmin((domain->end - domain->start) / map->span, floor(place) + 1 - place);
+    double place = fmax(run->start - map->extents[row].low, 0) / map->span;
+    double width = fmin((run->end - run->start) / map->span, floor(place) + 1 - place);
     cd_box box = {LEFT + (place - floor(place)) * SLICES * SLICE_WIDTH,
                   top_of(map, row + (size_t)place) + map->height + 2,
                   fmax(width * SLICES * SLICE_WIDTH, 2), 3};
     cd_svg_rect(svg, box, CD_INK,
-                CD_TEXT_OF("%s, %s %s: %s", cd_report_state_name(stream, domain->state).text,
-                           CD_NUMBER(domain->size), stream->unit,
+                CD_TEXT_OF("%s, %s %s: %s", stream->states[run->state - 1].name.text,
+                           CD_NUMBER(run->size), stream->unit,
                            cd_phrase_cut(domain->genes ?: "", 60).text));
 }
 
 static cd_svg *draw_sample(const genome_layout *map, size_t sample) {
     const cd_report_stream *stream = map->stream;
     cd_svg *svg =
-        cd_svg_new(CD_SVG_FULL, top_of(map, map->count * map->folds) + (map->folds > 1 ? 0 : 26));
+        cd_svg_new(CD_SVG_FULL, top_of(map, map->count * map->wraps) + (map->wraps > 1 ? 0 : 26));
     draw_states(svg, map);
     draw_rows(svg, map);
     for (size_t state = 0; underlines(stream) && state < stream->state_count; state++) {
         const GArray *domains = stream->states[state].domains;
         for (size_t i = 0; i < domains->len; i++) {
             const cd_listed_domain *domain = &g_array_index(domains, cd_listed_domain, i);
-            if (domain->significant && domain->sample == sample) underline(svg, map, domain);
+            if (cd_run_is_significant(&domain->run) && domain->run.sample == sample)
+                underline(svg, map, domain);
         }
     }
     cd_report_legend(stream, svg);
@@ -250,7 +236,11 @@ void cd_figures_genome(cd_html_page *page, const cd_report_stream *stream) {
         size_t sample = cd_report_block_at(stream, index)->sample;
         g_autofree float *weights = g_new0(float, map.count *slices_of(&map) * stream->state_count);
         map.weights = weights;
-        paint_sample(&map, sample, &index);
+        for (; index < stream->blocks->len && cd_report_block_at(stream, index)->sample == sample;
+             index++) {
+            size_t row = row_of(&map, cd_report_block_at(stream, index)->chromosome);
+            if (row != CD_NONE) add_weights(&map, row, cd_report_fetch(stream, index));
+        }
         cd_svg *svg = draw_sample(&map, sample);
         bytes += svg->body->len;
         const char *name = cd_names_at(stream->header->samples, sample);

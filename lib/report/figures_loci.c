@@ -11,36 +11,28 @@
 #define MOST_SAMPLES_ASKED 4 /* that get a pane of their own for what was asked */
 
 typedef struct {
+    cd_html_page *page;
     const cd_report_stream *stream;
-    const cd_genes *annotation;
-    GArray *loci;
-    cd_block *block;
-    cd_block_places *places;
-} locus_search;
+    const cd_loci_request *request;
+} loci_figure;
 
-static size_t block_of_record(const cd_report_stream *stream, size_t record) {
-    size_t index = 0;
-    while (index + 1 < stream->blocks->len &&
-           cd_report_block_at(stream, index + 1)->first <= record)
-        index++;
-    return index;
-}
-
-static double place_of_record(const locus_search *work, size_t record) {
-    size_t index = block_of_record(work->stream, record);
-    cd_report_fetch(work->stream, index, work->block, work->places);
-    return work->places->from[record - cd_report_block_at(work->stream, index)->first];
+static double place_of_record(const cd_report_stream *stream, size_t record) {
+    size_t index = stream->blocks->len - 1;
+    while (cd_report_block_at(stream, index)->first > record) index--;
+    return cd_report_fetch(stream, index)->from[record - cd_report_block_at(stream, index)->first];
 }
 
 /* The records from `first` to `last`, and as many neighbours as their sequence has. */
-static void frame_genes(const locus_search *work, size_t first, size_t last, cd_locus *locus) {
-    const cd_sequence *sequence = work->stream->source->sequences;
+static void frame_genes(const cd_report_stream *stream, size_t first, size_t last,
+                        cd_locus *locus) {
+    const cd_sequence *sequence = stream->source->sequences;
     while (sequence->first + sequence->count <= last) sequence++;
     size_t flank = MAX((last - first) / 6, first == last ? FLANK_GENES : FLANK_GENES / 2);
-    locus->from = place_of_record(work, first - MIN(flank, first - sequence->first));
-    locus->focus_from = place_of_record(work, first);
-    locus->focus_to = place_of_record(work, last) + 1;
-    locus->to = place_of_record(work, MIN(last + flank, sequence->first + sequence->count - 1)) + 1;
+    locus->from = place_of_record(stream, first - MIN(flank, first - sequence->first));
+    locus->focus_from = place_of_record(stream, first);
+    locus->focus_to = place_of_record(stream, last) + 1;
+    locus->to =
+        place_of_record(stream, MIN(last + flank, sequence->first + sequence->count - 1)) + 1;
 }
 
 static void frame_bases(const cd_report_stream *stream, double start, double end, cd_locus *locus) {
@@ -52,14 +44,19 @@ static void frame_bases(const cd_report_stream *stream, double start, double end
     locus->to = fmax(fmin(end + flank, length > 0 ? length : INFINITY), locus->from + 1);
 }
 
-static void add_asked(const locus_search *work, cd_locus locus, const char *name) {
-    const cd_names *samples = work->stream->header->samples;
+static void add_pane(const loci_figure *figure, const cd_locus *locus, const char *name) {
+    cd_html_pane(figure->page, name,
+                 cd_locus_draw(locus, figure->stream, &figure->request->tracks,
+                               figure->request->annotation));
+}
+
+static void add_asked(const loci_figure *figure, cd_locus locus, const char *name) {
+    const cd_names *samples = figure->stream->header->samples;
     size_t count = cd_names_count(samples), own = locus.sample;
     for (size_t i = 0; i < MIN(count, MOST_SAMPLES_ASKED); i++) {
         locus.sample = (own + i) % count;
-        locus.name = count > 1 ? cd_phrase_of("%s in %s", name, cd_names_at(samples, locus.sample))
-                               : cd_phrase_of("%s", name);
-        g_array_append_val(work->loci, locus);
+        const char *sample = cd_names_at(samples, locus.sample);
+        add_pane(figure, &locus, count > 1 ? CD_TEXT_OF("%s in %s", name, sample) : name);
     }
 }
 
@@ -99,22 +96,22 @@ static bool read_region(const cd_report_stream *stream, const char *text, cd_loc
            cd_fail("--region: the stream has no chromosome %s", name);
 }
 
-static bool add_region(const locus_search *work, const char *text) {
-    const cd_report_stream *stream = work->stream;
+static bool add_region(const loci_figure *figure, const char *text) {
+    const cd_report_stream *stream = figure->stream;
     cd_locus locus = {.sample = CD_NONE};
     if (!read_region(stream, text, &locus)) return false;
     double high = 0;
     for (size_t i = 0; i < stream->blocks->len; i++) {
         const cd_report_block *block = cd_report_block_at(stream, i);
-        if (block->chromosome != locus.chromosome || block->high <= locus.from ||
-            block->low >= locus.to)
+        if (block->chromosome != locus.chromosome ||
+            !cd_locus_overlaps(&locus, block->low, block->high))
             continue;
         if (locus.sample == CD_NONE) locus.sample = block->sample;
         high = fmax(high, block->high);
     }
     if (locus.sample == CD_NONE) return cd_fail("--region: the stream has no records in %s", text);
     if (isinf(locus.to)) locus.to = high;
-    add_asked(work, locus, text);
+    add_asked(figure, locus, text);
     return true;
 }
 
@@ -123,89 +120,88 @@ static bool may_name_genes(const cd_column *column) {
            column->role != CD_ROLE_STRAND;
 }
 
-static size_t find_in_block(const locus_search *work, const char *name) {
-    const cd_header *header = work->stream->header;
+static size_t find_in_block(const cd_report_stream *stream, cd_block *block, const char *name) {
+    const cd_header *header = stream->header;
     for (size_t column = 0; column < header->column_count; column++) {
         if (!may_name_genes(&header->columns[column])) continue;
-        const char *const *texts = cd_block_texts(work->block, column);
-        for (size_t i = 0; i < work->block->count; i++)
+        const char *const *texts = cd_block_texts(block, column);
+        for (size_t i = 0; i < block->count; i++)
             if (g_ascii_strcasecmp(texts[i], name) == 0) return i;
     }
-    for (size_t i = 0; i < work->block->count; i++)
-        if (strcmp(cd_report_record_name(work->stream, work->block, i).text, name) == 0) return i;
+    for (size_t i = 0; i < block->count; i++)
+        if (strcmp(cd_report_record_name(stream, block, i).text, name) == 0) return i;
     return CD_NONE;
 }
 
-static bool add_annotated_gene(const locus_search *work, const char *name) {
-    const cd_genes *genes = work->annotation;
+static bool add_annotated_gene(const loci_figure *figure, const char *name) {
+    const cd_genes *genes = figure->request->annotation;
     if (!genes)
         return cd_fail_usage("--gene: the stream names no genes; give an annotation with --genes");
     for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
         if (g_ascii_strcasecmp(gene->name, name) != 0) continue;
         cd_locus locus = {.chromosome = gene->chromosome};
-        frame_bases(work->stream, (double)gene->body.start, (double)gene->body.end, &locus);
-        add_asked(work, locus, gene->name);
+        frame_bases(figure->stream, (double)gene->body.start, (double)gene->body.end, &locus);
+        add_asked(figure, locus, gene->name);
         return true;
     }
     return cd_fail("--gene: the annotation has no gene %s on the stream's chromosomes", name);
 }
 
-static bool add_gene(const locus_search *work, const char *name) {
-    const cd_report_stream *stream = work->stream;
-    if (stream->covers_bases) return add_annotated_gene(work, name);
-    for (size_t i = 0; cd_source_block(stream->source, i, work->block); i++) {
-        size_t record = find_in_block(work, name);
+static bool add_gene(const loci_figure *figure, const char *name) {
+    const cd_report_stream *stream = figure->stream;
+    if (stream->covers_bases) return add_annotated_gene(figure, name);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t i = 0; cd_source_block(stream->source, i, block); i++) {
+        size_t record = find_in_block(stream, block, name);
         if (record == CD_NONE) continue;
-        cd_locus locus = {.sample = work->block->sample, .chromosome = work->block->chromosome};
+        cd_locus locus = {.sample = block->sample, .chromosome = block->chromosome};
         record += cd_report_block_at(stream, i)->first;
-        frame_genes(work, record, record, &locus);
-        add_asked(work, locus, name);
+        frame_genes(stream, record, record, &locus);
+        add_asked(figure, locus, name);
         return true;
     }
     return cd_fail("--gene: the stream has no gene %s", name);
 }
 
-static bool add_genes(const locus_search *work, const char *list) {
+static bool add_genes(const loci_figure *figure, const char *list) {
     g_auto(GStrv) names = g_strsplit(list, ",", -1);
     for (char **name = names; *name; name++)
-        if (*g_strstrip(*name) && !add_gene(work, *name)) return false;
+        if (*g_strstrip(*name) && !add_gene(figure, *name)) return false;
     return true;
 }
 
 /* By its middle gene, since the genes at its ends are the least typical. */
 static cd_phrase name_of_domain(const cd_report_stream *stream, const cd_listed_domain *domain) {
-    cd_phrase state = cd_report_state_name(stream, domain->state);
+    const cd_run *run = &domain->run;
+    cd_phrase state = stream->states[run->state - 1].name;
     if (!domain->genes) {
-        const char *chromosome = cd_names_at(stream->header->chromosomes, domain->chromosome);
-        return stream->state_count > 5
-                   ? state
-                   : cd_phrase_of("%s: %s %s", state.text, chromosome,
-                                  stream->has_coordinates ? cd_phrase_bases(domain->start).text
-                                                          : CD_NUMBER(domain->start + 1));
+        if (stream->state_count > 5) return state;
+        return cd_phrase_of(
+            "%s: %s %s", state.text, cd_names_at(stream->header->chromosomes, run->chromosome),
+            stream->has_coordinates ? cd_phrase_bases(run->start).text : CD_NUMBER(run->start + 1));
     }
     g_auto(GStrv) names = g_strsplit(domain->genes, " ", -1);
     return cd_phrase_of("%s: %s", state.text,
                         cd_phrase_cut(names[g_strv_length(names) / 2], 20).text);
 }
 
-static void add_domain(const locus_search *work, const cd_listed_domain *domain) {
-    cd_locus locus = {.sample = domain->sample,
-                      .chromosome = domain->chromosome,
-                      .name = name_of_domain(work->stream, domain)};
-    if (work->stream->covers_bases)
-        frame_bases(work->stream, domain->start, domain->end, &locus);
+static void add_domain(const loci_figure *figure, const cd_listed_domain *domain) {
+    const cd_run *run = &domain->run;
+    cd_locus locus = {.sample = run->sample, .chromosome = run->chromosome};
+    if (figure->stream->covers_bases)
+        frame_bases(figure->stream, run->start, run->end, &locus);
     else
-        frame_genes(work, domain->first, domain->last, &locus);
-    g_array_append_val(work->loci, locus);
+        frame_genes(figure->stream, run->first, run->first + run->count - 1, &locus);
+    add_pane(figure, &locus, name_of_domain(figure->stream, domain).text);
 }
 
-static void add_best_domains(const locus_search *work) {
-    const cd_report_stream *stream = work->stream;
+static void add_best_domains(const loci_figure *figure) {
+    const cd_report_stream *stream = figure->stream;
     size_t each = stream->state_count <= 3 ? 3 : stream->state_count <= 5 ? 2 : 1, added = 0;
     for (size_t state = 0; state < stream->state_count && added < MOST_DOMAINS; state++) {
         const GArray *domains = stream->states[state].domains;
         for (size_t i = 0; i < MIN(each, domains->len); i++, added++)
-            add_domain(work, &g_array_index(domains, cd_listed_domain, i));
+            add_domain(figure, &g_array_index(domains, cd_listed_domain, i));
     }
 }
 
@@ -227,38 +223,28 @@ static void close_figure(cd_html_page *page, const cd_report_stream *stream,
     cd_html_figure(page, NULL, "Locus view", caption->str);
 }
 
-void cd_figures_loci_keep(cd_report_stream *stream, const cd_locus_tracks *tracks,
-                          const cd_loci_request *request) {
-    if (stream->state_column == CD_NONE && !request->genes && !request->regions) return;
-    for (size_t i = 0; i < tracks->count; i++) {
-        const GArray *columns = tracks->at[i].columns;
-        cd_source_keep(stream->source, (const size_t *)columns->data, columns->len);
-    }
+static bool has_loci(const cd_report_stream *stream, const cd_loci_request *request) {
+    return stream->state_column != CD_NONE || request->genes || request->regions;
+}
+
+void cd_figures_loci_keep(cd_report_stream *stream, const cd_loci_request *request) {
+    if (!has_loci(stream, request)) return;
+    cd_source_keep(stream->source, request->tracks.columns, request->tracks.column_count);
     if (!request->genes || stream->covers_bases) return;
     for (size_t i = 0; i < stream->header->column_count; i++)
         if (may_name_genes(&stream->header->columns[i])) cd_source_keep(stream->source, &i, 1);
 }
 
-bool cd_figures_loci(cd_html_page *page, const cd_report_stream *stream, cd_locus_tracks *tracks,
-                     const cd_loci_request *request) {
-    g_autoptr(GArray) loci = g_array_new(false, false, sizeof(cd_locus));
-    g_autoptr(cd_block) block = cd_block_new();
-    g_autofree cd_block_places *places = g_new(cd_block_places, 1);
-    locus_search work = {stream, request->annotation, loci, block, places};
-    for (size_t i = 0; request->genes && i < request->genes->len; i++)
-        if (!add_genes(&work, request->genes->pdata[i])) return false;
-    for (size_t i = 0; request->regions && i < request->regions->len; i++)
-        if (!add_region(&work, request->regions->pdata[i])) return false;
-    add_best_domains(&work);
-    if (!loci->len) return true;
-
-    cd_locus_tracks_find_ranges(tracks, stream);
+bool cd_figures_loci(cd_html_page *page, const cd_report_stream *stream, cd_loci_request *request) {
+    if (!has_loci(stream, request)) return true;
+    cd_locus_tracks_find_ranges(&request->tracks, stream);
     cd_html_enter_section(page, CD_SECTION_LOCI);
-    for (size_t i = 0; i < loci->len; i++) {
-        const cd_locus *locus = &g_array_index(loci, cd_locus, i);
-        cd_html_pane(page, locus->name.text,
-                     cd_locus_draw(locus, stream, tracks, request->annotation));
-    }
-    close_figure(page, stream, tracks);
+    loci_figure figure = {page, stream, request};
+    for (size_t i = 0; request->genes && i < request->genes->len; i++)
+        if (!add_genes(&figure, request->genes->pdata[i])) return false;
+    for (size_t i = 0; request->regions && i < request->regions->len; i++)
+        if (!add_region(&figure, request->regions->pdata[i])) return false;
+    add_best_domains(&figure);
+    close_figure(page, stream, &request->tracks);
     return true;
 }

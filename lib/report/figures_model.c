@@ -8,7 +8,7 @@
 static cd_heatmap *heatmap_of_states(const cd_report_stream *stream) {
     cd_heatmap *map = cd_heatmap_new();
     for (size_t i = 0; i < stream->state_count; i++)
-        cd_heatmap_row(map, cd_report_state_name(stream, i + 1).text, stream->states[i].color);
+        cd_heatmap_row(map, stream->states[i].name.text, stream->states[i].color);
     return map;
 }
 
@@ -50,15 +50,14 @@ static void add_means(cd_html_page *page, const cd_report_stream *stream) {
     cd_heatmap *map = heatmap_of_states(stream);
     for (size_t c = 0; c < means.count; c++) {
         const cd_array *values = means.at[c];
-        const char *column = values->name;
-        double low = 0, high = is_probability(model, column) ? 1 : -INFINITY;
+        double low = 0, high = is_probability(model, values->name) ? 1 : -INFINITY;
         for (size_t i = 0; i < stream->state_count; i++) {
             low = fmin(low, cd_array_at(values, i));
             high = fmax(high, cd_array_at(values, i));
         }
         for (size_t i = 0; i < stream->state_count; i++) {
             double mean = cd_array_at(values, i);
-            cd_heatmap_set(map, cd_report_state_name(stream, i + 1).text, column,
+            cd_heatmap_set(map, stream->states[i].name.text, values->name,
                            high > low ? (mean - low) / (high - low) : 0, short_number(mean).text);
         }
     }
@@ -79,8 +78,8 @@ static void add_shares(cd_html_page *page, const cd_report_stream *stream) {
         const cd_report_state *state = &stream->states[i];
         double percent = 100 * state->size / stream->size;
         cd_plot_add(plot,
-                    (cd_mark){CD_MARK_BAR, .category = cd_report_state_name(stream, i + 1).text,
-                              .y = percent, .color = state->color,
+                    (cd_mark){CD_MARK_BAR, .category = state->name.text, .y = percent,
+                              .color = state->color,
                               .note = CD_TEXT_OF("%s (%.1f%%)", CD_NUMBER(state->size), percent)});
     }
     cd_html_figure(page, cd_plot_draw(plot), "Size of each state",
@@ -89,28 +88,27 @@ static void add_shares(cd_html_page *page, const cd_report_stream *stream) {
 
 static void add_transitions(cd_html_page *page, const cd_report_stream *stream) {
     const cd_stored_model *model = stream->header->model;
-    size_t states = MIN(model->states, stream->state_count);
+    size_t states = model->states;
     cd_heatmap *map = heatmap_of_states(stream);
     for (size_t to = 0; states > 1 && to < states; to++) {
         cd_phrase name = cd_phrase_of("%zu", to + 1);
         cd_heatmap_column(map, name.text, stream->states[to].color);
         for (size_t from = 0; from < states; from++) {
-            double probability = model->transition->values[from * model->states + to];
-            cd_heatmap_set(map, cd_report_state_name(stream, from + 1).text, name.text,
-                           sqrt(probability), short_number(probability).text);
+            double probability = model->transition->values[from * states + to];
+            cd_heatmap_set(map, stream->states[from].name.text, name.text, sqrt(probability),
+                           short_number(probability).text);
         }
     }
-    double distance = model->distance;
     cd_phrase reach = cd_phrase_of(" They hold for records far apart; within about %s a record is "
                                    "likelier to keep its neighbour's state.",
-                                   cd_phrase_bases(distance).text);
+                                   cd_phrase_bases(model->distance).text);
     cd_heatmap_style style = {
         .low = "0", .high = "1", .width = states <= 11 ? CD_SVG_HALF + 16 : 0};
     cd_html_figure(
         page, cd_heatmap_draw(map, style), "Transitions",
         CD_TEXT_OF("Probabilities of going from the row's state to the column's, shaded by "
                    "their square root.%s",
-                   distance > 0 ? reach.text : ""));
+                   model->distance > 0 ? reach.text : ""));
 }
 
 static void add_criterion(cd_html_page *page, const cd_stored_model *model, bool held_out) {

@@ -45,7 +45,7 @@ static series_style named_state(const table_view *on, const char *text, const ch
     size_t index = (size_t)number;
     const cd_report_state *known = &on->stream->states[index - 1];
     if (index <= on->stream->state_count && (!*own || g_strcmp0(own, known->label) == 0))
-        return (series_style){cd_state_name(index, known->label), known->color};
+        return (series_style){known->name, known->color};
     return (series_style){cd_state_name(index, own), cd_color_safe(own, index)};
 }
 

@@ -24,16 +24,15 @@ static void add_column(cd_locus_tracks *tracks, const cd_header *header, size_t 
     used[index] = true;
     const char *name = column->name;
     if (!isnan(column->attributes.offset)) name = column->attributes.mark ?: name;
-    cd_locus_track *track = tracks->at;
-    while (track < tracks->at + tracks->count && strcmp(track->name, name) != 0) track++;
-    if (track == tracks->at + CD_LOCUS_TRACKS) {
+    size_t track = 0;
+    while (track < tracks->count && strcmp(tracks->names[track], name) != 0) track++;
+    if (track == CD_LOCUS_TRACKS) {
         tracks->left_out++;
         return;
     }
-    if (track == tracks->at + tracks->count)
-        tracks->at[tracks->count++] =
-            (cd_locus_track){name, g_array_new(false, false, sizeof(size_t)), 0, 0};
-    g_array_append_val(track->columns, index);
+    if (track == tracks->count) tracks->names[tracks->count++] = name;
+    tracks->track_of[tracks->column_count] = (uint8_t)track;
+    tracks->columns[tracks->column_count++] = index;
 }
 
 static void add_named(cd_locus_tracks *tracks, const cd_header *header, char *const *names,
@@ -44,7 +43,7 @@ static void add_named(cd_locus_tracks *tracks, const cd_header *header, char *co
     }
 }
 
-static bool choose_columns(cd_locus_tracks *tracks, const cd_header *header, const char *list) {
+bool cd_locus_tracks_choose(cd_locus_tracks *tracks, const cd_header *header, const char *list) {
     g_autofree bool *used = g_new0(bool, header->column_count);
     if (list) {
         g_autofree cd_columns *chosen = cd_columns_choose_numbers(header, list);
@@ -63,23 +62,15 @@ static bool choose_columns(cd_locus_tracks *tracks, const cd_header *header, con
     return true;
 }
 
-cd_locus_tracks *cd_locus_tracks_new(const cd_header *header, const char *columns) {
-    g_autoptr(cd_locus_tracks) tracks = g_new0(cd_locus_tracks, 1);
-    return choose_columns(tracks, header, columns) ? g_steal_pointer(&tracks) : NULL;
-}
-
-void cd_locus_tracks_free(cd_locus_tracks *tracks) {
-    for (size_t i = 0; tracks && i < tracks->count; i++) g_array_unref(tracks->at[i].columns);
-    g_free(tracks);
-}
-
 /* Each record's value on a track. */
-static void find_track_values(const cd_locus_track *track, cd_block *block, double *values) {
+static void find_track_values(const cd_locus_tracks *tracks, size_t track, cd_block *block,
+                              double *values) {
     uint32_t observed[CD_BLOCK_RECORDS];
     memset(observed, 0, block->count * sizeof *observed);
     memset(values, 0, block->count * sizeof *values);
-    for (size_t j = 0; j < track->columns->len; j++) {
-        const double *column = cd_block_numbers(block, g_array_index(track->columns, size_t, j));
+    for (size_t j = 0; j < tracks->column_count; j++) {
+        if (tracks->track_of[j] != track) continue;
+        const double *column = cd_block_numbers(block, tracks->columns[j]);
         for (size_t i = 0; i < block->count; i++) {
             if (!isfinite(column[i])) continue;
             values[i] += column[i];
@@ -90,26 +81,25 @@ static void find_track_values(const cd_locus_track *track, cd_block *block, doub
 }
 
 /* Peaks are rare among bins, so their range reaches further into the tail. */
-static void find_range(const cd_report_stream *stream, cd_locus_track *track) {
+void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_report_stream *stream) {
     g_autoptr(cd_block) block = cd_block_new();
     g_autofree double *sample = g_new(double, SAMPLED_BLOCKS *CD_BLOCK_RECORDS);
-    size_t count = 0, step = stream->blocks->len / SAMPLED_BLOCKS + 1;
-    for (size_t index = 0; index < stream->blocks->len; index += step) {
-        cd_source_block(stream->source, index, block);
-        double *values = sample + count;
-        find_track_values(track, block, values);
-        for (size_t i = 0; i < block->count; i++)
-            if (isfinite(values[i])) sample[count++] = values[i];
+    size_t step = stream->blocks->len / SAMPLED_BLOCKS + 1;
+    for (size_t track = 0; track < tracks->count; track++) {
+        size_t count = 0;
+        for (size_t index = 0; cd_source_block(stream->source, index, block); index += step) {
+            double *values = sample + count;
+            find_track_values(tracks, track, block, values);
+            for (size_t i = 0; i < block->count; i++)
+                if (isfinite(values[i])) sample[count++] = values[i];
+        }
+        if (!count) continue;
+        size_t tail = count / (stream->covers_bases ? 1000 : 50);
+        double *low = &tracks->low[track], *high = &tracks->high[track];
+        *low = gsl_stats_select(sample, 1, count, tail);
+        *high = gsl_stats_select(sample, 1, count, count - 1 - tail);
+        if (*high == *low) gsl_stats_minmax(low, high, sample, 1, count);
     }
-    if (!count) return;
-    size_t tail = count / (stream->covers_bases ? 1000 : 50);
-    track->low = gsl_stats_select(sample, 1, count, tail);
-    track->high = gsl_stats_select(sample, 1, count, count - 1 - tail);
-    if (track->high == track->low) gsl_stats_minmax(&track->low, &track->high, sample, 1, count);
-}
-
-void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_report_stream *stream) {
-    for (size_t i = 0; i < tracks->count; i++) find_range(stream, &tracks->at[i]);
 }
 
 /* A locus is cut into cells: of equal length for bins, and of one gene, or a few, for genes. */
@@ -129,102 +119,90 @@ typedef struct {
     double cell_width;
 } locus_view;
 
-/* One block of one sample, on its way into the cells. */
-typedef struct {
-    locus_view *view;
-    cd_block *block;
-    cd_block_places places;
-    size_t gene; /* the next of the locus's genes that the sample may have */
-    size_t first[CD_BLOCK_RECORDS], end[CD_BLOCK_RECORDS]; /* each record's cells */
-} cell_reader;
-
-static bool is_inside(const cell_reader *now, size_t record) {
-    const cd_locus *locus = now->view->locus;
-    return now->places.from[record] < locus->to && now->places.to[record] > locus->from;
-}
-
-static void list_genes(cell_reader *now, G_GNUC_UNUSED size_t row) {
-    for (size_t i = 0; i < now->block->count; i++) {
-        if (!is_inside(now, i)) continue;
-        g_array_append_val(now->view->gene_places, now->places.from[i]);
-        g_ptr_array_add(now->view->gene_names,
-                        g_strdup(cd_report_record_name(now->view->stream, now->block, i).text));
+/* The sample's next block from `*index` on that reaches into the locus; or NULL. */
+static const cd_placed_block *next_block(const locus_view *view, size_t sample, size_t *index) {
+    for (; *index < view->stream->blocks->len; ++*index) {
+        const cd_report_block *one = cd_report_block_at(view->stream, *index);
+        if (one->sample == sample && one->chromosome == view->locus->chromosome &&
+            cd_locus_overlaps(view->locus, one->low, one->high))
+            return cd_report_fetch(view->stream, (*index)++);
     }
+    return NULL;
 }
 
-static void place_bin(cell_reader *now, size_t record) {
-    const cd_locus *locus = now->view->locus;
-    double scale = MOST_CELLS / (locus->to - locus->from);
-    double from = fmax(now->places.from[record] - locus->from, 0) * scale;
-    double to = (now->places.to[record] - locus->from) * scale;
-    now->first[record] = MIN((size_t)from, MOST_CELLS - 1);
-    now->end[record] = CLAMP((size_t)to, now->first[record] + 1, MOST_CELLS);
-}
-
-/* Another sample's gene takes the cell of the gene at its place, if there is one. */
-static void place_gene(cell_reader *now, size_t record) {
-    const double *places = (const double *)now->view->gene_places->data;
-    size_t genes = now->view->gene_places->len;
-    while (now->gene < genes && places[now->gene] < now->places.from[record]) now->gene++;
-    if (now->gene == genes || places[now->gene] != now->places.from[record]) return;
-    now->first[record] = now->gene++ * now->view->cell_count / genes;
-    now->end[record] = now->first[record] + 1;
-}
-
-static void add_values(cell_reader *now, size_t track) {
-    double values[CD_BLOCK_RECORDS];
-    find_track_values(&now->view->tracks->at[track], now->block, values);
-    for (size_t i = 0; i < now->block->count; i++) {
-        for (size_t cell = now->first[i]; cell < now->end[i] && isfinite(values[i]); cell++) {
-            now->view->sums[track][cell] += values[i];
-            now->view->counts[track][cell]++;
+static void list_genes(locus_view *view) {
+    const cd_placed_block *at;
+    for (size_t index = 0; (at = next_block(view, view->locus->sample, &index));) {
+        for (size_t i = 0; i < at->block->count; i++) {
+            if (!cd_locus_overlaps(view->locus, at->from[i], at->to[i])) continue;
+            g_array_append_val(view->gene_places, at->from[i]);
+            g_ptr_array_add(view->gene_names,
+                            g_strdup(cd_report_record_name(view->stream, at->block, i).text));
         }
     }
 }
 
-/* A cell has the state of its last record. */
-static void fill_cells(cell_reader *now, size_t row) {
-    const cd_report_stream *stream = now->view->stream;
-    const double *states =
-        stream->state_column == CD_NONE ? NULL : cd_block_numbers(now->block, stream->state_column);
-    for (size_t i = 0; i < now->block->count; i++) {
-        now->first[i] = now->end[i] = 0;
-        if (is_inside(now, i)) (stream->covers_bases ? place_bin : place_gene)(now, i);
-        for (size_t cell = now->first[i]; cell < now->end[i] && states && states[i] > 0; cell++)
-            now->view->states[row][cell] = (uint16_t)states[i];
+typedef struct {
+    size_t first, end;
+} cell_range;
+
+/* The cells of a record. Another sample's gene takes the cell of the gene at its place, if there
+ * is one; `*gene` is the next of the locus's genes that it may be. */
+static cell_range cells_of(const locus_view *view, double from, double to, size_t *gene) {
+    const cd_locus *locus = view->locus;
+    if (!cd_locus_overlaps(locus, from, to)) return (cell_range){0};
+    if (view->stream->covers_bases) {
+        double scale = MOST_CELLS / (locus->to - locus->from);
+        size_t first = MIN((size_t)(fmax(from - locus->from, 0) * scale), MOST_CELLS - 1);
+        return (cell_range){first,
+                            CLAMP((size_t)((to - locus->from) * scale), first + 1, MOST_CELLS)};
     }
-    for (size_t track = 0; row == 0 && track < now->view->tracks->count; track++)
-        add_values(now, track);
+    const double *places = (const double *)view->gene_places->data;
+    size_t genes = view->gene_places->len;
+    while (*gene < genes && places[*gene] < from) ++*gene;
+    if (*gene == genes || places[*gene] != from) return (cell_range){0};
+    size_t cell = (*gene)++ * view->cell_count / genes;
+    return (cell_range){cell, cell + 1};
 }
 
-static void each_block(cell_reader *now, size_t row, void (*take)(cell_reader *now, size_t row)) {
-    const cd_report_stream *stream = now->view->stream;
-    const cd_locus *locus = now->view->locus;
-    now->gene = 0;
-    for (size_t i = 0; i < stream->blocks->len; i++) {
-        const cd_report_block *one = cd_report_block_at(stream, i);
-        if (one->sample != now->view->samples[row] || one->chromosome != locus->chromosome ||
-            one->low >= locus->to || one->high <= locus->from)
-            continue;
-        cd_report_fetch(stream, i, now->block, &now->places);
-        take(now, row);
+static void add_values(locus_view *view, size_t track, cd_block *block, const cell_range *cells) {
+    double values[CD_BLOCK_RECORDS];
+    find_track_values(view->tracks, track, block, values);
+    for (size_t i = 0; i < block->count; i++) {
+        for (size_t cell = cells[i].first; cell < cells[i].end && isfinite(values[i]); cell++) {
+            view->sums[track][cell] += values[i];
+            view->counts[track][cell]++;
+        }
+    }
+}
+
+/* Adds a row of states, in which a cell has that of its last record. The first row's sample gives
+ * the tracks too. */
+static void add_sample(locus_view *view, size_t sample) {
+    size_t row = view->sample_count++, column = view->stream->state_column;
+    view->samples[row] = sample;
+    const cd_placed_block *at;
+    for (size_t index = 0, gene = 0; (at = next_block(view, sample, &index));) {
+        const double *states = column == CD_NONE ? NULL : cd_block_numbers(at->block, column);
+        cell_range cells[CD_BLOCK_RECORDS];
+        for (size_t i = 0; i < at->block->count; i++) {
+            cells[i] = cells_of(view, at->from[i], at->to[i], &gene);
+            for (size_t cell = cells[i].first; cell < cells[i].end && states && states[i] > 0;
+                 cell++)
+                view->states[row][cell] = (uint16_t)states[i];
+        }
+        for (size_t track = 0; row == 0 && track < view->tracks->count; track++)
+            add_values(view, track, at->block, cells);
     }
 }
 
 static void read_cells(locus_view *view) {
-    view->samples[view->sample_count++] = view->locus->sample;
-    for (size_t i = 0; i < cd_names_count(view->stream->header->samples); i++)
-        if (i != view->locus->sample && view->sample_count < MOST_SAMPLES)
-            view->samples[view->sample_count++] = i;
-
-    g_autoptr(cd_block) block = cd_block_new();
-    g_autofree cell_reader *now = g_new0(cell_reader, 1);
-    now->view = view;
-    now->block = block;
     bool of_bins = view->stream->covers_bases;
-    if (!of_bins) each_block(now, 0, list_genes);
+    if (!of_bins) list_genes(view);
     view->cell_count = of_bins ? MOST_CELLS : MIN(view->gene_places->len, MOST_CELLS);
-    for (size_t row = 0; row < view->sample_count; row++) each_block(now, row, fill_cells);
+    add_sample(view, view->locus->sample);
+    for (size_t i = 0; i < cd_names_count(view->stream->header->samples); i++)
+        if (i != view->locus->sample && view->sample_count < MOST_SAMPLES) add_sample(view, i);
 }
 
 static double x_of_cell(const locus_view *on, size_t cell) {
@@ -277,28 +255,28 @@ static double value_of(const locus_view *on, size_t track, size_t cell) {
     return on->sums[track][cell] / on->counts[track][cell];
 }
 
-static void draw_shades(const locus_view *on, size_t index) {
-    const cd_locus_track *track = &on->tracks->at[index];
+static void draw_shades(const locus_view *on, size_t track) {
+    double low = on->tracks->low[track], high = on->tracks->high[track];
     uint32_t colors[MOST_CELLS] = {0};
     for (size_t cell = 0; cell < on->cell_count; cell++) {
-        double above = value_of(on, index, cell) - track->low;
-        double shade = above <= 0 ? 0 : above / (track->high - track->low);
-        if (track->low >= 0) shade = pow(shade, 0.7); /* counts and RPKM crowd at the low end */
+        double above = value_of(on, track, cell) - low;
+        double shade = above <= 0 ? 0 : above / (high - low);
+        if (low >= 0) shade = pow(shade, 0.7); /* counts and RPKM crowd at the low end */
         colors[cell] = cd_svg_shade(round(shade * SHADES) / SHADES, false);
     }
-    draw_row(on, track->name, colors);
+    draw_row(on, on->tracks->names[track], colors);
 }
 
-static void draw_profile(const locus_view *on, size_t index) {
-    const cd_locus_track *track = &on->tracks->at[index];
-    double low = fmin(track->low, 0), high = track->high, floor_y = on->svg->height + PROFILE - 3;
+static void draw_profile(const locus_view *on, size_t track) {
+    double low = fmin(on->tracks->low[track], 0), high = on->tracks->high[track];
+    double floor_y = on->svg->height + PROFILE - 3;
     for (size_t cell = 0; cell < on->cell_count; cell++)
-        high = fmax(high, value_of(on, index, cell));
+        high = fmax(high, value_of(on, track, cell));
     GString *body = on->svg->body;
     g_string_append_printf(body, "<path fill='#34506b' d='M%g %g", LEFT, floor_y);
     double last = 0;
     for (size_t cell = 0; cell <= on->cell_count; cell++) {
-        double share = cell < on->cell_count ? (value_of(on, index, cell) - low) / (high - low) : 0;
+        double share = cell < on->cell_count ? (value_of(on, track, cell) - low) / (high - low) : 0;
         double height = round(fmax(share, 0) * (PROFILE - 5));
         if (height != last)
             g_string_append_printf(body, "H%gV%g", x_of_cell(on, cell), floor_y - height);
@@ -309,7 +287,7 @@ static void draw_profile(const locus_view *on, size_t index) {
                 CD_FAINT, 1, false);
     cd_svg_text(on->svg, LEFT + WIDTH + 5, on->svg->height + 7, cd_phrase_compact(high).text,
                 (cd_font){.size = 10, .color = CD_MUTED});
-    name_row(on, track->name, PROFILE);
+    name_row(on, on->tracks->names[track], PROFILE);
     on->svg->height += PROFILE;
 }
 
@@ -335,8 +313,8 @@ static void draw_names(const locus_view *on) {
     on->svg->height += longest * 0.76 + 8;
 }
 
-static void draw_gene(const locus_view *on, const cd_gene *gene, double *lane_ends,
-                      size_t *skipped) {
+/* False when no lane has room for it. */
+static bool draw_gene(const locus_view *on, const cd_gene *gene, double *lane_ends) {
     double from = x_of_place(on, (double)gene->body.start),
            to = x_of_place(on, (double)gene->body.end);
     cd_phrase name =
@@ -348,9 +326,9 @@ static void draw_gene(const locus_view *on, const cd_gene *gene, double *lane_en
         cd_svg_rect(on->svg, (cd_box){from, y, fmax(to - from, 1), 4}, CD_MUTED, NULL);
         cd_svg_text(on->svg, left, y + 12, name.text, (cd_font){.size = 10.5, .italic = true});
         lane_ends[lane] = fmax(to, left + width) + 6;
-        return;
+        return true;
     }
-    ++*skipped;
+    return false;
 }
 
 static void draw_annotation(const locus_view *on, const cd_genes *genes) {
@@ -360,8 +338,8 @@ static void draw_annotation(const locus_view *on, const cd_genes *genes) {
     name_row(on, "genes", 10);
     for (size_t i = genes->first[chromosome]; i < genes->first[chromosome + 1]; i++) {
         const cd_gene *gene = &genes->list[i];
-        if ((double)gene->body.end > on->locus->from && (double)gene->body.start < on->locus->to)
-            draw_gene(on, gene, lane_ends, &skipped);
+        if (cd_locus_overlaps(on->locus, (double)gene->body.start, (double)gene->body.end))
+            skipped += !draw_gene(on, gene, lane_ends);
     }
     if (skipped)
         cd_svg_text(on->svg, LEFT - 8, on->svg->height + 22, CD_TEXT_OF("%zu not shown", skipped),

@@ -7,30 +7,28 @@
 
 #define CD_LOCUS_TRACKS 24 /* most marks */
 
-/* Its positions are counted as in cd_block_places. */
+/* Its positions are counted as in cd_placed_block. */
 typedef struct {
     size_t sample, chromosome;
     double from, to;
     double focus_from, focus_to; /* what it is about; empty for nothing */
-    cd_phrase name;
 } cd_locus;
 
-/* A row of the view: a column, or the mean of one mark's windows. */
-typedef struct {
-    const char *name;
-    GArray *columns;  /* size_t */
-    double low, high; /* nearly all of its values in the stream lie between */
-} cd_locus_track;
+static inline bool cd_locus_overlaps(const cd_locus *locus, double from, double to) {
+    return from < locus->to && to > locus->from;
+}
 
+/* The rows of the view. Each is a column, or the mean of one mark's windows. */
 typedef struct {
     size_t count, left_out;
-    cd_locus_track at[CD_LOCUS_TRACKS];
+    const char *names[CD_LOCUS_TRACKS];
+    double low[CD_LOCUS_TRACKS], high[CD_LOCUS_TRACKS]; /* nearly all values lie between */
+    size_t column_count, columns[CD_MAX_COLUMNS];       /* of all tracks */
+    uint8_t track_of[CD_MAX_COLUMNS];                   /* for each of `columns` */
 } cd_locus_tracks;
 
-/* `columns` is COLS; NULL takes the model's columns, and then the other signals. */
-cd_locus_tracks *cd_locus_tracks_new(const cd_header *header, const char *columns);
-void cd_locus_tracks_free(cd_locus_tracks *tracks);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_locus_tracks, cd_locus_tracks_free)
+/* Fills zeroed tracks from COLS. NULL takes the model's columns, and then the other signals. */
+bool cd_locus_tracks_choose(cd_locus_tracks *tracks, const cd_header *header, const char *list);
 
 /* Sets each track's `low` and `high`, which drawing needs. */
 void cd_locus_tracks_find_ranges(cd_locus_tracks *tracks, const cd_report_stream *stream);

@@ -4,26 +4,19 @@
 
 #include "base/message.h"
 #include "stream/colors.h"
-#include "stream/runs.h"
 
 #define LISTED_OF_GENES 12000 /* domains, over all states */
 #define LISTED_OF_BINS 3000
 #define LONGEST_GENE_LIST 4000
 
-typedef struct {
-    cd_report_stream *stream;
-    cd_run_scanner *scanner; /* NULL when the stream has no states */
-    GString *genes;          /* the names in the run that is being scanned */
-    cd_block_places places;
-} stream_scan;
-
 int cd_listed_domain_compare(const void *first, const void *second) {
     const cd_listed_domain *a = first, *b = second;
-    if (a->significant != b->significant) return b->significant - a->significant;
+    int significance = cd_run_is_significant(&b->run) - cd_run_is_significant(&a->run);
+    if (significance) return significance;
     if (isnan(a->score) != isnan(b->score)) return isnan(a->score) ? 1 : -1;
     if (islessgreater(a->score, b->score)) return a->score > b->score ? -1 : 1;
-    if (a->size != b->size) return a->size > b->size ? -1 : 1;
-    return (a->first > b->first) - (a->first < b->first);
+    if (a->run.size != b->run.size) return a->run.size > b->run.size ? -1 : 1;
+    return (a->run.first > b->run.first) - (a->run.first < b->run.first);
 }
 
 static void clear_domain(void *domain) { g_free(((cd_listed_domain *)domain)->genes); }
@@ -46,60 +39,49 @@ static void keep_best(const cd_report_stream *stream, GArray *domains) {
 }
 
 static void add_names(const cd_run *run, cd_block *block, size_t first, size_t end, void *context) {
-    stream_scan *work = context;
-    if (run->count == 0) g_string_truncate(work->genes, 0);
-    for (size_t i = first; i < end && work->genes->len <= LONGEST_GENE_LIST; i++) {
-        if (work->genes->len) g_string_append_c(work->genes, ' ');
-        g_string_append(work->genes, cd_report_record_name(work->stream, block, i).text);
+    cd_report_stream *stream = context;
+    if (run->count == 0) g_string_truncate(stream->genes, 0);
+    for (size_t i = first; i < end && stream->genes->len <= LONGEST_GENE_LIST; i++) {
+        if (stream->genes->len) g_string_append_c(stream->genes, ' ');
+        g_string_append(stream->genes, cd_report_record_name(stream, block, i).text);
     }
 }
 
-static void list_run(const stream_scan *work, const cd_run *run, GArray *domains) {
-    double score = work->stream->tested ? cd_run_result(run, CD_ROLE_SCORE) : NAN;
-    cd_listed_domain domain = {.sample = run->sample,
-                               .chromosome = run->chromosome,
-                               .state = run->state,
-                               .first = run->first,
-                               .last = run->first + run->count - 1,
-                               .size = (double)run->size,
-                               .start = run->start,
-                               .end = run->end,
-                               .score = score,
-                               .q = cd_run_result(run, CD_ROLE_Q),
-                               .significant = cd_run_is_significant(run)};
+static void list_run(const cd_report_stream *stream, const cd_run *run, GArray *domains) {
+    cd_listed_domain domain = {*run,
+                               .score = stream->tested ? cd_run_result(run, CD_ROLE_SCORE) : NAN};
     /* Past the last cut, what is worse than that cut's worst cannot make the list. */
-    size_t quota = listed_per_state(work->stream);
+    size_t quota = listed_per_state(stream);
     if (domains->len >= quota &&
         cd_listed_domain_compare(&domain, &g_array_index(domains, cd_listed_domain, quota - 1)) > 0)
         return;
-    domain.genes = work->genes->len ? g_strdup(work->genes->str) : NULL;
+    domain.genes = stream->genes->len ? g_strdup(stream->genes->str) : NULL;
     g_array_append_val(domains, domain);
-    if (domains->len % quota == 0) keep_best(work->stream, domains);
+    if (domains->len % quota == 0) keep_best(stream, domains);
 }
 
 static bool add_run(const cd_run *run, void *context) {
-    stream_scan *work = context;
+    cd_report_stream *stream = context;
     if (!run->state) return true;
-    if (run->state > work->stream->state_count) {
-        use_states(work->stream, run->state);
+    if (run->state > stream->state_count) {
+        use_states(stream, run->state);
         /* Each state's quota has shrunk, so its last cut no longer holds. */
-        for (size_t i = 0; i < run->state; i++)
-            keep_best(work->stream, work->stream->states[i].domains);
+        for (size_t i = 0; i < run->state; i++) keep_best(stream, stream->states[i].domains);
     }
-    cd_report_state *state = &work->stream->states[run->state - 1];
-    if (!state->label && cd_header_role(work->stream->header, CD_ROLE_LABEL) != CD_NONE)
+    cd_report_state *state = &stream->states[run->state - 1];
+    if (!state->label && cd_header_role(stream->header, CD_ROLE_LABEL) != CD_NONE)
         state->label = g_strdup(run->label);
     bool significant = cd_run_is_significant(run);
     state->size += (double)run->size;
     state->runs++;
     state->significant += significant;
     state->by_size[significant][MIN(g_bit_storage(run->size), CD_SIZE_CLASSES) - 1]++;
-    list_run(work, run, state->domains);
+    list_run(stream, run, state->domains);
     return true;
 }
 
-static void find_places(const cd_report_stream *stream, cd_block *block, size_t before,
-                        cd_block_places *places) {
+static void find_places(const cd_report_stream *stream, cd_block *block, size_t before) {
+    cd_placed_block *places = stream->placed;
     const cd_header *header = stream->header;
     if (stream->covers_bases) {
         size_t bytes = block->count * sizeof(double);
@@ -115,22 +97,21 @@ static void find_places(const cd_report_stream *stream, cd_block *block, size_t 
 }
 
 static bool add_block(cd_block *block, void *context) {
-    stream_scan *work = context;
-    cd_report_stream *stream = work->stream;
+    cd_report_stream *stream = context;
     cd_report_block added = {
         block->sample, block->chromosome, stream->source->count, block->count, 0, INFINITY, 0};
     const cd_report_block *last =
         stream->blocks->len ? cd_report_block_at(stream, stream->blocks->len - 1) : NULL;
     if (last && last->sample == block->sample && last->chromosome == block->chromosome)
         added.before = last->before + last->count;
-    find_places(stream, block, added.before, &work->places);
+    find_places(stream, block, added.before);
     for (size_t i = 0; i < block->count; i++) {
-        added.low = MIN(added.low, work->places.from[i]);
-        added.high = MAX(added.high, work->places.to[i]);
+        added.low = MIN(added.low, stream->placed->from[i]);
+        added.high = MAX(added.high, stream->placed->to[i]);
     }
     g_array_append_val(stream->blocks, added);
     cd_progress("%zu records read", added.first + added.count);
-    return !work->scanner || cd_run_scanner_add(block, work->scanner);
+    return !stream->scanner || cd_run_scanner_add(block, stream->scanner);
 }
 
 static bool has_text_column(const cd_header *header, const char *name) {
@@ -152,6 +133,9 @@ cd_report_stream *cd_report_stream_open(const char *path) {
     cd_report_stream *stream = g_new0(cd_report_stream, 1);
     stream->source = source;
     stream->blocks = g_array_new(false, false, sizeof(cd_report_block));
+    stream->placed = g_new(cd_placed_block, 1);
+    stream->placed->block = cd_block_new();
+    stream->genes = g_string_new("");
     const cd_header *header = stream->header = source->header;
     bool has_start = cd_header_role(header, CD_ROLE_START) != CD_NONE;
     stream->tested = cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE;
@@ -183,6 +167,7 @@ static void finish_states(cd_report_stream *stream, bool model_colors) {
         cd_report_state *state = &stream->states[i];
         if (!state->label && model)
             state->label = g_strdup(cd_text_of_state(model->notes->labels, i));
+        state->name = cd_state_name(i + 1, state->label);
         state->color = cd_color_of_state(model ? model->notes->colors : NULL, state->label, i + 1);
         if (!model_colors && state->color == cd_color_of_label(state->label, i + 1))
             state->color = distinct_color(stream, i);
@@ -195,22 +180,15 @@ static void finish_states(cd_report_stream *stream, bool model_colors) {
 }
 
 bool cd_report_stream_read(cd_report_stream *stream, bool model_colors) {
-    g_autoptr(GString) genes = g_string_new("");
-    g_autofree stream_scan *work = g_new(stream_scan, 1);
     cd_run_scan scan = {stream->state_column, add_run,
-                        stream->name_column == CD_NONE ? NULL : add_names, .context = work};
-    g_autoptr(cd_run_scanner) scanner =
-        scan.column == CD_NONE ? NULL : cd_run_scanner_new(stream->header, scan);
-    work->stream = stream;
-    work->scanner = scanner;
-    work->genes = genes;
-
+                        stream->name_column == CD_NONE ? NULL : add_names, .context = stream};
+    if (scan.column != CD_NONE) stream->scanner = cd_run_scanner_new(stream->header, scan);
     stream->source->compress = true;
     cd_source_keep(stream->source, &stream->name_column, 1);
-    cd_source_watch(stream->source, add_block, work);
+    cd_source_watch(stream->source, add_block, stream);
     bool held = cd_source_hold(stream->source, CD_SOURCE_MEMORY);
     cd_progress_end();
-    if (!held || (scanner && !cd_run_scanner_finish(scanner))) return false;
+    if (!held || (stream->scanner && !cd_run_scanner_finish(stream->scanner))) return false;
     finish_states(stream, model_colors);
     return true;
 }
@@ -222,14 +200,18 @@ void cd_report_stream_free(cd_report_stream *stream) {
         g_array_unref(stream->states[i].domains);
     }
     g_array_unref(stream->blocks);
+    cd_block_free(stream->placed->block);
+    g_free(stream->placed);
+    cd_run_scanner_free(stream->scanner);
+    g_string_free(stream->genes, true);
     cd_source_free(stream->source);
     g_free(stream);
 }
 
-void cd_report_fetch(const cd_report_stream *stream, size_t index, cd_block *block,
-                     cd_block_places *places) {
-    cd_source_block(stream->source, index, block);
-    find_places(stream, block, cd_report_block_at(stream, index)->before, places);
+const cd_placed_block *cd_report_fetch(const cd_report_stream *stream, size_t index) {
+    cd_source_block(stream->source, index, stream->placed->block);
+    find_places(stream, stream->placed->block, cd_report_block_at(stream, index)->before);
+    return stream->placed;
 }
 
 cd_phrase cd_state_name(size_t state, const char *label) {
@@ -238,19 +220,14 @@ cd_phrase cd_state_name(size_t state, const char *label) {
     return cd_phrase_of("%zu %s", state, cd_phrase_cut(label, 40).text);
 }
 
-cd_phrase cd_report_state_name(const cd_report_stream *stream, size_t state) {
-    return cd_state_name(state,
-                         state - 1 < stream->state_count ? stream->states[state - 1].label : NULL);
-}
-
 void cd_report_legend(const cd_report_stream *stream, cd_svg *svg) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    const char *names[CD_MAX_STATES];
     uint32_t colors[CD_MAX_STATES];
     for (size_t i = 0; i < stream->state_count; i++) {
-        g_ptr_array_add(names, g_strdup(cd_report_state_name(stream, i + 1).text));
+        names[i] = stream->states[i].name.text;
         colors[i] = stream->states[i].color;
     }
-    cd_svg_legend(svg, (const char *const *)names->pdata, colors, names->len);
+    cd_svg_legend(svg, names, colors, stream->state_count);
 }
 
 cd_phrase cd_report_region(const cd_report_stream *stream, size_t chromosome, double start,

@@ -5,23 +5,19 @@
 
 #include "base/limits.h"
 #include "report/svg.h"
-#include "stream/source.h"
+#include "stream/runs.h"
 
 #define CD_SIZE_CLASSES 48
 
 typedef struct {
-    size_t sample, chromosome;
-    size_t state;       /* from 1 */
-    size_t first, last; /* records of the stream */
-    double size;        /* genes or bins */
-    double start, end;  /* cover all of its records */
-    double score, q;    /* NaN when it was not tested */
-    bool significant;
-    char *genes; /* their names; or NULL */
+    cd_run run;   /* without its label */
+    double score; /* NaN when it was not tested */
+    char *genes;  /* their names; or NULL */
 } cd_listed_domain;
 
 typedef struct {
     char *label;
+    cd_phrase name; /* as cd_state_name() gives it */
     uint32_t color;
     double size, runs, significant;
     double by_size[2][CD_SIZE_CLASSES]; /* [significant][c]: runs of 2^c up to 2^(c + 1) records */
@@ -35,11 +31,12 @@ typedef struct {
     double low, high;    /* cover its records' places */
 } cd_report_block;
 
-/* Where a block's records are drawn. Bins and segments cover their bases. Any other record covers
- * one base at its position or, with no coordinates, its number in the sequence. */
+/* A block, and where its records are drawn. Bins and segments cover their bases. Any other record
+ * covers one base at its position or, with no coordinates, its number in the sequence. */
 typedef struct {
+    cd_block *block;
     double from[CD_BLOCK_RECORDS], to[CD_BLOCK_RECORDS];
-} cd_block_places;
+} cd_placed_block;
 
 typedef struct {
     cd_source *source;
@@ -51,6 +48,10 @@ typedef struct {
     size_t state_count;
     cd_report_state states[CD_MAX_STATES]; /* state 1 is at 0 */
     GArray *blocks;                        /* cd_report_block, for each of the source's */
+    /* private: */
+    cd_placed_block *placed;
+    cd_run_scanner *scanner; /* NULL when the stream has no states */
+    GString *genes;          /* the names in the run that is being scanned */
 } cd_report_stream;
 
 /* Opening reads the header. Figures then name the columns that they need with cd_source_keep(), and
@@ -66,13 +67,11 @@ static inline const cd_report_block *cd_report_block_at(const cd_report_stream *
     return &g_array_index(stream->blocks, cd_report_block, index);
 }
 
-/* Fills `block` with a held one, and `places` with where its records are drawn. */
-void cd_report_fetch(const cd_report_stream *stream, size_t index, cd_block *block,
-                     cd_block_places *places);
+/* A held block, which lasts until the next is fetched. */
+const cd_placed_block *cd_report_fetch(const cd_report_stream *stream, size_t index);
 
 /* "2 enhancer", or "state 2"; states count from 1. */
 cd_phrase cd_state_name(size_t state, const char *label);
-cd_phrase cd_report_state_name(const cd_report_stream *stream, size_t state);
 
 /* Adds a key of the states' colours below a drawing. */
 void cd_report_legend(const cd_report_stream *stream, cd_svg *svg);

@@ -6,10 +6,9 @@
 #include "base/output.h"
 #include "report/figures.h"
 
-static void free_table(void *table) { cd_report_table_free(table); }
-
 static GPtrArray *read_tables(const char *const *paths, size_t count) {
-    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(free_table);
+    g_autoptr(GPtrArray) tables =
+        g_ptr_array_new_with_free_func((GDestroyNotify)cd_report_table_free);
     for (size_t i = 0; i < count; i++) {
         cd_report_table *table = cd_report_table_read(paths[i]);
         if (!table) return NULL;
@@ -62,11 +61,10 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
             "the report is a web page; name its file with -o, as in -o report.html");
     size_t streams = call->operand_count && !g_str_has_suffix(call->operands[0], ".tsv");
     g_autoptr(cd_report_stream) stream = cd_report_stream_open(streams ? call->input : NULL);
-    g_autoptr(cd_locus_tracks) tracks =
-        stream ? cd_locus_tracks_new(stream->header, settings->columns) : NULL;
-    if (!tracks) return false;
     cd_loci_request loci = {.regions = settings->regions, .genes = settings->genes};
-    cd_figures_loci_keep(stream, tracks, &loci);
+    if (!stream || !cd_locus_tracks_choose(&loci.tracks, stream->header, settings->columns))
+        return false;
+    cd_figures_loci_keep(stream, &loci);
     if (!cd_report_stream_read(stream, settings->colors == CD_REPORT_MODEL)) return false;
 
     /* After the stream, since an earlier stage of the pipe may be writing them. */
@@ -81,7 +79,7 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
     g_autoptr(cd_html_page) page = cd_html_page_new();
     cd_figures_summary(page, stream);
     cd_figures_model(page, stream);
-    if (!cd_figures_loci(page, stream, tracks, &loci)) return false;
+    if (!cd_figures_loci(page, stream, &loci)) return false;
     cd_figures_genome(page, stream);
     cd_figures_domains(page, stream);
     cd_figures_tables(page, stream, tables);
