@@ -4,9 +4,6 @@
 
 #include "chromdom/vector.h"
 
-typedef uint8_t uint8_lanes __attribute__((vector_size(CD_LANES)));
-typedef uint16_t uint16_lanes __attribute__((vector_size(CD_LANES * 2)));
-typedef int32_t int32_lanes __attribute__((vector_size(CD_LANES * 4)));
 typedef float float_lanes __attribute__((vector_size(CD_LANES * 4)));
 
 typedef struct {
@@ -66,31 +63,26 @@ cd_extent CD_SIMD_NAME(cd_packing_extent)(const double *values, size_t count) {
     return extent;
 }
 
-#define PACK_INTEGERS(type, missing)                                                            \
-    for (; i + CD_LANES <= count; i += CD_LANES) {                                              \
-        cd_vector value = cd_vector_load(values + i);                                           \
-        value = cd_vector_select(cd_vector_observed(value), value, cd_vector_of(missing));      \
-        type##_lanes narrow =                                                                   \
-            __builtin_convertvector(__builtin_convertvector(value, int32_lanes), type##_lanes); \
-        memcpy((type##_t *)bytes + i, &narrow, sizeof narrow);                                  \
-    }                                                                                           \
-    for (; i < count; i++) ((type##_t *)bytes)[i] = isnan(values[i]) ? missing : (type##_t)values[i]
+#define PACK_INTEGERS(type, missing)                           \
+    _Pragma("omp simd") for (size_t i = 0; i < count; i++) {   \
+        double value = isnan(values[i]) ? missing : values[i]; \
+        ((type *)bytes)[i] = (type)(int32_t)value;             \
+    }
 
 void CD_SIMD_NAME(cd_packing_pack)(cd_packing packing, const double *values, size_t count,
                                    void *bytes) {
-    size_t i = 0;
     switch (packing) {
     case CD_PACK_SERIES: {
         double step = isfinite(values[0]) ? values[1] - values[0] : 0;
         memcpy(bytes, (double[]){values[0], step, values[count - 1]}, 3 * sizeof(double));
         break;
     }
-    case CD_PACK_UINT8: PACK_INTEGERS(uint8, UINT8_MAX); break;
-    case CD_PACK_UINT16: PACK_INTEGERS(uint16, UINT16_MAX); break;
-    case CD_PACK_INT32: PACK_INTEGERS(int32, INT32_MIN); break;
+    case CD_PACK_UINT8: PACK_INTEGERS(uint8_t, UINT8_MAX); break;
+    case CD_PACK_UINT16: PACK_INTEGERS(uint16_t, UINT16_MAX); break;
+    case CD_PACK_INT32: PACK_INTEGERS(int32_t, INT32_MIN); break;
     case CD_PACK_FLOAT:
 #pragma omp simd
-        for (size_t j = 0; j < count; j++) ((float *)bytes)[j] = (float)values[j];
+        for (size_t i = 0; i < count; i++) ((float *)bytes)[i] = (float)values[i];
         break;
     default: memcpy(bytes, values, count * sizeof(double));
     }
@@ -104,8 +96,7 @@ static void unpack_series(const cd_packed *packed, size_t first, size_t count, d
     if (count && first + count == packed->count) values[count - 1] = series[2];
 }
 
-/* The first loop is one that compilers vectorise well; the second runs only if a value is missing.
- */
+/* Compilers vectorise this loop well, and a second one runs only if a value is missing. */
 #define UNPACK_INTEGERS(type, missing)                                          \
     const type *codes = (const type *)packed->bytes + first;                    \
     type any = 0;                                                               \

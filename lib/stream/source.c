@@ -221,6 +221,7 @@ size_t cd_source_block_size(const cd_source *source, size_t index) {
 }
 
 static G_NORETURN void die_of_temporary_file(void) {
+    cd_fail("a temporary file is damaged"); /* unless reading it has failed */
     cd_message_error(cd_error_message());
     cd_output_discard_all();
     _exit(EXIT_FAILURE);
@@ -246,10 +247,8 @@ static void load_columns(const cd_source *source, size_t index, size_t first, si
     for (size_t i = first; i < end; i++) {
         cd_packed packed = {columns[i].packing, held->count, columns[i].size,
                             bytes + (columns[i].offset - skipped)};
-        if (columns[i].kept && !cd_codec_expand(&packed, columns[i].stored, block, i)) {
-            cd_fail("a temporary file is damaged");
+        if (columns[i].kept && !cd_codec_expand(&packed, columns[i].stored, block, i))
             die_of_temporary_file();
-        }
     }
 }
 
