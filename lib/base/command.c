@@ -369,6 +369,7 @@ int cd_command_main(const cd_command *command, int argc, char **argv) {
     cd_output_forget_files();
     cd_progress_end();
     if (done) return EXIT_SUCCESS;
+    cd_output_discard_all();
     cd_message_error(cd_error_message() ? cd_error_message() : "failed for an unknown reason");
     return cd_error_is_usage() ? 2 : EXIT_FAILURE;
 }

@@ -204,8 +204,8 @@ bool cd_output_protect(const char *input, cd_input_kind kind) {
 
 /* --- Unfinished files --- */
 
-/* What a signal handler removes, newest first. Any thread may be in the handler, so the list only
- * grows: a hidden name is never used again, and a folder that has files in it stays. */
+/* What a failure or a signal removes, newest first. Any thread may be in the handler, so the list
+ * only grows: a hidden name is never used again, and a folder that has files in it stays. */
 typedef struct unfinished_path {
     struct unfinished_path *next;
     char path[];
@@ -389,22 +389,21 @@ static bool open_file(cd_output *output) {
                                         output->file, output->compression, &output->whole));
 }
 
-static cd_output *open_as(const char *path, cd_output_kind kind) {
-    g_autoptr(cd_output) output = locate(path, kind);
-    bool opened = output && check_inputs(output) && (open_file(output) || fail_to_write(output));
-    return opened ? g_steal_pointer(&output) : NULL;
+/* An output that was not declared, such as a file in a folder, is text. */
+static cd_output_kind declared_kind(const char *path) {
+    for (const GSList *item = declared_outputs; item; item = item->next) {
+        const cd_output *declared = item->data;
+        if (is_standard(path) ? !declared->target : g_str_equal(declared->name, path))
+            return declared->kind;
+    }
+    return CD_OUTPUT_TEXT;
 }
 
 cd_output *cd_output_open(const char *path) {
-    for (const GSList *item = declared_outputs; item; item = item->next) {
-        const cd_output *declared = item->data;
-        if (declared->kind == CD_OUTPUT_MODEL && g_strcmp0(declared->name, path) == 0)
-            return open_as(path, CD_OUTPUT_MODEL);
-    }
-    return open_as(path, CD_OUTPUT_TEXT);
+    g_autoptr(cd_output) output = locate(path, declared_kind(path));
+    bool opened = output && check_inputs(output) && (open_file(output) || fail_to_write(output));
+    return opened ? g_steal_pointer(&output) : NULL;
 }
-
-cd_output *cd_output_open_stream(const char *path) { return open_as(path, CD_OUTPUT_STREAM); }
 
 FILE *cd_output_file(const cd_output *output) { return output->compressor ?: output->file; }
 
@@ -460,29 +459,27 @@ void cd_output_free(cd_output *output) {
 
 struct cd_folder {
     char *path;
-    GSList *made; /* new folders, the innermost first, which a failure removes */
     GPtrArray *outputs;
 };
 
-static bool make_folders(cd_folder *folder, const char *path) {
+static bool make_folders(const char *path) {
     if (g_file_test(path, G_FILE_TEST_IS_DIR)) return true;
     g_autofree char *parent = g_path_get_dirname(path);
-    if (!g_str_equal(parent, path) && !make_folders(folder, parent)) return false;
+    if (!g_str_equal(parent, path) && !make_folders(parent)) return false;
     if (mkdir(path, 0777) != 0) return errno == EEXIST && g_file_test(path, G_FILE_TEST_IS_DIR);
     note_unfinished(path);
-    folder->made = g_slist_prepend(folder->made, g_strdup(path));
     return true;
 }
 
 cd_folder *cd_folder_open(const char *path) {
     g_autoptr(cd_output) place = locate(path, CD_OUTPUT_FOLDER);
-    if (!place) return NULL;
-    g_autoptr(cd_folder) folder = g_new(cd_folder, 1);
-    *folder = (cd_folder){g_strdup(path), NULL,
-                          g_ptr_array_new_with_free_func((GDestroyNotify)cd_output_free)};
-    if (make_folders(folder, place->target)) return g_steal_pointer(&folder);
-    cd_fail_errno("cannot make the folder %s", path);
-    return NULL;
+    if (!place ||
+        !(make_folders(place->target) || cd_fail_errno("cannot make the folder %s", path)))
+        return NULL;
+    cd_folder *folder = g_new(cd_folder, 1);
+    *folder =
+        (cd_folder){g_strdup(path), g_ptr_array_new_with_free_func((GDestroyNotify)cd_output_free)};
+    return folder;
 }
 
 cd_output *cd_folder_add(cd_folder *folder, const char *name) {
@@ -499,16 +496,12 @@ bool cd_folder_commit(cd_folder *folder) {
         if (!close_file(folder->outputs->pdata[i])) return false;
     for (guint i = 0; i < folder->outputs->len; i++)
         if (!cd_output_commit(folder->outputs->pdata[i])) return false;
-    g_clear_slist(&folder->made, g_free);
     return true;
 }
 
 void cd_folder_free(cd_folder *folder) {
     if (!folder) return;
     g_ptr_array_unref(folder->outputs);
-    for (const GSList *made = folder->made; made; made = made->next)
-        rmdir(made->data); /* if it is empty */
-    g_slist_free_full(folder->made, g_free);
     g_free(folder->path);
     g_free(folder);
 }

@@ -48,7 +48,7 @@ bool cd_output_declare(const char *path, cd_output_kind kind);
  * left to finish that. */
 void cd_output_watch_reader(void);
 
-/* Removes unfinished outputs; safe in a signal handler. */
+/* Removes unfinished outputs and the folders made for them; safe in a signal handler. */
 void cd_output_discard_all(void);
 
 /* --- Writing. --- */
@@ -56,8 +56,7 @@ void cd_output_discard_all(void);
 typedef struct cd_output cd_output;
 
 cd_output *cd_output_open(const char *path);
-cd_output *cd_output_open_stream(const char *path); /* for the stream writer alone */
-FILE *cd_output_file(const cd_output *output);      /* has no descriptor if it is compressed */
+FILE *cd_output_file(const cd_output *output); /* has no descriptor if it is compressed */
 
 /* False, with a message, once any write to the file has failed. */
 bool cd_output_check(const cd_output *output);

@@ -160,7 +160,7 @@ static bool write_block(cd_writer *writer, cd_block *block) {
 cd_writer *cd_writer_open(const cd_call *call, const cd_header *header) {
     if (!cd_header_check(header)) return NULL;
     g_autoptr(cd_writer) writer = g_new0(cd_writer, 1);
-    writer->output = cd_output_open_stream(call->output);
+    writer->output = cd_output_open(call->output);
     if (!writer->output) return NULL;
     writer->column_count = header->column_count;
     int descriptor = fileno(cd_output_file(writer->output));
