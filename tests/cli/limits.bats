@@ -42,7 +42,7 @@ overwrite() {
 
 @test "running out of memory is an error that leaves no output" {
     chromdom simulate -q --model model.json -n 2000000 -o many.crs
-    fails 1 "out of memory" within 60 chromdom cluster -t 1 -k 2 many.crs -o result
+    fails 1 "out of memory" within 60 chromdom cluster -t 1 -k 2 --sample 2000000 many.crs -o result
     [ ! -e result ]
 }
 
