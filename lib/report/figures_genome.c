@@ -33,7 +33,8 @@ typedef struct {
 
 static int compare_lengths(const void *first, const void *second) {
     const chromosome_extent *a = first, *b = second;
-    return (a->high - a->low < b->high - b->low) - (a->high - a->low > b->high - b->low);
+    if (a->high - a->low != b->high - b->low) return a->high - a->low > b->high - b->low ? -1 : 1;
+    return a->chromosome < b->chromosome ? -1 : 1;
 }
 
 static int compare_names(const void *first, const void *second) {
@@ -44,9 +45,7 @@ static int compare_names(const void *first, const void *second) {
 static void choose_chromosomes(genome_layout *map) {
     const cd_report_stream *stream = map->stream;
     size_t count = cd_names_count(stream->header->chromosomes);
-    g_autoptr(GArray) all =
-        g_array_sized_new(false, false, sizeof(chromosome_extent), (guint)count);
-    chromosome_extent *extents = (chromosome_extent *)g_array_set_size(all, (guint)count)->data;
+    g_autofree chromosome_extent *extents = g_new(chromosome_extent, count);
     for (size_t i = 0; i < count; i++)
         extents[i] =
             (chromosome_extent){i, cd_names_at(stream->header->chromosomes, i), INFINITY, 0};
@@ -55,7 +54,7 @@ static void choose_chromosomes(genome_layout *map) {
         extents[block->chromosome].low = fmin(extents[block->chromosome].low, block->low);
         extents[block->chromosome].high = fmax(extents[block->chromosome].high, block->high);
     }
-    g_array_sort(all, compare_lengths);
+    qsort(extents, count, sizeof *extents, compare_lengths);
     for (size_t i = 0; i < count && isfinite(extents[i].low); i++) {
         bool visible =
             extents[i].high - extents[i].low >= (extents[0].high - extents[0].low) / SLICES;

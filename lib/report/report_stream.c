@@ -73,8 +73,9 @@ static bool add_run(const cd_run *run, void *context) {
         state->label = g_strdup(run->label);
     bool significant = cd_run_is_significant(run);
     state->size += (double)run->size;
-    state->runs++;
-    state->significant += significant;
+    stream->size += (double)run->size;
+    stream->runs++;
+    stream->significant += significant;
     state->by_size[significant][MIN(g_bit_storage(run->size), CD_SIZE_CLASSES) - 1]++;
     list_run(stream, run, state->domains);
     return true;
@@ -173,9 +174,6 @@ static void finish_states(cd_report_stream *stream, bool model_colors) {
             state->color = distinct_color(stream, i);
         if (state->color == 0xffffff) state->color = 0xf1f1f1; /* the page is white */
         keep_best(stream, state->domains);
-        stream->size += state->size;
-        stream->runs += state->runs;
-        stream->significant += state->significant;
     }
 }
 

@@ -10,7 +10,7 @@
 #define CD_SIZE_CLASSES 48
 
 typedef struct {
-    cd_run run;   /* without its label */
+    cd_run run;   /* its label must not be read */
     double score; /* NaN when it was not tested */
     char *genes;  /* their names; or NULL */
 } cd_listed_domain;
@@ -19,7 +19,7 @@ typedef struct {
     char *label;
     cd_phrase name; /* as cd_state_name() gives it */
     uint32_t color;
-    double size, runs, significant;
+    double size;
     double by_size[2][CD_SIZE_CLASSES]; /* [significant][c]: runs of 2^c up to 2^(c + 1) records */
     GArray *domains;                    /* cd_listed_domain: its best, the best first */
 } cd_report_state;

@@ -81,19 +81,16 @@ double cd_report_table_number(const cd_report_table *table, size_t row, const ch
 
 void cd_report_table_mention_misread(const cd_report_table *table, cd_html_page *page) {
     guint count = g_hash_table_size(table->misread);
-    for (size_t row = 0; count && row < table->rows; row++) {
-        for (size_t column = 0; column < cd_names_count(table->titles); column++) {
-            const char *text = cell_at(table, row, column).text;
-            if (!g_hash_table_contains(table->misread, text)) continue;
-            g_autofree char *notice = g_strdup_printf(
-                "%s: the figure leaves out %u cell%s with no number, such as '%s' in row %zu of %s",
-                table->name, count, count == 1 ? "" : "s", cd_phrase_cut(text, 40).text, row + 1,
-                cd_names_at(table->titles, column));
-            cd_warn("%s", notice);
-            cd_html_notice(page, CD_TEXT_OF("%s.", notice));
-            return;
-        }
-    }
+    if (!count) return;
+    const report_cell *cells = (const report_cell *)table->cells->data;
+    size_t first = 0, width = cd_names_count(table->titles);
+    while (!g_hash_table_contains(table->misread, cells[first].text)) first++;
+    g_autofree char *notice = g_strdup_printf(
+        "%s: the figure leaves out %u cell%s with no number, such as '%s' in row %zu of %s",
+        table->name, count, count == 1 ? "" : "s", cd_phrase_cut(cells[first].text, 40).text,
+        first / width + 1, cd_names_at(table->titles, first % width));
+    cd_warn("%s", notice);
+    cd_html_notice(page, CD_TEXT_OF("%s.", notice));
 }
 
 typedef enum { EMPTY, NUMBERS, TEXT } column_content;

@@ -153,8 +153,7 @@ static GArray *test_terms(const term_enrichment *job) {
     g_autoptr(GArray) terms = terms_to_test(job);
     g_autofree uint16_t *order = cd_groups_sorted(job->groups);
     GArray *tests = g_array_new(FALSE, FALSE, sizeof(term_test));
-    for (size_t i = 0; i < cd_groups_count(job->groups); i++)
-        test_group(job, order[i], terms, tests);
+    for (size_t i = 0; order[i] != CD_GROUP_MISSING; i++) test_group(job, order[i], terms, tests);
     cd_progress_end();
     term_test *all = (void *)tests->data;
     correct(all, tests->len, (cd_enrich_correction)job->settings->correction);

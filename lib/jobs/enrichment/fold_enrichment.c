@@ -197,7 +197,7 @@ static void finish_sample(fold_job *job, cd_results *results) {
         for (size_t f = 0; job->hits[row] && f < names->len; f++) all_hits[f] += job->hits[row][f];
     }
     g_autofree uint16_t *order = cd_groups_sorted(job->groups);
-    for (size_t i = 0; i < cd_groups_count(job->groups); i++) {
+    for (size_t i = 0; order[i] != CD_GROUP_MISSING; i++) {
         const uint64_t *hits = job->hits[order[i]], bases = job->bases[order[i]];
         for (size_t f = 0; hits && f < names->len; f++) {
             cd_groups_print(job->groups, results, job->sample, order[i]);

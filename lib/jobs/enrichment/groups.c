@@ -37,25 +37,11 @@ void cd_groups_free(cd_groups *groups) {
 }
 
 static bool group_of_text(cd_groups *groups, const char *text, uint16_t *code) {
-    if (*text == '\0') {
-        *code = CD_GROUP_MISSING;
-        return true;
-    }
     size_t group = cd_names_add(groups->values, text);
     *code = (uint16_t)group;
     return group < CD_MAX_STATES ||
            cd_fail("column %s has more than %d values; --by takes a column of states or labels",
                    groups->header->columns[groups->column].name, CD_MAX_STATES);
-}
-
-static bool group_of_number(cd_groups *groups, cd_block *block, size_t record, double value,
-                            uint16_t *code) {
-    char text[CD_NUMBER_TEXT] = "";
-    if (!isnan(value)) cd_number_format(value, text);
-    if (!group_of_text(groups, text, code)) return false;
-    if (*code != CD_GROUP_MISSING && groups->label != CD_NONE && !groups->labels[*code])
-        groups->labels[*code] = g_strdup(cd_block_texts(block, groups->label)[record]);
-    return true;
 }
 
 static bool groups_of_numbers(cd_groups *groups, cd_block *block, uint16_t *codes) {
@@ -64,8 +50,12 @@ static bool groups_of_numbers(cd_groups *groups, cd_block *block, uint16_t *code
         double value = values[i];
         bool small = value >= 0 && value <= CD_MAX_STATES && value == (int)value;
         codes[i] = small ? groups->of_small_number[(int)value] : CD_GROUP_MISSING;
-        if (codes[i] != CD_GROUP_MISSING) continue;
-        if (!group_of_number(groups, block, i, value, &codes[i])) return false;
+        if (codes[i] != CD_GROUP_MISSING || isnan(value)) continue;
+        char text[CD_NUMBER_TEXT];
+        cd_number_format(value, text);
+        if (!group_of_text(groups, text, &codes[i])) return false;
+        if (groups->label != CD_NONE && !groups->labels[codes[i]])
+            groups->labels[codes[i]] = g_strdup(cd_block_texts(block, groups->label)[i]);
         if (small) groups->of_small_number[(int)value] = codes[i];
     }
     return true;
@@ -76,6 +66,8 @@ static bool groups_of_texts(cd_groups *groups, cd_block *block, uint16_t *codes)
     for (size_t i = 0; i < block->count; i++) {
         if (i > 0 && texts[i] == texts[i - 1])
             codes[i] = codes[i - 1];
+        else if (!*texts[i])
+            codes[i] = CD_GROUP_MISSING;
         else if (!group_of_text(groups, texts[i], &codes[i]))
             return false;
     }
@@ -96,8 +88,6 @@ bool cd_groups_of_block(cd_groups *groups, cd_block *block, uint16_t *codes) {
     return true;
 }
 
-size_t cd_groups_count(const cd_groups *groups) { return cd_names_count(groups->values); }
-
 static int compare_groups(const void *left, const void *right, void *context) {
     const cd_groups *groups = context;
     const char *a = cd_names_at(groups->values, *(const uint16_t *)left);
@@ -107,10 +97,11 @@ static int compare_groups(const void *left, const void *right, void *context) {
 }
 
 uint16_t *cd_groups_sorted(const cd_groups *groups) {
-    size_t count = cd_groups_count(groups);
+    size_t count = cd_names_count(groups->values);
     uint16_t *order = g_new(uint16_t, count + 1);
     for (size_t i = 0; i < count; i++) order[i] = (uint16_t)i;
     qsort_r(order, count, sizeof *order, compare_groups, (void *)groups);
+    order[count] = CD_GROUP_MISSING;
     return order;
 }
 

@@ -18,9 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_groups, cd_groups_free)
 
 /* Sets each record's group. Groups are numbered as they turn up, up to CD_MAX_STATES of them. */
 bool cd_groups_of_block(cd_groups *groups, cd_block *block, uint16_t *codes);
-size_t cd_groups_count(const cd_groups *groups);
 
-/* The groups in the order for printing; g_free it. */
+/* The groups in the order for printing, and then CD_GROUP_MISSING; g_free it. */
 uint16_t *cd_groups_sorted(const cd_groups *groups);
 
 /* Adds two cells: the group's title, and its label if it is a state. */

@@ -251,9 +251,11 @@ static GArray *list_comparisons(const cd_strata *strata) {
     return list;
 }
 
-static cd_contrast *test_all(const cd_strata_sums *sums, const GArray *comparisons, bool crossed) {
+static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons, bool crossed,
+                        cd_results *results) {
     size_t count = comparisons->len * sums->pair_count;
-    cd_contrast *tests = g_new(cd_contrast, count);
+    g_autofree cd_contrast *tests = g_new(cd_contrast, count);
+    g_autofree double *q = g_new(double, count), *bonferroni = g_new(double, count);
 #pragma omp parallel for
     for (size_t i = 0; i < count; i++) {
         strata_pair pair = g_array_index(comparisons, strata_pair, i / sums->pair_count);
@@ -261,16 +263,8 @@ static cd_contrast *test_all(const cd_strata_sums *sums, const GArray *compariso
         cd_stretched second = cd_strata_sums_of(sums, pair.second, i % sums->pair_count);
         tests[i] = crossed ? cd_jackknife_correlations(first, second, sums->stretches)
                            : cd_jackknife_means(first, second, sums->stretches);
+        q[i] = tests[i].p;
     }
-    return tests;
-}
-
-static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons,
-                        const cd_contrast *tests, cd_results *results) {
-    size_t count = comparisons->len * sums->pair_count;
-    g_autofree double *q = g_new(double, count);
-    g_autofree double *bonferroni = g_new(double, count);
-    for (size_t i = 0; i < count; i++) q[i] = tests[i].p;
     cd_fdr_bonferroni(q, count, bonferroni);
     cd_fdr_benjamini_hochberg(q, count, q);
     for (size_t i = 0; i < count; i++) {
@@ -295,11 +289,10 @@ static bool print_tests(const cd_strata *strata, bool crossed, const char *outpu
     if (!sums) return false;
     if (comparisons->len * sums->pair_count > MOST_TESTS)
         return cd_fail("that would be over %d tests; choose fewer columns with -c", MOST_TESTS);
-    g_autofree cd_contrast *tests = test_all(sums, comparisons, crossed);
     const char *titles = crossed ? TEST_TITLES("other_column\tcorrelation_difference")
                                  : TEST_TITLES("mean_difference");
     g_autoptr(cd_results) results = cd_results_open(output, titles);
-    return results && write_tests(sums, comparisons, tests, results);
+    return results && write_tests(sums, comparisons, crossed, results);
 }
 
 /* The tables that set Gaussian and Poisson fits of a column beside its observed distribution. */

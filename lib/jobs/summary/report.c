@@ -6,17 +6,6 @@
 #include "base/output.h"
 #include "report/figures.h"
 
-static GPtrArray *read_tables(const char *const *paths, size_t count) {
-    g_autoptr(GPtrArray) tables =
-        g_ptr_array_new_with_free_func((GDestroyNotify)cd_report_table_free);
-    for (size_t i = 0; i < count; i++) {
-        cd_report_table *table = cd_report_table_read(paths[i]);
-        if (!table) return NULL;
-        g_ptr_array_add(tables, table);
-    }
-    return g_steal_pointer(&tables);
-}
-
 static cd_genes *read_annotation(const cd_report_stream *stream, const char *path) {
     if (!stream->covers_bases) {
         cd_fail_usage("--genes is for a stream of bins; to show one gene, use --gene");
@@ -69,8 +58,12 @@ bool cd_report(const cd_call *call, const cd_report_settings *settings) {
 
     /* After the stream, since an earlier stage of the pipe may be writing them. */
     g_autoptr(GPtrArray) tables =
-        read_tables(call->operands + streams, call->operand_count - streams);
-    if (!tables) return false;
+        g_ptr_array_new_with_free_func((GDestroyNotify)cd_report_table_free);
+    for (size_t i = streams; i < call->operand_count; i++) {
+        cd_report_table *table = cd_report_table_read(call->operands[i]);
+        if (!table) return false;
+        g_ptr_array_add(tables, table);
+    }
     g_autoptr(cd_genes) annotation =
         settings->annotation ? read_annotation(stream, settings->annotation) : NULL;
     if (settings->annotation && !annotation) return false;
