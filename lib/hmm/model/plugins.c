@@ -132,7 +132,7 @@ static const cd_plugin *open_file(const char *path) {
     return NULL;
 }
 
-const cd_plugin *cd_plugins_load(const char *path) {
+static const cd_plugin *load_by_path(const char *path) {
     const cd_plugin *plugin = open_file(path);
     if (plugin) g_datalist_set_data(&loaded_by_path, plugin->name, (void *)plugin);
     return plugin;
@@ -140,7 +140,7 @@ const cd_plugin *cd_plugins_load(const char *path) {
 
 bool cd_plugins_load_all(const GPtrArray *paths) {
     for (size_t i = 0; paths && i < paths->len; i++)
-        if (!cd_plugins_load(paths->pdata[i])) return false;
+        if (!load_by_path(paths->pdata[i])) return false;
     return true;
 }
 
@@ -167,5 +167,5 @@ const cd_plugin *cd_plugins_find(const char *name) {
 
 const cd_plugin *cd_plugins_open(const char *name_or_path) {
     bool is_path = strchr(name_or_path, '/') || g_str_has_suffix(name_or_path, ".so");
-    return is_path ? cd_plugins_load(name_or_path) : cd_plugins_find(name_or_path);
+    return is_path ? load_by_path(name_or_path) : cd_plugins_find(name_or_path);
 }

@@ -12,9 +12,8 @@
  * program; in the widest build that cd_simd_level() allows. Refuses a name that is a path. */
 const cd_plugin *cd_plugins_find(const char *name);
 
-/* Loads exactly this file. The plugin's name then resolves to it. */
-const cd_plugin *cd_plugins_load(const char *path);
-bool cd_plugins_load_all(const GPtrArray *paths); /* which may be NULL */
+/* Loads exactly these files; the list may be NULL. Each plugin's name then resolves to its file. */
+bool cd_plugins_load_all(const GPtrArray *paths);
 
 /* For a word that the user typed: a path if it has a slash or ends in ".so", otherwise a name. */
 const cd_plugin *cd_plugins_open(const char *name_or_path);

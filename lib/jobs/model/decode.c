@@ -2,7 +2,6 @@
  * read into the blocks that it gives back, so little more than one is ever in memory. */
 #include "jobs/model/decode.h"
 
-#include "base/error.h"
 #include "base/message.h"
 #include "base/pipeline.h"
 #include "hmm/engine/engine.h"
