@@ -107,8 +107,8 @@ static void solve(cd_least_squares *fit, const cd_formula *formula, cd_rows rows
 
 static double *linear_predictor(const cd_formula *formula, cd_rows rows,
                                 const double *coefficients) {
-    double *values = g_new(double, rows.count + 1);
-    for (size_t i = 0; i < rows.count; i++) values[i] = coefficients[0];
+    double *values = g_new(double, rows.count + CD_LANES);
+    for (size_t i = 0; i < rows.count + CD_LANES; i++) values[i] = coefficients[0];
     for (size_t j = 0; j < formula->predictor_count; j++) {
         double slope = isnan(coefficients[1 + j]) ? 0 : coefficients[1 + j];
         const double *column = formula->predictors[j];
@@ -162,27 +162,39 @@ double cd_deviance_explained(cd_deviance deviance) {
     return deviance.total > 0 ? 1 - deviance.residual / deviance.total : NAN;
 }
 
+/* Replaces each response in `values` by its working response at t, and sets its weight. The arrays
+ * have room for a last whole vector. */
+static void linearize(cd_plugin_link link, const double *t, size_t count, double *values,
+                      double *weight) {
+    for (size_t i = 0; link == CD_LINK_LOG && i < count; i++) {
+        weight[i] = MAX(exp(t[i]), DBL_MIN); /* a Poisson's variance is its mean */
+        values[i] = t[i] + (values[i] - weight[i]) / weight[i];
+    }
+    const cd_vector most = cd_vector_of(CD_MOST_LOG_ODDS);
+    for (size_t i = 0; link == CD_LINK_LOGIT && i < count; i += CD_LANES) {
+        cd_vector at = cd_vector_load(t + i), held = cd_vector_min(cd_vector_max(at, -most), most);
+        cd_logistic_weights newton =
+            cd_logistic_weigh(cd_vector_load(values + i), held, cd_vector_of(1));
+        cd_vector_store(weight + i, newton.curvature);
+        cd_vector_store(values + i, at + newton.gradient / newton.curvature);
+    }
+}
+
 /* One of Newton's steps, from the linear predictors of the rows. */
 static void solve_reweighted(cd_least_squares *fit, const cd_formula *formula, cd_rows rows,
                              const double *t) {
+    g_autofree double *values = g_new0(double, rows.count + CD_LANES);
+    g_autofree double *weight = g_new(double, rows.count + CD_LANES);
     size_t length = 1;
-    for (size_t i = 0; i < rows.count; i++) length = MAX(length, (size_t)rows.index[i] + 1);
-    g_autofree double *working = g_new(double, length);
-    g_autofree double *weight = g_new(double, rows.count + 1);
     for (size_t i = 0; i < rows.count; i++) {
-        double y = formula->response[rows.index[i]], residual, variance;
-        if (formula->link == CD_LINK_LOGIT) {
-            cd_vector log_odds = cd_vector_of(CLAMP(t[i], -CD_MOST_LOG_ODDS, CD_MOST_LOG_ODDS));
-            cd_logistic_weights newton =
-                cd_logistic_weigh(cd_vector_of(y), log_odds, cd_vector_of(1));
-            residual = newton.gradient[0];
-            variance = newton.curvature[0];
-        } else {
-            variance = fmax(exp(t[i]), DBL_MIN); /* a Poisson's, and so its mean */
-            residual = y - variance;
-        }
-        working[rows.index[i]] = t[i] + residual / variance;
-        weight[i] = weight_at(rows, i) * variance;
+        values[i] = formula->response[rows.index[i]];
+        length = MAX(length, (size_t)rows.index[i] + 1);
+    }
+    linearize(formula->link, t, rows.count, values, weight);
+    g_autofree double *working = g_new(double, length);
+    for (size_t i = 0; i < rows.count; i++) {
+        working[rows.index[i]] = values[i];
+        weight[i] *= weight_at(rows, i);
     }
     cd_formula linear = {working, formula->predictor_count, formula->predictors, CD_LINK_IDENTITY};
     solve(fit, &linear, (cd_rows){rows.count, rows.index, weight});
@@ -191,7 +203,7 @@ static void solve_reweighted(cd_least_squares *fit, const cd_formula *formula, c
 /* False when the steps do not settle. Counts start near their own logarithms, since from 0 the
  * first step would overshoot by their whole size. */
 static bool iterate(cd_least_squares *fit, const cd_formula *formula, cd_rows rows) {
-    g_autofree double *t = g_new0(double, rows.count + 1);
+    g_autofree double *t = g_new0(double, rows.count + CD_LANES);
     for (size_t i = 0; formula->link == CD_LINK_LOG && i < rows.count; i++)
         t[i] = log(formula->response[rows.index[i]] + 0.1);
     for (int step = 0; step < MOST_STEPS; step++) {
