@@ -10,7 +10,9 @@
 struct cd_reader {
     FILE *file;
     char *name;
-    cd_header *header;
+    cd_header *layout; /* the kind and the columns, as they were read */
+    size_t sample_count, chromosome_count;
+    const cd_names *chromosomes; /* the caller's, for messages */
     cd_totals totals;
     uint64_t checksum;
     bool ended;
@@ -33,7 +35,7 @@ static bool damaged(const char *how) { return cd_fail("the stream is damaged (%s
 /* Reads a frame into the block's storage, which grows only as bytes really arrive. */
 static const void *read_frame(cd_reader *reader, cd_frame *frame, cd_block *block) {
     if (!read_exactly(reader, frame, sizeof *frame)) return NULL;
-    if (frame->size == 0 || frame->size > (reader->header ? CD_MAX_BLOCK : CD_MAX_HEADER)) {
+    if (frame->size == 0 || frame->size > (reader->layout ? CD_MAX_BLOCK : CD_MAX_HEADER)) {
         damaged("a part of it claims an impossible size");
         return NULL;
     }
@@ -66,30 +68,43 @@ static bool read_preamble(cd_reader *reader) {
     return preamble.reserved == 0 || damaged("its first bytes");
 }
 
-static bool read_header(cd_reader *reader) {
+static cd_header *read_header(cd_reader *reader) {
     g_autoptr(cd_block) room = cd_block_new();
     cd_frame frame;
     const char *text = read_frame(reader, &frame, room);
-    if (!text) return false;
-    if (frame.type != CD_FRAME_HEADER) return damaged("it has no header");
-    reader->header = cd_header_parse(text, frame.size);
-    if (!reader->header) return false;
-    reader->start = cd_header_role(reader->header, CD_ROLE_START);
-    reader->end = cd_header_role(reader->header, CD_ROLE_END);
-    reader->sample = CD_NONE;
-    reader->sample_seen = g_new0(bool, cd_names_count(reader->header->samples));
-    reader->last_sample = g_new0(size_t, cd_names_count(reader->header->chromosomes));
-    return true;
+    bool found = text && (frame.type == CD_FRAME_HEADER || damaged("it has no header"));
+    return found ? cd_header_parse(text, frame.size) : NULL;
 }
 
-cd_reader *cd_reader_new(FILE *file, const char *name) {
+/* Notes what blocks are checked against. A copy of the whole header would be slow where there are
+ * many sequences. */
+static void expect_blocks(cd_reader *reader, const cd_header *header) {
+    reader->layout = cd_header_new(header->kind);
+    for (size_t i = 0; i < header->column_count; i++) {
+        const cd_column *column = &header->columns[i];
+        cd_header_put(reader->layout, column->name, column->type, column->role);
+    }
+    reader->sample_count = cd_names_count(header->samples);
+    reader->chromosome_count = cd_names_count(header->chromosomes);
+    reader->chromosomes = header->chromosomes;
+    reader->start = cd_header_role(header, CD_ROLE_START);
+    reader->end = cd_header_role(header, CD_ROLE_END);
+    reader->sample = CD_NONE;
+    reader->sample_seen = g_new0(bool, reader->sample_count);
+    reader->last_sample = g_new0(size_t, reader->chromosome_count);
+}
+
+cd_reader *cd_reader_new(FILE *file, const char *name, cd_header **header) {
     g_autoptr(cd_reader) reader = g_new0(cd_reader, 1);
     reader->file = file;
     reader->name = g_strdup(name);
     setvbuf(file, reader->buffer, _IOFBF, BUFFER_SIZE);
-    if (read_preamble(reader) && read_header(reader)) return g_steal_pointer(&reader);
-    cd_fail_context("%s", name);
-    return NULL;
+    if (!read_preamble(reader) || !(*header = read_header(reader))) {
+        cd_fail_context("%s", name);
+        return NULL;
+    }
+    expect_blocks(reader, *header);
+    return g_steal_pointer(&reader);
 }
 
 void cd_reader_free(cd_reader *reader) {
@@ -97,12 +112,10 @@ void cd_reader_free(cd_reader *reader) {
     fclose(reader->file);
     g_free(reader->sample_seen);
     g_free(reader->last_sample);
-    cd_header_free(reader->header);
+    cd_header_free(reader->layout);
     g_free(reader->name);
     g_free(reader);
 }
-
-const cd_header *cd_reader_header(const cd_reader *reader) { return reader->header; }
 
 static size_t count_strings(const uint8_t *bytes, size_t size) {
     uint32_t count = 0;
@@ -161,7 +174,7 @@ static bool check_sequence(cd_reader *reader, const cd_block *block) {
         return cd_fail("the records of a sample do not stand together");
     if (reader->last_sample[block->chromosome] == block->sample + 1)
         return cd_fail("the records of %s do not stand together",
-                       cd_names_at(reader->header->chromosomes, block->chromosome));
+                       cd_names_at(reader->chromosomes, block->chromosome));
     reader->sample_seen[block->sample] = true;
     reader->last_sample[block->chromosome] = block->sample + 1;
     reader->sample = block->sample;
@@ -232,7 +245,7 @@ static bool check_intervals(cd_reader *reader, cd_block *block) {
     size_t count = outer_only ? OUTER_RECORDS : block->count;
     const double *starts = values_of(block, reader->start, outer_only, room[0]);
     const double *ends = values_of(block, reader->end, outer_only, room[1]);
-    bool bins = reader->header->kind == CD_KIND_BINS;
+    bool bins = reader->layout->kind == CD_KIND_BINS;
     double shortest = ends[0] - starts[0], closest = starts[0] - reader->reached;
 #pragma omp simd reduction(min : shortest, closest)
     for (size_t i = 1; i < count; i++) {
@@ -247,10 +260,9 @@ static bool check_intervals(cd_reader *reader, cd_block *block) {
 
 /* Checks the block against the header and the blocks before it. */
 static bool check_block(cd_reader *reader, cd_block *block) {
-    const cd_header *header = reader->header;
+    const cd_header *header = reader->layout;
     if (!block->count || block->column_count != header->column_count ||
-        block->sample >= cd_names_count(header->samples) ||
-        block->chromosome >= cd_names_count(header->chromosomes))
+        block->sample >= reader->sample_count || block->chromosome >= reader->chromosome_count)
         return cd_fail("a block does not fit the header");
     for (size_t i = 0; i < header->column_count; i++)
         if (!check_column(&header->columns[i], block, i)) return false;

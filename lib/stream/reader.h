@@ -9,12 +9,11 @@ typedef enum { CD_READ_FAILED = -1, CD_READ_END, CD_READ_OK } cd_read;
 
 typedef struct cd_reader cd_reader;
 
-cd_reader *cd_reader_new(FILE *file, const char *name); /* takes over the file; reads the header */
+/* Takes over the file, and reads the header. That is the caller's, to add to, and to free once it
+ * has read the last block. */
+cd_reader *cd_reader_new(FILE *file, const char *name, cd_header **header);
 void cd_reader_free(cd_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_reader, cd_reader_free)
-
-/* The reader's own; copy it to change it. */
-const cd_header *cd_reader_header(const cd_reader *reader);
 
 /* Blocks are never empty. CD_READ_END means that the whole stream was sound. */
 cd_read cd_reader_next(cd_reader *reader, cd_block *block);

@@ -32,9 +32,11 @@ typedef struct {
 static void clear_held_block(gpointer block) { g_free(((held_block *)block)->columns); }
 static void clear_whole_column(gpointer column) { g_free(((whole_column *)column)->values); }
 
-static cd_source *new_source(const cd_header *header) {
+/* Takes over the header. */
+static cd_source *new_source(cd_header *header, cd_reader *reader) {
     cd_source *source = g_new(cd_source, 1);
-    *source = (cd_source){.header = header ? cd_header_copy(header) : NULL,
+    *source = (cd_source){.header = header,
+                          .reader = reader,
                           .only_sample = CD_NONE,
                           .arrived = cd_block_new(),
                           .kept = g_array_new(false, true, sizeof(bool)),
@@ -63,11 +65,9 @@ static void start_holding(cd_source *source, size_t memory) {
 }
 
 cd_source *cd_source_open_file(FILE *file, const char *name) {
-    cd_reader *reader = cd_reader_new(file, name);
-    if (!reader) return NULL;
-    cd_source *source = new_source(cd_reader_header(reader));
-    source->reader = reader;
-    return source;
+    cd_header *header;
+    cd_reader *reader = cd_reader_new(file, name, &header);
+    return reader ? new_source(header, reader) : NULL;
 }
 
 cd_source *cd_source_open(const char *path) {
@@ -89,7 +89,7 @@ cd_source *cd_source_read(const char *path) {
 }
 
 cd_source *cd_source_new(const cd_header *header, size_t memory) {
-    cd_source *source = new_source(header);
+    cd_source *source = new_source(header ? cd_header_copy(header) : NULL, NULL);
     start_holding(source, memory);
     return source;
 }
@@ -118,10 +118,10 @@ static cd_read next_arriving(cd_source *source, cd_block *block) {
 }
 
 void cd_source_keep(cd_source *source, const size_t *columns, size_t count) {
-    g_array_set_size(source->kept, (guint)source->header->column_count);
+    for (size_t i = source->kept->len; i < source->header->column_count; i++)
+        g_array_append_vals(source->kept, &(bool){source->header->columns[i].role >= CD_ROLE_START},
+                            1);
     bool *kept = (bool *)source->kept->data;
-    for (size_t i = 0; i < source->header->column_count; i++)
-        kept[i] |= source->header->columns[i].role >= CD_ROLE_START;
     for (size_t i = 0; i < count; i++)
         if (columns[i] != CD_NONE) kept[columns[i]] = true;
 }
