@@ -17,7 +17,7 @@ typedef enum {
     CD_LAYOUT_BEDPE,
     CD_LAYOUT_PEAKS,
     CD_LAYOUT_BEDGRAPH,
-    CD_LAYOUT_WIG /* is always plain from the file, and has no word */
+    CD_LAYOUT_WIG /* has no word there, since a wig shows what it is */
 } cd_bed_layout;
 
 typedef enum { CD_SIGNAL_EMPTY, CD_SIGNAL_READS, CD_SIGNAL_PEAKS, CD_SIGNAL_TRACK } cd_signal_kind;

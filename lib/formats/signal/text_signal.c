@@ -341,18 +341,10 @@ static void heed_track_line(cd_signal_file *file, const char *line) {
         file->layout = CD_LAYOUT_PEAKS;
 }
 
-/* False for a line above the data. */
-static bool find_layout(cd_signal_file *file, const char *line, size_t length) {
-    g_autofree char *copy = g_strdup(line);
-    cd_bed_fields fields;
-    bool has_data = cd_bed_split(copy, length, CD_BED_FIELDS, &fields);
-    /* bigWigToWig starts with a comment when its first section is like bedGraph. */
-    if (has_data ? is_declaration(fields.text[0]) : g_str_has_prefix(line, "#bedGraph section"))
-        file->layout = CD_LAYOUT_WIG;
-    else if (!has_data)
-        return false;
-    else if (file->layout == CD_LAYOUT_AUTO)
-        file->layout = guess_layout(file->name, &fields, &file->guessed);
+static bool start_layout(cd_signal_file *file, cd_bed_layout layout) {
+    file->layout = layout;
+    file->kind = layouts[layout].kind;
+    file->read = read_file;
     return true;
 }
 
@@ -362,10 +354,15 @@ bool cd_text_signal_start(cd_signal_file *file) {
     cd_read status;
     while ((status = cd_lines_next(file->lines, &file->held, &length)) == CD_READ_OK) {
         if (cd_sam_recognise(file->held)) return cd_sam_start(file);
-        if (find_layout(file, file->held, length)) {
-            file->kind = layouts[file->layout].kind;
-            file->read = read_file;
-            return true;
+        /* bigWigToWig starts a wig so when its first section is like bedGraph. */
+        if (g_str_has_prefix(file->held, "#bedGraph section"))
+            return start_layout(file, CD_LAYOUT_WIG);
+        g_autofree char *copy = g_strdup(file->held);
+        cd_bed_fields fields;
+        if (cd_bed_split(copy, length, CD_BED_FIELDS, &fields)) {
+            if (is_declaration(fields.text[0])) return start_layout(file, CD_LAYOUT_WIG);
+            if (file->layout != CD_LAYOUT_AUTO) return start_layout(file, file->layout);
+            return start_layout(file, guess_layout(file->name, &fields, &file->guessed));
         }
         heed_track_line(file, file->held);
     }

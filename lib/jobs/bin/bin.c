@@ -59,9 +59,9 @@ static bool read_group(cd_bin_group *group, cd_signal_kind kind, cd_bin_genome *
 
 static bool read_columns(const cd_bin_plan *plan, cd_bin_genome *genome, cd_source *held) {
     for (guint i = 0; i < plan->columns->len; i++)
-        if (!choose_kind(plan, plan->columns->pdata[i])) return false;
+        if (!choose_kind(plan, cd_bin_column_at(plan, i))) return false;
     for (guint i = 0; i < plan->columns->len; i++) {
-        const cd_bin_column *column = plan->columns->pdata[i];
+        const cd_bin_column *column = cd_bin_column_at(plan, i);
         for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++)
             if (!read_group(column->groups[sample], column->kind, genome, held)) return false;
     }

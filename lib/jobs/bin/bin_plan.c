@@ -259,7 +259,7 @@ static bool keep_sample(cd_bin_plan *plan, const cd_bin_settings *settings) {
 
     g_autoptr(GHashTable) needed = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < plan->columns->len; i++) {
-        cd_bin_column *column = plan->columns->pdata[i];
+        cd_bin_column *column = cd_bin_column_at(plan, i);
         const cd_bin_group *group = column->groups[0] = column->groups[sample];
         for (guint k = 0; group && k < group->inputs->len; k++)
             g_hash_table_add(needed, group->inputs->pdata[k]);
@@ -275,7 +275,7 @@ static bool check_columns(const cd_bin_plan *plan) {
     const char *const reserved[] = {"sample", "chrom", "start", "end"};
     for (size_t i = 0; i < G_N_ELEMENTS(reserved); i++) cd_names_add(taken, reserved[i]);
     for (guint i = 0; i < plan->columns->len; i++) {
-        const cd_bin_column *column = plan->columns->pdata[i];
+        const cd_bin_column *column = cd_bin_column_at(plan, i);
         if (cd_names_find(taken, column->name) != CD_NONE)
             return cd_fail_usage("a mark cannot be called '%s', which names another column",
                                  column->name);

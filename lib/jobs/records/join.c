@@ -21,7 +21,7 @@
 
 typedef struct {
     const char *path, *name; /* the name is for messages */
-    cd_join_format format;   /* never auto */
+    cd_join_format format;   /* never auto once it is read */
     /* NULL for a BED file. A stream's samples are a column "sample"; a text table has a column of
      * line numbers, named "". */
     cd_source *rows;

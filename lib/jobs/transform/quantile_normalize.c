@@ -154,8 +154,9 @@ static bool sort_column(const ranking *self, ranked_column *column) {
 static bool score_columns(const ranking *self) {
     size_t records = self->source->count, fitting = SORT_MEMORY / SORT_BYTES_PER_VALUE / records;
     int threads = (int)CLAMP(fitting, 1, (size_t)omp_get_max_threads());
+    if (records * self->column_count < CD_THREADED_CELLS) threads = 1;
     bool sound = true;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) reduction(&& : sound) if (records * self->column_count >= CD_THREADED_CELLS)
+#pragma omp parallel for schedule(dynamic) num_threads(threads) reduction(&& : sound)
     for (size_t k = 0; k < self->column_count; k++) {
         ranked_column *column = &self->columns[k];
         if (column->value_counts)
