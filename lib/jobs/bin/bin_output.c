@@ -7,9 +7,10 @@
 
 enum { START, END, FIRST_VALUE };
 
-/* A batch is several blocks in a row, or a bigWig's section would be inflated again for each block
- * that it reaches into. */
-enum { MOST_BATCH_BLOCKS = 16, BATCH_COLUMNS = 128 };
+/* A batch is several blocks in a row, with about this many columns among them. A small one stays in
+ * the cache until it is written. Tracks get more, or a bigWig's section would be inflated again for
+ * each block that it reaches into. */
+enum { BATCH_COLUMNS = 32, TRACK_BATCH_COLUMNS = 128, MOST_BATCH_BLOCKS = 16 };
 
 /* The bins of one block. Without regions they are a single span. */
 typedef struct {
@@ -181,6 +182,13 @@ static bool make_block(const stream_builder *state, bin_batch *batch, size_t ind
     return true;
 }
 
+static size_t blocks_per_batch(const cd_bin_plan *plan) {
+    size_t columns = BATCH_COLUMNS;
+    for (size_t i = 0; i < plan->columns->len; i++)
+        if (cd_bin_column_at(plan, i)->kind == CD_SIGNAL_TRACK) columns = TRACK_BATCH_COLUMNS;
+    return CLAMP(columns / plan->columns->len, 1, MOST_BATCH_BLOCKS);
+}
+
 static void *new_batch(void *context) {
     const stream_builder *state = context;
     bin_batch *batch = g_new(bin_batch, 1);
@@ -257,10 +265,8 @@ bool cd_bin_output_write(const cd_call *call, const cd_bin_plan *plan, const cd_
     g_autoptr(cd_header) header = describe(plan, genome);
     g_autoptr(GArray) layouts = g_array_new(false, false, sizeof(block_layout));
     g_autoptr(GArray) spans = g_array_new(false, false, sizeof(cd_bin_span));
-    stream_builder state = {
-        plan,  genome,
-        held,  layouts,
-        spans, .batch_blocks = CLAMP(BATCH_COLUMNS / plan->columns->len, 1, MOST_BATCH_BLOCKS)};
+    stream_builder state = {plan,    genome, held,
+                            layouts, spans,  .batch_blocks = blocks_per_batch(plan)};
     lay_out_blocks(&state, header);
     if (layouts->len == 0)
         return cd_fail("there are no bins: %s", genome->regions ? "no region lies on a chromosome"
