@@ -77,6 +77,7 @@ void CD_SIMD_NAME(cd_packing_pack)(cd_packing packing, const double *values, siz
         memcpy(bytes, (double[]){values[0], step, values[count - 1]}, 3 * sizeof(double));
         break;
     }
+    /* NOLINTNEXTLINE(bugprone-branch-clone): the types differ */
     case CD_PACK_UINT8: PACK_INTEGERS(uint8_t, UINT8_MAX); break;
     case CD_PACK_UINT16: PACK_INTEGERS(uint16_t, UINT16_MAX); break;
     case CD_PACK_INT32: PACK_INTEGERS(int32_t, INT32_MIN); break;
