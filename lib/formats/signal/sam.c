@@ -25,7 +25,10 @@ typedef struct {
 /* SAM has no quoting, and its qualities may start with '"', so no table's splitter would do. */
 static size_t split(char *line, char **fields) {
     size_t count = 0;
-    while (line && count < FIELDS) fields[count++] = strsep(&line, "\t");
+    while (line && count < FIELDS) {
+        fields[count++] = line;
+        if ((line = strchr(line, '\t'))) *line++ = '\0'; /* much faster than strsep() */
+    }
     return count;
 }
 
