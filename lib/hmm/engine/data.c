@@ -322,6 +322,11 @@ bool cd_data_fill(cd_data *data, const cd_source *source) {
     return cd_data_finish(data) && cd_data_describe(data);
 }
 
+cd_data *cd_data_of_source(const cd_model *model, const cd_source *source) {
+    g_autoptr(cd_data) data = cd_data_for_model(source->header, model);
+    return data && cd_data_fill(data, source) ? g_steal_pointer(&data) : NULL;
+}
+
 bool cd_data_finish(cd_data *data) {
     size_t count = data->count % CD_PAGE_RECORDS, padded = cd_round_up(count, CD_PLUGIN_BLOCK);
     for (size_t c = 0; count && c < data->columns; c++) {

@@ -67,6 +67,10 @@ typedef struct {
     double position;
 } cd_data;
 
+static inline const cd_plugin_setup *cd_data_setup(const cd_data *data, size_t spec) {
+    return &((const cd_spec *)data->specs->pdata[spec])->setup;
+}
+
 /* Where the pages hold a column of a spec. */
 static inline size_t cd_data_column(const cd_data *data, size_t spec, size_t column) {
     return ((const size_t *)data->places->pdata[spec])[column];
@@ -84,6 +88,9 @@ bool cd_data_lend(cd_data *data, cd_block *block);
 bool cd_data_finish(cd_data *data);
 /* Appends all that the source holds, with its edits, then finishes and describes. */
 bool cd_data_fill(cd_data *data, const cd_source *source);
+/* Filled data for a model's specs. Its emissions were made before those knew the columns' figures,
+ * so update a cd_model_copy() of it. */
+cd_data *cd_data_of_source(const cd_model *model, const cd_source *source);
 void cd_data_free(cd_data *data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
 

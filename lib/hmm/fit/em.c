@@ -17,37 +17,39 @@ static bool add_totals(cd_batch *batch, size_t first G_GNUC_UNUSED, size_t real,
     const cd_problem *problem = context;
     double weight = problem->weights[problem->part_count - 1];
     for (size_t i = 0; i < batch->count; i++) batch->by_state[i] = i < real ? weight : 0;
-    for (size_t e = 0; e < problem->spec_count; e++) {
+    for (size_t e = 0; e < batch->model->emission_count; e++) {
         const cd_emission *emission = batch->model->emissions[e];
         if (emission->spec->plugin->add_totals)
             emission->spec->plugin->add_totals(emission->self, cd_batch_records(batch, e),
-                                               batch->by_state, problem->totals[e]);
+                                               batch->by_state, problem->totals->pdata[e]);
     }
     return true;
 }
 
+cd_model *cd_problem_model(const cd_problem *problem, size_t states) {
+    const GPtrArray *specs = problem->parts[0]->specs;
+    return cd_model_new((cd_spec **)specs->pdata, specs->len, states);
+}
+
 bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight) {
-    g_autoptr(cd_model) model = cd_model_new(problem->specs, problem->spec_count, 1);
-    if (!model) return false;
     problem->parts[problem->part_count] = data;
     problem->weights[problem->part_count++] = weight;
     problem->records += data->count;
+    g_autoptr(cd_model) model = cd_problem_model(problem, 1);
+    if (!model) return false;
+    if (!problem->totals) problem->totals = g_ptr_array_new_with_free_func(g_aligned_free);
     bool wanted = false;
-    for (size_t e = 0; e < problem->spec_count; e++) {
-        if (!problem->totals[e])
-            problem->totals[e] = cd_doubles_new(model->emissions[e]->layout.totals);
-        wanted |= problem->specs[e]->plugin->add_totals != NULL;
+    for (size_t e = 0; e < model->emission_count; e++) {
+        const cd_emission *emission = model->emissions[e];
+        if (e == problem->totals->len)
+            g_ptr_array_add(problem->totals, cd_doubles_new(emission->layout.totals));
+        problem->has_predictors |= emission->setup.predictors > 0;
+        wanted |= emission->spec->plugin->add_totals != NULL;
     }
     return !wanted || cd_batch_each(model, data, add_totals, problem);
 }
 
-cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count) {
-    g_autoptr(cd_problem) problem = g_new(cd_problem, 1);
-    *problem = (cd_problem){specs, spec_count, .totals = g_new0(double *, spec_count)};
-    for (size_t e = 0; e < spec_count; e++)
-        problem->has_predictors |= specs[e]->setup.predictors > 0;
-    return !data || cd_problem_add(problem, data, 1) ? g_steal_pointer(&problem) : NULL;
-}
+void cd_problem_clear(cd_problem *problem) { g_clear_pointer(&problem->totals, g_ptr_array_unref); }
 
 static bool expect_part(const cd_model *model, const cd_data *data, bool allow_zero,
                         cd_expectation *sums) {
@@ -66,13 +68,6 @@ bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool al
         cd_expectation_add(sums, part, problem->weights[p]);
     }
     return true;
-}
-
-void cd_problem_free(cd_problem *problem) {
-    if (!problem) return;
-    for (size_t e = 0; e < problem->spec_count; e++) g_aligned_free(problem->totals[e]);
-    g_free(problem->totals);
-    g_free(problem);
 }
 
 static double sum_of(const double *values, size_t count) {
@@ -128,7 +123,7 @@ bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, 
         const cd_plugin *plugin = emission->spec->plugin;
         char message[CD_PLUGIN_MESSAGE] = "";
         cd_plugin_outcome outcome =
-            plugin->update(emission->self, sums->statistics[e], problem->totals[e], message);
+            plugin->update(emission->self, sums->statistics[e], problem->totals->pdata[e], message);
         if (outcome == CD_UPDATE_FAILED || !cd_emission_refresh(emission, message))
             return cd_fail("plugin '%s': %.*s", plugin->name, CD_PLUGIN_MESSAGE, message);
         *on_floor |= outcome == CD_UPDATE_ON_FLOOR;

@@ -6,24 +6,23 @@
 
 #define CD_PROBLEM_PARTS 4
 
-/* Data and emissions to fit, with the sums that all fits of them share. The records are one part of
- * weight 1, or the strata of a sample. */
+/* Data to fit, with the sums that all fits of them share. The records are one part of weight 1, or
+ * the strata of a sample. A problem starts zeroed, and borrows its parts, which have the same
+ * specs. */
 typedef struct {
-    cd_spec *const *specs;
-    size_t spec_count;
     size_t part_count;
     const cd_data *parts[CD_PROBLEM_PARTS];
     double weights[CD_PROBLEM_PARTS];
     bool has_predictors; /* in any spec */
     size_t records;      /* unweighted */
-    double **totals;     /* [spec]: from the plugin's add_totals */
+    GPtrArray *totals;   /* for each spec, from the plugin's add_totals */
 } cd_problem;
 
-/* With NULL for `data` it has no parts yet. It borrows the specs and the parts. */
-cd_problem *cd_problem_new(const cd_data *data, cd_spec *const *specs, size_t spec_count);
 bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight);
-void cd_problem_free(cd_problem *problem);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_problem, cd_problem_free)
+void cd_problem_clear(cd_problem *problem);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_problem, cd_problem_clear)
+
+cd_model *cd_problem_model(const cd_problem *problem, size_t states); /* as cd_model_new() */
 
 /* The E step. A likelihood of zero is a failure, unless `allow_zero` is set. */
 bool cd_problem_expect(const cd_problem *problem, const cd_model *model, bool allow_zero,

@@ -144,24 +144,23 @@ static void write_notes(const cd_em *em, const size_t *order, bool distance_is_f
     note_means(model);
 }
 
-cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
-                 const cd_fit_settings *settings) {
+cd_model *cd_fit(const cd_data *data, const cd_fit_settings *settings) {
     size_t records = data->count;
     if (!records) return cd_fail_null("there are no records to fit");
     if (!settings->initial && records < settings->states)
         return cd_fail_null("%zu states need at least as many records, and there are %zu",
                             settings->states, records);
-    g_autoptr(cd_problem) problem = cd_problem_new(data, specs, spec_count);
-    if (!problem) return NULL;
+    g_auto(cd_problem) problem = {0};
+    if (!cd_problem_add(&problem, data, 1)) return NULL;
     g_autoptr(GArray) outcomes = g_array_new(false, false, sizeof(double));
     g_autoptr(cd_em) best = settings->estimate_distance
-                                ? estimate_distance(problem, settings, outcomes)
-                                : cd_search_starts(problem, settings, outcomes);
+                                ? estimate_distance(&problem, settings, outcomes)
+                                : cd_search_starts(&problem, settings, outcomes);
     if (!best) return NULL;
 
     g_autofree size_t *order = g_new(size_t, best->model->states);
     for (size_t k = 0; k < best->model->states; k++) order[k] = k;
-    if (!settings->initial) find_canonical_order(best->model, problem->has_predictors, order);
+    if (!settings->initial) find_canonical_order(best->model, problem.has_predictors, order);
     if (!cd_model_reorder(best->model, order)) return NULL;
     write_notes(best, order, settings->estimate_distance);
     if (outcomes->len)
@@ -246,8 +245,8 @@ static candidate_fit *pick(candidate_fit *fits, size_t count, bool held_out) {
     return best;
 }
 
-cd_model *cd_select_model(const cd_data *data, cd_spec *const *specs, size_t spec_count,
-                          const cd_fit_settings *settings, const cd_model_selection *selection) {
+cd_model *cd_select_model(const cd_data *data, const cd_fit_settings *settings,
+                          const cd_model_selection *selection) {
     g_autoptr(GPtrArray) parts = selection->held_out ? split(data, selection->memory) : NULL;
     if (selection->held_out && !parts) return NULL;
     g_autoptr(GArray) fits = g_array_new(false, false, sizeof(candidate_fit));
@@ -255,8 +254,7 @@ cd_model *cd_select_model(const cd_data *data, cd_spec *const *specs, size_t spe
     g_autoptr(GPtrArray) table = g_ptr_array_new_with_free_func((GDestroyNotify)cd_notes_free);
     cd_fit_settings each = *settings;
     for (each.states = selection->fewest; each.states <= selection->most; each.states++) {
-        candidate_fit fit = {
-            .model = cd_fit(parts ? parts->pdata[PARTS] : data, specs, spec_count, &each)};
+        candidate_fit fit = {.model = cd_fit(parts ? parts->pdata[PARTS] : data, &each)};
         bool scored = fit.model && score_candidate(&fit, parts, table);
         g_array_append_val(fits, fit);
         if (!scored) return NULL;
@@ -266,8 +264,7 @@ cd_model *cd_select_model(const cd_data *data, cd_spec *const *specs, size_t spe
     each.initial = best->model;
     each.states = best->model->states;
     each.distance = best->model->distance;
-    cd_model *model =
-        parts ? cd_fit(data, specs, spec_count, &each) : g_steal_pointer(&best->model);
+    cd_model *model = parts ? cd_fit(data, &each) : g_steal_pointer(&best->model);
     if (model) model->notes->fits = g_steal_pointer(&table);
     return model;
 }

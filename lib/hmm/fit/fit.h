@@ -27,10 +27,9 @@ typedef struct {
 
 cd_fit_settings cd_fit_defaults(size_t states);
 
-/* The specs have been through cd_data_describe(). The model's states are in canonical order, and
+/* The data have been through cd_data_describe(). The model's states are in canonical order, and
  * its notes hold "log_likelihood", "bic", "iterations", "converged", "occupancy" and more. */
-cd_model *cd_fit(const cd_data *data, cd_spec *const *specs, size_t spec_count,
-                 const cd_fit_settings *settings);
+cd_model *cd_fit(const cd_data *data, const cd_fit_settings *settings);
 
 typedef struct {
     size_t fewest, most; /* states */
@@ -39,7 +38,7 @@ typedef struct {
 } cd_model_selection;
 
 /* Fits each number of states, and returns the best fit. Its note "fits" lists them all. */
-cd_model *cd_select_model(const cd_data *data, cd_spec *const *specs, size_t spec_count,
-                          const cd_fit_settings *settings, const cd_model_selection *selection);
+cd_model *cd_select_model(const cd_data *data, const cd_fit_settings *settings,
+                          const cd_model_selection *selection);
 
 #endif

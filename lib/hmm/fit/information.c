@@ -17,6 +17,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "hmm/fit/em.h"
 
 #define MOST_PARAMETERS 8192
 #define TARGET_STEP 1e-3 /* in errors with known states */
@@ -269,15 +270,16 @@ static void take_result(const differencing *self, const gsl_matrix *solved, cd_t
     }
 }
 
-bool cd_information_invert(cd_model *model, const cd_problem *problem, GHashTable *descriptive,
+bool cd_information_invert(cd_model *model, const cd_data *data, GHashTable *descriptive,
                            cd_targets *targets) {
     gsl_set_error_handler_off();
     g_autoptr(GArray) freedoms = list_freedoms(model, targets, descriptive);
     g_autoptr(cd_model) fitted = cd_model_copy(model);
-    if (!fitted || !check_count(freedoms->len)) return false;
+    g_auto(cd_problem) problem = {0};
+    if (!fitted || !cd_problem_add(&problem, data, 1) || !check_count(freedoms->len)) return false;
     g_autoptr(cd_expectation) sums = cd_expectation_new(model);
     differencing self = {
-        model, fitted, problem, sums, targets, freedoms->len, (free_direction *)freedoms->data};
+        model, fitted, &problem, sums, targets, freedoms->len, (free_direction *)freedoms->data};
 
     g_autofree double *at_fit = g_new(double, self.count);
     g_autofree double *cells = g_new0(double, (self.count * self.count));

@@ -3,7 +3,7 @@
 #ifndef CD_HMM_INFORMATION_H
 #define CD_HMM_INFORMATION_H
 
-#include "hmm/fit/em.h"
+#include "hmm/engine/data.h"
 
 /* The parameters whose errors are wanted. Their update must be, near the maximum, the step
  * A * gradient, where A = root root' is the covariance that they would have if the states were
@@ -25,7 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_targets, cd_targets_free)
 /* Costs a pass over the data for each parameter of the chain and the emissions, but for those in
  * the set `descriptive`, which holds pointers into the emissions' layouts. The
  * model changes meanwhile, and is put back. The distance is taken as known. */
-bool cd_information_invert(cd_model *model, const cd_problem *problem, GHashTable *descriptive,
+bool cd_information_invert(cd_model *model, const cd_data *data, GHashTable *descriptive,
                            cd_targets *targets);
 
 #endif

@@ -28,19 +28,17 @@
  * signal are drawn more densely, and each is weighted by the inverse of its rate. Within a stratum
  * the draw is at equal steps, so that no sample or chromosome is passed over. */
 typedef struct {
-    cd_problem *weighted; /* its log-likelihood estimates that of all the records */
-    cd_problem *plain;    /* the same records as one part, in which the rare ones are common */
-    GPtrArray *data;      /* of cd_data: the parts of both */
+    cd_problem weighted; /* its log-likelihood estimates that of all the records */
+    cd_problem plain;    /* the same records as one part, in which the rare ones are common */
+    GPtrArray *data;     /* of cd_data: the parts of both; NULL until it is drawn */
 } subsample;
 
-static void subsample_free(subsample *subset) {
-    if (!subset) return;
-    cd_problem_free(subset->weighted);
-    cd_problem_free(subset->plain);
-    g_ptr_array_unref(subset->data);
-    g_free(subset);
+static void clear_subsample(subsample *subset) {
+    cd_problem_clear(&subset->weighted);
+    cd_problem_clear(&subset->plain);
+    if (subset->data) g_ptr_array_unref(subset->data);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(subsample, subsample_free)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(subsample, clear_subsample)
 
 static void weigh_column(const cd_page *page, size_t source, const cd_plugin_column *column,
                          double *weights) {
@@ -62,8 +60,8 @@ static void weigh_column(const cd_page *page, size_t source, const cd_plugin_col
 static bool weigh_page(const cd_problem *problem, size_t index, double *weights) {
     g_autoptr(GByteArray) room = g_byte_array_new();
     const cd_page *page = cd_data_page(problem->parts[0], index, room);
-    for (size_t e = 0; page && e < problem->spec_count; e++) {
-        const cd_plugin_setup *setup = &problem->specs[e]->setup;
+    for (size_t e = 0; page && e < problem->parts[0]->specs->len; e++) {
+        const cd_plugin_setup *setup = cd_data_setup(problem->parts[0], e);
         for (size_t c = 0; c < setup->responses; c++)
             weigh_column(page, cd_data_column(problem->parts[0], e, c), &setup->columns[c],
                          weights);
@@ -106,19 +104,17 @@ static bool add_part(subsample *subset, cd_problem *to, const cd_data *all, cons
 }
 
 /* About `records` of the records of a problem with one part. */
-static subsample *draw_subsample(const cd_problem *problem, size_t records, uint64_t seed) {
+static bool draw_subsample(const cd_problem *problem, size_t records, uint64_t seed,
+                           subsample *subset) {
     size_t stretches = (problem->records + STRETCH - 1) / STRETCH, sizes[CD_PROBLEM_PARTS] = {0};
     g_autofree uint8_t *strata = g_new(uint8_t, stretches);
-    if (!stratify(problem, stretches, strata)) return NULL;
+    if (!stratify(problem, stretches, strata)) return false;
     for (size_t s = 0; s < stretches; s++) sizes[strata[s]]++;
     double claims = 0;
     for (size_t j = 0; j < CD_PROBLEM_PARTS; j++)
         claims += (double)sizes[j] * pow(STRATUM_STEP, (double)j);
 
-    g_autoptr(subsample) subset = g_new(subsample, 1);
-    *subset = (subsample){cd_problem_new(NULL, problem->specs, problem->spec_count),
-                          cd_problem_new(NULL, problem->specs, problem->spec_count),
-                          g_ptr_array_new_with_free_func((GDestroyNotify)cd_data_free)};
+    subset->data = g_ptr_array_new_with_free_func((GDestroyNotify)cd_data_free);
     g_autofree bool *keep = g_new(bool, stretches), *kept = g_new0(bool, stretches);
     cd_random random = cd_random_stream(seed, records);
     for (size_t j = 0; j < CD_PROBLEM_PARTS; j++) {
@@ -127,11 +123,11 @@ static subsample *draw_subsample(const cd_problem *problem, size_t records, uint
                rate = (double)records / STRETCH * pow(STRATUM_STEP, (double)j) / claims;
         double drawn = fmin(size, fmax(round(size * rate), FEWEST_DRAWN));
         keep_evenly(strata, stretches, j, sizes[j], (size_t)drawn, &random, keep);
-        if (!add_part(subset, subset->weighted, problem->parts[0], keep, size / drawn)) return NULL;
+        if (!add_part(subset, &subset->weighted, problem->parts[0], keep, size / drawn))
+            return false;
         for (size_t s = 0; s < stretches; s++) kept[s] |= keep[s];
     }
-    return add_part(subset, subset->plain, problem->parts[0], kept, 1) ? g_steal_pointer(&subset)
-                                                                       : NULL;
+    return add_part(subset, &subset->plain, problem->parts[0], kept, 1);
 }
 
 /* A pool is an array of cd_em. Once it has been ranked, the best comes first. */
@@ -280,19 +276,19 @@ static cd_em *search_on_subsamples(const cd_starts *starts, const cd_problem *pr
                                    const subsample *small, const cd_fit_settings *settings) {
     cd_fit_settings unsaved = *settings;
     unsaved.checkpoint = NULL;
-    g_autoptr(GPtrArray) on_small = make_pool(starts, small->weighted, settings);
+    g_autoptr(GPtrArray) on_small = make_pool(starts, &small->weighted, settings);
     size_t survivors = on_small ? MAX((on_small->len + 3) / 4, 2) : 0;
     if (!on_small || !successive_halving(on_small, survivors, &unsaved) ||
         !split_merge(on_small, starts, &unsaved))
         return NULL;
 
-    size_t records = SUBSAMPLE_GROWTH * small->plain->records;
-    g_autoptr(subsample) large = NULL;
-    if (problem->records > 2 * records &&
-        !(large = draw_subsample(problem, records, settings->seed)))
+    size_t records = SUBSAMPLE_GROWTH * small->plain.records;
+    g_auto(subsample) large = {0};
+    if (problem->records > 2 * records && !draw_subsample(problem, records, settings->seed, &large))
         return NULL;
-    g_autoptr(GPtrArray) on_large = promote(on_small, survivors, large ? large->weighted : problem,
-                                            SAME_OPTIMUM * (double)problem->records);
+    g_autoptr(GPtrArray) on_large =
+        promote(on_small, survivors, large.data ? &large.weighted : problem,
+                SAME_OPTIMUM * (double)problem->records);
     if (!successive_halving(on_large, 1, &unsaved)) return NULL;
     g_autoptr(GPtrArray) on_all = promote(on_large, on_large->len, problem, -1);
     return finish(on_all, 1, settings);
@@ -300,7 +296,7 @@ static cd_em *search_on_subsamples(const cd_starts *starts, const cd_problem *pr
 
 /* The given model was made without the columns' figures, so its parameters go into a new one. */
 static cd_em *run_given(const cd_problem *problem, const cd_fit_settings *settings) {
-    cd_model *model = cd_model_new(problem->specs, problem->spec_count, settings->initial->states);
+    cd_model *model = cd_problem_model(problem, settings->initial->states);
     if (!model) return NULL;
     g_autoptr(cd_em) em = cd_em_new(problem, model);
     if (!cd_model_assign(model, settings->initial)) return NULL;
@@ -315,14 +311,13 @@ cd_em *cd_search_starts(const cd_problem *problem, const cd_fit_settings *settin
                         GArray *outcomes) {
     if (settings->initial) return run_given(problem, settings);
     size_t records = MAX(FEWEST_SUBSAMPLE_RECORDS, SUBSAMPLE_RECORDS_PER_STATE * settings->states);
-    g_autoptr(subsample) small = NULL;
-    if (problem->records > 3 * records &&
-        !(small = draw_subsample(problem, records, settings->seed)))
+    g_auto(subsample) small = {0};
+    if (problem->records > 3 * records && !draw_subsample(problem, records, settings->seed, &small))
         return NULL;
-    g_autoptr(cd_starts) starts = cd_starts_new(small ? small->plain : problem, settings);
+    g_autoptr(cd_starts) starts = cd_starts_new(small.data ? &small.plain : problem, settings);
     if (!starts) return NULL;
     if (settings->restarts || default_starts(problem, settings) == 1)
         return run_every_start(starts, problem, settings, outcomes);
-    return small ? search_on_subsamples(starts, problem, small, settings)
-                 : search_on_all(starts, settings);
+    return small.data ? search_on_subsamples(starts, problem, &small, settings)
+                      : search_on_all(starts, settings);
 }

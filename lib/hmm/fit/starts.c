@@ -34,8 +34,8 @@ cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *setti
     g_autoptr(cd_starts) starts = g_new(cd_starts, 1);
     double *values = g_new0(double, (count * dimensions));
     *starts = (cd_starts){problem, settings, {count, dimensions, values}, g_new0(bool, dimensions)};
-    for (size_t e = 0; e < problem->spec_count; e++) {
-        const cd_plugin_setup *setup = &problem->specs[e]->setup;
+    for (size_t e = 0; e < problem->parts[0]->specs->len; e++) {
+        const cd_plugin_setup *setup = cd_data_setup(problem->parts[0], e);
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
             size_t column = cd_data_column(problem->parts[0], e, c);
             size_t dimension = column - CD_PAGE_FIRST_INPUT;
@@ -157,7 +157,7 @@ static bool draw_from_priors(cd_model *model, cd_random *random) {
 static cd_model *start_from_labels(const cd_starts *starts, const uint16_t *labels) {
     const cd_fit_settings *settings = starts->settings;
     const cd_problem *problem = starts->problem;
-    g_autoptr(cd_model) model = cd_model_new(problem->specs, problem->spec_count, settings->states);
+    g_autoptr(cd_model) model = cd_problem_model(problem, settings->states);
     if (!model) return NULL;
     model->distance = settings->distance;
     model->mixture = settings->mixture;

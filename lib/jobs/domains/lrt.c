@@ -16,7 +16,6 @@
 #include "hmm/fit/fit.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/model_table.h"
 #include "stats/fdr.h"
 #include "stream/runs.h"
 
@@ -36,7 +35,7 @@ typedef struct {
 typedef struct {
     cd_source *source;
     const cd_model *model;
-    const cd_model_table *records;
+    const cd_data *records;
     GArray *runs; /* tested_run */
     bool *breaks; /* [record], and one more: a run must end before it, whatever the states */
     double *results[RESULTS]; /* [run] */
@@ -58,12 +57,11 @@ static void sum_over_runs(const run_tests *self, const double *values, size_t st
 }
 
 static bool test_chi_square(const run_tests *self, const double *densities) {
-    const cd_model_table *records = self->records;
+    const cd_data *records = self->records;
     cd_fit_settings one_state = cd_fit_defaults(1);
-    g_autoptr(cd_model) single =
-        cd_fit(records->data, records->specs, records->spec_count, &one_state);
+    g_autoptr(cd_model) single = cd_fit(records, &one_state);
     g_autofree double *null_densities = g_new(double, self->source->count);
-    if (!single || !cd_engine_densities(single, records->data, null_densities)) return false;
+    if (!single || !cd_engine_densities(single, records, null_densities)) return false;
     double *lambda = self->results[LAMBDA], *p = self->results[P_CHISQ];
     sum_over_runs(self, densities, self->model->states, lambda);
     sum_over_runs(self, self->model->states == 1 ? densities : null_densities, 1, p);
@@ -156,8 +154,8 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
             cd_random random = cd_random_stream(seed, draw);
             shuffle_records(self->source, &random, order);
             cd_shuffle shuffle = {ratios, order};
-            done = done && cd_engine_decode_shuffled(self->model, self->records->data, &shuffle,
-                                                     viterbi, path);
+            done = done &&
+                   cd_engine_decode_shuffled(self->model, self->records, &shuffle, viterbi, path);
             if (done) count_runs(self, &shuffle, path, observed, own);
             cd_progress("shuffle %zu of %zu", draw + 1, shuffles);
         }
@@ -171,7 +169,7 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
 static bool test_runs(const run_tests *self, const cd_call *call, const cd_lrt_settings *settings) {
     size_t states = self->model->states, count = self->runs->len;
     g_autofree double *densities = g_new0(double, self->source->count *states + 8);
-    if (!cd_engine_densities(self->model, self->records->data, densities) ||
+    if (!cd_engine_densities(self->model, self->records, densities) ||
         !test_chi_square(self, densities))
         return false;
     divide_by_mixture(self, densities);
@@ -251,7 +249,7 @@ bool cd_lrt(const cd_call *call, const cd_lrt_settings *settings) {
     breaks[source->count] = true;
     run_tests self = {source, model, .runs = runs, breaks};
     if (!cd_runs_each(source, (cd_run_scan){column, keep_run, .context = &self})) return false;
-    g_autoptr(cd_model_table) records = cd_model_table_new(model, source);
+    g_autoptr(cd_data) records = cd_data_of_source(model, source);
     if (!(self.records = records)) return false;
 
     g_autofree double *results = g_new(double, RESULTS *(size_t)runs->len + 1);

@@ -292,11 +292,10 @@ static cd_model *fit_model(const cd_source *source, const spec_chooser *chosen,
                                     (size_t)settings->memory / 10 * DATA_SHARE};
     if (fit->initial) selection.fewest = selection.most = fit->initial->states;
     if (selection.held_out) selection.memory /= 2;
-    cd_spec *const *specs = (cd_spec *const *)chosen->specs->pdata;
-    size_t count = chosen->specs->len;
-    g_autoptr(cd_data) data = cd_data_new(chosen->header, specs, count, selection.memory);
+    g_autoptr(cd_data) data = cd_data_new(chosen->header, (cd_spec **)chosen->specs->pdata,
+                                          chosen->specs->len, selection.memory);
     if (!data || !cd_data_fill(data, source)) return NULL;
-    return cd_select_model(data, specs, count, fit, &selection);
+    return cd_select_model(data, fit, &selection);
 }
 
 static void print_fits(const GPtrArray *fits, size_t chosen) {

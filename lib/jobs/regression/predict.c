@@ -14,7 +14,6 @@
 #include "hmm/fit/fit.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/model_table.h"
 #include "jobs/model/plugin_traits.h"
 #include "jobs/regression/outcomes.h"
 #include "stream/results.h"
@@ -315,7 +314,7 @@ static cd_model *train_without(const predict_job *self, cd_rows held_out, uint64
     g_autofree double *aside = g_new(double, count);
     for (size_t i = 0; i < count; i++) aside[i] = NAN;
     swap_responses(self, held_out, aside);
-    g_autoptr(cd_model_table) records = cd_model_table_new(self->model, self->source);
+    g_autoptr(cd_data) records = cd_data_of_source(self->model, self->source);
     swap_responses(self, held_out, aside);
     if (!records) return NULL;
 
@@ -327,7 +326,7 @@ static cd_model *train_without(const predict_job *self, cd_rows held_out, uint64
     settings.distance = settings.estimate_distance ? 0 : form->distance;
     settings.mixture = form->mixture;
     settings.seed = seed;
-    return cd_fit(records->data, records->specs, records->spec_count, &settings);
+    return cd_fit(records, &settings);
 }
 
 static void predict_single(const predict_job *self, const cd_outcome *outcome, double fold,

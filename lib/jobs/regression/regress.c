@@ -10,7 +10,6 @@
 #include "hmm/fit/fit.h"
 #include "hmm/fit/information.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/model_table.h"
 #include "jobs/model/plugin_traits.h"
 #include "jobs/regression/outcomes.h"
 #include "stats/estimates.h"
@@ -26,7 +25,7 @@ typedef struct {
     double *assigned; /* [record]: a state from 1, or NaN */
     cd_names *tested; /* the added or dropped columns */
     /* With --emission the model is not fitted, and these are NULL. */
-    cd_model_table *records;
+    cd_data *records;
     double *posteriors; /* [state][record] */
 } regress_job;
 
@@ -141,10 +140,7 @@ static bool find_covariance(const regress_job *job, cd_targets *targets) {
             if (cd_parameter_is_descriptive(outcome->traits.roles[j]))
                 g_hash_table_add(descriptive, (void *)&outcome->emission->layout.parameters[j]);
     }
-    const cd_model_table *records = job->records;
-    g_autoptr(cd_problem) problem =
-        cd_problem_new(records->data, records->specs, records->spec_count);
-    if (!problem || !cd_information_invert(job->model, problem, descriptive, targets)) return false;
+    if (!cd_information_invert(job->model, job->records, descriptive, targets)) return false;
     if (targets->drift <= MOST_DRIFT) return true;
     cd_warn("the model is not at a maximum of the likelihood of these records, so only the "
             "conditional errors are given; train it on them to convergence, with fewer states if "
@@ -475,7 +471,7 @@ static bool print_table(const regress_job *job, cd_regress_table table, const ch
 
 static void clear_job(regress_job *job) {
     cd_outcomes_free(job->outcomes);
-    cd_model_table_free(job->records);
+    cd_data_free(job->records);
     cd_model_free(job->model);
     cd_source_free(job->source);
     cd_names_free(job->tested);
@@ -494,9 +490,9 @@ static bool check_usage(const cd_regress_settings *settings) {
 }
 
 static bool decode(regress_job *job) {
-    g_autoptr(cd_model_table) records = cd_model_table_new(job->model, job->source);
+    g_autoptr(cd_data) records = cd_data_of_source(job->model, job->source);
     g_autofree uint16_t *path = g_new(uint16_t, job->source->count);
-    if (!records || !cd_engine_viterbi(job->model, records->data, path)) return false;
+    if (!records || !cd_engine_viterbi(job->model, records, path)) return false;
     job->assigned = g_new(double, job->source->count);
     for (size_t i = 0; i < job->source->count; i++) job->assigned[i] = path[i] + 1;
     return true;
@@ -603,17 +599,16 @@ static bool add_predictors(regress_job *job, const cd_outcomes *outcomes) {
 /* Finds the posteriors. A model with added columns is first fitted again, and starting from the
  * model itself keeps the numbers of its states. */
 static bool weigh_records(regress_job *job, bool extended) {
-    const cd_model_table *records = job->records = cd_model_table_new(job->model, job->source);
+    const cd_data *records = job->records = cd_data_of_source(job->model, job->source);
     if (!records) return false;
     g_autoptr(cd_model) given = job->model;
     cd_fit_settings settings = cd_fit_defaults(job->states);
     settings.initial = given;
     settings.distance = given->distance;
     settings.mixture = given->mixture;
-    job->model = extended ? cd_fit(records->data, records->specs, records->spec_count, &settings)
-                          : cd_model_copy(given);
+    job->model = extended ? cd_fit(records, &settings) : cd_model_copy(given);
     job->posteriors = g_new(double, (job->states * job->source->count));
-    return job->model && cd_engine_expect(job->model, records->data, NULL, job->posteriors);
+    return job->model && cd_engine_expect(job->model, records, NULL, job->posteriors);
 }
 
 /* Reads the model and the records, assigns the states, and then gives the model any added columns.
