@@ -41,8 +41,7 @@ static void make_model(example *self, cd_spec *spec, cd_random *random) {
             1 + (double)k * self->how.separation;
         if (!self->how.counts) parameter(self, "variance")[k] = 1;
     }
-    char message[CD_PLUGIN_MESSAGE];
-    cr_assert(cd_emission_refresh(model->emissions[0], message), "%s", message);
+    cr_assert(cd_emission_refresh(model->emissions[0]), "%s", model->emissions[0]->message);
 }
 
 static void draw_records(example *self, cd_random *random) {

@@ -59,9 +59,8 @@ static double *values_of(const bench *self, const char *name) {
 }
 
 static double score(bench *self) {
-    char message[CD_PLUGIN_MESSAGE];
     double likelihood;
-    cr_assert(cd_emission_refresh(self->emission, message), "%s", message);
+    cr_assert(cd_emission_refresh(self->emission), "%s", self->emission->message);
     cr_assert(cd_weighted_records_score(self->weighted, self->emission, &likelihood), "%s",
               cd_error_message());
     return likelihood;

@@ -121,11 +121,11 @@ bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, 
     for (size_t e = 0; e < model->emission_count; e++) {
         cd_emission *emission = model->emissions[e];
         const cd_plugin *plugin = emission->spec->plugin;
-        char message[CD_PLUGIN_MESSAGE] = "";
-        cd_plugin_outcome outcome =
-            plugin->update(emission->self, sums->statistics[e], problem->totals->pdata[e], message);
-        if (outcome == CD_UPDATE_FAILED || !cd_emission_refresh(emission, message))
-            return cd_fail("plugin '%s': %.*s", plugin->name, CD_PLUGIN_MESSAGE, message);
+        *emission->message = '\0';
+        cd_plugin_outcome outcome = plugin->update(emission->self, sums->statistics[e],
+                                                   problem->totals->pdata[e], emission->message);
+        if (outcome == CD_UPDATE_FAILED || !cd_emission_refresh(emission))
+            return cd_fail("plugin '%s': %.*s", plugin->name, CD_PLUGIN_MESSAGE, emission->message);
         *on_floor |= outcome == CD_UPDATE_ON_FLOOR;
     }
     return true;
@@ -238,9 +238,8 @@ static bool extrapolate(cd_model *const iterates[3], double *length, cd_model *o
     if (*length <= 1) return false;
     for (guint p = 0; p < arrays->len; p++)
         extrapolate_array(&g_array_index(arrays, parameter_array, p), *length);
-    char message[CD_PLUGIN_MESSAGE];
     for (size_t e = 0; e < out->emission_count; e++)
-        if (!cd_emission_refresh(out->emissions[e], message)) return false;
+        if (!cd_emission_refresh(out->emissions[e])) return false;
     return true;
 }
 

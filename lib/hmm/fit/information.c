@@ -184,9 +184,8 @@ static bool move(const differencing *self, size_t direction) {
         if (freedom->partner) *freedom->partner += freedom->sign * OTHER_STEP * freedom->unit;
     }
     cd_chain_tie(self->model);
-    char message[CD_PLUGIN_MESSAGE];
     for (size_t e = 0; e < self->model->emission_count; e++)
-        if (!cd_emission_refresh(self->model->emissions[e], message)) return false;
+        if (!cd_emission_refresh(self->model->emissions[e])) return false;
     return true;
 }
 

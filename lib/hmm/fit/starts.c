@@ -141,10 +141,9 @@ static bool draw_from_priors(cd_model *model, cd_random *random) {
     for (size_t e = 0; e < model->emission_count; e++) {
         cd_emission *emission = model->emissions[e];
         const cd_plugin *plugin = emission->spec->plugin;
-        char message[CD_PLUGIN_MESSAGE];
         if (plugin->randomize) plugin->randomize(emission->self, &variates);
-        if (!cd_emission_refresh(emission, message))
-            return cd_fail("plugin '%s' drew a bad start: %s", plugin->name, message);
+        if (!cd_emission_refresh(emission))
+            return cd_fail("plugin '%s' drew a bad start: %s", plugin->name, emission->message);
     }
     size_t states = model->states;
     for (size_t i = 0; i < states * states; i++)

@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "hmm/model/plugins.h"
 
-static bool check_layout(cd_emission *emission, char *message) {
+static bool check_layout(cd_emission *emission) {
     const cd_plugin_parameter *parameters = emission->layout.parameters;
     size_t count = 0;
     for (; count < CD_PLUGIN_PARAMETERS && parameters[count].name; count++) {
         if (parameters[count].values && parameters[count].domain <= CD_DOMAIN_SIMPLEX) continue;
-        g_snprintf(message, CD_PLUGIN_MESSAGE, "parameter '%s' has no values or no known domain",
-                   parameters[count].name);
+        g_snprintf(emission->message, CD_PLUGIN_MESSAGE,
+                   "parameter '%s' has no values or no known domain", parameters[count].name);
         return false;
     }
     emission->parameter_count = count;
@@ -23,11 +23,11 @@ cd_emission *cd_emission_new(cd_spec *spec, size_t states) {
     emission->spec = cd_spec_ref(spec);
     emission->setup = spec->setup;
     emission->setup.states = states;
-    char message[CD_PLUGIN_MESSAGE] = "cannot be created";
-    emission->self = spec->plugin->create(&emission->setup, &emission->layout, message);
-    if (!emission->self || !check_layout(emission, message) ||
-        !cd_emission_refresh(emission, message))
-        return cd_fail_null("plugin %s: %.*s", spec->plugin->name, CD_PLUGIN_MESSAGE, message);
+    g_strlcpy(emission->message, "cannot be created", CD_PLUGIN_MESSAGE);
+    emission->self = spec->plugin->create(&emission->setup, &emission->layout, emission->message);
+    if (!emission->self || !check_layout(emission) || !cd_emission_refresh(emission))
+        return cd_fail_null("plugin %s: %.*s", spec->plugin->name, CD_PLUGIN_MESSAGE,
+                            emission->message);
     return g_steal_pointer(&emission);
 }
 
@@ -84,8 +84,7 @@ static bool in_domain(double value, cd_plugin_domain domain) {
     }
 }
 
-static bool check_domain(const cd_emission *emission, const cd_plugin_parameter *parameter,
-                         char *message) {
+static bool check_domain(cd_emission *emission, const cd_plugin_parameter *parameter) {
     static const char *const wanted[] = {"finite", "positive", "0 or more", "between 0 and 1",
                                          "between 0 and 1"};
     size_t length = cd_emission_length(emission, parameter);
@@ -95,38 +94,37 @@ static bool check_domain(const cd_emission *emission, const cd_plugin_parameter 
         if (!parameter->shared)
             g_snprintf(place, sizeof place, " of state %zu",
                        i * emission->setup.states / length + 1);
-        g_snprintf(message, CD_PLUGIN_MESSAGE, "\"%s\"%s must be %s, not %g", parameter->name,
-                   place, wanted[parameter->domain], parameter->values[i]);
+        g_snprintf(emission->message, CD_PLUGIN_MESSAGE, "\"%s\"%s must be %s, not %g",
+                   parameter->name, place, wanted[parameter->domain], parameter->values[i]);
         return false;
     }
     return true;
 }
 
-static bool check_sums(const cd_emission *emission, const cd_plugin_parameter *parameter,
-                       char *message) {
+static bool check_sums(cd_emission *emission, const cd_plugin_parameter *parameter) {
     size_t width = cd_emission_row_length(emission, parameter);
     size_t length = cd_emission_length(emission, parameter);
     for (size_t first = 0; first < length; first += width) {
         double sum = 0;
         for (size_t i = 0; i < width; i++) sum += parameter->values[first + i];
         if (fabs(sum - 1) <= 1e-6) continue;
-        g_snprintf(message, CD_PLUGIN_MESSAGE, "a row of \"%s\" sums to %g, not 1", parameter->name,
-                   sum);
+        g_snprintf(emission->message, CD_PLUGIN_MESSAGE, "a row of \"%s\" sums to %g, not 1",
+                   parameter->name, sum);
         return false;
     }
     return true;
 }
 
-bool cd_emission_refresh(cd_emission *emission, char *message) {
+bool cd_emission_refresh(cd_emission *emission) {
     for (size_t i = 0; i < emission->parameter_count; i++) {
         const cd_plugin_parameter *parameter = &emission->layout.parameters[i];
-        if (!check_domain(emission, parameter, message)) return false;
-        if (parameter->domain == CD_DOMAIN_SIMPLEX && !check_sums(emission, parameter, message))
+        if (!check_domain(emission, parameter)) return false;
+        if (parameter->domain == CD_DOMAIN_SIMPLEX && !check_sums(emission, parameter))
             return false;
     }
     const cd_plugin *plugin = emission->spec->plugin;
-    g_strlcpy(message, "the parameters are refused", CD_PLUGIN_MESSAGE);
-    return !plugin->refresh || plugin->refresh(emission->self, message);
+    g_strlcpy(emission->message, "the parameters are refused", CD_PLUGIN_MESSAGE);
+    return !plugin->refresh || plugin->refresh(emission->self, emission->message);
 }
 
 static bool check_parameter_names(const cd_emission *emission, cd_arrays given) {
@@ -154,8 +152,7 @@ static bool take_parameters(cd_emission *emission, cd_arrays given) {
             return false;
         memcpy(parameter->values, array->values, array->count * sizeof(double));
     }
-    char message[CD_PLUGIN_MESSAGE];
-    return cd_emission_refresh(emission, message) || cd_fail("%s", message);
+    return cd_emission_refresh(emission) || cd_fail("%s", emission->message);
 }
 
 cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,

@@ -10,6 +10,7 @@ typedef struct {
     cd_plugin_layout layout;
     size_t parameter_count;
     void *self;
+    char message[CD_PLUGIN_MESSAGE]; /* why the last call failed */
 } cd_emission;
 
 cd_emission *cd_emission_new(cd_spec *spec, size_t states); /* refreshed and ready */
@@ -33,9 +34,8 @@ size_t cd_emission_row_length(const cd_emission *emission, const cd_plugin_param
 double *cd_emission_means(const cd_emission *emission);
 
 /* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
- * reason is in `message` (CD_PLUGIN_MESSAGE bytes), with no cd_fail(), since a caller may only be
- * trying them. */
-bool cd_emission_refresh(cd_emission *emission, char *message);
+ * reason is in its `message`, with no cd_fail(), since a caller may only be trying them. */
+bool cd_emission_refresh(cd_emission *emission);
 
 /* From and to the stored form. `header` may be NULL, as in cd_spec_new(). */
 cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,

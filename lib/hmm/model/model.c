@@ -40,9 +40,8 @@ void cd_model_free(cd_model *model) {
 }
 
 static bool refresh(cd_emission *emission) {
-    char message[CD_PLUGIN_MESSAGE];
-    return cd_emission_refresh(emission, message) ||
-           cd_fail("plugin %s: %s", emission->spec->plugin->name, message);
+    return cd_emission_refresh(emission) ||
+           cd_fail("plugin %s: %s", emission->spec->plugin->name, emission->message);
 }
 
 /* A plugin may give other shapes to one spec, once that has the figures of its columns. */

@@ -108,12 +108,12 @@ bool cd_weighted_records_update(const cd_weighted_records *weighted, cd_emission
     g_autoptr(cd_doubles) statistics = cd_doubles_new(emission->layout.statistics);
     g_autoptr(cd_doubles) totals = cd_doubles_new(emission->layout.totals);
     cd_weighted_records_accumulate(weighted, emission, statistics, totals);
-    char message[CD_PLUGIN_MESSAGE] = "";
+    *emission->message = '\0';
     cd_plugin_outcome result =
-        emission->spec->plugin->update(emission->self, statistics, totals, message);
+        emission->spec->plugin->update(emission->self, statistics, totals, emission->message);
     if (outcome) *outcome = result;
-    if (result == CD_UPDATE_FAILED) return cd_fail("the update failed: %s", message);
-    return cd_emission_refresh(emission, message) || cd_fail("after an update, %s", message);
+    if (result == CD_UPDATE_FAILED) return cd_fail("the update failed: %s", emission->message);
+    return cd_emission_refresh(emission) || cd_fail("after an update, %s", emission->message);
 }
 
 cd_header *cd_fixture_header(void) {

@@ -73,9 +73,8 @@ static cd_fixture *small_fixture(const cd_emission *emission, const char *const 
 
 /* The log-likelihood of the fixture's records; NaN if the instance refuses its parameters. */
 static double likelihood_of(cd_fixture *fixture, cd_emission *emission) {
-    char message[CD_PLUGIN_MESSAGE];
     double likelihood;
-    return emission && cd_emission_refresh(emission, message) &&
+    return emission && cd_emission_refresh(emission) &&
                    cd_weighted_records_score(fixture->records, emission, &likelihood)
                ? likelihood
                : NAN;
@@ -124,8 +123,7 @@ static cd_emission *arbitrary_instance(const cd_fixture *fixture, const cd_plugi
         for (size_t j = 0; covariance && j < r; j++)
             covariance[row * r + j] = j == row % r ? 5 + (double)row : 2;
     }
-    char message[CD_PLUGIN_MESSAGE];
-    return cd_emission_refresh(emission, message) ? g_steal_pointer(&emission) : NULL;
+    return cd_emission_refresh(emission) ? g_steal_pointer(&emission) : NULL;
 }
 
 /* `row` is state * responses + response, and `values` holds a record's columns. */

@@ -198,9 +198,8 @@ static bool check_random_start(cd_fixture *fixture) {
         g_autoptr(cd_emission) emission = cd_emission_new(fixture->emission->spec, STATES);
         if (!emission) return false;
         plugin->randomize(emission->self, &variates);
-        char message[CD_PLUGIN_MESSAGE];
         double likelihood;
-        if (!cd_emission_refresh(emission, message)) return cd_fail("%s", message);
+        if (!cd_emission_refresh(emission)) return cd_fail("%s", emission->message);
         if (!fit(fixture->records, emission, 3, &likelihood)) return false;
     }
     return true;

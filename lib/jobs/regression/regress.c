@@ -574,8 +574,7 @@ static bool copy_parameters(const cd_outcome *outcome, cd_emission *wider) {
         for (size_t at = 0, taken = 0; at < wanted; at++)
             to->values[at] = !grows || at % has < had ? from->values[taken++] : 0;
     }
-    char message[CD_PLUGIN_MESSAGE];
-    return cd_emission_refresh(wider, message) || cd_fail("%s", message);
+    return cd_emission_refresh(wider) || cd_fail("%s", wider->message);
 }
 
 /* Replaces the outcomes' emissions, so that the outcomes are of no more use. */
