@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/message.h"
+#include "base/output.h"
 
 typedef struct {
     void *bytes; /* NULL when in the file */
@@ -78,14 +80,17 @@ const void *cd_store_peek(const cd_store *store, size_t index) {
     return piece_at(store, index)->bytes;
 }
 
-bool cd_store_read(const cd_store *store, size_t index, void *bytes) {
-    return cd_store_read_part(store, index, 0, cd_store_size(store, index), bytes);
+void cd_store_die(void) {
+    cd_fail("a temporary file is damaged"); /* unless reading it has failed */
+    cd_message_error(cd_error_message());
+    cd_output_discard_all();
+    _exit(EXIT_FAILURE);
 }
 
-bool cd_store_read_part(const cd_store *store, size_t index, size_t offset, size_t size,
-                        void *bytes) {
+void cd_store_read(const cd_store *store, size_t index, size_t offset, size_t size, void *bytes) {
     off_t start = (off_t)(piece_at(store, index)->offset + offset);
     errno = EIO;
-    return pread(store->file, bytes, size, start) == (ssize_t)size ||
-           cd_fail_errno("cannot read back a temporary file");
+    if (pread(store->file, bytes, size, start) == (ssize_t)size) return;
+    cd_fail_errno("cannot read back a temporary file");
+    cd_store_die();
 }

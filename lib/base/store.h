@@ -20,9 +20,9 @@ size_t cd_store_size(const cd_store *store, size_t index);
 /* The piece, if it is in memory; otherwise NULL. */
 const void *cd_store_peek(const cd_store *store, size_t index);
 
-/* These read a piece that is not in memory, or part of it, and may run on many threads at once. */
-bool cd_store_read(const cd_store *store, size_t index, void *bytes);
-bool cd_store_read_part(const cd_store *store, size_t index, size_t offset, size_t size,
-                        void *bytes);
+/* Reads part of a piece that is not in memory, and may run on many threads at once. Should the file
+ * fail, the program ends with the message of cd_fail(), which the second function brings about. */
+void cd_store_read(const cd_store *store, size_t index, size_t offset, size_t size, void *bytes);
+G_NORETURN void cd_store_die(void);
 
 #endif

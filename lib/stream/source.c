@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/message.h"
 
 #define PLAIN_BYTES ((size_t)4 << 20) /* small inputs are not worth compressing */
 
@@ -220,13 +219,6 @@ size_t cd_source_block_size(const cd_source *source, size_t index) {
     return held_at(source, index)->count;
 }
 
-static G_NORETURN void die_of_temporary_file(void) {
-    cd_fail("a temporary file is damaged"); /* unless reading it has failed */
-    cd_message_error(cd_error_message());
-    cd_output_discard_all();
-    _exit(EXIT_FAILURE);
-}
-
 /* Puts into `block` the columns from `first` up to `end` of a held block, as they were stored. */
 static void load_columns(const cd_source *source, size_t index, size_t first, size_t end,
                          cd_block *block) {
@@ -241,14 +233,14 @@ static void load_columns(const cd_source *source, size_t index, size_t first, si
     if (!bytes) {
         size_t size = columns[end - 1].offset + columns[end - 1].stored - skipped;
         char *room = cd_block_storage(block, size + 1);
-        if (!cd_store_read_part(source->store, index, skipped, size, room)) die_of_temporary_file();
+        cd_store_read(source->store, index, skipped, size, room);
         bytes = room;
     }
     for (size_t i = first; i < end; i++) {
         cd_packed packed = {columns[i].packing, held->count, columns[i].size,
                             bytes + (columns[i].offset - skipped)};
         if (columns[i].kept && !cd_codec_expand(&packed, columns[i].stored, block, i))
-            die_of_temporary_file();
+            cd_store_die();
     }
 }
 

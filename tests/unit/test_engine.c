@@ -226,7 +226,7 @@ Test(engine, decodes_a_shuffle_as_it_would_the_shuffled_records) {
 }
 
 static cd_model *fit(const example *problem, const cd_fit_settings *settings) {
-    cr_assert(cd_data_describe(problem->data));
+    cd_data_describe(problem->data);
     cd_model *model = cd_fit(problem->data, settings);
     cr_assert(model, "%s", cd_error_message());
     return model;

@@ -91,7 +91,6 @@ bool cd_batch_each(const cd_model *model, const cd_data *data, cd_batch_visit *v
     const cd_page *page = NULL;
     for (size_t first = 0, count = data->count; first < count; first += CD_PLUGIN_BLOCK) {
         if (first % CD_PAGE_RECORDS == 0) page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
-        if (!page) return false;
         cd_batch_load(batch, page, first % CD_PAGE_RECORDS);
         if (!visit(batch, first, MIN(CD_PLUGIN_BLOCK, count - first), context)) return false;
     }

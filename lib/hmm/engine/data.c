@@ -319,7 +319,9 @@ bool cd_data_fill(cd_data *data, const cd_source *source) {
     g_autoptr(cd_block) block = cd_block_new();
     for (size_t i = 0; cd_source_block(source, i, block); i++)
         if (!cd_data_append(data, block)) return false;
-    return cd_data_finish(data) && cd_data_describe(data);
+    if (!cd_data_finish(data)) return false;
+    cd_data_describe(data);
+    return true;
 }
 
 cd_data *cd_data_of_source(const cd_model *model, const cd_source *source) {
@@ -343,17 +345,16 @@ const cd_page *cd_data_page(const cd_data *data, size_t index, GByteArray *room)
     const cd_page *page = cd_store_peek(data->pages, index);
     if (page) return page;
     g_byte_array_set_size(room, (guint)cd_store_size(data->pages, index));
-    return cd_store_read(data->pages, index, room->data) ? (const cd_page *)room->data : NULL;
+    cd_store_read(data->pages, index, 0, room->len, room->data);
+    return (const cd_page *)room->data;
 }
 
-bool cd_data_read(const cd_data *data, size_t column, double *values) {
+void cd_data_read(const cd_data *data, size_t column, double *values) {
     g_autoptr(GByteArray) room = g_byte_array_new();
     for (size_t first = 0; first < data->count; first += CD_PAGE_RECORDS) {
         const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
-        if (!page) return false;
         cd_page_read(page, column, 0, MIN(CD_PAGE_RECORDS, data->count - first), values + first);
     }
-    return true;
 }
 
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory) {
@@ -366,7 +367,7 @@ cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, si
     for (size_t s = 0, first = 0; first < data->count; s++, first += length) {
         if (first % CD_PAGE_RECORDS == 0) page = NULL;
         if (!keep[s]) continue;
-        if (!page && !(page = cd_data_page(data, first / CD_PAGE_RECORDS, room))) return NULL;
+        if (!page) page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
         size_t count = MIN(length, data->count - first);
         for (size_t c = 0; c < data->columns; c++)
             cd_page_read(page, c, first % CD_PAGE_RECORDS, count, staging(subset, c));
@@ -391,11 +392,10 @@ void cd_column_see(cd_plugin_column *column, const double *values, size_t count,
     column->variance = all.squares / all.count;
 }
 
-bool cd_data_describe(const cd_data *data) {
+void cd_data_describe(const cd_data *data) {
     g_autoptr(GByteArray) room = g_byte_array_new();
     for (size_t first = 0; first < data->count; first += CD_PAGE_RECORDS) {
         const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
-        if (!page) return false;
         size_t records = MIN(CD_PAGE_RECORDS, data->count - first);
         for (guint e = 0; e < data->specs->len; e++) {
             cd_spec *spec = data->specs->pdata[e];
@@ -406,5 +406,4 @@ bool cd_data_describe(const cd_data *data) {
             }
         }
     }
-    return true;
 }

@@ -99,16 +99,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory);
 
 /* The last page is padded to a multiple of CD_PLUGIN_BLOCK with copies of its last record. A page
- * on disk is read into `room`. May run on many threads at once; NULL after cd_fail(). */
+ * on disk is read into `room`. May run on many threads at once. */
 const cd_page *cd_data_page(const cd_data *data, size_t index, GByteArray *room);
 
-bool cd_data_read(const cd_data *data, size_t column, double *values); /* a whole column */
+void cd_data_read(const cd_data *data, size_t column, double *values); /* a whole column */
 
 /* Whether a plugin of this support takes values with this extent. */
 bool cd_support_allows(cd_plugin_support support, cd_extent extent);
 
 /* Fills in the figures of the specs' columns, which plugins need for training. */
-bool cd_data_describe(const cd_data *data);
+void cd_data_describe(const cd_data *data);
 
 /* Adds values to a column's figures, or starts them afresh with these. */
 void cd_column_see(cd_plugin_column *column, const double *values, size_t count, bool afresh);

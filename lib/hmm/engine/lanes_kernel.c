@@ -138,18 +138,16 @@ static void lay_out(cd_lanes *lanes) {
     lanes->backward = lanes->forward + array;
 }
 
-static bool fetch_pages(cd_lanes *lanes, GPtrArray *rooms, size_t *first_row) {
+static void fetch_pages(cd_lanes *lanes, GPtrArray *rooms, size_t *first_row) {
     bool repeats = !lanes->pass->shuffle;
     for (size_t p = 0; p < lanes->page_count; p++) {
         if (p == rooms->len) g_ptr_array_add(rooms, g_byte_array_new());
         lanes->pages[p] = cd_data_page(lanes->pass->data, lanes->first_page + p, rooms->pdata[p]);
-        if (!lanes->pages[p]) return false;
         const cd_page *distinct = cd_page_distinct(lanes->pages[p]);
         repeats = repeats && distinct;
         if (repeats) first_row[p + 1] = first_row[p] + distinct->count;
     }
     lanes->first_row = repeats ? first_row : NULL;
-    return true;
 }
 
 bool CD_SIMD_NAME(cd_span_run)(const cd_pass *pass, cd_span *span, cd_workspace *workspace) {
@@ -161,7 +159,7 @@ bool CD_SIMD_NAME(cd_span_run)(const cd_pass *pass, cd_span *span, cd_workspace 
     G_GNUC_UNUSED g_autofree const char **ahead = lanes.ahead =
         g_new(const char *, (pass->data->columns * CD_PLUGIN_BLOCK / 8));
     g_autofree size_t *first_row = g_new0(size_t, lanes.page_count + 1);
-    if (!fetch_pages(&lanes, workspace->page_rooms, first_row)) return false;
+    fetch_pages(&lanes, workspace->page_rooms, first_row);
     if (pass->viterbi) return cd_viterbi_run(&lanes);
     if (!span->log_space && !cd_scaled_run(&lanes)) return false;
     return !span->log_space || cd_log_space_run(&lanes);

@@ -15,14 +15,11 @@ cd_fit_settings cd_fit_defaults(size_t states) {
 }
 
 /* The geometric mean of the gaps; 0 if they are all alike, since D then means nothing. */
-static bool find_typical_gap(const cd_data *data, double *typical) {
-    if (!data->has_positions)
-        return cd_fail("estimating the distance needs records with coordinates, in order");
+static double typical_gap(const cd_data *data) {
     g_autoptr(GByteArray) room = g_byte_array_new();
     double sum = 0, count = 0, least = INFINITY, most = 0, gaps[CD_PAGE_RECORDS];
     for (size_t first = 0; first < data->count; first += CD_PAGE_RECORDS) {
         const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
-        if (!page) return false;
         cd_page_read(page, CD_PAGE_GAP, 0, page->count, gaps);
         for (size_t i = 0; i < page->count; i++) {
             if (!(gaps[i] > 0)) continue;
@@ -32,8 +29,7 @@ static bool find_typical_gap(const cd_data *data, double *typical) {
             most = fmax(most, gaps[i]);
         }
     }
-    *typical = least < most ? exp(sum / count) : 0;
-    return true;
+    return least < most ? exp(sum / count) : 0;
 }
 
 /* Refits `from` at another distance, and keeps the result in `best` if it is better. */
@@ -74,9 +70,10 @@ static bool search_grid(double typical, const cd_fit_settings *settings, cd_em *
  * steps about the best point, each fit starting from the best so far. */
 static cd_em *estimate_distance(const cd_problem *problem, const cd_fit_settings *settings,
                                 GArray *outcomes) {
+    if (!problem->parts[0]->has_positions)
+        return cd_fail_null("estimating the distance needs records with coordinates, in order");
     cd_fit_settings fixed = *settings;
-    double typical = 0;
-    if (!find_typical_gap(problem->parts[0], &typical)) return NULL;
+    double typical = typical_gap(problem->parts[0]);
     fixed.distance = 0;
     g_autoptr(cd_em) ordinary = cd_search_starts(problem, &fixed, outcomes);
     if (!ordinary || typical == 0 || settings->states == 1) return g_steal_pointer(&ordinary);

@@ -57,33 +57,29 @@ static void weigh_column(const cd_page *page, size_t source, const cd_plugin_col
     }
 }
 
-static bool weigh_page(const cd_problem *problem, size_t index, double *weights) {
+static void weigh_page(const cd_data *data, size_t index, double *weights) {
     g_autoptr(GByteArray) room = g_byte_array_new();
-    const cd_page *page = cd_data_page(problem->parts[0], index, room);
-    for (size_t e = 0; page && e < problem->parts[0]->specs->len; e++) {
-        const cd_plugin_setup *setup = cd_data_setup(problem->parts[0], e);
+    const cd_page *page = cd_data_page(data, index, room);
+    for (size_t e = 0; e < data->specs->len; e++) {
+        const cd_plugin_setup *setup = cd_data_setup(data, e);
         for (size_t c = 0; c < setup->responses; c++)
-            weigh_column(page, cd_data_column(problem->parts[0], e, c), &setup->columns[c],
-                         weights);
+            weigh_column(page, cd_data_column(data, e, c), &setup->columns[c], weights);
     }
-    return page != NULL;
 }
 
 /* Gives each stretch its stratum, the second of which is that of the average stretch. */
-static bool stratify(const cd_problem *problem, size_t stretches, uint8_t *strata) {
+static void stratify(const cd_data *data, size_t stretches, uint8_t *strata) {
     size_t in_page = CD_PAGE_RECORDS / STRETCH;
     g_autofree double *weights = g_new0(double, cd_round_up(stretches, in_page));
-    bool done = true;
-#pragma omp parallel for reduction(&& : done)
+#pragma omp parallel for
     for (size_t first = 0; first < stretches; first += in_page)
-        done = done && weigh_page(problem, first / in_page, weights + first);
+        weigh_page(data, first / in_page, weights + first);
     double mean = 0;
     for (size_t s = 0; s < stretches; s++) mean += weights[s] / (double)stretches;
-    for (size_t s = 0; done && s < stretches; s++) {
+    for (size_t s = 0; s < stretches; s++) {
         double stratum = 1 + round(log(weights[s] / mean) / log(STRATUM_STEP));
         strata[s] = (uint8_t)CLAMP(stratum, 0, CD_PROBLEM_PARTS - 1);
     }
-    return done;
 }
 
 static void keep_evenly(const uint8_t *strata, size_t stretches, size_t stratum, size_t size,
@@ -108,7 +104,7 @@ static bool draw_subsample(const cd_problem *problem, size_t records, uint64_t s
                            subsample *subset) {
     size_t stretches = (problem->records + STRETCH - 1) / STRETCH, sizes[CD_PROBLEM_PARTS] = {0};
     g_autofree uint8_t *strata = g_new(uint8_t, stretches);
-    if (!stratify(problem, stretches, strata)) return false;
+    stratify(problem->parts[0], stretches, strata);
     for (size_t s = 0; s < stretches; s++) sizes[strata[s]]++;
     double claims = 0;
     for (size_t j = 0; j < CD_PROBLEM_PARTS; j++)
@@ -314,10 +310,9 @@ cd_em *cd_search_starts(const cd_problem *problem, const cd_fit_settings *settin
     g_auto(subsample) small = {0};
     if (problem->records > 3 * records && !draw_subsample(problem, records, settings->seed, &small))
         return NULL;
-    g_autoptr(cd_starts) starts = cd_starts_new(small.data ? &small.plain : problem, settings);
-    if (!starts) return NULL;
+    g_auto(cd_starts) starts = cd_starts_of(small.data ? &small.plain : problem, settings);
     if (settings->restarts || default_starts(problem, settings) == 1)
-        return run_every_start(starts, problem, settings, outcomes);
-    return small.data ? search_on_subsamples(starts, problem, &small, settings)
-                      : search_on_all(starts, settings);
+        return run_every_start(&starts, problem, settings, outcomes);
+    return small.data ? search_on_subsamples(&starts, problem, &small, settings)
+                      : search_on_all(&starts, settings);
 }

@@ -28,30 +28,26 @@ static void standardize(double *values, size_t count, const cd_plugin_column *co
     }
 }
 
-cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *settings) {
-    size_t count = problem->parts[0]->count;
-    size_t dimensions = problem->parts[0]->columns - CD_PAGE_FIRST_INPUT;
-    g_autoptr(cd_starts) starts = g_new(cd_starts, 1);
+cd_starts cd_starts_of(const cd_problem *problem, const cd_fit_settings *settings) {
+    const cd_data *data = problem->parts[0];
+    size_t count = data->count, dimensions = data->columns - CD_PAGE_FIRST_INPUT;
     double *values = g_new0(double, (count * dimensions));
-    *starts = (cd_starts){problem, settings, {count, dimensions, values}, g_new0(bool, dimensions)};
-    for (size_t e = 0; e < problem->parts[0]->specs->len; e++) {
-        const cd_plugin_setup *setup = cd_data_setup(problem->parts[0], e);
+    bool *is_response = g_new0(bool, dimensions);
+    for (size_t e = 0; e < data->specs->len; e++) {
+        const cd_plugin_setup *setup = cd_data_setup(data, e);
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
-            size_t column = cd_data_column(problem->parts[0], e, c);
-            size_t dimension = column - CD_PAGE_FIRST_INPUT;
-            if (!cd_data_read(problem->parts[0], column, values + dimension * count)) return NULL;
+            size_t column = cd_data_column(data, e, c), dimension = column - CD_PAGE_FIRST_INPUT;
+            cd_data_read(data, column, values + dimension * count);
             standardize(values + dimension * count, count, &setup->columns[c]);
-            starts->is_response[dimension] |= c < setup->responses;
+            is_response[dimension] |= c < setup->responses;
         }
     }
-    return g_steal_pointer(&starts);
+    return (cd_starts){problem, settings, {count, dimensions, values}, is_response};
 }
 
-void cd_starts_free(cd_starts *starts) {
-    if (!starts) return;
+void cd_starts_clear(cd_starts *starts) {
     g_free((void *)starts->points.values);
     g_free(starts->is_response);
-    g_free(starts);
 }
 
 /* Returns how well the clusters fit; 0 when that cannot be compared between starts. */

@@ -14,9 +14,9 @@ typedef struct {
 } cd_starts;
 
 /* The problem has one part. That is held unpacked, so it should be a sample of anything large. */
-cd_starts *cd_starts_new(const cd_problem *problem, const cd_fit_settings *settings);
-void cd_starts_free(cd_starts *starts);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_starts, cd_starts_free)
+cd_starts cd_starts_of(const cd_problem *problem, const cd_fit_settings *settings);
+void cd_starts_clear(cd_starts *starts);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_starts, cd_starts_clear)
 
 /* Start number `index`, which depends on nothing else but the seed. May run on many threads.
  * `squares` is its k-means' sum of squares, or 0. */
