@@ -95,7 +95,7 @@ END
 
 @test "a declared failure does not cover another stage" {
     all_caught 'undeclared status' <<'END'
-fails 1 refused bash -c 'chromdom abort | chromdom refuse'
+fails 1 refused bash -c 'chromdom abort >/dev/null | chromdom refuse'
 fails 1 refused bash -c 'chromdom refuse >/dev/null | chromdom refuse'
 fails 1 refused chromdom refuse "$(chromdom refuse)"
 exits 1 bash -c 'chromdom crash >/dev/null | chromdom refuse'
