@@ -295,8 +295,12 @@ static int writing_error(cd_output *output) {
     return is_kept_by_sticky_bit(output) ? EPERM : 0;
 }
 
-/* Two outputs may share a device, such as /dev/null or a terminal, but not a descriptor. */
-static bool same_destination(const cd_output *first, const cd_output *second) {
+/* Two outputs may share a device, such as /dev/null or a terminal, but not a descriptor. A model
+ * may replace its own checkpoint. */
+static bool outputs_clash(const cd_output *first, const cd_output *second) {
+    if (first->kind == CD_OUTPUT_MODEL && second->kind == CD_OUTPUT_MODEL && !first->direct &&
+        !second->direct)
+        return false;
     if (first->inherited >= 0 && first->inherited == second->inherited) return true;
     if (first->exists || second->exists)
         return same_file(&first->status, &second->status) && !S_ISCHR(first->status.st_mode);
@@ -313,7 +317,7 @@ bool cd_output_declare(const char *path, cd_output_kind kind) {
     g_autoptr(cd_output) output = locate(path, kind);
     if (!output || !check_inputs(output)) return false;
     for (const GSList *other = declared_outputs; other; other = other->next)
-        if (same_destination(output, other->data))
+        if (outputs_clash(output, other->data))
             return cd_fail_usage("two outputs cannot both go to %s", output->name);
     errno = writing_error(output);
     if (errno) return fail_to_write(output);

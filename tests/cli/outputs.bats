@@ -167,7 +167,7 @@ file_options() {
     ln -s new link
     for name in ./new folder/../new link; do
         fails 2 "cannot both go" chromdom train -k 2 genes.crs --save "$name" -o new
-        fails 2 "cannot both go" chromdom train -k 2 genes.crs --save new --checkpoint "$name"
+        fails 2 "cannot both go" chromdom train -k 2 genes.crs -o new --checkpoint "$name"
     done
     [ ! -e new ]
     fails 2 "cannot both go" chromdom train -k 2 genes.crs --save /dev/stdout
@@ -175,6 +175,11 @@ file_options() {
     fails 2 "cannot both go" redirected chromdom train -k 2 genes.crs --save new
     chromdom train -q -k 2 genes.crs --save /dev/null -o /dev/null
     chromdom train -q -k 2 genes.crs --save folder/same -o same
+}
+
+@test "a saved model may replace its own checkpoint" {
+    chromdom train -q -k 2 genes.crs --save both.json --checkpoint both.json -o trained.crs
+    chromdom view --format model trained.crs | cmp - both.json
 }
 
 @test "a file of an output folder cannot replace an input" {
