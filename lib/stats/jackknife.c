@@ -23,7 +23,7 @@ size_t cd_jackknife_stretches(size_t records) {
 }
 
 /* Leaving out by adding the others, since subtraction would leave rounding error behind. */
-static cd_pair_sums sum_without(cd_stretched set, size_t stretches, size_t left_out) {
+static cd_pair_sums sum_without(cd_jackknife_set set, size_t stretches, size_t left_out) {
     cd_pair_sums all = {0};
     for (size_t i = 0; i < stretches; i++)
         if (i != left_out) all = cd_pair_sums_add(all, set.stretches[i]);
@@ -42,7 +42,7 @@ double cd_pair_sums_correlation(const cd_pair_sums *sums) {
 
 static double fisher_z(const cd_pair_sums *sums) { return atanh(cd_pair_sums_correlation(sums)); }
 
-static double jackknife_error(statistic *of, cd_stretched first, cd_stretched second,
+static double jackknife_error(statistic *of, cd_jackknife_set first, cd_jackknife_set second,
                               size_t stretches) {
     double differences[CD_MAX_STRETCHES], mean = 0, squares = 0, count = (double)stretches;
     for (size_t i = 0; i < stretches; i++) {
@@ -54,7 +54,8 @@ static double jackknife_error(statistic *of, cd_stretched first, cd_stretched se
     return sqrt(squares * (count - 1) / count);
 }
 
-static double degrees_of_freedom(cd_stretched first, cd_stretched second, size_t stretches) {
+static double degrees_of_freedom(cd_jackknife_set first, cd_jackknife_set second,
+                                 size_t stretches) {
     double first_count = sum_without(first, stretches, stretches).count;
     double second_count = sum_without(second, stretches, stretches).count;
     double sum = 0, squares = 0;
@@ -76,7 +77,7 @@ static double variance_of_mean(const cd_pair_sums *sums) {
     return (sums->xx - sums->x * mean_of(sums)) / (sums->count - 1) / sums->count;
 }
 
-cd_contrast cd_jackknife_means(cd_stretched first, cd_stretched second, size_t stretches) {
+cd_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second, size_t stretches) {
     cd_pair_sums a = sum_without(first, stretches, stretches);
     cd_pair_sums b = sum_without(second, stretches, stretches);
     double difference = first.origin - second.origin + mean_of(&a) - mean_of(&b);
@@ -89,7 +90,8 @@ cd_contrast cd_jackknife_means(cd_stretched first, cd_stretched second, size_t s
                          two_sided(difference, sqrt(of_a + of_b), welch)};
 }
 
-cd_contrast cd_jackknife_correlations(cd_stretched first, cd_stretched second, size_t stretches) {
+cd_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
+                                      size_t stretches) {
     cd_pair_sums a = sum_without(first, stretches, stretches);
     cd_pair_sums b = sum_without(second, stretches, stretches);
     cd_contrast contrast = {cd_pair_sums_correlation(&a) - cd_pair_sums_correlation(&b),

@@ -21,7 +21,7 @@ static inline cd_pair_sums cd_pair_sums_add(cd_pair_sums a, cd_pair_sums b) {
 typedef struct {
     const cd_pair_sums *stretches;
     double origin;
-} cd_stretched;
+} cd_jackknife_set;
 
 /* NaN where the data allow no answer. */
 typedef struct {
@@ -33,7 +33,8 @@ typedef struct {
 size_t cd_jackknife_stretches(size_t records); /* how many to cut the genome into */
 double cd_pair_sums_correlation(const cd_pair_sums *sums);
 
-cd_contrast cd_jackknife_means(cd_stretched first, cd_stretched second, size_t stretches);
-cd_contrast cd_jackknife_correlations(cd_stretched first, cd_stretched second, size_t stretches);
+cd_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second, size_t stretches);
+cd_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
+                                      size_t stretches);
 
 #endif

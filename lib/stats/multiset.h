@@ -44,20 +44,26 @@ void cd_multiset_clear(cd_multiset *multiset);
 
 /* Gaussian and Poisson fits of one set of whole numbers, as probabilities of the same events. */
 
-typedef enum { CD_FAMILY_GAUSSIAN, CD_FAMILY_POISSON, CD_FAMILY_COUNT } cd_family;
+typedef enum {
+    CD_DISTRIBUTION_GAUSSIAN,
+    CD_DISTRIBUTION_POISSON,
+    CD_DISTRIBUTION_COUNT
+} cd_distribution;
 
 /* Borrows the entries: whole numbers in ascending order, at least one. */
 typedef struct {
     const cd_multiset_entry *entries;
     size_t entry_count;
     double count, mean, variance; /* the variance divides by n */
-} cd_family_fit;
+} cd_distribution_fit;
 
-cd_family_fit cd_family_fit_to(const cd_multiset_entry *entries, size_t entry_count);
+cd_distribution_fit cd_distribution_fit_to(const cd_multiset_entry *entries, size_t entry_count);
 
 /* Each is NaN for a Poisson fit of negative values. */
-double cd_family_at_most(const cd_family_fit *fit, cd_family family, double value);
-double cd_family_log_likelihood(const cd_family_fit *fit, cd_family family);
-double cd_family_distance(const cd_family_fit *fit, cd_family family); /* Kolmogorov's */
+double cd_distribution_at_most(const cd_distribution_fit *fit, cd_distribution family,
+                               double value);
+double cd_distribution_log_likelihood(const cd_distribution_fit *fit, cd_distribution family);
+double cd_distribution_distance(const cd_distribution_fit *fit,
+                                cd_distribution family); /* Kolmogorov's */
 
 #endif

@@ -9,6 +9,7 @@
 #include "formats/tables/ids.h"
 #include "formats/tables/titles.h"
 #include "formats/text/file_names.h"
+#include "stream/columns.h"
 
 struct cd_terms {
     cd_source *table;
@@ -18,7 +19,7 @@ struct cd_terms {
     GArray *pairs;    /* cd_membership: a term and a record */
 };
 
-cd_terms *cd_terms_new(cd_source *table, const char *id) {
+static cd_terms *new_terms(cd_source *table, const char *id) {
     cd_terms *terms = g_new(cd_terms, 1);
     *terms = (cd_terms){table, id, cd_names_new(), g_ptr_array_new_with_free_func(g_free),
                         g_array_new(FALSE, FALSE, sizeof(cd_membership))};
@@ -325,12 +326,13 @@ static bool add_as_list(cd_terms *terms, const term_file *file) {
     return true;
 }
 
-bool cd_terms_add_list(cd_terms *terms, const char *path) {
+static bool take_list(cd_terms *terms, const char *path) {
     g_auto(term_file) file = {0};
     return match_file(terms, path, &file) && add_as_list(terms, &file);
 }
 
-bool cd_terms_add_annotation(cd_terms *terms, const char *path) {
+/* Adds every term of the file, also those that hold none of the records. */
+static bool take_annotation(cd_terms *terms, const char *path) {
     g_auto(term_file) file = {0};
     if (!match_file(terms, path, &file)) return false;
     if (file.width == 1) return add_as_list(terms, &file);
@@ -345,7 +347,7 @@ bool cd_terms_add_annotation(cd_terms *terms, const char *path) {
     return true;
 }
 
-bool cd_terms_add_column(cd_terms *terms, size_t column) {
+static bool take_column(cd_terms *terms, size_t column) {
     const char *title = terms->table->header->columns[column].name;
     if (cd_names_find(terms->ids, title) != CD_NONE) return fail_taken(title);
     size_t term = add_term(terms, title, NULL);
@@ -442,7 +444,7 @@ static bool read_names(cd_terms *ontology, cd_lines *lines, const cd_names *want
 }
 
 /* Returns how many of the terms the ontology knows. */
-static size_t take_names(cd_terms *terms, const cd_terms *ontology) {
+static size_t copy_names(cd_terms *terms, const cd_terms *ontology) {
     size_t count = 0;
     for (size_t term = 0; term < terms->names->len; term++) {
         const char *id = cd_names_at(terms->ids, term);
@@ -460,12 +462,12 @@ static cd_terms *read_ontology(cd_terms *terms, const char *path, bool obo_only)
     char *text = "";
     size_t size = 0;
     if (!lines || cd_lines_peek(lines, 1 << 20, &text, &size) == CD_READ_FAILED) return NULL;
-    g_autoptr(cd_terms) ontology = cd_terms_new(NULL, NULL);
+    g_autoptr(cd_terms) ontology = new_terms(NULL, NULL);
     bool obo = g_strstr_len(text, (gssize)size, "[Term]");
     bool read =
         obo ? read_obo(ontology, lines) : read_names(ontology, g_steal_pointer(&lines), terms->ids);
     if (!read) return NULL;
-    if (take_names(terms, ontology) == 0)
+    if (copy_names(terms, ontology) == 0)
         return cd_fail_null("%s names none of the terms, such as '%.80s'; expected OBO, or a table "
                             "of terms and names",
                             path, terms->names->len ? cd_names_at(terms->ids, 0) : "");
@@ -473,7 +475,7 @@ static cd_terms *read_ontology(cd_terms *terms, const char *path, bool obo_only)
     return g_steal_pointer(&ontology);
 }
 
-bool cd_terms_add_names(cd_terms *terms, const char *path) {
+static bool take_names(cd_terms *terms, const char *path) {
     g_autoptr(cd_terms) ontology = read_ontology(terms, path, false);
     return ontology != NULL;
 }
@@ -513,7 +515,7 @@ static void add_ancestors(cd_terms *terms, const cd_sets *direct, const cd_sets 
     }
 }
 
-bool cd_terms_add_ontology(cd_terms *terms, const char *path) {
+static bool take_ontology(cd_terms *terms, const char *path) {
     g_autoptr(cd_terms) ontology = read_ontology(terms, path, true);
     if (!ontology) return false;
     g_autoptr(cd_sets) parents = add_parents(terms, ontology);
@@ -532,3 +534,27 @@ const char *cd_terms_id(const cd_terms *terms, size_t term) {
 }
 
 const char *cd_terms_name(const cd_terms *terms, size_t term) { return terms->names->pdata[term]; }
+
+static bool take_files(cd_terms *terms, const GPtrArray *paths,
+                       bool (*add)(cd_terms *, const char *)) {
+    for (size_t i = 0; paths && i < paths->len; i++)
+        if (!add(terms, paths->pdata[i])) return false;
+    return true;
+}
+
+static bool take_columns(cd_terms *terms, const cd_header *header, const char *list) {
+    g_autofree cd_columns *columns = cd_columns_choose_numbers(header, list);
+    for (size_t i = 0; columns && i < columns->count; i++)
+        if (!take_column(terms, columns->index[i])) return false;
+    return columns != NULL;
+}
+
+cd_terms *cd_terms_read(const cd_term_sources *sources, cd_source *stream) {
+    g_autoptr(cd_terms) terms = new_terms(stream, sources->id);
+    bool read = take_files(terms, sources->terms, take_annotation) &&
+                (!sources->ontology || take_ontology(terms, sources->ontology)) &&
+                take_files(terms, sources->sets, take_list) &&
+                (!sources->columns || take_columns(terms, stream->header, sources->columns)) &&
+                (!sources->names || take_names(terms, sources->names));
+    return read ? g_steal_pointer(&terms) : NULL;
+}

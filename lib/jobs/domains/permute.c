@@ -219,7 +219,7 @@ static bool permute_kappa(permutation *job) {
     if (settings->from.columns) return cd_fail_usage("--stat kappa takes no --columns");
     if (!check_tested(job->source->header)) return false;
     g_autoptr(GArray) layouts = hold_domains(job->source);
-    g_autoptr(cd_terms) terms = layouts ? cd_term_sources_read(&settings->from, job->source) : NULL;
+    g_autoptr(cd_terms) terms = layouts ? cd_terms_read(&settings->from, job->source) : NULL;
     if (!terms) return false;
     g_autoptr(cd_sets) records = cd_terms_records(terms);
     g_autoptr(cd_sets) terms_of_records = cd_sets_transpose(records);
@@ -468,7 +468,7 @@ static bool permute_r2(permutation *job) {
     if (!outcomes) return false;
     g_autoptr(cd_terms) terms = NULL;
     if (cd_term_sources_given(&settings->from) &&
-        !(terms = cd_term_sources_read(&settings->from, job->source)))
+        !(terms = cd_terms_read(&settings->from, job->source)))
         return false;
     g_autoptr(GArray) tests = g_array_new(false, false, sizeof(r2_test));
     r2_tester self = {job, terms, states, .tests = tests};

@@ -3,7 +3,7 @@
 #define CD_JOBS_PERMUTE_H
 
 #include "base/command.h"
-#include "jobs/enrichment/term_sources.h"
+#include "formats/terms/terms.h"
 
 typedef enum {
     CD_PERMUTE_VARIANCE,

@@ -254,7 +254,7 @@ static bool enrich_terms(const cd_call *call, const cd_enrich_settings *settings
     g_autoptr(cd_groups) groups =
         cd_groups_new(source->header, settings->by, settings->significant);
     g_autofree uint16_t *codes = groups ? groups_of_records(groups, source) : NULL;
-    g_autoptr(cd_terms) terms = codes ? cd_term_sources_read(&settings->from, source) : NULL;
+    g_autoptr(cd_terms) terms = codes ? cd_terms_read(&settings->from, source) : NULL;
     g_autoptr(cd_results) results = terms ? cd_results_open(call->output, TITLES) : NULL;
     if (!results) return false;
 

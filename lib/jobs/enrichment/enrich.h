@@ -3,7 +3,7 @@
 #define CD_JOBS_ENRICH_H
 
 #include "base/command.h"
-#include "jobs/enrichment/term_sources.h"
+#include "formats/terms/terms.h"
 
 typedef enum { CD_ENRICH_FISHER, CD_ENRICH_CHI_SQUARE } cd_enrich_test;
 typedef enum { CD_ENRICH_BENJAMINI_HOCHBERG, CD_ENRICH_BONFERRONI } cd_enrich_correction;

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
-#include "base/options.h"
 #include "hmm/fit/fit.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"

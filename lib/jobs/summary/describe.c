@@ -259,8 +259,8 @@ static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons, b
 #pragma omp parallel for
     for (size_t i = 0; i < count; i++) {
         strata_pair pair = g_array_index(comparisons, strata_pair, i / sums->pair_count);
-        cd_stretched first = cd_strata_sums_of(sums, pair.first, i % sums->pair_count);
-        cd_stretched second = cd_strata_sums_of(sums, pair.second, i % sums->pair_count);
+        cd_jackknife_set first = cd_strata_sums_of(sums, pair.first, i % sums->pair_count);
+        cd_jackknife_set second = cd_strata_sums_of(sums, pair.second, i % sums->pair_count);
         tests[i] = crossed ? cd_jackknife_correlations(first, second, sums->stretches)
                            : cd_jackknife_means(first, second, sums->stretches);
         q[i] = tests[i].p;
@@ -305,24 +305,25 @@ static bool print_tests(const cd_strata *strata, bool crossed, const char *outpu
 #define HISTOGRAM_TITLES "state\tlabel\tgroup\tcolumn\tfrom\tto\tobserved\tgaussian\tpoisson"
 
 static void write_families(const cd_strata *strata, size_t column, size_t stratum,
-                           const cd_family_fit *fit, cd_results *results) {
-    double likelihoods[CD_FAMILY_COUNT];
+                           const cd_distribution_fit *fit, cd_results *results) {
+    double likelihoods[CD_DISTRIBUTION_COUNT];
     cd_strata_write(strata, stratum, results);
     cd_results_text(results, cd_strata_column(strata, column)->name);
     cd_results_count(results, (size_t)fit->count);
     cd_results_number(results, fit->mean);
     cd_results_number(results, fit->variance);
-    for (cd_family family = 0; family < CD_FAMILY_COUNT; family++) {
-        likelihoods[family] = cd_family_log_likelihood(fit, family);
+    for (cd_distribution family = 0; family < CD_DISTRIBUTION_COUNT; family++) {
+        likelihoods[family] = cd_distribution_log_likelihood(fit, family);
         cd_results_number(results, likelihoods[family]);
-        cd_results_number(results, cd_family_distance(fit, family));
+        cd_results_number(results, cd_distribution_distance(fit, family));
     }
     /* By BIC: the Gaussian has one parameter more. */
-    double gaussian = likelihoods[CD_FAMILY_GAUSSIAN] - log(fit->count) / 2;
-    cd_results_text(results, likelihoods[CD_FAMILY_POISSON] >= gaussian ? "poisson" : "gaussian");
+    double gaussian = likelihoods[CD_DISTRIBUTION_GAUSSIAN] - log(fit->count) / 2;
+    cd_results_text(results,
+                    likelihoods[CD_DISTRIBUTION_POISSON] >= gaussian ? "poisson" : "gaussian");
 }
 
-static double value_at_share(const cd_family_fit *fit, double share) {
+static double value_at_share(const cd_distribution_fit *fit, double share) {
     const cd_multiset_entry *entry = fit->entries;
     double seen = entry->times;
     while (seen < share * fit->count) seen += (++entry)->times;
@@ -330,7 +331,7 @@ static double value_at_share(const cd_family_fit *fit, double share) {
 }
 
 static void write_histogram(const cd_strata *strata, size_t column, size_t stratum,
-                            const cd_family_fit *fit, cd_results *results) {
+                            const cd_distribution_fit *fit, cd_results *results) {
     double low = value_at_share(fit, TAIL), high = value_at_share(fit, 1 - TAIL);
     double width = ceil((high - low + 1) / MOST_CLASSES);
     size_t classes = (size_t)fmin((high - low) / width, MOST_CLASSES) + 1, entry = 0;
@@ -346,9 +347,10 @@ static void write_histogram(const cd_strata *strata, size_t column, size_t strat
         cd_results_number(results, from);
         cd_results_number(results, to);
         cd_results_count(results, (size_t)observed);
-        for (cd_family family = 0; family < CD_FAMILY_COUNT; family++)
-            cd_results_number(results, fit->count * (cd_family_at_most(fit, family, to - 1) -
-                                                     cd_family_at_most(fit, family, from - 1)));
+        for (cd_distribution family = 0; family < CD_DISTRIBUTION_COUNT; family++)
+            cd_results_number(results,
+                              fit->count * (cd_distribution_at_most(fit, family, to - 1) -
+                                            cd_distribution_at_most(fit, family, from - 1)));
     }
 }
 
@@ -366,7 +368,7 @@ static bool print_fits(const cd_strata *strata, bool histogram, const char *outp
             const distribution *one = &all->at[column * all->width + i];
             g_autofree cd_multiset_entry *entries = one->entries;
             if (!one->count) continue;
-            cd_family_fit fit = cd_family_fit_to(entries, one->count);
+            cd_distribution_fit fit = cd_distribution_fit_to(entries, one->count);
             (histogram ? write_histogram : write_families)(strata, column, i ? i - 1 : CD_NONE,
                                                            &fit, results);
         }

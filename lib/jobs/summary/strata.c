@@ -288,8 +288,8 @@ void cd_strata_sums_free(cd_strata_sums *sums) {
     g_free(sums);
 }
 
-cd_stretched cd_strata_sums_of(const cd_strata_sums *sums, size_t stratum, size_t pair) {
-    return (cd_stretched){
+cd_jackknife_set cd_strata_sums_of(const cd_strata_sums *sums, size_t stratum, size_t pair) {
+    return (cd_jackknife_set){
         sums->sums + (stratum * sums->pair_count + pair) * sums->stretches,
         sums->origins[stratum * sums->strata->columns->count + sums->pairs[pair].first]};
 }

@@ -59,6 +59,6 @@ cd_strata_sums *cd_strata_sums_new(const cd_strata *strata, bool crossed, size_t
 void cd_strata_sums_free(cd_strata_sums *sums);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_strata_sums, cd_strata_sums_free)
 
-cd_stretched cd_strata_sums_of(const cd_strata_sums *sums, size_t stratum, size_t pair);
+cd_jackknife_set cd_strata_sums_of(const cd_strata_sums *sums, size_t stratum, size_t pair);
 
 #endif
