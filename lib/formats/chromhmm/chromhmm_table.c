@@ -285,16 +285,16 @@ static bool write_block(cd_block *block, void *context) {
 bool cd_chromhmm_table_write(cd_source *source, const cd_columns *columns, bool binary,
                              const char *cell, const char *chromosome, cd_output *output) {
     const char *missing = binary ? "2" : "-1";
-    g_autoptr(cd_layout) layout = cd_layout_new(source->header, CD_DIALECT_BED);
+    g_autoptr(cd_layout) layout = cd_layout_new(source->header, CD_ROW_BED);
     g_autoptr(GString) missing_row = g_string_new(NULL);
     for (size_t i = 0; i < columns->count; i++) {
         cd_layout_add_column(layout, columns->index[i], missing);
         g_string_append_printf(missing_row, "%s%c", missing, i + 1 < columns->count ? '\t' : '\n');
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    cd_dialect_escape(CD_DIALECT_BED, cell, text);
+    cd_row_style_escape(CD_ROW_BED, cell, text);
     g_string_append_c(text, '\t');
-    cd_dialect_escape(CD_DIALECT_BED, chromosome, text);
+    cd_row_style_escape(CD_ROW_BED, chromosome, text);
     g_string_append_c(text, '\n');
     cd_layout_titles(layout, text);
     return cd_source_each(source, write_block, &(table_text){layout, output, text, missing_row, 0});

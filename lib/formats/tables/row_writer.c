@@ -6,9 +6,9 @@
 #include "base/number.h"
 #include "base/pipeline.h"
 
-cd_layout *cd_layout_new(const cd_header *header, cd_dialect dialect) {
+cd_layout *cd_layout_new(const cd_header *header, cd_row_style style) {
     cd_layout *layout = g_new(cd_layout, 1);
-    *layout = (cd_layout){header, dialect, g_array_new(false, false, sizeof(cd_field))};
+    *layout = (cd_layout){header, style, g_array_new(false, false, sizeof(cd_field))};
     return layout;
 }
 
@@ -24,7 +24,7 @@ void cd_layout_add_column(cd_layout *layout, size_t column, const char *missing)
                                      column, missing});
 }
 
-static char separator_of(cd_dialect dialect) { return dialect == CD_DIALECT_CSV ? ',' : '\t'; }
+static char separator_of(cd_row_style style) { return style == CD_ROW_CSV ? ',' : '\t'; }
 
 /* A lone sign, such as a strand, and a signed number are harmless in a spreadsheet. */
 static bool starts_like_formula(const char *value) {
@@ -38,12 +38,12 @@ static bool starts_like_formula(const char *value) {
 
 static size_t escaped_size(const char *value) { return 2 * strlen(value) + 3; }
 
-static char *put_escaped(char *at, cd_dialect dialect, const char *value) {
-    if (dialect == CD_DIALECT_BED) {
+static char *put_escaped(char *at, cd_row_style style, const char *value) {
+    if (style == CD_ROW_BED) {
         for (; *value; value++) *at++ = (char)(g_ascii_isspace(*value) ? '_' : *value);
         return at;
     }
-    bool csv = dialect == CD_DIALECT_CSV, formula = csv && starts_like_formula(value);
+    bool csv = style == CD_ROW_CSV, formula = csv && starts_like_formula(value);
     /* Some spreadsheets split CSV at semicolons or tabs, where a formula could hide too. */
     if (!formula && *value != '"' && !strpbrk(value, csv ? ",;\"\t\r\n" : "\t\r\n"))
         return stpcpy(at, value);
@@ -70,8 +70,8 @@ static void close_text(GString *text, char *end) {
     text->len = (size_t)(end - text->str);
 }
 
-void cd_dialect_escape(cd_dialect dialect, const char *value, GString *text) {
-    close_text(text, put_escaped(reserve(text, escaped_size(value)), dialect, value));
+void cd_row_style_escape(cd_row_style style, const char *value, GString *text) {
+    close_text(text, put_escaped(reserve(text, escaped_size(value)), style, value));
 }
 
 void cd_layout_titles(const cd_layout *layout, GString *text) {
@@ -82,8 +82,8 @@ void cd_layout_titles(const cd_layout *layout, GString *text) {
                             : field->kind == CD_FIELD_SEQUENCE
                                 ? header->sequence_name
                                 : header->columns[field->column].name;
-        if (i > 0) g_string_append_c(text, separator_of(layout->dialect));
-        cd_dialect_escape(layout->dialect, title, text);
+        if (i > 0) g_string_append_c(text, separator_of(layout->style));
+        cd_row_style_escape(layout->style, title, text);
     }
     g_string_append_c(text, '\n');
 }
@@ -111,7 +111,7 @@ static field_values values_of(const cd_layout *layout, const cd_field *field, cd
     const char *name = sample ? cd_names_at(header->samples, block->sample)
                               : cd_names_at(header->chromosomes, block->chromosome);
     if (!escaped[sample]->len)
-        cd_dialect_escape(layout->dialect, *name ? name : field->fallback, escaped[sample]);
+        cd_row_style_escape(layout->style, *name ? name : field->fallback, escaped[sample]);
     return (field_values){.fallback = escaped[sample]->str};
 }
 
@@ -135,7 +135,7 @@ void cd_layout_rows(const cd_layout *layout, cd_block *block, size_t first, size
                               (GString *[]){sequence, sample});
         row_size += strlen(fields[i].fallback) + CD_NUMBER_TEXT + 1;
     }
-    char separator = separator_of(layout->dialect);
+    char separator = separator_of(layout->style);
     for (size_t row = first; row < first + count; row++) {
         char *at = reserve(text, row_size);
         for (const field_values *field = fields; field < fields + field_count; field++) {
@@ -144,7 +144,7 @@ void cd_layout_rows(const cd_layout *layout, cd_block *block, size_t first, size
             } else if (field->texts && *field->texts[row]) {
                 close_text(text, at);
                 at = reserve(text, row_size + escaped_size(field->texts[row]));
-                at = put_escaped(at, layout->dialect, field->texts[row]);
+                at = put_escaped(at, layout->style, field->texts[row]);
             } else {
                 at = stpcpy(at, field->fallback);
             }

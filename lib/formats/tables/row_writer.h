@@ -6,10 +6,10 @@
 #include "stream/source.h"
 
 typedef enum {
-    CD_DIALECT_TSV, /* text is quoted only if it would break the row */
-    CD_DIALECT_CSV, /* RFC 4180's quotes; an apostrophe disarms what starts like a formula */
-    CD_DIALECT_BED  /* has no quotes, so white space becomes '_' */
-} cd_dialect;
+    CD_ROW_TSV, /* text is quoted only if it would break the row */
+    CD_ROW_CSV, /* RFC 4180's quotes; an apostrophe disarms what starts like a formula */
+    CD_ROW_BED  /* has no quotes, so white space becomes '_' */
+} cd_row_style;
 
 typedef struct {
     enum { CD_FIELD_COLUMN, CD_FIELD_SAMPLE, CD_FIELD_SEQUENCE, CD_FIELD_CONSTANT } kind;
@@ -19,11 +19,11 @@ typedef struct {
 
 typedef struct {
     const cd_header *header; /* borrowed */
-    cd_dialect dialect;
+    cd_row_style style;
     GArray *fields; /* cd_field */
 } cd_layout;
 
-cd_layout *cd_layout_new(const cd_header *header, cd_dialect dialect);
+cd_layout *cd_layout_new(const cd_header *header, cd_row_style style);
 void cd_layout_free(cd_layout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_layout, cd_layout_free)
 
@@ -31,7 +31,7 @@ void cd_layout_add(cd_layout *layout, cd_field field);
 void cd_layout_add_column(cd_layout *layout, size_t column, const char *missing); /* or CD_NONE */
 
 /* Each appends to `text`. */
-void cd_dialect_escape(cd_dialect dialect, const char *value, GString *text);
+void cd_row_style_escape(cd_row_style style, const char *value, GString *text);
 void cd_layout_titles(const cd_layout *layout, GString *text);
 void cd_layout_rows(const cd_layout *layout, cd_block *block, size_t first, size_t count,
                     GString *text);

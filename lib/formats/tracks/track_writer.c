@@ -91,8 +91,8 @@ static void append_number(GString *text, const char *before, double value) {
 }
 
 static void begin_line(const track_text *track, size_t chromosome, double start, double end) {
-    cd_dialect_escape(CD_DIALECT_BED, cd_names_at(track->header->chromosomes, chromosome),
-                      track->text);
+    cd_row_style_escape(CD_ROW_BED, cd_names_at(track->header->chromosomes, chromosome),
+                        track->text);
     append_number(track->text, "\t", start);
     append_number(track->text, "\t", end);
 }
@@ -153,7 +153,7 @@ static bool write_state_line(const cd_run *run, void *context) {
     if (track->style == CD_STATES_SEGMENTS) return end_line(track);
     if (track->style == CD_STATES_LABELLED && says_more(run->label, state)) {
         g_string_append_c(track->text, '_');
-        cd_dialect_escape(CD_DIALECT_BED, run->label, track->text);
+        cd_row_style_escape(CD_ROW_BED, run->label, track->text);
     }
     append_number(track->text, "\t0\t.\t", run->start);
     append_number(track->text, "\t", run->end);

@@ -42,7 +42,7 @@ struct view_format {
         NUMBER_COLUMNS, /* side by side */
         GRAPH_COLUMNS   /* numbers, with a track for each */
     } columns;
-    cd_dialect dialect; /* of a table */
+    cd_row_style row_style; /* of a table */
 
     /* Of the formats that place records on a genome: */
     bool (*write_track)(const view_job *job, const track *part, cd_output *output);
@@ -88,7 +88,7 @@ static bool add_chosen_fields(cd_layout *layout, const char *list) {
 }
 
 static bool write_table(view_job *job) {
-    g_autoptr(cd_layout) layout = cd_layout_new(job->source->header, job->format->dialect);
+    g_autoptr(cd_layout) layout = cd_layout_new(job->source->header, job->format->row_style);
     if (!job->settings->columns)
         add_all_fields(layout);
     else if (!add_chosen_fields(layout, job->settings->columns))
@@ -205,7 +205,7 @@ static size_t naming_column(const cd_header *header) {
 
 static bool write_bed(const view_job *job, const track *part G_GNUC_UNUSED, cd_output *output) {
     const cd_header *header = job->source->header;
-    g_autoptr(cd_layout) layout = cd_layout_new(header, CD_DIALECT_BED);
+    g_autoptr(cd_layout) layout = cd_layout_new(header, CD_ROW_BED);
     cd_layout_add(layout, (cd_field){CD_FIELD_SEQUENCE, 0, "."});
     cd_layout_add_column(layout, cd_header_role(header, CD_ROLE_START), "");
     cd_layout_add_column(layout, cd_header_role(header, CD_ROLE_END), "");
@@ -364,8 +364,8 @@ static bool write_tracks(view_job *job) {
 #define COLOURED "visibility=1 itemRgb=\"On\""
 
 static const view_format formats[] = {
-    {"tsv", write_table, TABLE_COLUMNS, .dialect = CD_DIALECT_TSV},
-    {"csv", write_table, TABLE_COLUMNS, .dialect = CD_DIALECT_CSV},
+    {"tsv", write_table, TABLE_COLUMNS, .row_style = CD_ROW_TSV},
+    {"csv", write_table, TABLE_COLUMNS, .row_style = CD_ROW_CSV},
     {"model", .write = write_model},
     {"fits", .write = write_fits},
     {"header", .write = write_header},

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
-#include "formats/tables/pairs.h"
+#include "formats/genome/pairs.h"
 #include "stats/depth.h"
 #include "stream/columns.h"
 #include "stream/results.h"

@@ -1,4 +1,4 @@
-#include "formats/tables/pairs.h"
+#include "formats/genome/pairs.h"
 
 #include <inttypes.h>
 #include <string.h>
