@@ -6,24 +6,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/compressor.h"
 #include "base/error.h"
-#include "base/message.h"
 
 #define BUFFER_SIZE (64 << 10)
 #define PIPE_SIZE (1 << 20)
 #define MOST_OPEN 128 /* of a folder's files; further ones wait under hidden names */
 #define MOST_LINKS 40 /* in a chain, as in Linux */
-#define WATCH_MICROSECONDS 100000
-#define WATCHER_STACK (512 << 10)
+#define WATCH_NANOSECONDS 100000000
 
 struct cd_output {
     char *name; /* for messages */
@@ -331,30 +329,28 @@ static atomic_int watched_descriptor = -1;
 
 /* It acts only when it finds the pipe closed twice, so that a command that is about to end anyway
  * keeps its own message and status. */
-static void *watch_pipe(void *unused G_GNUC_UNUSED) {
-    for (int sightings = 0; sightings < 2;) {
-        g_usleep(WATCH_MICROSECONDS);
-        struct pollfd pipe = {.fd = watched_descriptor};
-        bool closed = poll(&pipe, 1, 0) > 0 && pipe.revents & (POLLERR | POLLHUP);
-        sightings = closed ? sightings + 1 : 0;
-    }
-    cd_progress_end();
-    raise(SIGPIPE);
-    return NULL;
+static void look_at_pipe(int signal_number G_GNUC_UNUSED) {
+    static atomic_bool was_closed;
+    int saved_errno = errno;
+    struct pollfd pipe = {.fd = watched_descriptor};
+    bool closed = poll(&pipe, 1, 0) > 0 && pipe.revents & (POLLERR | POLLHUP);
+    if (atomic_exchange(&was_closed, closed) && closed) raise(SIGPIPE);
+    errno = saved_errno;
 }
 
-/* One thread serves the process for good. It has a small stack and allocates nothing, so it costs
- * next to no address space. If it cannot start, the next write finds the closed pipe. */
+/* One timer serves the process for good. A thread would do too, but with a second thread the C
+ * library takes locks in every allocation. If it cannot start, the next write finds the closed
+ * pipe. */
 static void start_watcher(void) {
     static bool started;
     if (started) return;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WATCHER_STACK);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
-    started = pthread_create(&thread, &attributes, watch_pipe, NULL) == 0;
-    pthread_attr_destroy(&attributes);
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = look_at_pipe, .sa_flags = SA_RESTART},
+              NULL);
+    struct sigevent tick = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+    struct timespec period = {.tv_nsec = WATCH_NANOSECONDS};
+    timer_t timer;
+    started = timer_create(CLOCK_MONOTONIC, &tick, &timer) == 0 &&
+              timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL) == 0;
 }
 
 /* The command's only output, if that is a pipe; some shells make their pipes of sockets. */
