@@ -7,20 +7,20 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 #define PLAIN_BYTES ((size_t)4 << 20) /* small inputs are not worth compressing */
 
 typedef struct {
     bool kept;
-    cd_packing packing;
-    size_t size;           /* as packed */
-    size_t offset, stored; /* in the piece; `stored` is less than `size` when it is compressed */
+    uint8_t packing;
+    uint32_t size;           /* as packed */
+    uint32_t offset, stored; /* in the piece; `stored` is less than `size` when it is compressed */
 } held_column;
 
 typedef struct {
     size_t sequence, first, count;
-    size_t column_count;
-    held_column *columns;
+    size_t first_column, column_count; /* among those of all blocks */
 } held_block;
 
 typedef struct {
@@ -28,7 +28,6 @@ typedef struct {
     bool changed;
 } whole_column;
 
-static void clear_held_block(gpointer block) { g_free(((held_block *)block)->columns); }
 static void clear_whole_column(gpointer column) { g_free(((whole_column *)column)->values); }
 
 /* Takes over the header. */
@@ -42,9 +41,9 @@ static cd_source *new_source(cd_header *header, cd_reader *reader) {
                           .codec = cd_codec_new(),
                           .sequence_array = g_array_new(false, false, sizeof(cd_sequence)),
                           .blocks = g_array_new(false, false, sizeof(held_block)),
+                          .columns = g_array_new(false, true, sizeof(held_column)),
                           .whole_columns = g_array_new(false, true, sizeof(whole_column)),
                           .strings = g_string_chunk_new(1 << 16)};
-    g_array_set_clear_func(source->blocks, clear_held_block);
     g_array_set_clear_func(source->whole_columns, clear_whole_column);
     return source;
 }
@@ -54,6 +53,7 @@ static void start_holding(cd_source *source, size_t memory) {
     cd_store_free(source->store);
     g_array_set_size(source->sequence_array, 0);
     g_array_set_size(source->blocks, 0);
+    g_array_set_size(source->columns, 0);
     g_array_set_size(source->whole_columns, 0);
     g_string_chunk_clear(source->strings);
     source->count = source->block_count = source->sequence_count = source->stored_size = 0;
@@ -103,6 +103,7 @@ void cd_source_free(cd_source *source) {
     cd_store_free(source->store);
     g_array_unref(source->sequence_array);
     g_array_unref(source->blocks);
+    g_array_unref(source->columns);
     g_array_unref(source->whole_columns);
     g_string_chunk_free(source->strings);
     g_free(source);
@@ -130,23 +131,30 @@ void cd_source_watch(cd_source *source, cd_block_visit *visit, void *context) {
     source->visit_context = context;
 }
 
-/* Adds the block's kept columns to the store, and notes in `columns` where they lie. */
-static bool store_columns(cd_source *source, cd_block *block, held_column *columns) {
+/* Adds the block's kept columns to the store, and notes where they lie. */
+static bool store_columns(cd_source *source, cd_block *block) {
     size_t count = block->column_count, size = 0;
-    g_autofree cd_piece *pieces = g_new0(cd_piece, count);
+    g_array_set_size(source->columns, source->columns->len + (guint)count);
+    held_column *columns =
+        &g_array_index(source->columns, held_column, source->columns->len - count);
+    g_autofree cd_piece *pieces = g_new(cd_piece, count);
     for (size_t i = 0; i < count; i++) {
+        pieces[i] = (cd_piece){0};
         if (i < source->kept->len && !g_array_index(source->kept, bool, i)) continue;
         const cd_packed *packed = cd_block_packed(block, i);
-        columns[i] = (held_column){.kept = true, .packing = packed->packing, .size = packed->size};
+        columns[i] = (held_column){
+            .kept = true, .packing = (uint8_t)packed->packing, .size = (uint32_t)packed->size};
         pieces[i] = (cd_piece){packed->bytes, packed->size};
         size += cd_codec_padded(packed->size);
     }
+    if (size > CD_MAX_BLOCK)
+        return cd_fail("%zu records take over %d bytes", block->count, CD_MAX_BLOCK);
     if (source->stored_size + size > (source->compress ? PLAIN_BYTES : source->memory))
         cd_codec_compress(source->codec, pieces, count);
     size = 0;
     for (size_t i = 0; i < count; i++) {
-        columns[i].offset = size;
-        columns[i].stored = pieces[i].size;
+        columns[i].offset = (uint32_t)size;
+        columns[i].stored = (uint32_t)pieces[i].size;
         size += cd_codec_padded(pieces[i].size);
     }
     char *bytes = cd_store_room(size);
@@ -175,11 +183,10 @@ static void extend_sequences(cd_source *source, const cd_block *block) {
 
 bool cd_source_append(cd_source *source, cd_block *block) {
     if (block->count == 0 && source->header) return true;
-    g_autofree held_column *columns = g_new0(held_column, block->column_count + 1);
-    if (!store_columns(source, block, columns)) return false;
+    if (!store_columns(source, block)) return false;
     extend_sequences(source, block);
-    held_block held = {source->sequence_count - 1, source->count, block->count, block->column_count,
-                       g_steal_pointer(&columns)};
+    held_block held = {source->sequence_count - 1, source->count, block->count,
+                       source->columns->len - block->column_count, block->column_count};
     g_array_append_val(source->blocks, held);
     source->count += block->count;
     source->end_block = ++source->block_count;
@@ -215,6 +222,10 @@ static const held_block *held_at(const cd_source *source, size_t index) {
     return &g_array_index(source->blocks, held_block, index);
 }
 
+static const held_column *columns_of(const cd_source *source, const held_block *held) {
+    return &g_array_index(source->columns, held_column, held->first_column);
+}
+
 size_t cd_source_block_size(const cd_source *source, size_t index) {
     return held_at(source, index)->count;
 }
@@ -227,7 +238,7 @@ static void load_columns(const cd_source *source, size_t index, size_t first, si
     cd_block_reset(block, sequence->sample, sequence->chromosome, held->count);
     end = MIN(end, held->column_count);
     if (first >= end) return;
-    const held_column *columns = held->columns;
+    const held_column *columns = columns_of(source, held);
     const char *bytes = cd_store_peek(source->store, index);
     size_t skipped = bytes ? 0 : columns[first].offset;
     if (!bytes) {
@@ -268,7 +279,11 @@ bool cd_source_block(const cd_source *source, size_t index, cd_block *block) {
 
 void cd_source_gather(const cd_source *source, size_t column, size_t first_sequence, size_t count,
                       double *values) {
-    g_autoptr(cd_block) block = cd_block_new();
+    /* Each thread keeps a block, since a job may call this for each of a million short sequences.
+     */
+    static GPrivate own_block = G_PRIVATE_INIT((GDestroyNotify)cd_block_free);
+    if (!g_private_get(&own_block)) g_private_set(&own_block, cd_block_new());
+    cd_block *block = g_private_get(&own_block);
     for (size_t s = first_sequence; s < first_sequence + count; s++) {
         const cd_sequence *sequence = &source->sequences[s];
         for (size_t i = 0; i < sequence->block_count; i++, values += block->count) {
@@ -368,7 +383,8 @@ const char *const *cd_source_texts(cd_source *source, size_t column) {
         load_columns(source, i, column, column + 1, block);
         cd_packed packed = *cd_block_packed(block, column);
         /* Texts that were read back or expanded lie in the block, which is about to be reused. */
-        if (!cd_store_peek(source->store, i) || held->columns[column].stored < packed.size) {
+        if (!cd_store_peek(source->store, i) ||
+            columns_of(source, held)[column].stored < packed.size) {
             packed.bytes =
                 g_string_chunk_insert_len(source->strings, packed.bytes, (gssize)packed.size);
             cd_block_borrow(block, column, &packed);

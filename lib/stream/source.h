@@ -54,7 +54,7 @@ typedef struct {
     cd_codec *codec;
     cd_store *store;
     size_t memory, stored_size;
-    GArray *sequence_array, *blocks, *whole_columns;
+    GArray *sequence_array, *blocks, *columns, *whole_columns;
     GStringChunk *strings; /* behind whole columns of text */
     size_t next_block, end_block;
 } cd_source;

@@ -24,6 +24,9 @@ struct cd_writer {
     cd_codec *codec;       /* NULL unless the output is a file */
     preview_table preview; /* empty unless it is a terminal */
     size_t column_count;
+    /* Room for a block: its columns, their heads, and all that its frame is written from. */
+    cd_piece *stored, *pieces;
+    cd_column_head *heads;
     cd_totals totals;
     uint64_t checksum;
 };
@@ -134,8 +137,8 @@ static size_t add_padded(cd_piece *pieces, size_t *count, cd_piece piece) {
 
 static bool write_block(cd_writer *writer, cd_block *block) {
     size_t columns = block->column_count;
-    g_autofree cd_piece *stored = g_new(cd_piece, columns);
-    g_autofree cd_column_head *heads = g_new(cd_column_head, columns + 1);
+    cd_piece *stored = writer->stored, *pieces = writer->pieces;
+    cd_column_head *heads = writer->heads;
     for (size_t i = 0; i < columns; i++) {
         const cd_packed *packed = cd_block_packed(block, i);
         stored[i] = (cd_piece){packed->bytes, packed->size};
@@ -145,7 +148,6 @@ static bool write_block(cd_writer *writer, cd_block *block) {
 
     cd_block_head head = {(uint32_t)block->sample, (uint32_t)block->chromosome,
                           (uint32_t)block->count, (uint32_t)columns};
-    g_autofree cd_piece *pieces = g_new(cd_piece, 2 * (columns + 2));
     size_t count = 0, size = add_padded(pieces, &count, (cd_piece){&head, sizeof head});
     size += add_padded(pieces, &count, (cd_piece){heads, columns * sizeof *heads});
     for (size_t i = 0; i < columns; i++) {
@@ -162,7 +164,10 @@ cd_writer *cd_writer_open(const cd_call *call, const cd_header *header) {
     g_autoptr(cd_writer) writer = g_new0(cd_writer, 1);
     writer->output = cd_output_open(call->output);
     if (!writer->output) return NULL;
-    writer->column_count = header->column_count;
+    size_t columns = writer->column_count = header->column_count;
+    writer->stored = g_new(cd_piece, columns);
+    writer->pieces = g_new(cd_piece, 2 * (columns + 2));
+    writer->heads = g_new(cd_column_head, columns + 1);
     int descriptor = fileno(cd_output_file(writer->output));
     struct stat status;
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) writer->codec = cd_codec_new();
@@ -199,5 +204,8 @@ void cd_writer_free(cd_writer *writer) {
     cd_codec_free(writer->codec);
     cd_header_free(writer->preview.header);
     if (writer->preview.cells) g_ptr_array_unref(writer->preview.cells);
+    g_free(writer->stored);
+    g_free(writer->pieces);
+    g_free(writer->heads);
     g_free(writer);
 }
