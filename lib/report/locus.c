@@ -183,7 +183,7 @@ static void add_sample(locus_view *view, size_t sample) {
     view->samples[row] = sample;
     const cd_placed_block *at;
     for (size_t index = 0, gene = 0; (at = next_block(view, sample, &index));) {
-        const double *states = column == CD_NONE ? NULL : cd_block_numbers(at->block, column);
+        const double *states = cd_block_numbers_or_null(at->block, column);
         cell_range cells[CD_BLOCK_RECORDS];
         for (size_t i = 0; i < at->block->count; i++) {
             cells[i] = cells_of(view, at->from[i], at->to[i], &gene);

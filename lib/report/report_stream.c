@@ -69,7 +69,7 @@ static bool add_run(const cd_run *run, void *context) {
         for (size_t i = 0; i < run->state; i++) keep_best(stream, stream->states[i].domains);
     }
     cd_report_state *state = &stream->states[run->state - 1];
-    if (!state->label && cd_header_role(stream->header, CD_ROLE_LABEL) != CD_NONE)
+    if (!state->label && cd_header_has(stream->header, CD_ROLE_LABEL))
         state->label = g_strdup(run->label);
     bool significant = cd_run_is_significant(run);
     state->size += (double)run->size;
@@ -138,12 +138,11 @@ cd_report_stream *cd_report_stream_open(const char *path) {
     stream->placed->block = cd_block_new();
     stream->genes = g_string_new("");
     const cd_header *header = stream->header = source->header;
-    bool has_start = cd_header_role(header, CD_ROLE_START) != CD_NONE;
-    stream->tested = cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE;
+    stream->tested = cd_header_has(header, CD_ROLE_SIGNIFICANT);
     stream->state_column = cd_header_role(header, CD_ROLE_STATE);
     stream->name_column = find_names(header);
-    stream->has_coordinates = has_start || cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
-    stream->covers_bases = header->kind != CD_KIND_ROWS && has_start;
+    stream->has_coordinates = cd_header_has_positions(header);
+    stream->covers_bases = header->kind != CD_KIND_ROWS && cd_header_has(header, CD_ROLE_START);
     bool named = stream->name_column != CD_NONE || has_text_column(header, "first_gene");
     stream->unit = header->kind != CD_KIND_ROWS && header->bin_width ? "bins"
                    : named && stream->has_coordinates                ? "genes"

@@ -37,6 +37,15 @@ double *cd_block_edit_numbers(cd_block *block, size_t column);
 const char *const *cd_block_texts(cd_block *block, size_t column);
 const cd_packed *cd_block_packed(cd_block *block, size_t column);
 
+/* The same for a column that may be CD_NONE, which gives NULL. */
+static inline const double *cd_block_numbers_or_null(cd_block *block, size_t column) {
+    return column == CD_NONE ? NULL : cd_block_numbers(block, column);
+}
+
+static inline const char *const *cd_block_texts_or_null(cd_block *block, size_t column) {
+    return column == CD_NONE ? NULL : cd_block_texts(block, column);
+}
+
 /* Each record's position: its tss, else its 5' end. False when there are no coordinates. */
 bool cd_block_positions(cd_block *block, const cd_header *header, double *positions);
 

@@ -145,6 +145,14 @@ void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *oth
 size_t cd_header_find(const cd_header *header, const char *name);
 size_t cd_header_role(const cd_header *header, cd_role role);
 
+static inline bool cd_header_has(const cd_header *header, cd_role role) {
+    return cd_header_role(header, role) != CD_NONE;
+}
+
+static inline bool cd_header_has_positions(const cd_header *header) {
+    return cd_header_has(header, CD_ROLE_START) || cd_header_has(header, CD_ROLE_TSS);
+}
+
 /* The same, but CD_NONE comes with a cd_fail() that lists the columns or the filter to run. */
 size_t cd_header_require(const cd_header *header, const char *name);
 size_t cd_header_require_number(const cd_header *header, const char *name);

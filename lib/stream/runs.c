@@ -104,20 +104,17 @@ static void mark_records(const cd_run_scanner *self, const run_columns *columns,
     if (self->gaps_end_runs) mark_gaps(self, columns, marks);
 }
 
-static const double *numbers_of(cd_block *block, size_t column) {
-    return column == CD_NONE ? NULL : cd_block_numbers(block, column);
-}
-
 static run_columns columns_of(const cd_run_scanner *self, cd_block *block) {
-    run_columns columns = {.block = block,
-                           .values = self->of_text ? NULL : numbers_of(block, self->scan.column),
-                           .starts = numbers_of(block, self->start),
-                           .ends = numbers_of(block, self->end),
-                           .sizes = numbers_of(block, self->size)};
+    run_columns columns = {
+        .block = block,
+        .values = self->of_text ? NULL : cd_block_numbers_or_null(block, self->scan.column),
+        .starts = cd_block_numbers_or_null(block, self->start),
+        .ends = cd_block_numbers_or_null(block, self->end),
+        .sizes = cd_block_numbers_or_null(block, self->size)};
     if (self->of_text) columns.texts = cd_block_texts(block, self->scan.column);
     if (self->label != CD_NONE) columns.labels = cd_block_texts(block, self->label);
     for (size_t i = 0; i < CD_TEST_ROLES; i++)
-        columns.results[i] = numbers_of(block, self->results[i]);
+        columns.results[i] = cd_block_numbers_or_null(block, self->results[i]);
     return columns;
 }
 

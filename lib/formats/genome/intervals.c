@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/order.h"
 #include "formats/genome/bed.h"
 #include "formats/genome/chromosomes.h"
 
@@ -47,14 +48,9 @@ static bool add_line(cd_intervals *set, const cd_lines *lines, const cd_bed_fiel
     return true;
 }
 
-static int compare_starts(const void *first, const void *second) {
-    const cd_interval *a = first, *b = second;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 static void merge(GArray *array) {
     if (array->len == 0) return;
-    g_array_sort(array, compare_starts);
+    g_array_sort(array, cd_order_integers);
     cd_interval *intervals = (cd_interval *)array->data, *last = intervals;
     for (size_t i = 1; i < array->len; i++) {
         if (intervals[i].start <= last->end) {
@@ -88,19 +84,6 @@ cd_intervals *cd_intervals_read(const char *path) {
 
 const cd_names *cd_intervals_chromosomes(const cd_intervals *set) { return set->names; }
 
-/* The number of intervals that start before `position`. */
-static size_t count_before(const cd_interval *intervals, size_t count, int64_t position) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (intervals[middle].start < position)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 /* Between two assemblies of one species, only a few in a thousand fall past the ends. */
 bool cd_intervals_check_assembly(const char *source, const char *things, uint64_t past,
                                  uint64_t within) {
@@ -133,7 +116,7 @@ bool cd_intervals_match(cd_intervals *set, cd_header *header) {
         int64_t length = g_array_index(header->lengths, int64_t, matches[i]);
         size_t count;
         const cd_interval *intervals = cd_intervals_on(set, matches[i], &count);
-        size_t past = length > 0 ? count - count_before(intervals, count, length) : 0;
+        size_t past = length > 0 ? count - CD_COUNT_UP_TO(intervals, count, start, length - 1) : 0;
         counts[PAST] += past;
         counts[KEPT] += own->lines - past;
     }
@@ -158,7 +141,7 @@ const cd_interval *cd_intervals_on(const cd_intervals *set, size_t chromosome, s
 }
 
 static int64_t bases_before(const cd_interval *intervals, size_t count, int64_t position) {
-    size_t started = count_before(intervals, count, position);
+    size_t started = CD_COUNT_UP_TO(intervals, count, start, position - 1);
     if (started == 0) return 0;
     const cd_interval *last = &intervals[started - 1];
     return last->before + MIN(position, last->end) - last->start;

@@ -186,18 +186,13 @@ static bool check_widths(cd_pair_side first, cd_pair_side second) {
         return cd_fail("the bins are %" PRId64 " bases wide in %s but %" PRId64 " in %s", own,
                        first.source, other, second.source);
     const cd_header *unbinned = own == 0 ? first.table->header : second.table->header;
-    return own == other || cd_header_role(unbinned, CD_ROLE_STRAND) == CD_NONE ||
+    return own == other || !cd_header_has(unbinned, CD_ROLE_STRAND) ||
            cd_fail("one of %s and %s holds bins, and the other genes", first.source, second.source);
 }
 
-static bool has_positions(const cd_header *header) {
-    return cd_header_role(header, CD_ROLE_START) != CD_NONE ||
-           cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
-}
-
 bool cd_pairs_use_ids(cd_pair_side first, cd_pair_side second) {
-    return cd_header_role(first.table->header, CD_ROLE_ID) != CD_NONE &&
-           cd_header_role(second.table->header, CD_ROLE_ID) != CD_NONE;
+    return cd_header_has(first.table->header, CD_ROLE_ID) &&
+           cd_header_has(second.table->header, CD_ROLE_ID);
 }
 
 GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners) {
@@ -210,7 +205,9 @@ GArray *cd_pairs_find_part(cd_pair_side first, cd_pair_side second, const size_t
     if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
     pairing job = {first, second, partners,
-                   has_positions(first.table->header) && has_positions(second.table->header), runs};
+                   cd_header_has_positions(first.table->header) &&
+                       cd_header_has_positions(second.table->header),
+                   runs};
     bool named = cd_pairs_use_ids(first, second);
     if (named) pair_by_id(&job);
     if (runs->len == 0 && (job.placed || !named) && !pair_by_place(&job, matches)) return NULL;

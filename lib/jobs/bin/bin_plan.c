@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "base/order.h"
 #include "formats/text/file_names.h"
 #include "jobs/bin/bin_stages.h"
 
@@ -118,16 +119,12 @@ bool cd_bin_index_hold(cd_bin_index *index, size_t chromosome, int64_t start, in
 const cd_signal_section *cd_bin_index_from(const cd_bin_index *index, size_t chromosome,
                                            int64_t position, size_t *count) {
     const GArray *sections = chromosome < index->len ? index->pdata[chromosome] : NULL;
-    size_t low = 0, high = sections ? sections->len : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(sections, cd_signal_section, middle).end <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *count = sections ? sections->len - low : 0;
-    return *count ? &g_array_index(sections, cd_signal_section, low) : NULL;
+    *count = 0;
+    if (!sections) return NULL;
+    const cd_signal_section *all = (const void *)sections->data;
+    size_t ended = CD_COUNT_UP_TO(all, sections->len, end, position);
+    *count = sections->len - ended;
+    return *count ? all + ended : NULL;
 }
 
 bool cd_bin_input_open(cd_bin_input *input) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/order.h"
 #include "jobs/bin/bin_stages.h"
 
 #define SECTION_INTERVALS 4096
@@ -112,11 +113,6 @@ static bool take_interval(void *context, size_t own, const cd_signal_interval *i
                                append(state, chromosome, interval));
 }
 
-static int compare_starts(const void *first, const void *second) {
-    const cd_signal_interval *a = first, *b = second;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 static bool check_overlap(const track_builder *state, size_t chromosome, int64_t position) {
     const cd_signal_file *file = state->input->file;
     if (file->kind == CD_SIGNAL_PEAKS && !file->guessed) return true;
@@ -138,7 +134,7 @@ static bool put_in_order(track_builder *state, size_t chromosome, GArray *pendin
             return false;
         g_array_append_vals(all, pending->data, pending->len);
     }
-    g_array_sort(all, compare_starts);
+    g_array_sort(all, cd_order_integers);
     g_array_set_size(pending, 0);
     g_array_set_size(sections, 0);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "jobs/bin/bin_stages.h"
 
 enum { STORE_WORDS = 16 }; /* written at once, whatever the length of a run */
@@ -74,22 +75,11 @@ static inline void add_interval(value_runs *runs, bin_averager *mean, int64_t st
     if (end > bin_start(mean)) add_part(mean, end - bin_start(mean), value);
 }
 
-static const cd_signal_interval *first_ending_after(const GArray *intervals, int64_t position) {
-    const cd_signal_interval *first = (cd_signal_interval *)intervals->data;
-    for (size_t count = intervals->len; count > 0;) {
-        size_t half = count / 2;
-        bool before = first[half].end <= position;
-        first += before ? half + 1 : 0;
-        count = before ? count - half - 1 : half;
-    }
-    return first;
-}
-
 static void add_intervals(value_runs *runs, const GArray *intervals) {
     if (intervals->len == 0) return;
     bin_averager mean = runs->averager; /* a local copy stays in registers */
-    const cd_signal_interval *end = (cd_signal_interval *)intervals->data + intervals->len;
-    for (const cd_signal_interval *at = first_ending_after(intervals, mean.from);
+    const cd_signal_interval *all = (const void *)intervals->data, *end = all + intervals->len;
+    for (const cd_signal_interval *at = all + CD_COUNT_UP_TO(all, intervals->len, end, mean.from);
          at < end && at->start < mean.limit; at++)
         if (!isnan(at->value) && at->end > at->start)
             add_interval(runs, &mean, MAX(at->start, mean.from), MIN(at->end, mean.limit),

@@ -274,7 +274,7 @@ static bool narrow(comparison *job, size_t significant, size_t paired) {
             known += to[i] != MISSING;
         }
         counts[COMPARED] += known;
-        const double *calls = significant == CD_NONE ? NULL : cd_block_numbers(block, significant);
+        const double *calls = cd_block_numbers_or_null(block, significant);
         for (size_t i = 0; calls && i < count; i++) {
             if (calls[i] == 1) continue;
             counts[NOT_SIGNIFICANT] += to[i] != MISSING;
@@ -547,7 +547,7 @@ static bool print_table(const comparison *job, int table, const char *path) {
  * others lose their roles, so that the scanner of runs does not look for them. */
 static void keep_tests(cd_source *held) {
     cd_header *header = held->header;
-    bool numbered = cd_header_role(header, CD_ROLE_DOMAIN) != CD_NONE;
+    bool numbered = cd_header_has(header, CD_ROLE_DOMAIN);
     for (size_t i = 0; i < header->column_count; i++) {
         cd_role role = header->columns[i].role;
         if (numbered && role > CD_ROLE_DOMAIN && role < CD_ROLE_SIGNIFICANT)

@@ -132,9 +132,8 @@ static bool check_tested(const cd_header *header) {
     if (header->kind == CD_KIND_SEGMENTS)
         return cd_fail("this needs the records inside the domains; put permute straight after "
                        "lrt, with no segment in between");
-    bool delimited = cd_header_role(header, CD_ROLE_STATE) != CD_NONE ||
-                     cd_header_role(header, CD_ROLE_DOMAIN) != CD_NONE;
-    return (delimited && cd_header_role(header, CD_ROLE_SIGNIFICANT) != CD_NONE) ||
+    bool delimited = cd_header_has(header, CD_ROLE_STATE) || cd_header_has(header, CD_ROLE_DOMAIN);
+    return (delimited && cd_header_has(header, CD_ROLE_SIGNIFICANT)) ||
            cd_fail("the stream has no tested domains (lrt's columns domain and significant); "
                    "run chromdom decode and chromdom lrt first");
 }

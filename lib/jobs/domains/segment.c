@@ -431,8 +431,7 @@ static bool find_columns(segment_input *input, bool with_values) {
         return cd_fail("these runs have not been tested; run chromdom lrt before --significant");
     if (settings->members && input->id == CD_NONE)
         return cd_fail("the records have no names to list; choose a column with --id");
-    input->placed = cd_header_role(header, CD_ROLE_START) != CD_NONE ||
-                    cd_header_role(header, CD_ROLE_TSS) != CD_NONE;
+    input->placed = cd_header_has_positions(header);
     input->values =
         with_values ? cd_columns_choose_numbers(header, settings->columns) : g_new0(cd_columns, 1);
     if (input->values) input->moments = g_new(cd_moments, input->values->count);

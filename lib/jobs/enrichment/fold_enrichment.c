@@ -4,7 +4,6 @@
  * Its fold enrichment in a group is the group's share of the feature over its share of the bases.
  */
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -50,19 +49,6 @@ static void free_job(fold_job *job) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fold_job, free_job)
 
-/* The first of the intervals from `low` up to `high` that ends after `position`; or `high`. */
-static size_t first_reaching(const cd_interval *intervals, size_t low, size_t high,
-                             int64_t position) {
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (intervals[middle].end <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* The bases that BED files cover. */
 
 /* Takes the name, which may be NULL. */
@@ -107,7 +93,7 @@ static void count_bases(const fold_job *job) {
         size_t count, r = 0;
         const cd_interval *intervals =
             cd_intervals_on(job->files->pdata[feature], job->chromosome, &count);
-        size_t i = first_reaching(intervals, 0, count, regions->start);
+        size_t i = CD_COUNT_UP_TO(intervals, count, end, regions->start);
         while (i < count && r < job->region_count) {
             int64_t shared =
                 MIN(intervals[i].end, regions[r].end) - MAX(intervals[i].start, regions[r].start);
@@ -139,7 +125,8 @@ static void count_anchor(const fold_job *job, const cd_anchor *anchor) {
     size_t r = 0;
     for (int64_t i = first; i <= job->steps; i++) {
         int64_t position = anchor->position + i * job->step;
-        if (regions[r].end <= position) r = first_reaching(regions, r, job->region_count, position);
+        if (regions[r].end <= position)
+            r += CD_COUNT_UP_TO(regions + r, job->region_count - r, end, position);
         if (r == job->region_count) return;
         if (regions[r].start <= position) job->region_hits[r][job->steps + i * anchor->direction]++;
     }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "base/order.h"
 #include "formats/genome/chromosomes.h"
 #include "jobs/import/chromhmm_import.h"
 #include "jobs/import/import_plan.h"
@@ -83,16 +84,13 @@ static inline uint64_t number_text(text_numbering *self, size_t row) {
     return self->index = cd_names_add(self->names, first ? first : text);
 }
 
-static const char *const *texts_or_null(cd_block *rows, size_t column) {
-    return column == CD_NONE ? NULL : cd_block_texts(rows, column);
-}
-
 /* Makes the keys of the rows that stay, and returns their number, or CD_NONE after cd_fail(). */
 static size_t make_keys(importer *self, cd_block *rows, const bool *unplaced, uint64_t *keys) {
     const cd_import_plan *plan = self->plan;
-    text_numbering samples = {.texts = texts_or_null(rows, plan->sample), plan->header->samples};
+    text_numbering samples = {.texts = cd_block_texts_or_null(rows, plan->sample),
+                              plan->header->samples};
     text_numbering sequences = {
-        .texts = texts_or_null(rows, plan->sequence), self->chromosomes, plan->exons};
+        .texts = cd_block_texts_or_null(rows, plan->sequence), self->chromosomes, plan->exons};
     size_t count = 0;
     for (size_t i = 0; i < rows->count; i++) {
         if (self->repeated && *self->repeated++) {
@@ -117,11 +115,6 @@ static size_t make_keys(importer *self, cd_block *rows, const bool *unplaced, ui
     return CD_NONE;
 }
 
-static int compare_keys(const void *first, const void *second) {
-    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a > b) - (a < b);
-}
-
 static void check_states(importer *self, cd_block *rows) {
     size_t column = self->plan->state;
     if (column == CD_NONE || cd_block_packed(rows, column)->packing >= CD_PACK_STRINGS) return;
@@ -138,7 +131,7 @@ static bool take_rows(cd_block *rows, void *context) {
     size_t count = make_keys(self, rows, unplaced, keys);
     if (count == CD_NONE) return false;
     for (size_t i = 1; i < count; i++) in_order &= keys[i - 1] < keys[i];
-    if (!in_order) qsort(keys, count, sizeof *keys, compare_keys);
+    if (!in_order) qsort(keys, count, sizeof *keys, cd_order_integers);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && keys[end] >> ROW_BITS == keys[first] >> ROW_BITS) end++;
         if (!put_part(self, keys + first, end - first)) return false;

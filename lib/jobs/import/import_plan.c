@@ -246,7 +246,7 @@ static void say_columns(const cd_import_plan *plan, const char *what, cd_role ro
 /* A table with all of lrt's columns beside its states is lrt's output, as view printed it. */
 static void find_tests(cd_header *header) {
     size_t columns[CD_TEST_ROLES];
-    if (cd_header_role(header, CD_ROLE_STATE) == CD_NONE) return;
+    if (!cd_header_has(header, CD_ROLE_STATE)) return;
     for (size_t i = 0; i < CD_TEST_ROLES; i++) {
         columns[i] = cd_header_find(header, cd_test_column_name((cd_role)(CD_ROLE_DOMAIN + i)));
         if (columns[i] == CD_NONE || header->columns[columns[i]].type == CD_TEXT ||
@@ -377,7 +377,7 @@ static bool put_sites(const cd_import_plan *plan, cd_block *rows, cd_block *reco
     if (!read_coordinates(plan, rows, plan->tss, sites)) return false;
     const double *starts = cd_block_numbers(records, 0), *ends = cd_block_numbers(records, 1);
     size_t strand = cd_header_role(plan->header, CD_ROLE_STRAND);
-    const char *const *strands = strand == CD_NONE ? NULL : cd_block_texts(records, strand);
+    const char *const *strands = cd_block_texts_or_null(records, strand);
     for (size_t i = 0; i < records->count; i++) {
         if (sites[i] <= 1 && starts[i] > FAR_FROM_START)
             return refuse(plan, rows, i, plan->tss,

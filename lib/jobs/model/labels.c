@@ -184,10 +184,8 @@ static void measure_from_background(mark_levels *levels, const cd_model *model) 
 /* Intervals with no name, strand or TSS are bins, even when they came from a table. */
 static bool describes_bins(const cd_header *header) {
     if (header->kind != CD_KIND_ROWS) return true;
-    return cd_header_role(header, CD_ROLE_START) != CD_NONE &&
-           cd_header_role(header, CD_ROLE_TSS) == CD_NONE &&
-           cd_header_role(header, CD_ROLE_STRAND) == CD_NONE &&
-           cd_header_role(header, CD_ROLE_ID) == CD_NONE;
+    return cd_header_has(header, CD_ROLE_START) && !cd_header_has(header, CD_ROLE_TSS) &&
+           !cd_header_has(header, CD_ROLE_STRAND) && !cd_header_has(header, CD_ROLE_ID);
 }
 
 static mark_levels levels_of(const cd_model *model, const cd_header *header) {

@@ -159,8 +159,7 @@ static bool draw_states(simulator *self, cd_block *block) {
     last->chromosome = block->chromosome;
     double positions[CD_BLOCK_RECORDS];
     bool placed = model->distance > 0 && cd_block_positions(block, self->header, positions);
-    const double *kept =
-        self->kept_state == CD_NONE ? NULL : cd_block_numbers(block, self->kept_state);
+    const double *kept = cd_block_numbers_or_null(block, self->kept_state);
     double *states = cd_block_put_numbers(block, self->true_state);
     for (size_t i = 0; i < block->count; i++) {
         double position = placed ? positions[i] : 0, gap = fabs(position - last->position);
@@ -399,9 +398,7 @@ static bool write_draws(const cd_call *call, const cd_simulate_settings *setting
     if (settings->redraw_states) demote_states(header);
     simulation.kept_state = cd_header_role(header, CD_ROLE_STATE);
     simulation.variance_scale = settings->variance_scale;
-    if (simulation.kept_state == CD_NONE && model->distance > 0 &&
-        cd_header_role(header, CD_ROLE_START) == CD_NONE &&
-        cd_header_role(header, CD_ROLE_TSS) == CD_NONE)
+    if (simulation.kept_state == CD_NONE && model->distance > 0 && !cd_header_has_positions(header))
         return cd_fail(
             "the model's transitions depend on distance, and the stream has no coordinates");
     return check_scale(model, settings->variance_scale) && order_emissions(model) &&

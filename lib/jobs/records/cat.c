@@ -99,10 +99,6 @@ static bool open_input(cat_input *input, const char *operand, size_t position) {
     return true;
 }
 
-static bool has_role(const cat_input *input, cd_role role) {
-    return cd_header_role(input->header, role) != CD_NONE;
-}
-
 static bool check_alike(const cat_input *first, const cat_input *input) {
     static const char *const kinds[] = {"genes or other rows", "bins", "segments"};
     const cd_header *a = first->header, *b = input->header;
@@ -114,7 +110,7 @@ static bool check_alike(const cat_input *first, const cat_input *input) {
                        a->bin_width, input->path, b->bin_width);
     bool alike = !a->sequence_name == !b->sequence_name;
     for (cd_role role = CD_ROLE_START; role <= CD_ROLE_TSS; role++)
-        alike = alike && has_role(first, role) == has_role(input, role);
+        alike = alike && cd_header_has(a, role) == cd_header_has(b, role);
     return alike || cd_fail("%s and %s do not place their records by the same columns", first->path,
                             input->path);
 }
@@ -124,7 +120,7 @@ static bool add_chromosomes(cd_header *header, cat_input *input) {
     const cd_header *own = input->header;
     size_t count = cd_names_count(own->chromosomes);
     const char *earlier = "the streams before it";
-    bool genomic = has_role(input, CD_ROLE_START);
+    bool genomic = cd_header_has(own, CD_ROLE_START);
     g_autofree size_t *matches =
         genomic ? cd_chromosomes_match(own->chromosomes, input->path, header->chromosomes, earlier)
                 : NULL;
@@ -257,7 +253,7 @@ static void merge_models(const cat_job *job) {
         same = same && cd_stored_model_equal(model, input->header->model);
     if (same)
         cd_header_set_model(job->header, model);
-    else if (cd_header_role(job->header, CD_ROLE_STATE) == CD_NONE)
+    else if (!cd_header_has(job->header, CD_ROLE_STATE))
         cd_say("the streams do not share a model, so none is passed on");
     else
         cd_warn("the streams do not share a model, so their states may not mean the same");

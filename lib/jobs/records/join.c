@@ -183,7 +183,7 @@ static bool is_wanted_by_default(const cd_header *stream, const char *name) {
     cd_title meaning = cd_title_meaning(name);
     bool places = meaning >= CD_TITLE_CHROMOSOME && meaning <= CD_TITLE_STRAND;
     return strcmp(name, "row") != 0 && meaning != CD_TITLE_SAMPLE &&
-           !(places && cd_header_role(stream, CD_ROLE_START) != CD_NONE);
+           !(places && cd_header_has(stream, CD_ROLE_START));
 }
 
 /* Adds the file's columns, but for its key and sample. `rows` has each record's row, or CD_NONE. */
@@ -422,7 +422,7 @@ typedef struct {
 /* The windows of tss-window: on the minus strand they mirror those of the plus strand. */
 static void find_sites(const overlap_job *job, cd_block *block, double *starts, double *ends) {
     size_t strand = cd_header_role(job->header, CD_ROLE_STRAND);
-    const char *const *strands = strand == CD_NONE ? NULL : cd_block_texts(block, strand);
+    const char *const *strands = cd_block_texts_or_null(block, strand);
     cd_block_positions(block, job->header, starts);
     for (size_t i = 0; i < block->count; i++) {
         starts[i] += job->flank > 0 && strands && *strands[i] == '-';
@@ -455,8 +455,7 @@ static cd_block *flag_block(cd_block *block, void *context) {
 
 static bool is_around_tss(const cd_header *header, int region) {
     if (region != CD_REGION_AUTO) return region == CD_REGION_TSS;
-    return cd_header_role(header, CD_ROLE_TSS) != CD_NONE ||
-           cd_header_role(header, CD_ROLE_STRAND) != CD_NONE;
+    return cd_header_has(header, CD_ROLE_TSS) || cd_header_has(header, CD_ROLE_STRAND);
 }
 
 static bool join_by_overlap(const cd_call *call, const char *stream, const join_file *file,

@@ -351,7 +351,7 @@ static bool write_tracks(view_job *job) {
     const view_format *format = job->format;
     if (format->by_sequence && !job->path)
         return cd_fail_usage("ChromHMM's tables are a file for each chromosome: give -o FOLDER");
-    if (cd_header_role(header, CD_ROLE_START) == CD_NONE || !header->sequence_name)
+    if (!cd_header_has(header, CD_ROLE_START) || !header->sequence_name)
         return cd_fail("this format needs chrom, start and end, which the stream lacks");
     if (format->by_sequence && header->kind != CD_KIND_BINS)
         return cd_fail("ChromHMM's tables hold bins, and this stream has other records");

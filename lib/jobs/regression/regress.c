@@ -502,8 +502,7 @@ static bool decode(regress_job *job) {
 static bool assign_states(regress_job *job, const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
     job->states = job->model->states;
-    if (!settings->emission &&
-        (settings->model || cd_header_role(header, CD_ROLE_STATE) == CD_NONE))
+    if (!settings->emission && (settings->model || !cd_header_has(header, CD_ROLE_STATE)))
         return decode(job);
     size_t column = cd_header_require_role(header, CD_ROLE_STATE);
     if (column == CD_NONE) return false;

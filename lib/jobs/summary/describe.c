@@ -179,8 +179,7 @@ static bool print_summary(const cd_strata *strata, const char *output) {
 
 static bool print_neighbors(const cd_strata *strata, const char *output) {
     if (strata->groups > 1) return cd_fail_usage("--table neighbors cannot be split with --by");
-    if (cd_header_role(strata->header, CD_ROLE_START) == CD_NONE &&
-        cd_header_role(strata->header, CD_ROLE_TSS) == CD_NONE)
+    if (!cd_header_has_positions(strata->header))
         return cd_fail("distances need coordinates, and the stream has none");
     g_autoptr(cd_results) results = cd_results_open(
         output, "column\tdistance_from\tdistance_to\tsame_state\tpairs\t" SUMMARY_TITLES);

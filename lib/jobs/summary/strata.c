@@ -45,10 +45,8 @@ static bool check_groups(const cd_strata *strata, cd_block *block) {
 }
 
 static void find_strata(const cd_strata *strata, cd_block *block, uint32_t *found) {
-    const double *states =
-        strata->state_column == CD_NONE ? NULL : cd_block_numbers(block, strata->state_column);
-    const double *groups =
-        strata->group_column == CD_NONE ? NULL : cd_block_numbers(block, strata->group_column);
+    const double *states = cd_block_numbers_or_null(block, strata->state_column);
+    const double *groups = cd_block_numbers_or_null(block, strata->group_column);
     double sample = strata->by_sample ? (double)block->sample : 0;
     for (size_t i = 0; i < block->count; i++) {
         double stratum =

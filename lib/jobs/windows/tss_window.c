@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "base/order.h"
 #include "formats/genome/intervals.h"
 #include "stream/columns.h"
 #include "stream/source.h"
@@ -30,8 +31,8 @@ typedef struct {
 
 /* One region of one gene. */
 typedef struct {
-    cd_base_range span;
-    size_t gene; /* among those of its chromosome */
+    cd_base_range span; /* first, since spans are sorted by its start */
+    size_t gene;        /* among those of its chromosome */
     gene_region region;
 } gene_span;
 
@@ -201,11 +202,6 @@ static bool plan_windows(window_job *job) {
     return true;
 }
 
-static int compare_spans(const void *first, const void *second) {
-    const gene_span *a = first, *b = second;
-    return (a->span.start > b->span.start) - (a->span.start < b->span.start);
-}
-
 static void start_sequence(window_job *job, const cd_block *block) {
     job->sample = block->sample;
     job->chromosome = block->chromosome;
@@ -225,7 +221,7 @@ static void start_sequence(window_job *job, const cd_block *block) {
             if (!cd_base_range_is_empty(own.span)) g_array_append_val(job->spans, own);
         }
     }
-    g_array_sort(job->spans, compare_spans);
+    g_array_sort(job->spans, cd_order_integers);
     cd_progress("%s", cd_names_at(job->bins->chromosomes, block->chromosome));
 }
 
@@ -433,8 +429,7 @@ static bool check_settings(const cd_call *call, const cd_tss_window_settings *se
 }
 
 static bool check_bins(const cd_header *bins) {
-    if (cd_header_role(bins, CD_ROLE_START) == CD_NONE ||
-        cd_header_role(bins, CD_ROLE_TSS) != CD_NONE)
+    if (!cd_header_has(bins, CD_ROLE_START) || cd_header_has(bins, CD_ROLE_TSS))
         return cd_fail("the stream holds no bins; give the output of chromdom bin");
     return bins->kind != CD_KIND_SEGMENTS ||
            cd_fail("the stream holds segments, not bins; give the output of chromdom bin");
