@@ -57,8 +57,6 @@ static bool fail_to_write(const cd_output *output) {
 
 /* --- Where a name leads --- */
 
-static bool is_standard(const char *path) { return !path || strcmp(path, "-") == 0; }
-
 /* /dev/stdout, /dev/fd/N and their like lead to a link in /proc that stands for an open file. */
 static bool names_descriptor(cd_output *output, const char *folder) {
     g_autofree char *real = realpath(folder, NULL);
@@ -105,7 +103,7 @@ static bool choose_compression(cd_output *output) {
 /* An output that is not open yet. */
 static cd_output *locate(const char *path, cd_output_kind kind) {
     g_autoptr(cd_output) output = g_new(cd_output, 1);
-    bool standard = is_standard(path);
+    bool standard = cd_path_is_standard(path);
     *output = (cd_output){.name = g_strdup(standard ? "standard output" : path),
                           .kind = kind,
                           .target = standard ? NULL : g_strdup(path),
@@ -185,7 +183,7 @@ static char *path_of_input(const char *input, cd_input_kind kind) {
     }
     const char *equals = strchr(input, '=');
     if (equals && access(input, F_OK) != 0) input = equals + 1;
-    return g_strdup(is_standard(input) ? "/dev/stdin" : input);
+    return g_strdup(cd_path_is_standard(input) ? "/dev/stdin" : input);
 }
 
 bool cd_output_protect(const char *input, cd_input_kind kind) {
@@ -393,7 +391,7 @@ static bool open_file(cd_output *output) {
 static cd_output_kind declared_kind(const char *path) {
     for (const GSList *item = declared_outputs; item; item = item->next) {
         const cd_output *declared = item->data;
-        if (is_standard(path) ? !declared->target : g_str_equal(declared->name, path))
+        if (cd_path_is_standard(path) ? !declared->target : g_str_equal(declared->name, path))
             return declared->kind;
     }
     return CD_OUTPUT_TEXT;

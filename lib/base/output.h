@@ -29,6 +29,13 @@ typedef enum {
     CD_INPUT_MODEL     /* unless it is a stream, a CD_OUTPUT_MODEL may replace it */
 } cd_input_kind;
 
+static inline bool cd_path_is_standard(const char *path) { return !path || g_str_equal(path, "-"); }
+
+/* What messages call an input. */
+static inline const char *cd_input_name(const char *path) {
+    return cd_path_is_standard(path) ? "standard input" : path;
+}
+
 /* --- Declaring. cd_command_main() does this from the option table, before the command runs. --- */
 
 /* Forgets the files of the command before. */

@@ -45,6 +45,10 @@ void cd_results_number(cd_results *results, double value) {
     end_cell(results);
 }
 
+void cd_results_numbers(cd_results *results, const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++) cd_results_number(results, values[i]);
+}
+
 bool cd_results_finish(cd_results *results) {
     g_assert(results->filled == 0);
     return cd_output_commit(results->output);

@@ -13,6 +13,9 @@ cd_results *cd_results_open(const char *path, const char *titles);
 void cd_results_text(cd_results *results, const char *text); /* NULL and "" give NA */
 void cd_results_count(cd_results *results, size_t count);
 void cd_results_number(cd_results *results, double value); /* 10 significant digits; NaN gives NA */
+void cd_results_numbers(cd_results *results, const double *values, size_t count);
+#define CD_RESULTS_NUMBERS(results, ...) \
+    cd_results_numbers(results, (double[]){__VA_ARGS__}, G_N_ELEMENTS(((double[]){__VA_ARGS__})))
 bool cd_results_finish(cd_results *results);
 void cd_results_free(cd_results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_results, cd_results_free)

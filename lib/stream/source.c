@@ -66,16 +66,19 @@ static void start_holding(cd_source *source, size_t memory) {
 cd_source *cd_source_open_file(FILE *file, const char *name) {
     cd_header *header;
     cd_reader *reader = cd_reader_new(file, name, &header);
-    return reader ? new_source(header, reader) : NULL;
+    if (!reader) return NULL;
+    cd_source *source = new_source(header, reader);
+    source->name = g_intern_string(name);
+    return source;
 }
 
 cd_source *cd_source_open(const char *path) {
-    bool standard = !path || strcmp(path, "-") == 0;
+    bool standard = cd_path_is_standard(path);
     if (standard && isatty(STDIN_FILENO)) {
         cd_fail_usage("expected a stream, from a file or a pipe; try --help");
         return NULL;
     }
-    const char *name = standard ? "standard input" : path;
+    const char *name = cd_input_name(path);
     FILE *file = standard ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rbe");
     if (file) return cd_source_open_file(file, name);
     cd_fail_errno("cannot open %s", name);

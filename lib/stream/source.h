@@ -31,6 +31,7 @@ typedef cd_block *cd_block_map(cd_block *block, void *context);
 
 typedef struct {
     cd_header *header; /* the source's own, which its user may add to */
+    const char *name;  /* of its file, for messages; interned */
 
     /* These may be set before anything is read or appended. */
     size_t only_sample; /* passes over the other samples, unless it is CD_NONE */

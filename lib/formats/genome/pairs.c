@@ -8,21 +8,21 @@
 #include "formats/tables/ids.h"
 
 typedef struct {
-    cd_pair_side first, second;
+    cd_source *first, *second;
     const size_t *partners;
     bool placed; /* both have coordinates */
     GArray *runs;
 } pairing;
 
-size_t *cd_pairs_samples(cd_pair_side first, cd_pair_side second) {
-    const cd_names *own = first.table->header->samples, *other = second.table->header->samples;
+size_t *cd_pairs_samples(cd_source *first, cd_source *second) {
+    const cd_names *own = first->header->samples, *other = second->header->samples;
     g_autofree size_t *partners = g_new0(size_t, cd_names_count(own) + 1);
     for (size_t i = 0; cd_names_count(other) > 1 && i < cd_names_count(own); i++) {
         partners[i] = cd_names_find(other, cd_names_at(own, i));
         if (partners[i] == CD_NONE)
             return cd_fail_null("%s has several samples, and none named '%s' as in %s; "
                                 "choose one with chromdom select",
-                                second.source, cd_names_at(own, i), first.source);
+                                second->name, cd_names_at(own, i), first->name);
     }
     return g_steal_pointer(&partners);
 }
@@ -79,7 +79,7 @@ static char **keys_of(cd_source *table) {
 }
 
 static void pair_by_id(const pairing *job) {
-    cd_source *first = job->first.table, *second = job->second.table;
+    cd_source *first = job->first, *second = job->second;
     g_auto(GStrv) first_keys = keys_of(first);
     g_auto(GStrv) second_keys = keys_of(second);
     g_autoptr(GPtrArray) records =
@@ -121,10 +121,10 @@ static bool pair_sequences(const pairing *job, const cd_sequence *own, const cd_
         return own->count == other->count ||
                cd_fail("%s and %s share neither ids nor coordinates, and a sequence has %zu "
                        "records in one but %zu in the other",
-                       job->first.source, job->second.source, own->count, other->count);
+                       job->first->name, job->second->name, own->count, other->count);
     }
-    g_autofree double *here = positions_in(job->first.table, own);
-    g_autofree double *there = positions_in(job->second.table, other);
+    g_autofree double *here = positions_in(job->first, own);
+    g_autofree double *there = positions_in(job->second, other);
     for (size_t i = 0, j = 0; i < own->count && j < other->count;) {
         size_t equal = 0, most = MIN(own->count - i, other->count - j);
         while (equal < most && here[i + equal] == there[j + equal]) equal++;
@@ -146,10 +146,10 @@ static void *sequence_key(const cd_source *table, size_t sample, size_t chromoso
 }
 
 static bool pair_by_place(const pairing *job, size_t **matches) {
-    const cd_source *first = job->first.table, *second = job->second.table;
+    const cd_source *first = job->first, *second = job->second;
     if (!*matches)
-        *matches = cd_chromosomes_match(first->header->chromosomes, job->first.source,
-                                        second->header->chromosomes, job->second.source);
+        *matches = cd_chromosomes_match(first->header->chromosomes, first->name,
+                                        second->header->chromosomes, second->name);
     if (!*matches) return false;
     g_autoptr(GHashTable) sequences = g_hash_table_new(NULL, NULL);
     for (size_t s = 0; s < second->sequence_count; s++) {
@@ -163,8 +163,8 @@ static bool pair_by_place(const pairing *job, size_t **matches) {
         if (sample == CD_NONE || chromosome == CD_NONE) continue;
         if (!cd_chromosomes_check_length(
                 cd_names_at(first->header->chromosomes, own->chromosome),
-                g_array_index(first->header->lengths, int64_t, own->chromosome), job->first.source,
-                g_array_index(second->header->lengths, int64_t, chromosome), job->second.source))
+                g_array_index(first->header->lengths, int64_t, own->chromosome), first->name,
+                g_array_index(second->header->lengths, int64_t, chromosome), second->name))
             return false;
         const cd_sequence *other =
             g_hash_table_lookup(sequences, sequence_key(second, sample, chromosome));
@@ -173,45 +173,43 @@ static bool pair_by_place(const pairing *job, size_t **matches) {
     return true;
 }
 
-static bool check_side(cd_pair_side side) {
-    if (side.table->count == 0) return cd_fail("%s holds no records", side.source);
-    return side.table->header->kind != CD_KIND_SEGMENTS ||
+static bool check_side(const cd_source *side) {
+    if (side->count == 0) return cd_fail("%s holds no records", side->name);
+    return side->header->kind != CD_KIND_SEGMENTS ||
            cd_fail("%s holds segments; give the genes or bins, from before chromdom segment",
-                   side.source);
+                   side->name);
 }
 
-static bool check_widths(cd_pair_side first, cd_pair_side second) {
-    int64_t own = first.table->header->bin_width, other = second.table->header->bin_width;
+static bool check_widths(cd_source *first, cd_source *second) {
+    int64_t own = first->header->bin_width, other = second->header->bin_width;
     if (own > 0 && other > 0 && own != other)
         return cd_fail("the bins are %" PRId64 " bases wide in %s but %" PRId64 " in %s", own,
-                       first.source, other, second.source);
-    const cd_header *unbinned = own == 0 ? first.table->header : second.table->header;
+                       first->name, other, second->name);
+    const cd_header *unbinned = own == 0 ? first->header : second->header;
     return own == other || !cd_header_has(unbinned, CD_ROLE_STRAND) ||
-           cd_fail("one of %s and %s holds bins, and the other genes", first.source, second.source);
+           cd_fail("one of %s and %s holds bins, and the other genes", first->name, second->name);
 }
 
-bool cd_pairs_use_ids(cd_pair_side first, cd_pair_side second) {
-    return cd_header_has(first.table->header, CD_ROLE_ID) &&
-           cd_header_has(second.table->header, CD_ROLE_ID);
+bool cd_pairs_use_ids(cd_source *first, cd_source *second) {
+    return cd_header_has(first->header, CD_ROLE_ID) && cd_header_has(second->header, CD_ROLE_ID);
 }
 
-GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners) {
+GArray *cd_pairs_find(cd_source *first, cd_source *second, const size_t *partners) {
     g_autofree size_t *matches = NULL;
     return cd_pairs_find_part(first, second, partners, &matches);
 }
 
-GArray *cd_pairs_find_part(cd_pair_side first, cd_pair_side second, const size_t *partners,
+GArray *cd_pairs_find_part(cd_source *first, cd_source *second, const size_t *partners,
                            size_t **matches) {
     if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
-    pairing job = {first, second, partners,
-                   cd_header_has_positions(first.table->header) &&
-                       cd_header_has_positions(second.table->header),
-                   runs};
+    pairing job = {
+        first, second, partners,
+        cd_header_has_positions(first->header) && cd_header_has_positions(second->header), runs};
     bool named = cd_pairs_use_ids(first, second);
     if (named) pair_by_id(&job);
     if (runs->len == 0 && (job.placed || !named) && !pair_by_place(&job, matches)) return NULL;
     if (runs->len == 0)
-        return cd_fail_null("%s and %s have no record in common", first.source, second.source);
+        return cd_fail_null("%s and %s have no record in common", first->name, second->name);
     return g_steal_pointer(&runs);
 }

@@ -10,30 +10,21 @@ typedef struct {
     size_t sample; /* of the first table */
 } cd_pair_run;
 
-typedef struct {
-    cd_source *table;
-    const char *source; /* for messages */
-} cd_pair_side;
-
-static inline cd_pair_side cd_pair_side_of(cd_source *table, const char *path) {
-    return (cd_pair_side){table, path && !g_str_equal(path, "-") ? path : "standard input"};
-}
-
 /* For each sample of `first`, that of `second` to hold it against: its only one, or else the one of
  * the same name. g_free it; NULL after cd_fail(). */
-size_t *cd_pairs_samples(cd_pair_side first, cd_pair_side second);
+size_t *cd_pairs_samples(cd_source *first, cd_source *second);
 
 /* An array of cd_pair_run, in the first table's order. Records are paired by id where both tables
  * have ids in common, else by position, and with neither by order. A sample whose partner is
  * CD_NONE is left out. Fails when no record is paired, and on another bin width or assembly. */
-GArray *cd_pairs_find(cd_pair_side first, cd_pair_side second, const size_t *partners);
+GArray *cd_pairs_find(cd_source *first, cd_source *second, const size_t *partners);
 
 /* The same for a first stream that is held a few samples at a time. `*matches` starts as NULL, and
  * keeps the match of the chromosomes' names, so that what is said of it is said once; g_free it. */
-GArray *cd_pairs_find_part(cd_pair_side first, cd_pair_side second, const size_t *partners,
+GArray *cd_pairs_find_part(cd_source *first, cd_source *second, const size_t *partners,
                            size_t **matches);
 
 /* Whether ids are tried. All of the second stream's are then indexed at each call. */
-bool cd_pairs_use_ids(cd_pair_side first, cd_pair_side second);
+bool cd_pairs_use_ids(cd_source *first, cd_source *second);
 
 #endif

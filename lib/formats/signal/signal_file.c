@@ -62,9 +62,9 @@ static bool start(cd_signal_file *file, int descriptor) {
 
 cd_signal_file *cd_signal_file_open(const char *path, cd_bed_layout layout) {
     hts_set_log_level(HTS_LOG_OFF); /* every failure gets one line of ours */
-    bool is_input = g_str_equal(path, "-");
+    bool is_input = cd_path_is_standard(path);
     g_autoptr(cd_signal_file) file = g_new0(cd_signal_file, 1);
-    file->name = g_strdup(is_input ? "standard input" : path);
+    file->name = g_strdup(cd_input_name(path));
     file->names = cd_names_new();
     file->lengths = g_array_new(false, false, sizeof(int64_t));
     file->layout = layout;

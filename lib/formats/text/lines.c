@@ -232,9 +232,9 @@ cd_lines *cd_lines_open_descriptor(int descriptor, const char *name, const void 
 
 /* A descriptor for the caller to close, or -1 after cd_fail(). */
 static int open_input(const char *path, const char **name) {
-    bool standard = !path || strcmp(path, "-") == 0;
-    *name = standard ? "standard input" : path;
-    int descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    *name = cd_input_name(path);
+    int descriptor =
+        cd_path_is_standard(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) cd_fail_errno("cannot open %s", *name);
     return descriptor;
 }

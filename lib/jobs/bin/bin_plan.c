@@ -11,7 +11,7 @@
 #include "jobs/bin/bin_stages.h"
 
 static char *name_from_path(const char *path) {
-    bool piped = g_str_equal(path, "-") || g_str_has_prefix(path, "/dev/");
+    bool piped = cd_path_is_standard(path) || g_str_has_prefix(path, "/dev/");
     return piped ? g_strdup("signal") : cd_file_title(path);
 }
 

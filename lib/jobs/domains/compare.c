@@ -22,7 +22,6 @@ typedef uint16_t state_code;
 
 typedef struct {
     cd_source *source;           /* one may serve both labellings */
-    const char *name;            /* of the stream, for messages */
     size_t column, sample;       /* the second is the only one compared, or CD_NONE for all */
     state_code *codes;           /* for each record */
     const char *labels[CODES];   /* interned; NULL where there is none */
@@ -50,8 +49,8 @@ static bool check_settings(const cd_call *call, const cd_compare_settings *setti
         return cd_fail_usage("give --match or --no-match, not both");
     if (settings->stream && settings->table != CD_COMPARE_AGREEMENT)
         return cd_fail_usage("give --stream or --table, not both");
-    return call->operand_count < 2 || strcmp(call->operands[0], "-") != 0 ||
-           strcmp(call->operands[1], "-") != 0 ||
+    return call->operand_count < 2 || !cd_path_is_standard(call->operands[0]) ||
+           !cd_path_is_standard(call->operands[1]) ||
            cd_fail_usage("only one stream can be standard input");
 }
 
@@ -59,7 +58,7 @@ static bool find_column(compared_labelling *own, const char *name) {
     const cd_header *header = own->source->header;
     own->column =
         name ? cd_header_require(header, name) : cd_header_require_role(header, CD_ROLE_STATE);
-    return own->column != CD_NONE || cd_fail_context("%s", own->name);
+    return own->column != CD_NONE || cd_fail_context("%s", own->source->name);
 }
 
 static bool find_columns(compared_labelling *first, compared_labelling *second,
@@ -82,7 +81,7 @@ static bool find_columns(compared_labelling *first, compared_labelling *second,
 
 static size_t find_sample(const compared_labelling *own, char *name) {
     size_t sample = cd_names_find(own->source->header->samples, g_strstrip(name));
-    if (sample == CD_NONE) cd_fail("%s has no sample '%s'", own->name, name);
+    if (sample == CD_NONE) cd_fail("%s has no sample '%s'", own->source->name, name);
     return sample;
 }
 
@@ -104,7 +103,7 @@ static bool choose_samples(compared_labelling *first, compared_labelling *second
 }
 
 static GArray *pair_records(const compared_labelling *from, const compared_labelling *to) {
-    cd_pair_side first = {from->source, from->name}, second = {to->source, to->name};
+    cd_source *first = from->source, *second = to->source;
     size_t count = cd_names_count(from->source->header->samples);
     g_autofree size_t *partners =
         from->sample == CD_NONE ? cd_pairs_samples(first, second) : g_new(size_t, count);
@@ -133,7 +132,7 @@ static bool code_block(const compared_labelling *own, cd_block *block, cd_names 
         if (!isnan(value) && (codes[i] == MISSING || codes[i] != value))
             return cd_fail("%s: column %s is no labelling: expected whole numbers up to %d, or at "
                            "most as many names",
-                           own->name, column_of(own)->name, CD_MAX_STATES);
+                           own->source->name, column_of(own)->name, CD_MAX_STATES);
     }
     return true;
 }
@@ -568,6 +567,7 @@ static cd_source *read_stream(const char *path, const cd_compare_settings *setti
     g_autoptr(cd_source) source = cd_source_open(path);
     if (!source) return NULL;
     g_autoptr(cd_source) held = cd_source_new(source->header, CD_ANALYSIS_MEMORY);
+    held->name = source->name;
     if (!first || !settings->stream) keep_labellings(held, settings->by);
     if (first && !settings->stream) keep_tests(held);
     g_auto(GStrv) samples = settings->samples ? g_strsplit(settings->samples, ",", -1) : NULL;
@@ -582,10 +582,6 @@ static cd_source *read_stream(const char *path, const cd_compare_settings *setti
     return read == CD_READ_END ? g_steal_pointer(&held) : NULL;
 }
 
-static compared_labelling labelling_in(cd_source *source, const char *path) {
-    return (compared_labelling){source, cd_pair_side_of(source, path).source, .sample = CD_NONE};
-}
-
 bool cd_compare(const cd_call *call, const cd_compare_settings *settings) {
     if (!check_settings(call, settings)) return false;
     g_autoptr(cd_source) first = read_stream(call->input, settings, true);
@@ -593,8 +589,8 @@ bool cd_compare(const cd_call *call, const cd_compare_settings *settings) {
     g_autoptr(cd_source) second = NULL;
     if (call->operand_count == 2 && !(second = read_stream(call->operands[1], settings, false)))
         return false;
-    g_auto(comparison) job = {.from = labelling_in(first, call->input)};
-    job.to = second ? labelling_in(second, call->operands[1]) : job.from;
+    g_auto(comparison) job = {.from = {first, .sample = CD_NONE},
+                              .to = {second ?: first, .sample = CD_NONE}};
     if (!lay_out(&job, settings)) return false;
     return settings->stream ? write_changes(&job, call)
                             : print_table(&job, settings->table, call->output);

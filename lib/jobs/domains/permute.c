@@ -415,10 +415,9 @@ static int stronger_first(const void *a, const void *b) {
 }
 
 static void put_test(cd_results *results, const r2_test *done, double q, bool difference) {
-    const double numbers[] = {done->observed, done->expected, done->p, q,
-                              done->smaller,  done->larger};
     cd_results_text(results, done->name);
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) cd_results_number(results, numbers[i]);
+    CD_RESULTS_NUMBERS(results, done->observed, done->expected, done->p, q, done->smaller,
+                       done->larger);
     cd_results_count(results, done->genes);
     if (difference) {
         cd_results_count(results, done->other_genes);

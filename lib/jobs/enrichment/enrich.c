@@ -173,12 +173,8 @@ static void print_test(cd_results *results, const term_enrichment *job, size_t s
     cd_results_count(results, table.a);
     cd_results_count(results, table.b);
     cd_results_count(results, table.total);
-    cd_results_number(results, expected);
-    cd_results_number(results, (double)table.shared / expected);
-    cd_results_number(results, test->p);
-    cd_results_number(results, test->q);
-    cd_results_number(results, test->p_genewise);
-    cd_results_number(results, test->q_genewise);
+    CD_RESULTS_NUMBERS(results, expected, (double)table.shared / expected, test->p, test->q,
+                       test->p_genewise, test->q_genewise);
     cd_results_number(results, test->cluster > 0 ? (double)test->cluster : NAN);
 }
 

@@ -107,10 +107,8 @@ static bool print_gap(const cd_call *call, const cd_cluster_settings *settings,
     size_t chosen = cd_gap_choose(curve, count, (cd_gap_rule)settings->rule);
     for (size_t i = 0; i < count; i++) {
         cd_results_count(results, curve[i].clusters);
-        cd_results_number(results, curve[i].log_within);
-        cd_results_number(results, curve[i].expected);
-        cd_results_number(results, curve[i].gap);
-        cd_results_number(results, curve[i].error);
+        CD_RESULTS_NUMBERS(results, curve[i].log_within, curve[i].expected, curve[i].gap,
+                           curve[i].error);
         cd_results_count(results, i == chosen);
     }
     cd_say("the one-standard-error rule chooses k = %zu, and the largest gap is at k = %zu",

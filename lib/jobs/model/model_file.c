@@ -12,13 +12,12 @@
 
 static cd_stored_model *read_stream(cd_source *source, const char *path) {
     /* A pipe is read to its end, so that its writer finishes and its failure is seen. */
-    bool standard = strcmp(path, "-") == 0;
-    if ((standard || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) &&
+    if ((cd_path_is_standard(path) || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) &&
         !cd_source_each(source, NULL, NULL))
         return NULL;
     cd_stored_model *model = source->header->model;
     if (model) return cd_stored_model_ref(model);
-    return cd_fail_null("%s: the stream holds no model", standard ? "standard input" : path);
+    return cd_fail_null("%s: the stream holds no model", source->name);
 }
 
 static cd_stored_model *read_json(cd_lines *lines) {

@@ -323,7 +323,6 @@ static bool check_scale(const cd_model *model, double variance_scale) {
 }
 
 /* A column that is there already keeps its role and library sizes. */
-/* A column that is there already keeps its role and library sizes. */
 static bool put_responses(cd_header *header, const cd_model *model) {
     for (size_t i = 0; i < model->emission_count; i++) {
         const cd_spec *spec = model->emissions[i]->spec;

@@ -43,7 +43,7 @@ static void cat_job_clear(cat_job *job) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cat_job, cat_job_clear)
 
 static bool is_file(const char *path) {
-    return strcmp(path, "-") != 0 && !g_str_has_prefix(path, "/dev/") &&
+    return !cd_path_is_standard(path) && !g_str_has_prefix(path, "/dev/") &&
            g_file_test(path, G_FILE_TEST_IS_REGULAR);
 }
 

@@ -95,7 +95,7 @@ static bool read_text(join_file *file, cd_lines *lines, const cd_join_settings *
 }
 
 static bool read_file(join_file *file, const cd_join_settings *settings) {
-    file->name = strcmp(file->path, "-") == 0 ? "standard input" : file->path;
+    file->name = cd_input_name(file->path);
     if (file->format == CD_JOIN_AUTO &&
         g_regex_match_simple("\\.(bed|narrowPeak|broadPeak)(\\.gz)?$", file->path,
                              G_REGEX_CASELESS | G_REGEX_RAW, 0))
@@ -501,7 +501,7 @@ static bool check_options(const join_file *file, const cd_join_settings *setting
 
 bool cd_join(const cd_call *call, const cd_join_settings *settings) {
     const char *path = call->operand_count > 1 ? call->operands[1] : "-";
-    if (strcmp(call->operands[0], "-") == 0 && strcmp(path, "-") == 0)
+    if (cd_path_is_standard(call->operands[0]) && cd_path_is_standard(path))
         return cd_fail_usage("the file and the stream cannot both be standard input");
     join_file file = {.path = call->operands[0], .format = (cd_join_format)settings->format};
     bool read = read_file(&file, settings);

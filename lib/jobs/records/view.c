@@ -143,16 +143,10 @@ static bool write_fits(view_job *job) {
     if (!table) return false;
     for (guint i = 0; i < fits->len; i++) {
         const cd_notes *fit = fits->pdata[i];
-        double cells[] = {fit->states,
-                          fit->log_likelihood,
-                          fit->free_parameters,
-                          fit->bic,
-                          isinf(fit->held_out) ? NAN : fit->held_out,
-                          fit->iterations,
-                          cell_of(fit->converged),
-                          cell_of(fit->on_floor),
-                          fit->states == (double)model->states};
-        for (size_t k = 0; k < G_N_ELEMENTS(cells); k++) cd_results_number(table, cells[k]);
+        CD_RESULTS_NUMBERS(table, fit->states, fit->log_likelihood, fit->free_parameters, fit->bic,
+                           isinf(fit->held_out) ? NAN : fit->held_out, fit->iterations,
+                           cell_of(fit->converged), cell_of(fit->on_floor),
+                           fit->states == (double)model->states);
     }
     return cd_results_finish(table);
 }
@@ -436,7 +430,7 @@ bool cd_view(const cd_call *call, const cd_view_settings *settings) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source || (settings->sample && !choose_sample(source, settings->sample))) return false;
     view_job job = {settings, format, source,
-                    .path = g_strcmp0(call->output, "-") == 0 ? NULL : call->output};
+                    .path = cd_path_is_standard(call->output) ? NULL : call->output};
     bool written = format->write(&job);
     g_free(job.columns);
     return written;

@@ -234,13 +234,6 @@ static cd_estimates *conditional_estimates(const outcome_table *part, bool poole
     return estimates;
 }
 
-static void put_numbers(const outcome_table *part, const double *numbers, size_t count) {
-    for (size_t i = 0; i < count; i++) cd_results_number(part->results, numbers[i]);
-}
-
-#define PUT_NUMBERS(part, ...) \
-    put_numbers(part, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}) / sizeof(double))
-
 static void start_row(const outcome_table *part, size_t state) {
     cd_results_text(part->results, part->outcome->name);
     cd_results_count(part->results, state + 1);
@@ -256,15 +249,15 @@ static double linear_only(const outcome_table *part, double value) {
 }
 
 static void put_assigned_summary(const outcome_table *part, cd_least_squares *fit, cd_rows rows) {
-    PUT_NUMBERS(part, (double)rows.count, cd_deviance_explained(fit->deviance),
-                linear_only(part, sqrt(dispersion_of(part->outcome, &fit, 1))),
-                cd_least_squares_condition(&part->outcome->formula, rows));
+    CD_RESULTS_NUMBERS(part->results, (double)rows.count, cd_deviance_explained(fit->deviance),
+                       linear_only(part, sqrt(dispersion_of(part->outcome, &fit, 1))),
+                       cd_least_squares_condition(&part->outcome->formula, rows));
 }
 
 static cd_deviance put_model_summary(const outcome_table *part, size_t state) {
     const cd_outcome *outcome = part->outcome;
     if (!part->job->posteriors) {
-        PUT_NUMBERS(part, NAN, NAN, NAN, NAN);
+        CD_RESULTS_NUMBERS(part->results, NAN, NAN, NAN, NAN);
         return (cd_deviance){.weight = NAN};
     }
     g_autoptr(cd_least_squares) fit =
@@ -272,9 +265,9 @@ static cd_deviance put_model_summary(const outcome_table *part, size_t state) {
     const double *covariance = cd_outcome_parameter(outcome, CD_PARAMETER_RESIDUAL_COVARIANCE);
     size_t responses = outcome->emission->setup.responses;
     size_t diagonal = (state * responses + outcome->response) * responses + outcome->response;
-    PUT_NUMBERS(part, fit->deviance.weight, cd_deviance_explained(fit->deviance),
-                *cd_outcome_coefficient(outcome, state, 0),
-                covariance ? sqrt(covariance[diagonal]) : NAN);
+    CD_RESULTS_NUMBERS(part->results, fit->deviance.weight, cd_deviance_explained(fit->deviance),
+                       *cd_outcome_coefficient(outcome, state, 0),
+                       covariance ? sqrt(covariance[diagonal]) : NAN);
     return fit->deviance;
 }
 
@@ -289,16 +282,16 @@ static void print_summary(const outcome_table *part) {
                                      put_model_summary(part, state));
     }
     start_named_row(part, "all");
-    PUT_NUMBERS(part, assigned.weight, cd_deviance_explained(assigned), NAN, NAN, weighted.weight,
-                cd_deviance_explained(weighted), NAN, NAN);
+    CD_RESULTS_NUMBERS(part->results, assigned.weight, cd_deviance_explained(assigned), NAN, NAN,
+                       weighted.weight, cd_deviance_explained(weighted), NAN, NAN);
 
     cd_rows rows = part->outcome->usable;
     g_autoptr(cd_least_squares) single = cd_least_squares_fit(&part->outcome->formula, rows);
     start_named_row(part, "single");
     put_assigned_summary(part, single, rows);
-    PUT_NUMBERS(part, (double)rows.count, cd_deviance_explained(single->deviance),
-                single->coefficients[0],
-                linear_only(part, sqrt(single->deviance.residual / (double)rows.count)));
+    CD_RESULTS_NUMBERS(part->results, (double)rows.count, cd_deviance_explained(single->deviance),
+                       single->coefficients[0],
+                       linear_only(part, sqrt(single->deviance.residual / (double)rows.count)));
 }
 
 static double *corrected_p(const cd_estimates *estimates, size_t state, size_t other) {
@@ -321,9 +314,9 @@ static void print_terms(const outcome_table *part, const cd_estimates *condition
         start_row(part, state);
         if (other != CD_NONE) cd_results_count(part->results, other + 1);
         cd_results_text(part->results, cd_outcome_term(part->outcome, term));
-        PUT_NUMBERS(part, own.value, own.error, own.value - margin, own.value + margin, own.p,
-                    corrected[term], given.value, given.error, given.p,
-                    corrected_conditional[term]);
+        CD_RESULTS_NUMBERS(part->results, own.value, own.error, own.value - margin,
+                           own.value + margin, own.p, corrected[term], given.value, given.error,
+                           given.p, corrected_conditional[term]);
     }
 }
 
@@ -347,7 +340,8 @@ static void put_marginal(const outcome_table *part, size_t predictor, cd_rows ro
     g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&alone, rows);
     double slope = fit->coefficients[1];
     cd_results_text(part->results, cd_outcome_term(part->outcome, 1 + predictor));
-    PUT_NUMBERS(part, isnan(slope) ? NAN : copysign(cd_deviance_explained(fit->deviance), slope));
+    CD_RESULTS_NUMBERS(part->results,
+                       isnan(slope) ? NAN : copysign(cd_deviance_explained(fit->deviance), slope));
 }
 
 static void print_marginal(const outcome_table *part) {
@@ -374,8 +368,8 @@ typedef struct {
 static void put_tests(const outcome_table *part, const hypothesis *null, cd_f_test own,
                       cd_f_test given) {
     cd_results_text(part->results, null->names);
-    PUT_NUMBERS(part, own.f, isnan(own.f) ? NAN : own.tested, own.p, given.f, given.tested,
-                given.freedom, given.p);
+    CD_RESULTS_NUMBERS(part->results, own.f, isnan(own.f) ? NAN : own.tested, own.p, given.f,
+                       given.tested, given.freedom, given.p);
 }
 
 static void put_nested(const outcome_table *part, const hypothesis *null, cd_f_test own,
@@ -386,8 +380,8 @@ static void put_nested(const outcome_table *part, const hypothesis *null, cd_f_t
               cd_f_test_of(gain / dispersion_of(part->outcome, &full, 1),
                            (double)full->rank - (double)reduced->rank,
                            freedom_of(part->outcome, full)));
-    PUT_NUMBERS(part, cd_deviance_explained(reduced->deviance),
-                cd_deviance_explained(full->deviance));
+    CD_RESULTS_NUMBERS(part->results, cd_deviance_explained(reduced->deviance),
+                       cd_deviance_explained(full->deviance));
 }
 
 static void print_hypothesis(const outcome_table *part, const hypothesis *null) {
@@ -402,7 +396,7 @@ static void print_hypothesis(const outcome_table *part, const hypothesis *null) 
         start_named_row(part, "difference");
         put_tests(part, null, cd_estimates_test_equal(part->estimates, null->terms, null->count),
                   cd_estimates_test_equal(pooled, null->terms, null->count));
-        PUT_NUMBERS(part, NAN, NAN);
+        CD_RESULTS_NUMBERS(part->results, NAN, NAN);
     }
     cd_rows rows = part->outcome->usable;
     g_autoptr(cd_least_squares) single = cd_least_squares_fit(&part->outcome->formula, rows);

@@ -152,10 +152,9 @@ static distributions *collect(const cd_strata *strata, collected_kind kind, size
 
 static void write_summary(cd_results *results, const distribution *one) {
     const cd_multiset_summary *of = &one->summary;
-    double figures[] = {of->mean,   of->variance,       of->minimum, of->lower_quartile,
-                        of->median, of->upper_quartile, of->maximum};
     cd_results_count(results, one->count);
-    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) cd_results_number(results, figures[i]);
+    CD_RESULTS_NUMBERS(results, of->mean, of->variance, of->minimum, of->lower_quartile, of->median,
+                       of->upper_quartile, of->maximum);
 }
 
 static bool print_summary(const cd_strata *strata, const char *output) {
@@ -271,9 +270,8 @@ static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons, b
         cd_strata_write(sums->strata, pair.first, results);
         cd_strata_write(sums->strata, pair.second, results);
         write_columns(sums, i % sums->pair_count, results);
-        double figures[] = {tests[i].difference, tests[i].error,        tests[i].p, q[i],
-                            bonferroni[i],       tests[i].p_independent};
-        for (size_t j = 0; j < G_N_ELEMENTS(figures); j++) cd_results_number(results, figures[j]);
+        CD_RESULTS_NUMBERS(results, tests[i].difference, tests[i].error, tests[i].p, q[i],
+                           bonferroni[i], tests[i].p_independent);
     }
     return cd_results_finish(results);
 }

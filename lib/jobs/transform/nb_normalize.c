@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
     const cd_nb_normalize_settings *settings;
-    cd_pair_side stream, reference;
+    cd_source *stream, *reference;
     size_t mark_count, sample_count;
     depth_mark *marks;
     cd_names *names;     /* of the marks */
@@ -91,7 +91,7 @@ static depth_mark *mark_of(depth_job *self, const cd_column *column) {
 
 /* Only the marks of the reference are held, and only those of the stream unless it is written. */
 static bool find_marks(depth_job *self) {
-    cd_source *stream = self->stream.table, *reference = self->reference.table;
+    cd_source *stream = self->stream, *reference = self->reference;
     g_autofree cd_columns *columns =
         cd_columns_choose_numbers(stream->header, self->settings->columns);
     if (!columns) return false;
@@ -100,7 +100,7 @@ static bool find_marks(depth_job *self) {
     for (size_t i = 0; i < columns->count; i++) {
         const cd_column *column = &stream->header->columns[columns->index[i]];
         theirs[i] = cd_header_require_number(reference->header, column->name);
-        if (theirs[i] == CD_NONE) return cd_fail_context("%s", self->reference.source);
+        if (theirs[i] == CD_NONE) return cd_fail_context("%s", self->reference->name);
         depth_mark *mark = mark_of(self, column);
         g_array_append_val(mark->columns, columns->index[i]);
         g_array_append_val(mark->reference_columns, theirs[i]);
@@ -111,7 +111,7 @@ static bool find_marks(depth_job *self) {
     return true;
 }
 
-static bool sum_block(cd_pair_side side, cd_block *block, const GArray *columns, double *sums) {
+static bool sum_block(const cd_source *side, cd_block *block, const GArray *columns, double *sums) {
     memset(sums, 0, block->count * sizeof *sums);
     for (size_t c = 0; c < columns->len; c++) {
         size_t column = g_array_index(columns, size_t, c);
@@ -120,7 +120,7 @@ static bool sum_block(cd_pair_side side, cd_block *block, const GArray *columns,
         if (extent.minimum < 0 || extent.maximum > CD_MAX_INTEGER)
             return cd_fail("%s: %s holds %g, but must be counts or their means; normalize "
                            "before any transform",
-                           side.source, side.table->header->columns[column].name,
+                           side->name, side->header->columns[column].name,
                            extent.minimum < 0 ? extent.minimum : extent.maximum);
 #pragma omp simd
         for (size_t i = 0; i < block->count; i++) sums[i] += values[i];
@@ -129,24 +129,24 @@ static bool sum_block(cd_pair_side side, cd_block *block, const GArray *columns,
 }
 
 /* Each held record's sum of these columns, in the `wanted` samples or, given NULL, in all. */
-static bool sum_columns(cd_pair_side side, const bool *wanted, const GArray *columns,
+static bool sum_columns(const cd_source *side, const bool *wanted, const GArray *columns,
                         double *sums) {
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t s = 0; s < side.table->sequence_count; s++) {
-        const cd_sequence *sequence = &side.table->sequences[s];
+    for (size_t s = 0; s < side->sequence_count; s++) {
+        const cd_sequence *sequence = &side->sequences[s];
         if (wanted && !wanted[sequence->sample]) continue;
         for (size_t i = 0, at = sequence->first; i < sequence->block_count;
              i++, at += block->count) {
-            cd_source_block(side.table, sequence->first_block + i, block);
+            cd_source_block(side, sequence->first_block + i, block);
             if (!sum_block(side, block, columns, sums + at)) return false;
         }
     }
     return true;
 }
 
-static bool are_counts(cd_pair_side side, const GArray *columns) {
+static bool are_counts(const cd_source *side, const GArray *columns) {
     for (size_t c = 0; c < columns->len; c++)
-        if (side.table->header->columns[g_array_index(columns, size_t, c)].type != CD_INTEGER)
+        if (side->header->columns[g_array_index(columns, size_t, c)].type != CD_INTEGER)
             return false;
     return true;
 }
@@ -222,7 +222,7 @@ static void thin(GArray **values, size_t most) {
 
 /* A mark with no reads in a sample is zero at any depth, but one with reads needs a pair. */
 static bool check_pairs(const depth_job *self, const depth_mark *mark, const double *own) {
-    const cd_source *stream = self->stream.table;
+    const cd_source *stream = self->stream;
     for (size_t s = 0; s < stream->sequence_count; s++) {
         const cd_sequence *sequence = &stream->sequences[s];
         if (mark->fits[sequence->sample].sample->len > 0) continue;
@@ -230,7 +230,7 @@ static bool check_pairs(const depth_job *self, const depth_mark *mark, const dou
             if (own[i] > 0)
                 return cd_fail("%s and %s have no reads of %s on the records that they share, so "
                                "it has no scale; leave it out with -c",
-                               self->stream.source, self->reference.source, mark->name);
+                               self->stream->name, self->reference->name, mark->name);
     }
     return true;
 }
@@ -240,7 +240,7 @@ static bool gather_marks(depth_job *self, GPtrArray *ready) {
     g_autoptr(GArray) runs =
         cd_pairs_find_part(self->stream, self->reference, self->partners, &self->chromosomes);
     if (!runs) return false;
-    const cd_source *stream = self->stream.table, *reference = self->reference.table;
+    const cd_source *stream = self->stream, *reference = self->reference;
     g_autofree bool *wanted = g_new0(bool, cd_names_count(reference->header->samples));
     for (size_t s = 0; s < stream->sequence_count; s++)
         wanted[self->partners[stream->sequences[s].sample]] = true;
@@ -290,10 +290,8 @@ static void print_fit(cd_results *results, const char *sample, const char *mark,
     cd_results_number(results, fit->depth.factor);
     cd_results_count(results, fit->pair_count);
     cd_results_count(results, fit->depth.used);
-    cd_results_number(results, log(fit->depth.forward.ratio));
-    cd_results_number(results, fit->depth.forward.theta);
-    cd_results_number(results, log(fit->depth.reverse.ratio));
-    cd_results_number(results, fit->depth.reverse.theta);
+    CD_RESULTS_NUMBERS(results, log(fit->depth.forward.ratio), fit->depth.forward.theta,
+                       log(fit->depth.reverse.ratio), fit->depth.reverse.theta);
 }
 
 static void print_pairs(cd_results *results, const char *sample, const char *mark,
@@ -308,7 +306,7 @@ static void print_pairs(cd_results *results, const char *sample, const char *mar
 }
 
 static bool print_table(const depth_job *self, const char *path) {
-    const cd_names *samples = self->stream.table->header->samples;
+    const cd_names *samples = self->stream->header->samples;
     bool pairs = self->settings->table == CD_NB_NORMALIZE_PAIRS;
     g_autoptr(cd_results) results =
         cd_results_open(path, pairs ? "sample\tmark\tvalue\treference\tused"
@@ -324,7 +322,7 @@ static bool print_table(const depth_job *self, const char *path) {
 
 static void say_factors(const depth_job *self) {
     for (size_t sample = 0; sample < self->sample_count; sample++) {
-        const char *name = cd_names_at(self->stream.table->header->samples, sample);
+        const char *name = cd_names_at(self->stream->header->samples, sample);
         g_autoptr(GString) factors = g_string_new("");
         for (size_t i = 0; i < self->mark_count; i++)
             g_string_append_printf(factors, "%s%s by %.4g", i ? ", " : "", self->marks[i].name,
@@ -381,9 +379,9 @@ static cd_block *divide_block(cd_block *block, void *context) {
 
 /* With no writer, it only fits. A stream with no records is refused when it is paired. */
 static bool normalize_samples(depth_job *self, cd_writer *writer) {
-    cd_source *stream = self->stream.table;
+    cd_source *stream = self->stream;
     stream->least_held = cd_pairs_use_ids(self->stream, self->reference) ? SIZE_MAX : LEAST_HELD;
-    if (!cd_source_hold(self->reference.table, CD_ANALYSIS_MEMORY)) return false;
+    if (!cd_source_hold(self->reference, CD_ANALYSIS_MEMORY)) return false;
     cd_read read = cd_source_hold_sample(stream, CD_ANALYSIS_MEMORY);
     if (read == CD_READ_FAILED) return false;
     do {
@@ -395,8 +393,8 @@ static bool normalize_samples(depth_job *self, cd_writer *writer) {
 }
 
 static bool write_divided(depth_job *self, const cd_call *call) {
-    cd_header *header = self->header = cd_header_copy(self->stream.table->header);
-    const cd_header *reference = self->reference.table->header;
+    cd_header *header = self->header = cd_header_copy(self->stream->header);
+    const cd_header *reference = self->reference->header;
     for (const depth_mark *mark = self->marks; mark < self->marks + self->mark_count; mark++) {
         for (size_t c = 0; c < mark->columns->len; c++) {
             cd_column *own = &header->columns[g_array_index(mark->columns, size_t, c)];
@@ -417,13 +415,12 @@ bool cd_nb_normalize(const cd_call *call, const cd_nb_normalize_settings *settin
     if (!settings->reference) return cd_fail_usage("give the reference, with --reference FILE");
     if (settings->trim > 0 && settings->trim < 1)
         return cd_fail_usage("--trim takes 0, to use every pair, or a number from 1 up");
-    if (strcmp(settings->reference, "-") == 0 && (!call->input || strcmp(call->input, "-") == 0))
+    if (cd_path_is_standard(settings->reference) && cd_path_is_standard(call->input))
         return cd_fail_usage("only one stream can be standard input");
     g_autoptr(cd_source) reference = cd_source_open(settings->reference);
     g_autoptr(cd_source) stream = reference ? cd_source_open(call->input) : NULL;
     if (!stream) return false;
-    g_auto(depth_job) self = {settings, cd_pair_side_of(stream, call->input),
-                              cd_pair_side_of(reference, settings->reference),
+    g_auto(depth_job) self = {settings, stream, reference,
                               .sample_count = cd_names_count(stream->header->samples),
                               .names = cd_names_new()};
     if (!find_marks(&self)) return false;

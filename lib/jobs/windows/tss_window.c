@@ -423,8 +423,8 @@ static bool check_settings(const cd_call *call, const cd_tss_window_settings *se
         return cd_fail_usage("--step %" PRId64 " does not divide the %" PRId64
                              " bases of both flanks",
                              settings->step, 2 * settings->flank);
-    int piped = (!call->input || strcmp(call->input, "-") == 0) +
-                (strcmp(settings->genes, "-") == 0) + (g_strcmp0(settings->mask, "-") == 0);
+    int piped = cd_path_is_standard(call->input) + cd_path_is_standard(settings->genes) +
+                (g_strcmp0(settings->mask, "-") == 0);
     return piped < 2 || cd_fail_usage("only one of bins, genes and mask can be standard input");
 }
 
