@@ -15,8 +15,10 @@ bool cd_fail_usage(const char *format, ...) G_GNUC_PRINTF(1, 2);   /* exit statu
 bool cd_fail_errno(const char *format, ...) G_GNUC_PRINTF(1, 2);   /* appends errno's text */
 bool cd_fail_context(const char *format, ...) G_GNUC_PRINTF(1, 2); /* prefixes "CONTEXT: " */
 
-/* cd_fail() for functions that return a pointer. */
+/* The same for functions that return a pointer. */
 #define cd_fail_null(...) (cd_fail(__VA_ARGS__), NULL)
+#define cd_fail_usage_null(...) (cd_fail_usage(__VA_ARGS__), NULL)
+#define cd_fail_context_null(...) (cd_fail_context(__VA_ARGS__), NULL)
 
 const char *cd_error_message(void); /* NULL when nothing has failed */
 bool cd_error_is_usage(void);

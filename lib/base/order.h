@@ -23,7 +23,8 @@ static inline int cd_order_texts(const void *first, const void *second) {
     return strcmp(*(char *const *)first, *(char *const *)second);
 }
 
-/* How many of the items have a value of at most `limit` in an int64_t member that rises. */
+/* How many of the items have a value of at most `limit` in a member that rises, which is an
+ * int64_t or an index. */
 #define CD_COUNT_UP_TO(items, count, member, limit) \
     cd_count_up_to(items, count, sizeof *(items), offsetof(__typeof__(*(items)), member), limit)
 

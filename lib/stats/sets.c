@@ -30,13 +30,19 @@ static void drop_repeats(cd_sets *sets) {
     }
 }
 
-cd_sets *cd_sets_transpose(const cd_sets *sets) {
+cd_sets *cd_sets_transpose(const cd_sets *sets, const uint32_t *chosen, size_t count) {
     g_autofree size_t *sizes = g_new0(size_t, sets->universe + 1);
-    for (size_t at = 0; at < sets->first[sets->count]; at++) sizes[sets->members[at]]++;
-    cd_sets *turned = make_room(sets->universe, sets->count, sizes);
-    for (size_t set = 0; set < sets->count; set++)
+    for (size_t i = 0; i < count; i++) {
+        size_t set = chosen ? chosen[i] : i;
         for (size_t at = sets->first[set]; at < sets->first[set + 1]; at++)
-            append(turned, sets->members[at], set);
+            sizes[sets->members[at]]++;
+    }
+    cd_sets *turned = make_room(sets->universe, count, sizes);
+    for (size_t i = 0; i < count; i++) {
+        size_t set = chosen ? chosen[i] : i;
+        for (size_t at = sets->first[set]; at < sets->first[set + 1]; at++)
+            append(turned, sets->members[at], i);
+    }
     return turned;
 }
 
@@ -45,7 +51,7 @@ cd_sets *cd_sets_new(size_t count, size_t universe, const cd_membership *pairs, 
     for (size_t i = 0; i < pair_count; i++) sizes[pairs[i].member]++;
     g_autoptr(cd_sets) by_member = make_room(universe, count, sizes);
     for (size_t i = 0; i < pair_count; i++) append(by_member, pairs[i].member, pairs[i].set);
-    cd_sets *sets = cd_sets_transpose(by_member);
+    cd_sets *sets = cd_sets_transpose(by_member, NULL, by_member->count);
     drop_repeats(sets);
     return sets;
 }
@@ -113,7 +119,7 @@ static void count_shared(const cd_sets *sets, const cd_sets *holders, size_t lea
 }
 
 size_t *cd_similar_sets_cluster(const cd_sets *sets, double similarity) {
-    g_autoptr(cd_sets) holders = cd_sets_transpose(sets);
+    g_autoptr(cd_sets) holders = cd_sets_transpose(sets, NULL, sets->count);
     size_t *clusters = g_new0(size_t, sets->count + 1), made = 0;
     for (size_t leader = 0; leader < sets->count; leader++) {
         if (clusters[leader] > 0) continue;

@@ -22,8 +22,9 @@ cd_sets *cd_sets_new(size_t count, size_t universe, const cd_membership *pairs, 
 void cd_sets_free(cd_sets *sets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_sets, cd_sets_free)
 
-/* For each member, the sets that hold it. */
-cd_sets *cd_sets_transpose(const cd_sets *sets);
+/* For each member, those of `count` chosen sets that hold it, numbered by their places in `chosen`.
+ * NULL chooses the first `count`. */
+cd_sets *cd_sets_transpose(const cd_sets *sets, const uint32_t *chosen, size_t count);
 
 static inline size_t cd_sets_size(const cd_sets *sets, size_t set) {
     return sets->first[set + 1] - sets->first[set];

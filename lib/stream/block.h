@@ -57,6 +57,14 @@ void cd_block_put_levels(cd_block *block, size_t column, const char *const *leve
                          size_t level_count, const uint16_t *codes); /* levels[codes[i]] */
 void cd_block_put_packed(cd_block *block, size_t column, const cd_packed *packed); /* copies */
 
+/* Puts the starts and ends of touching bins, from `start` on, as the first two columns. No bin
+ * passes `limit`. */
+static inline void cd_block_put_bins(cd_block *block, double start, double width, double limit) {
+    double last = start + (double)(block->count - 1) * width;
+    cd_block_put_series(block, 0, start, width, last);
+    cd_block_put_series(block, 1, MIN(start + width, limit), width, MIN(last + width, limit));
+}
+
 /* Puts rows of a column of another block: `block->count` of them, listed in `rows`. With NULL it
  * takes them all without copying, and `source` must then stay as it is while `block` is used. */
 void cd_block_put_from(cd_block *block, size_t column, cd_block *source, size_t source_column,

@@ -75,3 +75,10 @@ cd_columns *cd_columns_choose(const cd_header *header, const char *list) {
 cd_columns *cd_columns_choose_numbers(const cd_header *header, const char *list) {
     return choose(header, list, true);
 }
+
+void cd_columns_remove(cd_columns *columns, size_t column) {
+    size_t kept = 0;
+    for (size_t i = 0; i < columns->count; i++)
+        if (columns->index[i] != column) columns->index[kept++] = columns->index[i];
+    columns->count = kept;
+}

@@ -18,4 +18,7 @@ cd_columns *cd_columns_choose(const cd_header *header, const char *list);
  * is the signal columns. */
 cd_columns *cd_columns_choose_numbers(const cd_header *header, const char *list);
 
+/* Takes a column out of the list, if it is there. */
+void cd_columns_remove(cd_columns *columns, size_t column);
+
 #endif

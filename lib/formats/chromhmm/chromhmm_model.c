@@ -127,8 +127,7 @@ static cd_stored_model *make_model(const model_text *text) {
                                 name, text->columns[i % text->marks], i / text->marks + 1);
     if (cd_array_normalize(model->initial) && cd_array_normalize(model->transition))
         return g_steal_pointer(&model);
-    cd_fail_context("%s", name);
-    return NULL;
+    return cd_fail_context_null("%s", name);
 }
 
 static bool read_first_line(model_text *text) {

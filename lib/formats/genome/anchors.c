@@ -1,6 +1,7 @@
 #include "formats/genome/anchors.h"
 
 #include "base/error.h"
+#include "base/order.h"
 #include "formats/genome/bed.h"
 #include "formats/genome/chromosomes.h"
 #include "formats/genome/genes.h"
@@ -92,14 +93,8 @@ GArray *cd_anchors_read(const char *path, cd_header *header) {
 }
 
 size_t cd_anchors_before(const GArray *anchors, size_t chromosome, int64_t position) {
-    cd_anchor place = {chromosome, position, 0};
-    size_t low = 0, high = anchors->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (compare_anchors(&g_array_index(anchors, cd_anchor, middle), &place) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const cd_anchor *all = (const void *)anchors->data;
+    size_t first = CD_COUNT_UP_TO(all, anchors->len, chromosome, (int64_t)chromosome - 1);
+    size_t end = CD_COUNT_UP_TO(all, anchors->len, chromosome, (int64_t)chromosome);
+    return first + CD_COUNT_UP_TO(all + first, end - first, position, position - 1);
 }

@@ -194,13 +194,8 @@ bool cd_pairs_use_ids(cd_source *first, cd_source *second) {
     return cd_header_has(first->header, CD_ROLE_ID) && cd_header_has(second->header, CD_ROLE_ID);
 }
 
-GArray *cd_pairs_find(cd_source *first, cd_source *second, const size_t *partners) {
-    g_autofree size_t *matches = NULL;
-    return cd_pairs_find_part(first, second, partners, &matches);
-}
-
-GArray *cd_pairs_find_part(cd_source *first, cd_source *second, const size_t *partners,
-                           size_t **matches) {
+GArray *cd_pairs_find(cd_source *first, cd_source *second, const size_t *partners,
+                      size_t **matches) {
     if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
     pairing job = {

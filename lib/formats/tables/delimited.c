@@ -140,8 +140,8 @@ const cd_names *cd_delimited_name(cd_delimited *table, const char *list) {
     for (size_t i = 0; distinct && titles[i]; i++)
         distinct = *g_strstrip(titles[i]) && cd_names_add(table->titles, titles[i]) == i;
     if (distinct) return table->titles;
-    cd_fail_usage("the names of the columns must be distinct and not empty: '%s'", list);
-    return NULL;
+    return cd_fail_usage_null("the names of the columns must be distinct and not empty: '%s'",
+                              list);
 }
 
 char *cd_delimited_width_fault(const cd_delimited *table, const cd_row *row) {

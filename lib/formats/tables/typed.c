@@ -20,10 +20,7 @@ bool *cd_typed_choose(const cd_typed *typed, const char *list) {
     for (size_t i = 0; i < typed->count; i++)
         cd_header_put(header, cd_names_at(typed->titles, i), CD_REAL, CD_ROLE_OTHER);
     g_autofree cd_columns *chosen = cd_columns_choose(header, list);
-    if (!chosen) {
-        cd_fail_context("%s", typed->name);
-        return NULL;
-    }
+    if (!chosen) return cd_fail_context_null("%s", typed->name);
     for (size_t i = 0; i < chosen->count; i++) flags[chosen->index[i]] = true;
     return g_steal_pointer(&flags);
 }

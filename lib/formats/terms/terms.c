@@ -519,14 +519,14 @@ static bool take_ontology(cd_terms *terms, const char *path) {
     g_autoptr(cd_terms) ontology = read_ontology(terms, path, true);
     if (!ontology) return false;
     g_autoptr(cd_sets) parents = add_parents(terms, ontology);
-    g_autoptr(cd_sets) records = cd_terms_records(terms);
-    g_autoptr(cd_sets) direct = cd_sets_transpose(records);
+    g_autoptr(cd_sets) direct = cd_terms_of_records(terms);
     add_ancestors(terms, direct, parents);
     return true;
 }
 
-cd_sets *cd_terms_records(const cd_terms *terms) {
-    return sets_of(terms, terms->pairs, terms->table->count);
+cd_sets *cd_terms_of_records(const cd_terms *terms) {
+    g_autoptr(cd_sets) records = sets_of(terms, terms->pairs, terms->table->count);
+    return cd_sets_transpose(records, NULL, records->count);
 }
 
 const char *cd_terms_id(const cd_terms *terms, size_t term) {

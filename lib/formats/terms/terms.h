@@ -27,8 +27,8 @@ cd_terms *cd_terms_read(const cd_term_sources *sources, cd_source *stream);
 void cd_terms_free(cd_terms *terms);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_terms, cd_terms_free)
 
-/* The records of each term; the caller frees them. */
-cd_sets *cd_terms_records(const cd_terms *terms);
+/* The terms of each record; the caller frees them. */
+cd_sets *cd_terms_of_records(const cd_terms *terms);
 const char *cd_terms_id(const cd_terms *terms, size_t term);
 const char *cd_terms_name(const cd_terms *terms, size_t term); /* NULL when it has none */
 

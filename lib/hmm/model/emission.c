@@ -164,8 +164,7 @@ cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,
     g_autoptr(cd_emission) emission = spec ? cd_emission_new(spec, states) : NULL;
     if (!emission) return NULL;
     if (take_parameters(emission, stored->parameters)) return g_steal_pointer(&emission);
-    cd_fail_context("plugin %s", plugin->name);
-    return NULL;
+    return cd_fail_context_null("plugin %s", plugin->name);
 }
 
 static char **names_of(const cd_plugin_column *columns, size_t count) {

@@ -147,10 +147,8 @@ static char **take_options(char **parts, const cd_header *header) {
 }
 
 cd_spec *cd_spec_parse(const char *text, const cd_header *header) {
-    if (!*text || *text == ':') {
-        cd_fail_usage("an emission is PLUGIN[:COLS][:KEY=VALUE]..., not '%s'", text);
-        return NULL;
-    }
+    if (!*text || *text == ':')
+        return cd_fail_usage_null("an emission is PLUGIN[:COLS][:KEY=VALUE]..., not '%s'", text);
     g_auto(GStrv) parts = g_strsplit(text, ":", -1);
     const cd_plugin *plugin = cd_plugins_open(parts[0]);
     if (!plugin) return NULL;

@@ -130,10 +130,7 @@ static void put_coordinates(const cd_bin_genome *genome, const cd_bin_span *span
     int64_t length = cd_bin_genome_at(genome, spans->chromosome)->length;
     double width = (double)genome->settings->width, limit = length ? (double)length : G_MAXDOUBLE;
     if (span_count == 1) {
-        double first = (double)spans->first * width;
-        double last = first + (double)(spans->count - 1) * width;
-        cd_block_put_series(block, START, first, width, last);
-        cd_block_put_series(block, END, MIN(first + width, limit), width, MIN(last + width, limit));
+        cd_block_put_bins(block, (double)spans->first * width, width, limit);
         return;
     }
     double *starts = cd_block_put_numbers(block, START), *ends = cd_block_put_numbers(block, END);

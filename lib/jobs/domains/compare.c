@@ -109,7 +109,8 @@ static GArray *pair_records(const compared_labelling *from, const compared_label
         from->sample == CD_NONE ? cd_pairs_samples(first, second) : g_new(size_t, count);
     for (size_t i = 0; from->sample != CD_NONE && i < count; i++)
         partners[i] = i == from->sample ? to->sample : CD_NONE;
-    return partners ? cd_pairs_find(first, second, partners) : NULL;
+    g_autofree size_t *matches = NULL;
+    return partners ? cd_pairs_find(first, second, partners, &matches) : NULL;
 }
 
 static bool code_block(const compared_labelling *own, cd_block *block, cd_names *names,

@@ -220,13 +220,12 @@ static bool permute_kappa(permutation *job) {
     g_autoptr(GArray) layouts = hold_domains(job->source);
     g_autoptr(cd_terms) terms = layouts ? cd_terms_read(&settings->from, job->source) : NULL;
     if (!terms) return false;
-    g_autoptr(cd_sets) records = cd_terms_records(terms);
-    g_autoptr(cd_sets) terms_of_records = cd_sets_transpose(records);
+    g_autoptr(cd_sets) terms_of_records = cd_terms_of_records(terms);
     for (size_t i = 0; i < layouts->len; i++) {
         cd_sets own = *terms_of_records;
         own.first +=
             layout_at(layouts, i)->first; /* so that its sets count from the sample's first */
-        cd_run_statistic statistic = {kappa_of_run, &own, records->count * sizeof(uint32_t)};
+        cd_run_statistic statistic = {kappa_of_run, &own, own.universe * sizeof(uint32_t)};
         if (!test_sample(job, layout_at(layouts, i), "kappa", &statistic, CD_TAIL_GREATER))
             return false;
     }
@@ -371,18 +370,13 @@ static bool test_differences(r2_tester *self) {
 }
 
 static cd_sets *usable_members(const cd_terms *terms, cd_rows usable) {
-    g_autoptr(cd_sets) records = terms ? cd_terms_records(terms) : NULL;
-    g_autoptr(cd_sets) sets_of_record = terms ? cd_sets_transpose(records) : NULL;
-    g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(cd_membership));
-    for (uint32_t place = 0; place < usable.count; place++) {
-        size_t record = usable.index[place];
-        for (size_t i = 0; i < (terms ? cd_sets_size(sets_of_record, record) : 1); i++) {
-            cd_membership pair = {terms ? cd_sets_members(sets_of_record, record)[i] : 0, place};
-            g_array_append_val(pairs, pair);
-        }
+    if (terms) {
+        g_autoptr(cd_sets) terms_of_records = cd_terms_of_records(terms);
+        return cd_sets_transpose(terms_of_records, usable.index, usable.count);
     }
-    return cd_sets_new(terms ? records->count : 1, usable.count, (cd_membership *)pairs->data,
-                       pairs->len);
+    g_autofree cd_membership *all = g_new(cd_membership, usable.count);
+    for (uint32_t place = 0; place < usable.count; place++) all[place] = (cd_membership){0, place};
+    return cd_sets_new(1, usable.count, all, usable.count);
 }
 
 static bool test_outcomes(r2_tester *self, const cd_outcomes *outcomes) {

@@ -107,30 +107,18 @@ static int best_first(const void *left, const void *right) {
     return strcmp(a->id, b->id);
 }
 
-/* For each member, the chosen sets that hold it, numbered by their places in `chosen`. */
-static cd_sets *transpose_chosen(const cd_sets *sets, const size_t *chosen, size_t count) {
-    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(cd_membership));
-    for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < cd_sets_size(sets, chosen[i]); j++) {
-            cd_membership pair = {cd_sets_members(sets, chosen[i])[j], (uint32_t)i};
-            g_array_append_val(pairs, pair);
-        }
-    }
-    return cd_sets_new(sets->universe, count, (const void *)pairs->data, pairs->len);
-}
-
 /* Terms are alike when the same genes support them. For enrichment those are the group's genes;
  * a depleted term may have none there, so the other alternatives use all genes. */
 static cd_sets *supporting_genes(const term_enrichment *job, const term_test *tests, size_t count) {
-    g_autofree size_t *terms = g_new(size_t, count), *genes = g_new(size_t, job->gene_count);
-    for (size_t i = 0; i < count; i++) terms[i] = tests[i].term;
+    g_autofree uint32_t *terms = g_new(uint32_t, count), *genes = g_new(uint32_t, job->gene_count);
+    for (size_t i = 0; i < count; i++) terms[i] = (uint32_t)tests[i].term;
     size_t kept = 0;
     for (size_t gene = 0; gene < job->gene_count; gene++)
         if (job->settings->alternative != CD_TAIL_GREATER ||
             job->group_of_gene[gene] == tests->group)
-            genes[kept++] = gene;
-    g_autoptr(cd_sets) terms_of_gene = transpose_chosen(job->genes_of_term, terms, count);
-    return transpose_chosen(terms_of_gene, genes, kept);
+            genes[kept++] = (uint32_t)gene;
+    g_autoptr(cd_sets) terms_of_gene = cd_sets_transpose(job->genes_of_term, terms, count);
+    return cd_sets_transpose(terms_of_gene, genes, kept);
 }
 
 static void rank_group(const term_enrichment *job, term_test *tests, size_t count) {
@@ -200,17 +188,18 @@ static void print_tests(cd_results *results, const term_enrichment *job, size_t 
 static void test_sample(cd_results *results, term_enrichment job, const cd_sequence *sequences,
                         size_t count) {
     size_t size = sequences[count - 1].first + sequences[count - 1].count - sequences->first;
-    g_autofree size_t *records = g_new(size_t, size), *sequence_ends = g_new(size_t, count);
+    g_autofree uint32_t *records = g_new(uint32_t, size);
+    g_autofree size_t *sequence_ends = g_new(size_t, count);
     g_autofree uint16_t *group_of_gene = g_new(uint16_t, size);
     for (size_t i = 0, record = sequences->first; i < count; i++) {
         for (; record < sequences[i].first + sequences[i].count; record++) {
             if (job.codes[record] == CD_GROUP_MISSING) continue;
             group_of_gene[job.gene_count] = job.codes[record];
-            records[job.gene_count++] = record;
+            records[job.gene_count++] = (uint32_t)record;
         }
         sequence_ends[i] = job.gene_count;
     }
-    g_autoptr(cd_sets) genes = transpose_chosen(job.terms_of_record, records, job.gene_count);
+    g_autoptr(cd_sets) genes = cd_sets_transpose(job.terms_of_record, records, job.gene_count);
     g_autoptr(GArray) circles = cd_rotation_circles(sequence_ends, count, group_of_gene);
     job.group_of_gene = group_of_gene;
     job.genes_of_term = genes;
@@ -254,8 +243,7 @@ static bool enrich_terms(const cd_call *call, const cd_enrich_settings *settings
     g_autoptr(cd_results) results = terms ? cd_results_open(call->output, TITLES) : NULL;
     if (!results) return false;
 
-    g_autoptr(cd_sets) records = cd_terms_records(terms);
-    g_autoptr(cd_sets) terms_of_record = cd_sets_transpose(records);
+    g_autoptr(cd_sets) terms_of_record = cd_terms_of_records(terms);
     term_enrichment job = {settings, source, groups,
                            codes,    terms,  .terms_of_record = terms_of_record};
     choose_background(&job, codes);

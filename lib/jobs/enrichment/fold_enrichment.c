@@ -22,6 +22,7 @@
 typedef struct {
     cd_header *header;
     cd_groups *groups;
+    cd_results *results; /* borrowed */
     GPtrArray *names;    /* of the features */
     GPtrArray *files;    /* cd_intervals, if those are the features */
     GArray *anchors;     /* otherwise */
@@ -150,32 +151,9 @@ static void add_region(fold_job *job, uint16_t group, int64_t start, int64_t end
     job->regions[job->region_count++] = (cd_interval){.start = start, .end = end};
 }
 
-static bool add_block(fold_job *job, cd_block *block) {
-    uint16_t codes[CD_BLOCK_RECORDS];
-    if (!cd_groups_of_block(job->groups, block, codes)) return false;
-    const double *starts = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_START));
-    const double *ends = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_END));
-    if (block->sample != job->sample || block->chromosome != job->chromosome) job->reached = 0;
-    job->sample = block->sample;
-    job->chromosome = block->chromosome;
-    job->region_count = 0;
-    for (size_t first = 0, i = 1; i <= block->count; i++) {
-        if (i < block->count && codes[i] == codes[first] && starts[i] == ends[i - 1]) continue;
-        int64_t start = (int64_t)starts[first];
-        if (start < job->reached)
-            return cd_fail("records overlap at %s:%" PRId64 ", so they are no segmentation; for "
-                           "genes, add a column with chromdom join FILE.bed and test it with -c",
-                           cd_names_at(job->header->chromosomes, block->chromosome), start);
-        job->reached = (int64_t)ends[i - 1];
-        if (codes[first] != CD_GROUP_MISSING) add_region(job, codes[first], start, job->reached);
-        first = i;
-    }
-    if (job->region_count) (job->anchors ? count_anchors : count_bases)(job);
-    return true;
-}
-
 /* Prints the sums, and empties them. */
-static void finish_sample(fold_job *job, cd_results *results) {
+static void finish_sample(fold_job *job) {
+    cd_results *results = job->results;
     const GPtrArray *names = job->names;
     g_autofree uint64_t *all_hits = g_new0(uint64_t, names->len);
     uint64_t all_bases = 0;
@@ -201,6 +179,32 @@ static void finish_sample(fold_job *job, cd_results *results) {
     memset(job->bases, 0, sizeof job->bases);
 }
 
+static bool add_block(cd_block *block, void *context) {
+    fold_job *job = context;
+    if (block->sample != job->sample) finish_sample(job);
+    uint16_t codes[CD_BLOCK_RECORDS];
+    if (!cd_groups_of_block(job->groups, block, codes)) return false;
+    const double *starts = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_START));
+    const double *ends = cd_block_numbers(block, cd_header_role(job->header, CD_ROLE_END));
+    if (block->sample != job->sample || block->chromosome != job->chromosome) job->reached = 0;
+    job->sample = block->sample;
+    job->chromosome = block->chromosome;
+    job->region_count = 0;
+    for (size_t first = 0, i = 1; i <= block->count; i++) {
+        if (i < block->count && codes[i] == codes[first] && starts[i] == ends[i - 1]) continue;
+        int64_t start = (int64_t)starts[first];
+        if (start < job->reached)
+            return cd_fail("records overlap at %s:%" PRId64 ", so they are no segmentation; for "
+                           "genes, add a column with chromdom join FILE.bed and test it with -c",
+                           cd_names_at(job->header->chromosomes, block->chromosome), start);
+        job->reached = (int64_t)ends[i - 1];
+        if (codes[first] != CD_GROUP_MISSING) add_region(job, codes[first], start, job->reached);
+        first = i;
+    }
+    if (job->region_count) (job->anchors ? count_anchors : count_bases)(job);
+    return true;
+}
+
 bool cd_enrich_fold(const cd_call *call, const cd_enrich_settings *settings) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source || cd_header_require_role(source->header, CD_ROLE_START) == CD_NONE) return false;
@@ -214,15 +218,8 @@ bool cd_enrich_fold(const cd_call *call, const cd_enrich_settings *settings) {
     const char *titles = settings->beds ? TITLES("annotation\toverlap\tannotation_bases")
                                         : TITLES("offset\tanchors\tall_anchors");
     g_autoptr(cd_results) results = job->groups ? cd_results_open(call->output, titles) : NULL;
-    if (!results) return false;
-
-    g_autoptr(cd_block) block = cd_block_new();
-    cd_read read;
-    while ((read = cd_source_next(source, block)) == CD_READ_OK) {
-        if (block->sample != job->sample) finish_sample(job, results);
-        if (!add_block(job, block)) return false;
-    }
-    if (read == CD_READ_FAILED) return false;
-    finish_sample(job, results);
+    job->results = results;
+    if (!results || !cd_source_each(source, add_block, job)) return false;
+    finish_sample(job);
     return cd_results_finish(results);
 }

@@ -20,9 +20,7 @@ static void start_bins(cd_block *block, const cd_header *header, size_t sample, 
                        int64_t start, int64_t end) {
     int64_t width = header->bin_width, count = (end - start + width - 1) / width;
     cd_block_reset(block, sample, chromosome, (size_t)count);
-    cd_block_put_series(block, 0, (double)start, (double)width,
-                        (double)(start + (count - 1) * width));
-    cd_block_put_series(block, 1, (double)MIN(start + width, end), (double)width, (double)end);
+    cd_block_put_bins(block, (double)start, (double)width, (double)end);
 }
 
 /* Tables of bins. The header needs every file's cell, chromosome and totals, so the files are first

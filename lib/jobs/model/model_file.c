@@ -1,7 +1,5 @@
 #include "jobs/model/model_file.h"
 
-#include <string.h>
-
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/output.h"
@@ -54,7 +52,9 @@ static cd_stored_model *read_file(const char *path) {
     return source ? read_stream(source, path) : read_text(text);
 }
 
-cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header) {
+cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header,
+                                      const GPtrArray *plugin_paths) {
+    if (!cd_plugins_load_all(plugin_paths)) return NULL;
     if (path) return read_file(path);
     if (header && header->model) return cd_stored_model_ref(header->model);
     return cd_fail_null("the stream holds no model; run chromdom train first, or give --model");
@@ -62,15 +62,13 @@ cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header)
 
 cd_model *cd_model_file_bind(const cd_stored_model *stored, const char *path,
                              const cd_header *header) {
-    cd_model *model = cd_model_bind(stored, header);
-    if (!model) cd_fail_context("%s", path ? path : "the stream's model");
-    return model;
+    return cd_model_bind(stored, header)
+               ?: cd_fail_context_null("%s", path ?: "the stream's model");
 }
 
 cd_model *cd_model_file_open(const char *path, const cd_header *header,
                              const GPtrArray *plugin_paths) {
-    if (!cd_plugins_load_all(plugin_paths)) return NULL;
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(path, header);
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(path, header, plugin_paths);
     return stored ? cd_model_file_bind(stored, path, header) : NULL;
 }
 

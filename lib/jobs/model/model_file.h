@@ -12,7 +12,8 @@ cd_model *cd_model_file_open(const char *path, const cd_header *header,
                              const GPtrArray *plugin_paths);
 
 /* Its two steps: a new reference to the stored model, and the model, with `path` in any message. */
-cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header);
+cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header,
+                                      const GPtrArray *plugin_paths);
 cd_model *cd_model_file_bind(const cd_stored_model *stored, const char *path,
                              const cd_header *header);
 

@@ -10,7 +10,6 @@
 #include "base/message.h"
 #include "base/pipeline.h"
 #include "base/variates.h"
-#include "hmm/model/plugins.h"
 #include "jobs/model/model_file.h"
 #include "stream/source.h"
 
@@ -58,13 +57,6 @@ static cd_header *header_of_layout(const empty_records *layout) {
     return header;
 }
 
-static void put_bins(const empty_records *layout, cd_block *block) {
-    double width = (double)layout->width, first = (double)layout->done * width;
-    double last = first + (double)(block->count - 1) * width;
-    cd_block_put_series(block, START, first, width, last);
-    cd_block_put_series(block, END, first + width, width, last + width);
-}
-
 /* A Poisson process, in whole bases. */
 static void put_points(empty_records *layout, cd_block *block) {
     double *starts = cd_block_put_numbers(block, START), *ends = cd_block_put_numbers(block, END);
@@ -84,8 +76,9 @@ static cd_read next_empty_block(empty_records *layout, cd_block *block) {
     if (layout->sequence >= MIN(layout->sequences, layout->records)) return CD_READ_END;
     size_t count = MIN(length_of(layout, layout->sequence) - layout->done, CD_BLOCK_RECORDS);
     cd_block_reset(block, 0, layout->sequence, count);
-    if (layout->width)
-        put_bins(layout, block);
+    double width = (double)layout->width;
+    if (width > 0)
+        cd_block_put_bins(block, (double)layout->done * width, width, INFINITY);
     else if (layout->spacing > 0)
         put_points(layout, block);
     layout->done += count;
@@ -445,9 +438,9 @@ bool cd_simulate(const cd_call *call, const cd_simulate_settings *settings) {
     g_autoptr(cd_source) source = NULL;
     if (!(new_records && settings->model) && !(source = open_stream(call, new_records)))
         return false;
-    if (!cd_plugins_load_all(settings->plugins)) return false;
     cd_header *header = source ? source->header : NULL;
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, header);
+    g_autoptr(cd_stored_model) stored =
+        cd_model_file_choose(settings->model, header, settings->plugins);
     g_autoptr(cd_model) unbound = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
     if (!unbound) return false;
     if (new_records) return draw_new_records(call, settings, unbound);

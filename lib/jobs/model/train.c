@@ -110,10 +110,9 @@ static cd_model *open_initial(const cd_train_settings *settings, const cd_header
         return NULL;
     int64_t states = (int64_t)model->states;
     if (settings->states.first &&
-        (settings->states.first != states || settings->states.last != states)) {
-        cd_fail_usage("-k differs from the %zu states of the --init model", model->states);
-        return NULL;
-    }
+        (settings->states.first != states || settings->states.last != states))
+        return cd_fail_usage_null("-k differs from the %zu states of the --init model",
+                                  model->states);
     fit->initial = model;
     if (!settings->distance && !settings->mixture) {
         fit->distance = model->distance;

@@ -80,11 +80,8 @@ static bool accept(parser *self, const char *token) {
 }
 
 static void *expected(const parser *self, const char *what) {
-    if (*self->at)
-        cd_fail_usage("expected %s at '%.20s'", what, self->at);
-    else
-        cd_fail_usage("expected %s at the end", what);
-    return NULL;
+    if (!*self->at) return cd_fail_usage_null("expected %s at the end", what);
+    return cd_fail_usage_null("expected %s at '%.20s'", what, self->at);
 }
 
 /* A bare word, whose `quote` is 0, or what stands between quotes. */
@@ -250,8 +247,7 @@ cd_condition *cd_condition_parse(const GPtrArray *texts, const cd_header *header
             if (!*self.at) continue;
             expected(&self, "a comparison, 'and' or 'or'");
         }
-        cd_fail_context("--where '%.60s'", (const char *)texts->pdata[i]);
-        return NULL;
+        return cd_fail_context_null("--where '%.60s'", (const char *)texts->pdata[i]);
     }
     return g_steal_pointer(&all);
 }

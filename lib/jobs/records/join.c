@@ -262,8 +262,8 @@ static key *choose_key(cd_source *stream, const join_file *file, const cd_join_s
     const cd_header *offered = file->rows->header;
     if (settings->key) {
         size_t column = cd_header_require(offered, settings->key);
-        if (column == CD_NONE) cd_fail_context("%s", file->name);
-        return column == CD_NONE ? NULL : try_key(stream, settings->id, file->rows, column);
+        if (column == CD_NONE) return cd_fail_context_null("%s", file->name);
+        return try_key(stream, settings->id, file->rows, column);
     }
     g_autoptr(key) best = NULL;
     for (size_t i = 0; i < offered->column_count; i++) {

@@ -12,7 +12,6 @@
 #include "base/random.h"
 #include "chromdom/normal.h"
 #include "hmm/fit/fit.h"
-#include "hmm/model/plugins.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/plugin_traits.h"
 #include "jobs/regression/outcomes.h"
@@ -258,9 +257,9 @@ static bool predict_block(cd_block *block, void *context) {
 
 static bool apply_model(const cd_call *call, const cd_predict_settings *settings,
                         cd_source *source) {
-    if (!cd_plugins_load_all(settings->plugins)) return false;
     /* Only the predictors need be in the stream, so the model is bound without it. */
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->model, source->header);
+    g_autoptr(cd_stored_model) stored =
+        cd_model_file_choose(settings->model, source->header, settings->plugins);
     g_autoptr(cd_model) model = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
     g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_find(model) : NULL;
     if (!outcomes) return false;

@@ -7,10 +7,8 @@
 #include "report/figures.h"
 
 static cd_genes *read_annotation(const cd_report_stream *stream, const char *path) {
-    if (!stream->covers_bases) {
-        cd_fail_usage("--genes is for a stream of bins; to show one gene, use --gene");
-        return NULL;
-    }
+    if (!stream->covers_bases)
+        return cd_fail_usage_null("--genes is for a stream of bins; to show one gene, use --gene");
     g_autoptr(cd_genes) genes = cd_genes_read(path, &(cd_gene_choice){0});
     return genes && cd_genes_match(genes, stream->header) ? g_steal_pointer(&genes) : NULL;
 }

@@ -27,11 +27,8 @@ static bool choose_groups(cd_strata *strata, const char *by) {
 static bool choose_columns(cd_strata *strata, const char *list) {
     cd_columns *columns = strata->columns = cd_columns_choose_numbers(strata->header, list);
     if (!columns) return false;
-    size_t kept = 0;
-    for (size_t i = 0; i < columns->count; i++)
-        if (columns->index[i] != strata->group_column) columns->index[kept++] = columns->index[i];
-    columns->count = kept;
-    return kept || cd_fail_usage("there is no column to describe but that of --by");
+    cd_columns_remove(columns, strata->group_column);
+    return columns->count || cd_fail_usage("there is no column to describe but that of --by");
 }
 
 static bool check_groups(const cd_strata *strata, cd_block *block) {
@@ -259,7 +256,7 @@ static void add_blocks(cd_strata_sums *sums) {
 cd_strata_sums *cd_strata_sums_new(const cd_strata *strata, bool crossed, size_t stretches) {
     size_t columns = strata->columns->count;
     size_t pair_count = crossed ? columns * (columns - 1) / 2 : columns;
-    if (!pair_count) return cd_fail_usage("correlations need at least two columns"), NULL;
+    if (!pair_count) return cd_fail_usage_null("correlations need at least two columns");
     if ((double)pair_count * (double)(MAX(strata->count, 1) * stretches) > MOST_SUMS)
         return cd_fail_null("%zu columns are too many for this table; choose some with -c",
                             columns);

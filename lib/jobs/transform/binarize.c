@@ -223,11 +223,9 @@ static bool find_control(binarizing *self, mark *each, size_t *controls) {
 
 /* A signal that is named as the control is one from here on, and is not called. */
 static cd_header *choose_marks(cd_source *source, const char *control, cd_columns *columns) {
-    size_t skipped = control ? cd_header_find(source->header, control) : CD_NONE, kept = 0;
-    for (size_t i = 0; i < columns->count; i++)
-        if (columns->index[i] != skipped) columns->index[kept++] = columns->index[i];
-    columns->count = kept;
-    if (kept == 0) return cd_fail_null("no column is left beside the control");
+    size_t skipped = control ? cd_header_find(source->header, control) : CD_NONE;
+    cd_columns_remove(columns, skipped);
+    if (columns->count == 0) return cd_fail_null("no column is left beside the control");
     cd_header *header = cd_transform_header(source->header, columns, CD_INTEGER, false);
     if (skipped != CD_NONE && header->columns[skipped].role == CD_ROLE_SIGNAL)
         header->columns[skipped].role = CD_ROLE_CONTROL;

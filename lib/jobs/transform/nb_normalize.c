@@ -46,7 +46,7 @@ typedef struct {
     depth_mark *marks;
     cd_names *names;     /* of the marks */
     size_t *partners;    /* for each sample, the reference's */
-    size_t *chromosomes; /* for cd_pairs_find_part() */
+    size_t *chromosomes; /* for cd_pairs_find() */
     cd_header *header;   /* of the output */
     size_t sample;       /* of the block last divided */
     double *remainders;  /* of rounding in that sample, for each column */
@@ -238,7 +238,7 @@ static bool check_pairs(const depth_job *self, const depth_mark *mark, const dou
 /* Gathers the pairs of the held samples, and lists in `ready` each fit that got some. */
 static bool gather_marks(depth_job *self, GPtrArray *ready) {
     g_autoptr(GArray) runs =
-        cd_pairs_find_part(self->stream, self->reference, self->partners, &self->chromosomes);
+        cd_pairs_find(self->stream, self->reference, self->partners, &self->chromosomes);
     if (!runs) return false;
     const cd_source *stream = self->stream, *reference = self->reference;
     g_autofree bool *wanted = g_new0(bool, cd_names_count(reference->header->samples));
