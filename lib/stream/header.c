@@ -244,6 +244,11 @@ size_t cd_header_role(const cd_header *header, cd_role role) {
     return CD_NONE;
 }
 
+size_t cd_header_segment_size(const cd_header *header) {
+    size_t size = header->kind == CD_KIND_SEGMENTS ? cd_header_find(header, "size") : CD_NONE;
+    return size != CD_NONE && header->columns[size].type != CD_TEXT ? size : CD_NONE;
+}
+
 size_t cd_header_require(const cd_header *header, const char *name) {
     size_t index = cd_header_find(header, name);
     if (index != CD_NONE) return index;

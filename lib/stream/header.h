@@ -144,6 +144,7 @@ void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *oth
 /* CD_NONE when there is no such column. */
 size_t cd_header_find(const cd_header *header, const char *name);
 size_t cd_header_role(const cd_header *header, cd_role role);
+size_t cd_header_segment_size(const cd_header *header); /* of segments: the records in each */
 
 static inline bool cd_header_has(const cd_header *header, cd_role role) {
     return cd_header_role(header, role) != CD_NONE;

@@ -32,18 +32,17 @@ size_t cd_runs_column(const cd_header *header, size_t column, cd_role role) {
 
 cd_run_scanner *cd_run_scanner_new(const cd_header *header, cd_run_scan scan) {
     cd_run_scanner *self = g_new(cd_run_scanner, 1);
-    *self = (cd_run_scanner){
-        .header = header,
-        .scan = scan,
-        .start = cd_header_role(header, CD_ROLE_START),
-        .end = cd_header_role(header, CD_ROLE_END),
-        .label = cd_runs_column(header, scan.column, CD_ROLE_LABEL),
-        .size = header->kind == CD_KIND_SEGMENTS ? cd_header_find(header, "size") : CD_NONE,
-        .of_text = scan.column != CD_NONE && header->columns[scan.column].type == CD_TEXT,
-        .run = {.sample = CD_NONE, .label = ""},
-        .text = g_string_new(""),
-        .kept_label = g_string_new("")};
-    if (self->size != CD_NONE && header->columns[self->size].type == CD_TEXT) self->size = CD_NONE;
+    *self = (cd_run_scanner){.header = header,
+                             .scan = scan,
+                             .start = cd_header_role(header, CD_ROLE_START),
+                             .end = cd_header_role(header, CD_ROLE_END),
+                             .label = cd_runs_column(header, scan.column, CD_ROLE_LABEL),
+                             .size = cd_header_segment_size(header),
+                             .of_text = scan.column != CD_NONE &&
+                                        header->columns[scan.column].type == CD_TEXT,
+                             .run = {.sample = CD_NONE, .label = ""},
+                             .text = g_string_new(""),
+                             .kept_label = g_string_new("")};
     self->gaps_end_runs = self->start != CD_NONE && (scan.touching || header->kind == CD_KIND_BINS);
     if (self->start == CD_NONE) self->start = cd_header_role(header, CD_ROLE_TSS);
     for (size_t i = 0; i < CD_TEST_ROLES; i++) {

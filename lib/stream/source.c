@@ -121,9 +121,12 @@ static cd_read next_arriving(cd_source *source, cd_block *block) {
 }
 
 void cd_source_keep(cd_source *source, const size_t *columns, size_t count) {
-    for (size_t i = source->kept->len; i < source->header->column_count; i++)
-        g_array_append_vals(source->kept, &(bool){source->header->columns[i].role >= CD_ROLE_START},
-                            1);
+    const cd_header *header = source->header;
+    for (size_t i = source->kept->len; i < header->column_count; i++) {
+        bool always =
+            header->columns[i].role >= CD_ROLE_START || i == cd_header_segment_size(header);
+        g_array_append_val(source->kept, always);
+    }
     bool *kept = (bool *)source->kept->data;
     for (size_t i = 0; i < count; i++)
         if (columns[i] != CD_NONE) kept[columns[i]] = true;

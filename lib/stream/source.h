@@ -87,8 +87,8 @@ bool cd_source_map(const cd_call *call, const cd_header *header, cd_source *sour
 bool cd_source_map_into(cd_writer *writer, cd_source *source, cd_block_map *map, void *context);
 
 /* Holding. After the first call of cd_source_keep(), the only columns held are those named in some
- * call, and those whose role is CD_ROLE_START or later. Columns keep their indices, and the others
- * must not be asked for. CD_NONE among `columns` is passed over. */
+ * call, and those whose role is CD_ROLE_START or later, and a segment's size. Columns keep their
+ * indices, and the others must not be asked for. CD_NONE among `columns` is passed over. */
 void cd_source_keep(cd_source *source, const size_t *columns, size_t count);
 
 /* Has `visit` called on each block that arrives to be held, with all of its columns. */

@@ -195,3 +195,13 @@ none_sees_a_test() {
     chromdom decode -q --model model.json imported.crs >decoded.crs
     fails 1 "run chromdom lrt" chromdom segment --significant decoded.crs
 }
+
+@test "held segments give a line of a track each, in a folder and for several samples" {
+    records 60 0 | tested >tested.crs
+    expect tested.crs
+    chromdom segment tested.crs -o segments.crs
+    chromdom view --format segments segments.crs -o folder/
+    same "$(sort folder/*)" "$(awk -v OFS='\t' '{ print $1, $2, $3, "E" $4 }' expected | sort)"
+    chromdom cat -q a=segments.crs b=segments.crs | chromdom view --format dense >both.bed
+    same "$(grep -c ^chr both.bed)" $((2 * $(wc -l <expected)))
+}
