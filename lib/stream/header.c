@@ -132,6 +132,23 @@ size_t cd_header_add_chromosome(cd_header *header, const char *name, int64_t len
     return index;
 }
 
+void cd_header_adopt_tests(cd_header *header) {
+    cd_column *columns[CD_TEST_ROLES];
+    if (!cd_header_has(header, CD_ROLE_STATE)) return;
+    for (size_t i = 0; i < CD_TEST_ROLES; i++) {
+        size_t index = cd_header_find(header, cd_test_column_name((cd_role)(CD_ROLE_DOMAIN + i)));
+        if (index == CD_NONE) return;
+        columns[i] = &header->columns[index];
+        if (columns[i]->type == CD_TEXT || columns[i]->role != CD_ROLE_OTHER) return;
+    }
+    for (size_t i = 0; i < CD_TEST_ROLES; i++) columns[i]->role = (cd_role)(CD_ROLE_DOMAIN + i);
+}
+
+void cd_header_disown_tests(cd_header *header) {
+    for (size_t i = 0; i < header->column_count; i++)
+        if (cd_role_is_test(header->columns[i].role)) header->columns[i].role = CD_ROLE_OTHER;
+}
+
 void cd_header_set_model(cd_header *header, cd_stored_model *model) {
     cd_stored_model_ref(model);
     cd_stored_model_unref(header->model);
@@ -306,11 +323,7 @@ void cd_header_take_history(cd_header *header, const cd_header *from) {
         g_array_ref(g_array_index(from->history, cd_history_step, i).counts);
 }
 
-size_t cd_header_times_run(const cd_header *header, const char *filter) {
+bool cd_history_step_ran(const cd_header *header, size_t step, const char *filter) {
     g_autofree char *start = g_strconcat("chromdom ", filter, NULL);
-    size_t times = 0;
-    for (guint i = 0; i < header->history->len; i++)
-        if (g_str_has_prefix(g_array_index(header->history, cd_history_step, i).command, start))
-            times++;
-    return times;
+    return g_str_has_prefix(g_array_index(header->history, cd_history_step, step).command, start);
 }

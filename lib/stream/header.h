@@ -123,6 +123,12 @@ size_t cd_header_put_like(cd_header *header, const cd_column *column); /* attrib
 size_t cd_header_put_as(cd_header *header, const cd_column *column, const char *name, cd_role role);
 void cd_header_rename(cd_header *header, size_t column, const char *name); /* to an unused name */
 size_t cd_header_add_chromosome(cd_header *header, const char *name, int64_t length);
+
+/* A table with all of lrt's columns beside its states is lrt's output, as view printed it, and the
+ * first of these gives them their roles. The second makes ordinary columns of lrt's. */
+void cd_header_adopt_tests(cd_header *header);
+void cd_header_disown_tests(cd_header *header);
+
 void cd_header_set_model(cd_header *header, cd_stored_model *model); /* a new reference; or NULL */
 
 /* Samples. Add all their names first. Then these give a column a list of zeros to fill, or the list
@@ -164,8 +170,8 @@ size_t cd_header_require_role(const cd_header *header, cd_role role);
 void cd_header_report(cd_header *header, const char *source, const char *const *reasons,
                       const uint64_t *counts, size_t count);
 
-void cd_header_take_history(cd_header *header, const cd_header *from);   /* appends it */
-size_t cd_header_times_run(const cd_header *header, const char *filter); /* by the history */
+void cd_header_take_history(cd_header *header, const cd_header *from); /* appends it */
+bool cd_history_step_ran(const cd_header *header, size_t step, const char *filter);
 
 /* The written form. Parsing checks everything above, so that filters can rely on it. The text has
  * `command` and the counts as a last step of its history; g_free it. */

@@ -130,16 +130,18 @@ static json_t *design_to_json(const GArray *design) {
     return json;
 }
 
-/* It is written even when empty once lrt has run, so that no reader looks for columns by name. */
+/* It is written, if only empty, whenever a reader could find a column of lrt's by its name. */
 static json_t *tests_to_json(const cd_header *header) {
     g_autoptr(json_t) json = json_object();
-    for (size_t i = 0; i < header->column_count; i++) {
-        const cd_column *column = &header->columns[i];
-        if (cd_role_is_test(column->role))
-            json_object_set_new(json, cd_test_column_name(column->role), json_string(column->name));
+    bool needed = false;
+    for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
+        const char *name = cd_test_column_name(role);
+        size_t column = cd_header_role(header, role);
+        if (column != CD_NONE)
+            json_object_set_new(json, name, json_string(header->columns[column].name));
+        needed |= column != CD_NONE || cd_header_find(header, name) != CD_NONE;
     }
-    return json_object_size(json) || cd_header_times_run(header, "lrt") ? g_steal_pointer(&json)
-                                                                        : NULL;
+    return needed ? g_steal_pointer(&json) : NULL;
 }
 
 static json_t *step_to_json(const char *command, const GArray *counts) {
@@ -270,15 +272,24 @@ static bool read_design(cd_header *header, json_t *design) {
     return !design || json_is_object(design);
 }
 
-/* Version 0.1.0 wrote no "tests". There lrt marked its columns as derived, and segment copied all
- * but the size under their names alone. */
+/* Whether the filter has run since the states were last decoded. */
+static bool ran_since_decode(const cd_header *header, const char *filter) {
+    for (size_t step = header->history->len;
+         step-- > 0 && !cd_history_step_ran(header, step, "decode");)
+        if (cd_history_step_ran(header, step, filter)) return true;
+    return false;
+}
+
+/* Version 0.1.0 wrote no "tests". There lrt marked its columns as derived, import marked nothing,
+ * and segment copied all but the size under their names alone. */
 static bool was_tested(const cd_header *header, const cd_column *column, cd_role role) {
     if (g_strcmp0(column->attributes.derived, "lrt") == 0) return true;
     return header->kind == CD_KIND_SEGMENTS && role != CD_ROLE_DOMAIN_SIZE &&
-           cd_header_times_run(header, "lrt");
+           ran_since_decode(header, "lrt");
 }
 
 static void read_tests(cd_header *header, const json_t *tests) {
+    if (!tests && ran_since_decode(header, "import")) cd_header_adopt_tests(header);
     for (cd_role role = CD_ROLE_DOMAIN; role <= CD_ROLE_SIGNIFICANT; role++) {
         const char *name = cd_test_column_name(role);
         if (tests) name = json_string_value(json_object_get(tests, name));

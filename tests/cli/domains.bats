@@ -182,6 +182,7 @@ none_sees_a_test() {
 }
 
 @test "tested genes and segments that 0.1.0 wrote have their domains" {
+    all_agree "$SOURCE/tests/data/format1-imported.crs"
     all_agree "$SOURCE/tests/data/format1-tested.crs"
     chromdom select "$SOURCE/tests/data/format1-segments.crs" >segments.crs
     report_agrees segments.crs
@@ -194,6 +195,14 @@ none_sees_a_test() {
     all_agree imported.crs
     chromdom decode -q --model model.json imported.crs >decoded.crs
     fails 1 "run chromdom lrt" chromdom segment --significant decoded.crs
+    same "$(chromdom view decoded.crs | column_of q)" "$(chromdom view imported.crs | column_of q)"
+}
+
+@test "shuffled records have lost their test, and a new one finds their runs" {
+    records 60 0 | tested | chromdom select -q --shuffle -o shuffled.crs
+    fails 1 "run chromdom lrt" chromdom segment --significant shuffled.crs
+    same "$(chromdom lrt -q --test chisq shuffled.crs | chromdom view | column_of domain | tail -1)" \
+        "$(chromdom view -c chrom,state --no-header shuffled.crs | uniq | wc -l)"
 }
 
 @test "held segments give a line of a track each, in a folder and for several samples" {

@@ -75,6 +75,9 @@ Test(header, finds_the_tests_in_streams_of_the_first_version) {
     cr_assert_eq(cd_header_role(genes, CD_ROLE_SIGNIFICANT), CD_NONE);
     g_autoptr(cd_header) segments = parse("segments", OWN, LRT, "");
     cr_assert_eq(cd_header_role(segments, CD_ROLE_SIGNIFICANT), 0);
+    g_autoptr(cd_header) decoded_anew =
+        parse("segments", OWN, LRT ",{'command':'chromdom decode'}", "");
+    cr_assert_eq(cd_header_role(decoded_anew, CD_ROLE_SIGNIFICANT), CD_NONE);
     g_autoptr(cd_header) untested = parse("segments", OWN, "", "");
     cr_assert_eq(cd_header_role(untested, CD_ROLE_SIGNIFICANT), CD_NONE);
 }

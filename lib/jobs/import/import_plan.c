@@ -243,22 +243,6 @@ static void say_columns(const cd_import_plan *plan, const char *what, cd_role ro
     if (count) cd_say("%s: %s", what, list->str);
 }
 
-/* A table with all of lrt's columns beside its states is lrt's output, as view printed it. */
-static void find_tests(cd_header *header) {
-    size_t columns[CD_TEST_ROLES];
-    if (!cd_header_has(header, CD_ROLE_STATE)) return;
-    for (size_t i = 0; i < CD_TEST_ROLES; i++) {
-        columns[i] = cd_header_find(header, cd_test_column_name((cd_role)(CD_ROLE_DOMAIN + i)));
-        if (columns[i] == CD_NONE || header->columns[columns[i]].type == CD_TEXT ||
-            header->columns[columns[i]].role != CD_ROLE_OTHER)
-            return;
-    }
-    for (size_t i = 0; i < CD_TEST_ROLES; i++) {
-        header->columns[columns[i]].role = (cd_role)(CD_ROLE_DOMAIN + i);
-        header->columns[columns[i]].attributes.derived = g_intern_string("lrt");
-    }
-}
-
 void cd_import_plan_finish(cd_import_plan *plan, bool states) {
     for (size_t i = 0; i < plan->header->column_count; i++) {
         cd_column *column = &plan->header->columns[i];
@@ -268,7 +252,7 @@ void cd_import_plan_finish(cd_import_plan *plan, bool states) {
     }
     say_columns(plan, "signal columns", CD_ROLE_SIGNAL);
     say_columns(plan, "other columns", CD_ROLE_OTHER);
-    find_tests(plan->header);
+    cd_header_adopt_tests(plan->header);
 }
 
 /* Carrying the plan out. The stream's coordinates are zero-based and half-open. */

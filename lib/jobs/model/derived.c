@@ -16,6 +16,7 @@ cd_derived *cd_derived_new(const cd_header *input, const char *filter) {
         cd_header_put_like(derived->header, &input->columns[i]);
         g_array_append_val(derived->kept, i);
     }
+    if (strcmp(filter, "decode") == 0) cd_header_disown_tests(derived->header); /* imported ones */
     return derived;
 }
 

@@ -415,8 +415,8 @@ static bool draw_new_records(const cd_call *call, const cd_simulate_settings *se
 /* Under one seed, draws over a simulated stream would repeat the ones that made it: a regression's
  * residuals would equal its first predictor. So each earlier simulation moves the seed on. */
 static uint64_t fresh_seed(uint64_t seed, const cd_header *header) {
-    for (size_t i = cd_header_times_run(header, "simulate"); i > 0; i--)
-        seed = cd_random_stream(seed, 3).counter;
+    for (size_t i = 0; i < header->history->len; i++)
+        if (cd_history_step_ran(header, i, "simulate")) seed = cd_random_stream(seed, 3).counter;
     return seed;
 }
 

@@ -180,6 +180,7 @@ bool cd_select(const cd_call *call, const cd_select_settings *settings) {
     g_autoptr(cd_condition) condition = cd_condition_parse(settings->conditions, from);
     g_autoptr(cd_header) to = cd_header_without_columns(from);
     if (!condition || !choose_columns(to, from, settings)) return false;
+    if (settings->shuffle) cd_header_disown_tests(to); /* their runs are broken up */
     g_autofree size_t *samples = choose_samples(to, from, condition);
     g_autofree size_t *columns = g_new(size_t, to->column_count);
     for (size_t i = 0; i < to->column_count; i++)
