@@ -155,7 +155,8 @@ static bool read_note(void *member, const note_key *key, json_t *value) {
         return json_is_boolean(value);
     case ARRAY: return (*(cd_array **)member = cd_array_from_json(key->key, value));
     case ARRAYS: return read_arrays(member, value);
-    case TEXTS: return (*(char ***)member = cd_texts_from_json(value));
+    case TEXTS: /* what is no list counts as an empty one, which labelling then refuses */
+        return (*(char ***)member = cd_texts_from_json(value) ?: g_new0(char *, 1));
     case FITS: return (*(GPtrArray **)member = read_fits(value));
     default:
         if (json_is_number(value)) *(double *)member = json_number_value(value);

@@ -77,6 +77,8 @@ transcribed weak-transcribed bivalent bivalent-enhancer polycomb heterochromatin
     same "$(noted colors --labels 'off, ,promoter')" '#010203 #040506 #ff0000'
     three_genes '{"labels": ["a"]}'
     fails 1 'labels' chromdom decode --model model.json in.crs
+    three_genes '{"labels": {"1": "a", "2": "b", "3": "c"}}'
+    fails 1 '"labels" must be a list' chromdom decode --model model.json in.crs
 }
 
 @test "labels: a file of states reads the same however it was saved" {

@@ -97,7 +97,7 @@ Test(header, keeps_all_of_a_model) {
     "'log_likelihood':-7.5,'bic':'not known','records':9,'converged':false,'trace':[null,-7.5]," \
     "'means':{'y':[1.0,2.0]},'library_sizes':{'y':12.5},'labels':['p','q'],'bin_width':200,"     \
     "'fits':[{'states':2,'parameters':5,'held_out':null,'on_floor':true,'file':'f.json'}],"      \
-    "'colors':'our own','author':{'name':[1,'x']}}"
+    "'author':{'name':[1,'x']}}"
     g_autoptr(cd_header) header = parse("rows", "", "", ",'model':" MODEL);
     cr_assert_not_null(header, "%s", cd_error_message());
     const cd_notes *notes = header->model->notes, *fit = notes->fits->pdata[0];
