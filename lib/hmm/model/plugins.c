@@ -100,7 +100,7 @@ static const cd_plugin *read_descriptor(void *library) {
     cd_plugin *copy = g_dataset_get_data(library, "descriptor");
     if (copy) return copy;
     cd_plugin whole = {0};
-    memcpy(&whole, exported, MIN(exported->size, sizeof whole));
+    memcpy(&whole, exported, MIN(exported->size / sizeof(void *) * sizeof(void *), sizeof whole));
     if (!check_members(&whole)) return NULL;
     copy = g_memdup2(&whole, sizeof whole);
     g_dataset_set_data(library, "descriptor", copy);
