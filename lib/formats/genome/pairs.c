@@ -12,6 +12,7 @@ typedef struct {
     const size_t *partners;
     bool placed; /* both have coordinates */
     GArray *runs;
+    cd_block *block;
 } pairing;
 
 size_t *cd_pairs_samples(cd_source *first, cd_source *second) {
@@ -104,9 +105,8 @@ static void pair_by_id(const pairing *job) {
 }
 
 /* The caller frees the array. */
-static double *positions_in(const cd_source *table, const cd_sequence *sequence) {
+static double *positions_in(const cd_source *table, const cd_sequence *sequence, cd_block *block) {
     double *positions = g_new(double, sequence->count);
-    g_autoptr(cd_block) block = cd_block_new();
     for (size_t i = 0, done = 0; i < sequence->block_count; i++, done += block->count) {
         cd_source_block(table, sequence->first_block + i, block);
         cd_block_positions(block, table->header, positions + done);
@@ -123,8 +123,8 @@ static bool pair_sequences(const pairing *job, const cd_sequence *own, const cd_
                        "records in one but %zu in the other",
                        job->first->name, job->second->name, own->count, other->count);
     }
-    g_autofree double *here = positions_in(job->first, own);
-    g_autofree double *there = positions_in(job->second, other);
+    g_autofree double *here = positions_in(job->first, own, job->block);
+    g_autofree double *there = positions_in(job->second, other, job->block);
     for (size_t i = 0, j = 0; i < own->count && j < other->count;) {
         size_t equal = 0, most = MIN(own->count - i, other->count - j);
         while (equal < most && here[i + equal] == there[j + equal]) equal++;
@@ -198,9 +198,11 @@ GArray *cd_pairs_find(cd_source *first, cd_source *second, const size_t *partner
                       size_t **matches) {
     if (!check_side(first) || !check_side(second) || !check_widths(first, second)) return NULL;
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_pair_run));
+    g_autoptr(cd_block) block = cd_block_new();
     pairing job = {
-        first, second, partners,
-        cd_header_has_positions(first->header) && cd_header_has_positions(second->header), runs};
+        first,    second,
+        partners, cd_header_has_positions(first->header) && cd_header_has_positions(second->header),
+        runs,     block};
     bool named = cd_pairs_use_ids(first, second);
     if (named) pair_by_id(&job);
     if (runs->len == 0 && (job.placed || !named) && !pair_by_place(&job, matches)) return NULL;

@@ -114,8 +114,8 @@ static bool deal_column(cd_source *held, size_t column, const uint32_t *order, c
     g_autofree double *numbers = text ? NULL : g_new(double, held->count);
     if (numbers) cd_source_gather(held, column, 0, held->sequence_count, numbers);
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t b = 0; cd_source_block(held, b, block); b++, order += block->count) {
-        cd_block_reset(block, 0, 0, block->count);
+    for (size_t b = 0; b < held->block_count; b++, order += block->count) {
+        cd_block_reset(block, 0, 0, cd_source_block_size(held, b));
         if (text) {
             const char *taken[CD_BLOCK_RECORDS];
             for (size_t i = 0; i < block->count; i++) taken[i] = texts[order[i]];
