@@ -1,7 +1,6 @@
 #include "formats/genome/pairs.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "formats/genome/chromosomes.h"

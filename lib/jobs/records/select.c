@@ -106,7 +106,17 @@ static size_t choose_rows(const cd_condition *condition, const cd_header *header
     return count;
 }
 
-/* Appends a column of the held sample to `dealt`, block by block, with its values in `order`. Only
+/* The records in as many held blocks, from `*next` on, as fit in one. It moves `*next` past them.
+ */
+static size_t next_batch(const cd_source *held, size_t *next) {
+    size_t count = 0;
+    while (*next < held->block_count &&
+           count + cd_source_block_size(held, *next) <= CD_BLOCK_RECORDS)
+        count += cd_source_block_size(held, (*next)++);
+    return count;
+}
+
+/* Appends a column of the held sample to `dealt`, batch by batch, with its values in `order`. Only
  * one column is unpacked at a time, so that a whole genome stays packed. */
 static bool deal_column(cd_source *held, size_t column, const uint32_t *order, cd_source *dealt) {
     bool text = held->header->columns[column].type == CD_TEXT;
@@ -114,8 +124,8 @@ static bool deal_column(cd_source *held, size_t column, const uint32_t *order, c
     g_autofree double *numbers = text ? NULL : g_new(double, held->count);
     if (numbers) cd_source_gather(held, column, 0, held->sequence_count, numbers);
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t b = 0; b < held->block_count; b++, order += block->count) {
-        cd_block_reset(block, 0, 0, cd_source_block_size(held, b));
+    for (size_t b = 0; b < held->block_count; order += block->count) {
+        cd_block_reset(block, 0, 0, next_batch(held, &b));
         if (text) {
             const char *taken[CD_BLOCK_RECORDS];
             for (size_t i = 0; i < block->count; i++) taken[i] = texts[order[i]];
@@ -129,6 +139,30 @@ static bool deal_column(cd_source *held, size_t column, const uint32_t *order, c
     return true;
 }
 
+/* Writes the held blocks with the values in `dealt`, which has each moved column's batches in turn.
+ */
+static bool write_dealt(const cd_source *held, const GArray *moved, const cd_source *dealt,
+                        cd_writer *writer) {
+    g_autoptr(cd_block) block = cd_block_new();
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free);
+    while (values->len < moved->len) g_ptr_array_add(values, cd_block_new());
+    uint32_t rows[CD_BLOCK_RECORDS];
+    for (uint32_t i = 0; i < CD_BLOCK_RECORDS; i++) rows[i] = i;
+    for (size_t b = 0, end = 0, batch = 0; b < held->block_count; batch++) {
+        size_t count = next_batch(held, &end);
+        for (size_t k = 0; k < moved->len; k++)
+            cd_source_block(dealt, dealt->block_count / moved->len * k + batch, values->pdata[k]);
+        for (size_t row = 0; b < end; b++, row += block->count) {
+            cd_source_block(held, b, block);
+            for (size_t k = 0; k < moved->len; k++)
+                cd_block_put_from(block, g_array_index(moved, size_t, k), values->pdata[k], 0,
+                                  block->count == count ? NULL : rows + row);
+            if (!cd_writer_put(writer, block)) return false;
+        }
+    }
+    return true;
+}
+
 /* Deals the held sample's records out again over its positions. */
 static bool write_shuffled(cd_source *held, uint64_t seed, cd_writer *writer) {
     if (held->count > UINT32_MAX)
@@ -138,19 +172,14 @@ static bool write_shuffled(cd_source *held, uint64_t seed, cd_writer *writer) {
     cd_random random = cd_random_stream(seed, held->sequences->sample);
     cd_random_shuffle(&random, order, held->count, held->count);
 
-    const cd_column *columns = held->header->columns;
     g_autoptr(cd_source) dealt = cd_source_new(NULL, CD_SOURCE_MEMORY);
-    for (size_t k = 0; k < held->header->column_count; k++)
-        if (!is_place(&columns[k]) && !deal_column(held, k, order, dealt)) return false;
-    g_autoptr(cd_block) block = cd_block_new(), values = cd_block_new();
-    for (size_t b = 0; cd_source_block(held, b, block); b++) {
-        for (size_t k = 0, moved = 0; k < held->header->column_count; k++)
-            if (!is_place(&columns[k]) &&
-                cd_source_block(dealt, moved++ * held->block_count + b, values))
-                cd_block_put_packed(block, k, cd_block_packed(values, 0));
-        if (!cd_writer_put(writer, block)) return false;
+    g_autoptr(GArray) moved = g_array_new(false, false, sizeof(size_t));
+    for (size_t k = 0; k < held->header->column_count; k++) {
+        if (is_place(&held->header->columns[k])) continue;
+        if (!deal_column(held, k, order, dealt)) return false;
+        g_array_append_val(moved, k);
     }
-    return true;
+    return write_dealt(held, moved, dealt, writer);
 }
 
 /* Holds the block with the rest of its sample, having written the sample before. */
