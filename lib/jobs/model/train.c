@@ -11,9 +11,8 @@
 #include "jobs/model/labels.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
-#include "stream/columns.h"
+#include "jobs/model/spec_chooser.h"
 
-#define NAMES_SHOWN 12
 #define CHECKPOINT_SECONDS 5
 
 /* Shares of --memory, in tenths; the rest is left for the passes themselves. */
@@ -121,177 +120,24 @@ static cd_model *open_initial(const cd_train_settings *settings, const cd_header
     return g_steal_pointer(&model);
 }
 
-/* Which emissions to fit: those asked for, or those that suit the columns. */
-typedef struct {
-    const cd_header *header;
-    GPtrArray *specs;   /* of cd_spec */
-    bool *watched;      /* [column] */
-    cd_extent *extents; /* [column], over the records so far */
-    size_t records;
-} spec_chooser;
-
-static void clear_specs(spec_chooser *self) {
-    if (self->specs) g_ptr_array_unref(self->specs);
-    g_free(self->watched);
-    g_free(self->extents);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(spec_chooser, clear_specs)
-
-static bool add_spec(spec_chooser *self, cd_spec *spec) {
-    if (!spec) return false;
-    g_ptr_array_add(self->specs, spec);
-    for (size_t c = 0; c < spec->setup.responses; c++) {
-        size_t column = cd_header_find(self->header, spec->columns[c].name);
-        if (self->watched[column])
-            return cd_fail_usage(
-                "column '%s' is a response of two emissions, and would count twice",
-                spec->columns[c].name);
-        self->watched[column] = true;
-    }
-    return true;
-}
-
-/* From the texts of -e, or from a model to start from, or from neither. */
-static bool start_specs(spec_chooser *self, const cd_header *header, const GPtrArray *texts,
-                        const cd_model *initial) {
-    *self = (spec_chooser){header, g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref),
-                           g_new0(bool, header->column_count),
-                           .extents = g_new(cd_extent, header->column_count)};
-    for (size_t i = 0; i < header->column_count; i++)
-        self->extents[i] = (cd_extent){INFINITY, -INFINITY, .whole = true};
-    for (size_t e = 0; initial && e < initial->emission_count; e++)
-        g_ptr_array_add(self->specs, cd_spec_ref(initial->emissions[e]->spec));
-    for (guint e = 0; !initial && texts && e < texts->len; e++)
-        if (!add_spec(self, cd_spec_parse(texts->pdata[e], header))) return false;
-    if (self->specs->len) return true;
-
-    g_autofree cd_columns *signals = cd_columns_choose_numbers(header, NULL);
-    if (!signals) return false;
-    for (size_t i = 0; i < signals->count; i++) self->watched[signals->index[i]] = true;
-    return true;
-}
-
-static bool see_block(cd_block *block, void *context) {
-    spec_chooser *self = context;
-    bool choosing = self->specs->len == 0;
-    for (size_t i = 0; i < self->header->column_count; i++) {
-        cd_extent *all = &self->extents[i];
-        if (!self->watched[i] || (all->minimum < all->maximum && !(choosing && all->whole)))
-            continue;
-        cd_extent part = CD_SIMD_PICK(cd_packing_extent)(cd_block_numbers(block, i), block->count);
-        *all = (cd_extent){fmin(all->minimum, part.minimum), fmax(all->maximum, part.maximum),
-                           .whole = all->whole && part.whole};
-    }
-    cd_progress("%zu records read", self->records += block->count);
-    return true;
-}
-
-static bool varies(const spec_chooser *self, size_t column) {
-    const cd_extent *extent = &self->extents[column];
-    if (!self->watched[column] || extent->minimum < extent->maximum) return true;
-    const char *name = self->header->columns[column].name;
-    if (extent->minimum == extent->maximum)
-        cd_warn("column '%s' is %g in every record, and is left out of the model", name,
-                extent->minimum);
-    else
-        cd_warn("column '%s' has no values, and is left out of the model", name);
-    return false;
-}
-
-static const char *plugin_for(const cd_extent *extent) {
-    if (!extent->whole || extent->minimum < 0) return "gaussian";
-    return extent->maximum <= 1 ? "bernoulli" : "negbin";
-}
-
-/* Any number may count as signal, a year or an expression too, so the choice is shown. */
-static void announce(const char *lacking, const char *plugin, const GPtrArray *names) {
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (guint i = 0; i < MIN(names->len, NAMES_SHOWN); i++)
-        g_string_append_printf(list, "%s%s", i ? "," : "", (const char *)names->pdata[i]);
-    if (names->len > NAMES_SHOWN)
-        g_string_append_printf(list, " and %u more", names->len - NAMES_SHOWN);
-    cd_say("no %s given; using %s:%s", lacking, plugin, list->str);
-}
-
-static bool choose_plugins(spec_chooser *self) {
-    static const char *const plugins[] = {"bernoulli", "negbin", "gaussian"};
-    const cd_header *header = self->header;
-    for (size_t i = 0; i < header->column_count; i++)
-        self->watched[i] = self->watched[i] && varies(self, i);
-    for (size_t p = 0; p < G_N_ELEMENTS(plugins); p++) {
-        g_autoptr(GPtrArray) names = g_ptr_array_new();
-        for (size_t i = 0; i < header->column_count; i++)
-            if (self->watched[i] && strcmp(plugin_for(&self->extents[i]), plugins[p]) == 0)
-                g_ptr_array_add(names, header->columns[i].name);
-        if (!names->len) continue;
-        announce("-e", plugins[p], names);
-        g_ptr_array_add(names, NULL);
-        const cd_plugin *plugin = cd_plugins_find(plugins[p]);
-        char *none[] = {NULL};
-        cd_spec *spec =
-            plugin ? cd_spec_new(plugin, (char **)names->pdata, none, none, header) : NULL;
-        if (!spec) return false;
-        g_ptr_array_add(self->specs, spec);
-    }
-    return true;
-}
-
-/* Adds what is left of a spec without its constant columns. With predictors the columns may go in
- * pairs, so those stay as they are, for the plugin to judge. */
-static bool add_varying(const spec_chooser *self, cd_spec *spec, GPtrArray *kept) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (size_t c = 0; c < spec->setup.responses; c++)
-        if (spec->setup.predictors ||
-            varies(self, cd_header_find(self->header, spec->columns[c].name)))
-            g_ptr_array_add(names, (gpointer)spec->columns[c].name);
-    if (!names->len) return true;
-    if (spec->defaulted) announce("columns", spec->plugin->name, names);
-    bool whole = names->len == spec->setup.responses;
-    g_ptr_array_add(names, NULL);
-    cd_spec *rest = whole ? cd_spec_ref(spec)
-                          : cd_spec_new(spec->plugin, (char **)names->pdata, (char *[]){NULL},
-                                        (char *const *)spec->setup.options, self->header);
-    if (rest) g_ptr_array_add(kept, rest);
-    return rest != NULL;
-}
-
-/* After the last block: chooses plugins if none were named, and leaves out constant columns. */
-static bool settle_specs(spec_chooser *self) {
-    g_autoptr(GPtrArray) given = self->specs;
-    self->specs = g_ptr_array_new_with_free_func((GDestroyNotify)cd_spec_unref);
-    if (!given->len && !choose_plugins(self)) return false;
-    for (guint e = 0; e < given->len; e++)
-        if (!add_varying(self, given->pdata[e], self->specs)) return false;
-    return self->specs->len || cd_fail("no column varies, so there is nothing to fit");
-}
-
 /* Holds the columns that are passed on, and any stale ones that the model takes. */
-static bool hold_records(cd_source *source, spec_chooser *chosen, const cd_derived *derived,
+static bool hold_records(cd_source *source, cd_spec_chooser *chooser, const cd_derived *derived,
                          size_t memory) {
     cd_source_keep(source, &g_array_index(derived->kept, size_t, 0), derived->kept->len);
-    for (size_t column = 0; column < source->header->column_count; column++)
-        if (chosen->watched[column]) cd_source_keep(source, &column, 1);
-    for (guint e = 0; e < chosen->specs->len; e++) {
-        const cd_plugin_setup *setup = &((const cd_spec *)chosen->specs->pdata[e])->setup;
-        for (size_t c = 0; c < setup->responses + setup->predictors; c++)
-            cd_source_keep(source,
-                           &(size_t){cd_header_find(source->header, setup->columns[c].name)}, 1);
-    }
+    cd_spec_chooser_watch(chooser, source);
     source->compress = true;
-    cd_source_watch(source, see_block, chosen);
-    return cd_source_hold(source, memory) &&
-           (source->count || cd_fail("the stream has no records to fit"));
+    return cd_source_hold(source, memory);
 }
 
-static cd_model *fit_model(const cd_source *source, const spec_chooser *chosen,
+static cd_model *fit_model(const cd_source *source, const GPtrArray *specs,
                            const cd_fit_settings *fit, const cd_train_settings *settings) {
     cd_model_selection selection = {(size_t)settings->states.first, (size_t)settings->states.last,
                                     settings->criterion == CD_TRAIN_HELD_OUT,
                                     (size_t)settings->memory / 10 * DATA_SHARE};
     if (fit->initial) selection.fewest = selection.most = fit->initial->states;
     if (selection.held_out) selection.memory /= 2;
-    g_autoptr(cd_data) data = cd_data_new(chosen->header, (cd_spec **)chosen->specs->pdata,
-                                          chosen->specs->len, selection.memory);
+    g_autoptr(cd_data) data =
+        cd_data_new(source->header, (cd_spec **)specs->pdata, specs->len, selection.memory);
     if (!data || !cd_data_fill(data, source)) return NULL;
     return cd_select_model(data, fit, &selection);
 }
@@ -350,17 +196,18 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     g_autoptr(cd_model) initial = NULL;
     if (starts_from_file(settings) && !(initial = open_initial(settings, header, &fit)))
         return false;
-    g_auto(spec_chooser) specs = {0};
+    g_autoptr(cd_spec_chooser) chooser = cd_spec_chooser_new(header, settings->emissions, initial);
+    if (!chooser) return false;
     g_autoptr(cd_derived) derived = cd_derived_new(header, "train");
-    if (!start_specs(&specs, header, settings->emissions, initial) ||
-        !hold_records(source, &specs, derived, (size_t)settings->memory / 10 * STREAM_SHARE) ||
-        !settle_specs(&specs))
+    if (!hold_records(source, chooser, derived, (size_t)settings->memory / 10 * STREAM_SHARE))
         return false;
+    const GPtrArray *specs = cd_spec_chooser_settle(chooser, source);
+    if (!specs) return false;
 
     checkpoint_file saver = {.path = settings->checkpoint, .header = header};
     fit.checkpoint = settings->checkpoint ? save_checkpoint : NULL;
     fit.context = &saver;
-    g_autoptr(cd_model) model = fit_model(source, &specs, &fit, settings);
+    g_autoptr(cd_model) model = fit_model(source, specs, &fit, settings);
     if (!model) return false;
     print_summary(model, &fit);
     cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
