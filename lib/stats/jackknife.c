@@ -16,6 +16,8 @@
 #include <gsl/gsl_cdf.h>
 #include <math.h>
 
+#define MOST_LOG_FACTOR 30 /* keeps a hopeless interval finite */
+
 typedef double statistic(const cd_pair_sums *sums);
 
 size_t cd_jackknife_stretches(size_t records) {
@@ -104,4 +106,34 @@ cd_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set s
     contrast.p_independent =
         2 * gsl_cdf_ugaussian_Q(fabs(on_z) / sqrt(1 / (a.count - 3) + 1 / (b.count - 3)));
     return contrast;
+}
+
+/* The error is carried to the scale log((x - least) / (most - x)), without the terms of infinite
+ * limits. An interval then reaches further on the side that has more room, as the errors of shares
+ * and rates do. */
+cd_bounds cd_jackknife_interval(const cd_jackknifed *estimate, size_t stretches,
+                                cd_bounds possible) {
+    double value = estimate->value, count = (double)stretches, mean = 0, squares = 0, fourths = 0;
+    for (size_t i = 0; i < stretches; i++) mean += (estimate->without[i] - value) / count;
+    for (size_t i = 0; i < stretches; i++) {
+        squares += pow(estimate->without[i] - value - mean, 2);
+        fourths += pow(estimate->without[i] - value - mean, 4);
+    }
+    if (stretches < 2 || !isfinite(squares)) return (cd_bounds){NAN, NAN};
+    if (fourths == 0) return (cd_bounds){value, value};
+    /* Satterthwaite's degrees of freedom, which are fewer when a few stretches hold the variance.
+     */
+    double kurtosis = fmax(count * fourths / (squares * squares) - 3, 0);
+    double freedom = 2 / (2 / (count - 1) + kurtosis / count);
+    double reach = gsl_cdf_tdist_Pinv(0.975, freedom) * sqrt(squares * (count - 1) / count);
+    double below = value - possible.low, above = possible.high - value;
+    if (below <= 0 || above <= 0 || (isinf(below) && isinf(above)))
+        return (cd_bounds){fmax(value - reach, possible.low), fmin(value + reach, possible.high)};
+    double factor = exp(fmin(reach / below + reach / above, MOST_LOG_FACTOR));
+    if (isinf(above))
+        return (cd_bounds){possible.low + below / factor, possible.low + below * factor};
+    if (isinf(below))
+        return (cd_bounds){possible.high - above * factor, possible.high - above / factor};
+    return (cd_bounds){possible.low + (below + above) * below / (below + above * factor),
+                       possible.low + (below + above) * below / (below + above / factor)};
 }

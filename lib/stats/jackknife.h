@@ -1,5 +1,5 @@
-/* Differences of means or correlations between two sets of records that lie along one genome, with
- * errors that allow for the correlation of neighbours. */
+/* Errors that allow for the correlation of neighbours along a genome: of differences of means or
+ * correlations between two sets of records, and of any estimate that its caller can repeat. */
 #ifndef CD_STATS_JACKKNIFE_H
 #define CD_STATS_JACKKNIFE_H
 
@@ -36,5 +36,18 @@ double cd_pair_sums_correlation(const cd_pair_sums *sums);
 cd_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second, size_t stretches);
 cd_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
                                       size_t stretches);
+
+/* An estimate, and what it becomes when each stretch is left out. */
+typedef struct {
+    double value, without[CD_MAX_STRETCHES];
+} cd_jackknifed;
+
+typedef struct {
+    double low, high;
+} cd_bounds;
+
+/* A 95% interval inside `possible`, which may be infinite. NaN where the data allow none. */
+cd_bounds cd_jackknife_interval(const cd_jackknifed *estimate, size_t stretches,
+                                cd_bounds possible);
 
 #endif

@@ -65,6 +65,7 @@ describe permute: 0
 tss-window: no gene of genes.bed is left
 nb-normalize train predict regress compare: no records
 cluster: there are 0
+evaluate: holds no genes
 END
 }
 
@@ -79,6 +80,7 @@ bin: 2000
 describe: 3
 enrich: 0
 cluster predict: there are 1
+evaluate: 5
 train: no column varies
 lrt regress: too few for 2 coefficients
 END
@@ -96,6 +98,7 @@ bin nb-normalize binarize: 2000
 report compare permute: 1
 segment regress: 2
 cluster describe: 3
+evaluate: 5
 predict: 8
 enrich: 9
 END
@@ -124,6 +127,7 @@ train: no column varies
 predict regress: no record has 'y'
 lrt: too few for 2 coefficients
 permute: no tested domains
+evaluate: has a value
 END
     same "$(chromdom scale -q --z genes.crs | cells a | tr '|' '\n' | sort -u)" NA
     # With nothing seen, the posteriors are the chain's own, which here are even.

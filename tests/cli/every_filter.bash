@@ -26,6 +26,7 @@ describe            decoded.crs
 regress             decoded.crs  --table coefficients
 enrich              decoded.crs  --terms terms.gmt
 compare             decoded.crs  other.crs
+evaluate            states.crs   --genes genes.bed --expression genes.tsv --column y
 '
 
 # for_each_filter CHECK [INPUTS]: runs CHECK with $filter, $input and ${call[@]} set, for the filters
@@ -79,6 +80,7 @@ END
 make_streams() {
     chromdom import -q genes.tsv -o genes.crs
     chromdom bin -q --sizes genome.sizes "$@" a=reads.bed -o bins.crs
+    chromdom train -q -k 2 -e poisson --restarts 1 --max-iter 3 bins.crs | chromdom decode -q -o states.crs
     chromdom decode -q --model model.json genes.crs -o other.crs
     chromdom train -q -k 2 -e gaussian:a,b -e regression:y~a --restarts 1 genes.crs |
         chromdom decode -q | test_domains

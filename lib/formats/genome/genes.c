@@ -8,7 +8,6 @@
 #include "formats/genome/intervals.h"
 #include "formats/genome/transcripts.h"
 
-#define CODING "protein_coding"
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 void cd_genes_free(cd_genes *genes) {
@@ -70,7 +69,7 @@ static void merge_loci(cd_genes *genes, bool any_names) {
             locus->name = next->name;
             locus->other_id = next->other_id;
         }
-        if (!locus->type || g_strcmp0(next->type, CODING) == 0) locus->type = next->type;
+        if (!locus->type || g_strcmp0(next->type, CD_CODING_TYPE) == 0) locus->type = next->type;
         longest = MAX(longest, length_of(next));
         locus->body = cd_base_range_cover(locus->body, next->body);
         locus->coding = cd_base_range_cover(locus->coding, next->coding);
@@ -82,8 +81,14 @@ static void merge_loci(cd_genes *genes, bool any_names) {
 /* BED12 and genePred have no types, but they do tell which genes code. */
 static const char *type_of(const cd_genes *genes, const cd_gene *gene) {
     if (gene->type) return gene->type;
-    if (!cd_base_range_is_empty(gene->coding)) return CODING;
+    if (!cd_base_range_is_empty(gene->coding)) return CD_CODING_TYPE;
     return genes->has_coding ? "non_coding" : "unknown";
+}
+
+static bool has_coding_type(const cd_genes *genes) {
+    for (size_t i = 0; i < genes->count; i++)
+        if (strcmp(type_of(genes, &genes->list[i]), CD_CODING_TYPE) == 0) return true;
+    return false;
 }
 
 static bool fail_on_type(const cd_genes *genes, const char *type, const cd_names *present) {
@@ -239,7 +244,8 @@ cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice) {
         return cd_fail_null("%s has no gene with a strand and the identifier '%s'", genes->source,
                             choice->id ? choice->id : "gene_name");
     merge_loci(genes, choice->merge);
-    if (choice->types && !keep_types(genes, choice->types)) return NULL;
+    const char *types = choice->coding && has_coding_type(genes) ? CD_CODING_TYPE : choice->types;
+    if (types && !keep_types(genes, types)) return NULL;
     return g_steal_pointer(&genes);
 }
 

@@ -9,6 +9,8 @@
 
 #include "stream/header.h"
 
+#define CD_CODING_TYPE "protein_coding"
+
 typedef struct {
     int64_t start, end; /* empty when they are equal */
 } cd_base_range;
@@ -39,6 +41,7 @@ typedef struct {
      * of GTF or GFF3, or in the other formats a column's number. */
     const char *id;
     const char *types; /* a comma list of types to keep; NULL keeps all */
+    bool coding;       /* keeps only protein-coding genes, if the file tells of any */
     bool merge;        /* overlapping transcripts are one gene whatever their names */
 } cd_gene_choice;
 

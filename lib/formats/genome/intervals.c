@@ -7,6 +7,7 @@
 #include "base/order.h"
 #include "formats/genome/bed.h"
 #include "formats/genome/chromosomes.h"
+#include "formats/text/file_names.h"
 
 typedef struct {
     GArray *intervals; /* cd_interval */
@@ -153,4 +154,44 @@ int64_t cd_intervals_overlap(const cd_intervals *set, size_t chromosome, int64_t
     const cd_interval *intervals = cd_intervals_on(set, chromosome, &count);
     if (end <= start) return 0;
     return bases_before(intervals, count, end) - bases_before(intervals, count, start);
+}
+
+/* Takes the name, which may be NULL. */
+static bool add_file(const char *path, char *name, cd_header *header, GPtrArray *names,
+                     GPtrArray *sets) {
+    if (!name) name = cd_file_title(path);
+    bool taken = g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+    g_ptr_array_add(names, name);
+    if (taken) return cd_fail_usage("two files would be called '%s'; give each as NAME=FILE", name);
+    cd_intervals *set = cd_intervals_read_for(path, header);
+    if (set) g_ptr_array_add(sets, set);
+    return set != NULL;
+}
+
+static bool add_folder(const char *path, cd_header *header, GPtrArray *names, GPtrArray *sets) {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    if (!folder) return cd_fail_errno("cannot read %s", path);
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(folder));)
+        if (*name != '.' && !g_str_has_suffix(name, ".tbi") && !g_str_has_suffix(name, ".csi"))
+            g_ptr_array_add(files, g_build_filename(path, name, NULL));
+    if (files->len == 0) return cd_fail("the folder %s holds no files", path);
+    g_ptr_array_sort(files, cd_order_texts);
+    for (size_t i = 0; i < files->len; i++)
+        if (!add_file(files->pdata[i], NULL, header, names, sets)) return false;
+    return true;
+}
+
+bool cd_intervals_read_named(const GPtrArray *arguments, cd_header *header, GPtrArray *names,
+                             GPtrArray *sets) {
+    for (size_t i = 0; i < arguments->len; i++) {
+        char *name = NULL;
+        const char *path = arguments->pdata[i];
+        bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
+        if (!is_folder) path = cd_file_split_name(path, &name);
+        if (!(is_folder ? add_folder(path, header, names, sets)
+                        : add_file(path, name, header, names, sets)))
+            return false;
+    }
+    return true;
 }

@@ -27,6 +27,11 @@ bool cd_intervals_match(cd_intervals *set, cd_header *header);
 /* Both of the above. */
 cd_intervals *cd_intervals_read_for(const char *path, cd_header *header);
 
+/* The same for each of the arguments, which are [NAME=]FILE or folders of files. Adds each file's
+ * name and its cd_intervals to these arrays, which own them. */
+bool cd_intervals_read_named(const GPtrArray *arguments, cd_header *header, GPtrArray *names,
+                             GPtrArray *sets);
+
 /* A chromosome's intervals, in order. Any thread may call these two. */
 const cd_interval *cd_intervals_on(const cd_intervals *set, size_t chromosome, size_t *count);
 

@@ -124,6 +124,12 @@ static size_t other_id_column(const cd_bed_fields *fields, const transcript_colu
     return column;
 }
 
+/* A table that starts as BED does may have the biotype in any further column. */
+static bool says_coding(const cd_bed_fields *fields, size_t column) {
+    while (column < fields->count && strcmp(fields->text[column], CD_CODING_TYPE) != 0) column++;
+    return column < fields->count;
+}
+
 static bool add_line(cd_genes *genes, const cd_lines *lines, const cd_bed_fields *fields,
                      const transcript_columns *format, size_t name_column) {
     cd_gene own = {0};
@@ -141,6 +147,7 @@ static bool add_line(cd_genes *genes, const cd_lines *lines, const cd_bed_fields
         own.coding = thick_part(fields, format->coding, own.body);
     else if (!read_range(lines, fields, format->coding, &own.coding))
         return false;
+    if (says_coding(fields, format->needed)) own.type = CD_CODING_TYPE;
     own.name = keep_name(genes, fields, format, name_column, &own);
     own.other_id = keep_text(genes, fields, other_id_column(fields, format, name_column));
     g_array_append_val(genes->records, own);

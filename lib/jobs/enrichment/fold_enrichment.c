@@ -10,7 +10,6 @@
 #include "base/order.h"
 #include "formats/genome/anchors.h"
 #include "formats/genome/intervals.h"
-#include "formats/text/file_names.h"
 #include "jobs/enrichment/enrich.h"
 #include "jobs/enrichment/groups.h"
 #include "stream/source.h"
@@ -51,42 +50,6 @@ static void free_job(fold_job *job) {
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fold_job, free_job)
 
 /* The bases that BED files cover. */
-
-/* Takes the name, which may be NULL. */
-static bool add_file(fold_job *job, const char *path, char *name) {
-    if (!name) name = cd_file_title(path);
-    bool taken = g_ptr_array_find_with_equal_func(job->names, name, g_str_equal, NULL);
-    g_ptr_array_add(job->names, name);
-    if (taken) return cd_fail_usage("two files would be called '%s'; give each as NAME=FILE", name);
-    cd_intervals *set = cd_intervals_read_for(path, job->header);
-    if (set) g_ptr_array_add(job->files, set);
-    return set != NULL;
-}
-
-static bool add_folder(fold_job *job, const char *path) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    if (!folder) return cd_fail_errno("cannot read %s", path);
-    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(folder));)
-        if (*name != '.' && !g_str_has_suffix(name, ".tbi") && !g_str_has_suffix(name, ".csi"))
-            g_ptr_array_add(files, g_build_filename(path, name, NULL));
-    if (files->len == 0) return cd_fail("the folder %s holds no files", path);
-    g_ptr_array_sort(files, cd_order_texts);
-    for (size_t i = 0; i < files->len; i++)
-        if (!add_file(job, files->pdata[i], NULL)) return false;
-    return true;
-}
-
-static bool add_files(fold_job *job, const GPtrArray *arguments) {
-    for (size_t i = 0; i < arguments->len; i++) {
-        char *name = NULL;
-        const char *path = arguments->pdata[i];
-        bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
-        if (!is_folder) path = cd_file_split_name(path, &name);
-        if (!(is_folder ? add_folder(job, path) : add_file(job, path, name))) return false;
-    }
-    return true;
-}
 
 static void count_bases(const fold_job *job) {
     const cd_interval *regions = job->regions;
@@ -212,7 +175,9 @@ bool cd_enrich_fold(const cd_call *call, const cd_enrich_settings *settings) {
     job->header = source->header;
     job->names = g_ptr_array_new_with_free_func(g_free);
     job->files = g_ptr_array_new_with_free_func((GDestroyNotify)cd_intervals_free);
-    if (!(settings->beds ? add_files(job, settings->beds) : add_anchors(job, settings)))
+    if (!(settings->beds
+              ? cd_intervals_read_named(settings->beds, job->header, job->names, job->files)
+              : add_anchors(job, settings)))
         return false;
     job->groups = cd_groups_new(job->header, settings->by, settings->significant);
     const char *titles = settings->beds ? TITLES("annotation\toverlap\tannotation_bases")
