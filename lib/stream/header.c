@@ -229,7 +229,9 @@ void cd_header_take_samples(cd_header *header, size_t first, const cd_header *fr
         size_t column = cd_header_find(header, own->name);
         for (size_t k = 0; column != CD_NONE && k < own->per_sample.count; k++) {
             const cd_array *list = own->per_sample.at[k];
-            double unknown = strcmp(list->name, CD_LIBRARY_SIZE) == 0 ? 0 : NAN;
+            bool is_depth =
+                g_str_equal(list->name, CD_LIBRARY_SIZE) || g_str_equal(list->name, CD_SPIKE_IN);
+            double unknown = is_depth ? 0 : NAN;
             memcpy(per_sample(header, column, list->name, unknown) + first, list->values,
                    count * sizeof(double));
         }

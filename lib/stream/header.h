@@ -72,6 +72,10 @@ typedef struct {
 /* The list of the reads in each library, with 0 where a sample lacks it. */
 #define CD_LIBRARY_SIZE "library_size"
 
+/* The list of numbers that are proportional to the true depths of a mark's libraries, as spike-ins
+ * tell them, with 0 where there is none. */
+#define CD_SPIKE_IN "spike_in"
+
 const double *cd_column_library_sizes(const cd_column *column); /* NULL when they are unknown */
 
 /* One column of the samples' design, such as their condition. */

@@ -53,8 +53,8 @@ titles() {
     reads 1 1 1 >data/c.bed
     printf 'x\tK9\ta.bed\tc.bed\nx \tK9\tb.bed\tc.bed\nx\t K27\tb.bed\tc.bed\n\ny\tK9\ta.bed\tc.bed\n' >data/table
     same "$(chromdom bin --sheet data/table 2>said | chromdom view)" "$(rows \
-        'sample chrom start end K27 K9 control_K27 control_K9' 'x chr1 0 200 1 2 0 0' \
-        'x chr1 200 400 1 1 3 3' 'y chr1 0 200 NA 1 NA 0' 'y chr1 200 400 NA 0 NA 3')"
+        'sample chrom start end K27 K9 control' 'x chr1 0 200 1 2 0' \
+        'x chr1 200 400 1 1 3' 'y chr1 0 200 NA 1 0' 'y chr1 200 400 NA 0 3')"
     said 'y has no file for K27'
     same "$(chromdom bin -q --sheet data/table | library_sizes K9)" '[3,1]'
 }

@@ -62,6 +62,7 @@ static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome)
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
     for (size_t i = 0; i < plan->columns->len; i++)
         describe_column(plan, cd_bin_column_at(plan, i), header);
+    cd_sheet_put_spike_ins(plan->sheet, header);
     return header;
 }
 

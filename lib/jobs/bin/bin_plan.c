@@ -51,8 +51,8 @@ static size_t add_control(GArray *sheet, const char *mark, const char *path,
         bool wanted = mark ? g_str_equal(mark, entry.mark) : cd_names_find(taken, key) == CD_NONE;
         if (!wanted || cd_names_find(given, key) != CD_NONE) continue;
         cd_names_add(given, key);
-        cd_sheet_add(
-            sheet, (cd_sheet_entry){entry.sample, entry.mark, (char *)path, true, CD_LAYOUT_AUTO});
+        cd_sheet_add(sheet, (cd_sheet_entry){entry.sample, entry.mark, (char *)path, true,
+                                             .layout = CD_LAYOUT_AUTO});
     }
     return cd_names_count(given);
 }
@@ -207,15 +207,37 @@ static cd_bin_column *new_column(const cd_bin_plan *plan, const char *mark, bool
     return column;
 }
 
-/* Takes the control, and returns its column. Marks whose controls are the same in every sample
- * share one. */
-static size_t add_control_column(cd_bin_plan *plan, cd_bin_column *control) {
+/* Whether the sample has any mark whose control is this column. */
+static bool is_in_use(const cd_bin_plan *plan, size_t control, size_t sample) {
     for (size_t i = 0; i < plan->columns->len; i++) {
-        const cd_bin_column *column = cd_bin_column_at(plan, i);
-        if (column->is_control && memcmp(column->groups, control->groups, groups_size(plan)) == 0) {
-            g_free(control);
-            return i;
-        }
+        const cd_bin_column *mark = cd_bin_column_at(plan, i);
+        if (mark->control == control && mark->groups[sample]) return true;
+    }
+    return false;
+}
+
+static bool can_share(const cd_bin_plan *plan, size_t index, const cd_bin_column *mark,
+                      const cd_bin_column *control) {
+    const cd_bin_column *column = cd_bin_column_at(plan, index);
+    if (!column->is_control) return false;
+    for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++)
+        if (column->groups[sample] != control->groups[sample] && mark->groups[sample] &&
+            is_in_use(plan, index, sample))
+            return false;
+    return true;
+}
+
+/* Takes the mark's control, and returns its column. Marks share one if their controls are the same
+ * in every sample that has them both. */
+static size_t add_control_column(cd_bin_plan *plan, const cd_bin_column *mark,
+                                 cd_bin_column *control) {
+    for (size_t i = 0; i < plan->columns->len; i++) {
+        if (!can_share(plan, i, mark, control)) continue;
+        for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++)
+            if (control->groups[sample])
+                cd_bin_column_at(plan, i)->groups[sample] = control->groups[sample];
+        g_free(control);
+        return i;
     }
     g_ptr_array_add(plan->columns, control);
     return plan->columns->len - 1;
@@ -238,8 +260,10 @@ static void add_columns(cd_bin_plan *plan, const GArray *sheet, const cd_names *
         cd_bed_layout layout = entry->layout == CD_LAYOUT_AUTO ? usual_layout : entry->layout;
         *group = group_with(plan, *group, input_for(plan, input_keys, entry->path, layout));
     }
-    for (size_t i = 0; i < count; i++)
-        if (controls[i]) cd_bin_column_at(plan, i)->control = add_control_column(plan, controls[i]);
+    for (size_t i = 0; i < count; i++) {
+        cd_bin_column *mark = cd_bin_column_at(plan, i);
+        if (controls[i]) mark->control = add_control_column(plan, mark, controls[i]);
+    }
     if (plan->columns->len == count + 1)
         cd_bin_column_at(plan, count)->name = g_intern_string("control");
 }
@@ -287,9 +311,10 @@ static bool check_columns(const cd_bin_plan *plan) {
 
 cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = g_new(cd_bin_plan, 1);
-    *plan = (cd_bin_plan){cd_names_new(), g_ptr_array_new_with_free_func(g_free),
-                          g_ptr_array_new_with_free_func(free_input),
-                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group)};
+    *plan =
+        (cd_bin_plan){cd_names_new(), g_ptr_array_new_with_free_func(g_free),
+                      g_ptr_array_new_with_free_func(free_input),
+                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group), sheet};
 
     g_autoptr(cd_names) marks = cd_names_new();
     for (guint i = 0; i < sheet->len; i++) {

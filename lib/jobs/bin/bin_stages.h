@@ -60,6 +60,7 @@ typedef struct {
     cd_names *samples;
     GPtrArray *columns, *inputs; /* own what they point to */
     GHashTable *groups;          /* likewise, under keys that tell their inputs */
+    const GArray *sheet;
 } cd_bin_plan;
 
 static inline cd_bin_column *cd_bin_column_at(const cd_bin_plan *plan, size_t index) {

@@ -8,7 +8,9 @@
 #include "base/message.h"
 #include "base/order.h"
 #include "formats/genome/chromosomes.h"
+#include "formats/signal/sheet.h"
 #include "jobs/import/chromhmm_import.h"
+#include "jobs/import/import_bins.h"
 #include "jobs/import/import_plan.h"
 #include "jobs/import/sorter.h"
 #include "stream/library_sizes.h"
@@ -26,6 +28,7 @@ typedef struct {
     cd_block *records, *part;
     const bool *repeated; /* for the rows still to come; or NULL */
     GArray *totals;       /* cd_count_total, by sample and then by column */
+    cd_import_bins *bins; /* NULL when the records cannot be bins */
     bool states;          /* the state column holds only states so far */
     uint64_t counts[REASONS];
 } importer;
@@ -36,6 +39,7 @@ static void clear_importer(importer *self) {
     cd_block_free(self->records);
     cd_block_free(self->part);
     g_array_unref(self->totals);
+    g_free(self->bins);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(importer, clear_importer)
 
@@ -63,6 +67,7 @@ static bool put_part(importer *self, const uint64_t *keys, size_t count) {
     block->sample = *keys >> (ROW_BITS + CHROMOSOME_BITS);
     block->chromosome = *keys >> ROW_BITS & ((1 << CHROMOSOME_BITS) - 1);
     if (self->plan->sample != CD_NONE) add_totals(self, block);
+    if (self->bins) cd_import_bins_see(self->bins, block);
     self->counts[KEPT] += count;
     return cd_sorter_put(self->sorter, block);
 }
@@ -192,20 +197,50 @@ static bool finish_header(importer *self) {
     cd_header_report(header, plan->typed->name, reasons, self->counts, REASONS);
     cd_import_plan_finish(self->plan, self->states);
     if (!self->counts[KEPT]) cd_names_add(header->samples, "");
-    set_library_sizes(self);
     if (plan->placed) cd_chromosomes_warn_of_spellings(self->chromosomes, plan->typed->name);
 
     g_autofree size_t *renumbered = name_sequences(self);
     if (!cd_sorter_sort(self->sorter, renumbered)) return false;
-    bool genes = plan->id != CD_NONE || plan->strand != CD_NONE || plan->tss != CD_NONE;
-    header->bin_width = plan->end != CD_NONE && !genes ? cd_sorter_bin_width(self->sorter) : 0;
-    if (!header->bin_width) return true;
-    header->kind = CD_KIND_BINS;
-    cd_say("the records are bins of %" G_GINT64_FORMAT " bases", header->bin_width);
+    header->bin_width = self->bins ? cd_sorter_bin_width(self->sorter) : 0;
+    if (header->bin_width) {
+        header->kind = CD_KIND_BINS;
+        cd_say("the records are bins of %" G_GINT64_FORMAT " bases", header->bin_width);
+        cd_import_bins_describe(self->bins, plan);
+    }
+    set_library_sizes(self);
+    cd_import_plan_say(plan);
+    cd_header_adopt_tests(header);
     return true;
 }
 
+/* A table with no sample column holds the sheet's only sample, whatever that is called. */
+static bool put_spike_ins(GArray *sheet, const char *path, cd_header *header) {
+    g_autoptr(cd_names) samples = cd_names_new();
+    uint64_t counts[3] = {0};
+    for (guint i = 0; i < sheet->len; i++) {
+        cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        cd_names_add(samples, entry->sample);
+        if (!*cd_names_at(header->samples, 0)) *entry->sample = '\0';
+        counts[cd_names_find(header->samples, entry->sample) == CD_NONE         ? 1
+               : *entry->mark && cd_header_find(header, entry->mark) == CD_NONE ? 2
+                                                                                : 0]++;
+    }
+    if (!*cd_names_at(header->samples, 0) && cd_names_count(samples) > 1)
+        return cd_fail(
+            "%s has several samples, and the table has no column sample to tell which it holds",
+            path);
+    cd_header_report(header, path,
+                     (const char *const[]){"rows kept", "of other samples", "of other marks"},
+                     counts, G_N_ELEMENTS(counts));
+    return cd_sheet_put_spike_ins(sheet, header) ||
+           cd_fail("%s has no spike-in for any counts of the table; its samples and marks must be "
+                   "named as the table's samples and columns",
+                   path);
+}
+
 static bool import_table(const cd_call *call, const cd_import_settings *settings) {
+    g_autoptr(GArray) sheet = cd_sheet_new();
+    if (settings->sheet && !cd_sheet_read_spike_ins(settings->sheet, sheet)) return false;
     g_autoptr(cd_typed) typed = cd_typed_open(cd_delimited_open(call->input), &settings->hints);
     g_autoptr(cd_import_plan) plan = typed ? cd_import_plan_new(typed, settings) : NULL;
     if (!plan) return false;
@@ -215,11 +250,13 @@ static bool import_table(const cd_call *call, const cd_import_settings *settings
                              .records = cd_block_new(),
                              .part = cd_block_new(),
                              .totals = g_array_new(false, true, sizeof(cd_count_total)),
+                             .bins = cd_import_bins_new(plan),
                              .states = true};
     bool read = settings->repeated == CD_REPEAT_ALL
                     ? cd_typed_read(typed, take_rows, &self)
                     : take_without_repeats(&self, (cd_repeat_rule)settings->repeated);
     if (!read || !finish_header(&self)) return false;
+    if (settings->sheet && !put_spike_ins(sheet, settings->sheet, plan->header)) return false;
     g_autoptr(cd_writer) writer = cd_writer_open(call, plan->header);
     return writer && cd_sorter_write(self.sorter, writer) && cd_writer_finish(writer);
 }
@@ -227,8 +264,12 @@ static bool import_table(const cd_call *call, const cd_import_settings *settings
 bool cd_import(const cd_call *call, const cd_import_settings *settings) {
     if (!call->input && isatty(STDIN_FILENO))
         return cd_fail_usage("expected a table, from a file or a pipe; try --help");
-    if (settings->format == CD_IMPORT_CHROMHMM ||
-        (call->input && g_file_test(call->input, G_FILE_TEST_IS_DIR)))
+    bool chromhmm = settings->format == CD_IMPORT_CHROMHMM ||
+                    (call->input && g_file_test(call->input, G_FILE_TEST_IS_DIR));
+    if (chromhmm && settings->sheet)
+        return cd_fail_usage(
+            "--sheet is only for tables; make one of ChromHMM's files with import and view");
+    if (chromhmm)
         return cd_chromhmm_import(call, settings->width ? settings->width : CD_CHROMHMM_WIDTH);
     if (call->operand_count > 1)
         return cd_fail_usage("import reads one table; join and cat put several together");

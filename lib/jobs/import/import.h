@@ -15,6 +15,7 @@ typedef struct {
     int format;
     const char *id, *sequence; /* columns, or NULL */
     const char *signal;        /* COLS, or NULL */
+    const char *sheet;         /* of spike-ins, or NULL */
     int origin;
     int repeated;  /* a cd_repeat_rule */
     int64_t width; /* of ChromHMM's bins */

@@ -250,9 +250,11 @@ void cd_import_plan_finish(cd_import_plan *plan, bool states) {
         column->type = cd_typed_type(plan->typed, plan->sources[i]);
         column->role = role_of(plan, plan->sources[i], column->type, states);
     }
+}
+
+void cd_import_plan_say(const cd_import_plan *plan) {
     say_columns(plan, "signal columns", CD_ROLE_SIGNAL);
     say_columns(plan, "other columns", CD_ROLE_OTHER);
-    cd_header_adopt_tests(plan->header);
 }
 
 /* Carrying the plan out. The stream's coordinates are zero-based and half-open. */

@@ -25,6 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_import_plan, cd_import_plan_free)
 /* Gives the header's columns their types and roles, once the table is read. `states` tells whether
  * the state column held nothing but states. */
 void cd_import_plan_finish(cd_import_plan *plan, bool states);
+void cd_import_plan_say(const cd_import_plan *plan); /* which columns are signal */
 
 /* Fills `records` with the stream's columns for a block of the table, and flags the rows that have
  * no coordinates. `records` borrows from `rows`. */

@@ -229,10 +229,25 @@ static bool add_column(cd_header *header, const cd_column *own, const char *path
                        own->type == CD_TEXT ? "text" : "numbers", path);
     if (own->type == CD_REAL) column->type = CD_REAL;
     /* An attribute holds for all samples, so it stays only where the streams agree. */
-    if (column->attributes.control != own->attributes.control)
-        cd_warn("the streams give %s different controls, so it now has none", column->name);
     cd_attributes_intersect(&column->attributes, &own->attributes);
     return true;
+}
+
+/* A stream that has no control for the mark, and lacks the others' column, does not disagree. */
+static void merge_controls(const cat_job *job, size_t column) {
+    const char *control = NULL;
+    for (const cat_input *input = job->inputs; !control && input < job->end; input++)
+        if (input->columns[column] != CD_NONE)
+            control = input->header->columns[input->columns[column]].attributes.control;
+    for (const cat_input *input = job->inputs; control && input < job->end; input++) {
+        if (input->columns[column] == CD_NONE) continue;
+        const char *own = input->header->columns[input->columns[column]].attributes.control;
+        if (own == control || (!own && cd_header_find(input->header, control) == CD_NONE)) continue;
+        cd_warn("the streams give %s different controls, so it now has none",
+                job->header->columns[column].name);
+        control = NULL;
+    }
+    job->header->columns[column].attributes.control = control;
 }
 
 static bool find_columns(const cd_header *header, cat_input *input, bool fill) {
@@ -286,6 +301,7 @@ static bool append(const cd_call *call, const cat_job *job, bool fill) {
     }
     for (cat_input *input = job->inputs; input < job->end; input++)
         if (!find_columns(job->header, input, fill)) return false;
+    for (size_t k = 0; k < job->header->column_count; k++) merge_controls(job, k);
     merge_models(job);
     g_autoptr(cd_writer) writer = merge_samples(job) ? cd_writer_open(call, job->header) : NULL;
     if (!writer) return false;

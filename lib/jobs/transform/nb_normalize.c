@@ -335,6 +335,7 @@ static void say_factors(const depth_job *self) {
 static void take_library_sizes(const depth_job *self, cd_column *column,
                                const cd_column *reference) {
     const double *theirs = cd_column_library_sizes(reference);
+    cd_arrays_remove(&column->per_sample, CD_SPIKE_IN);
     if (!theirs) {
         cd_arrays_remove(&column->per_sample, CD_LIBRARY_SIZE);
         return;
