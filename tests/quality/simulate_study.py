@@ -299,7 +299,8 @@ def write_study(folder, world):
     genome = Genome(world, rng)
     samples = [(condition, replicate + 1)
                for condition in range(len(CONDITIONS)) for replicate in range(world.replicates)]
-    sheet, libraries = zip(*(row for each in samples for row in write_sample(folder, genome, *each)))
+    rows = [row for sample in samples for row in write_sample(folder, genome, *sample)]
+    sheet, libraries = zip(*rows)
     titles = ("sample", "condition", "replicate", "mark", "file", "control", "spike_in_reads")
     write(folder / "sheet.tsv", [titles[:len(sheet[0])], *sheet])
     write(folder / "genome.sizes", ((name, len(span) * BIN) for name, span in genome.spans.items()))
