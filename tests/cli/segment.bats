@@ -92,3 +92,15 @@ END
     fails 2 "of their own" chromdom segment -c q in.crs
     fails 2 "add nothing" chromdom segment --table states --members in.crs
 }
+
+@test "bins with a label but no state make segments, which stay out of tracks and tables" {
+    load_table <<'END'
+chrom start end state label
+chr1 0 200 NA no-data
+chr1 200 400 NA no-data
+chr1 400 600 1 on
+END
+    same "$(segments | tail -n +2)" $'chr1 0 400 NA no-data 2\nchr1 400 600 1 on 1'
+    same "$(chromdom segment in.crs | chromdom view --format segments | plain)" "chr1 400 600 E1"
+    same "$(chromdom segment -q --table states in.crs | column_of runs | xargs)" "1 1"
+}

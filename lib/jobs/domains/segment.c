@@ -70,14 +70,18 @@ static void gather_records(const cd_run *run, cd_block *block, size_t first, siz
 
 static bool take_run(const cd_run *run, void *context) {
     segment_input *input = context;
-    if (run->state) return input->add(run, input->output);
+    bool labelled_gap = isnan(run->value) && *run->label &&
+                        input->settings->table == CD_SEGMENT_STREAM &&
+                        input->source->header->kind == CD_KIND_BINS;
+    if (run->state || labelled_gap) return input->add(run, input->output);
     input->stateless += run->count;
     return isnan(run->value) ||
            cd_fail("column %s holds %g, but states are whole numbers from 1 to %d",
                    input->source->header->columns[input->state].name, run->value, CD_MAX_STATES);
 }
 
-/* Calls `add` on each run that has a state. */
+/* Calls `add` on each run that has a state. A stream of segments also gets the bins that have only
+ * a label, such as no-data, so that it still tells them from bins that are absent. */
 static bool scan_input(segment_input *input, bool (*add)(const cd_run *, void *), void *output) {
     input->add = add;
     input->output = output;
