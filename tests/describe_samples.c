@@ -7,6 +7,13 @@
 
 #include "stream/source.h"
 
+static const char *conditions;
+
+static const cd_option options[] = {
+    {"conditions", 0, "LIST", "the samples' levels of the factor condition", .text = &conditions},
+    {0},
+};
+
 static bool run(const cd_call *call) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source) return false;
@@ -19,6 +26,9 @@ static bool run(const cd_call *call) {
             if (header->columns[i].role == CD_ROLE_SIGNAL)
                 cd_header_put_per_sample(header, i, "yield")[sample] = level[strlen(level) - 1];
     }
+    g_auto(GStrv) levels = g_strsplit(conditions ?: "", ",", (int)cd_names_count(header->samples));
+    for (size_t sample = 0; levels[sample]; sample++)
+        cd_header_set_level(header, "condition", sample, levels[sample]);
     return cd_source_map(call, header, source, NULL, NULL);
 }
 
@@ -28,6 +38,7 @@ int main(int argc, char **argv) {
                                        .operands = "[STREAM]",
                                        .description = "Reads a stream and writes it.",
                                        .example = "describe-samples bins.crs",
+                                       .options = options,
                                        .most_operands = 1,
                                        .writes = CD_OUTPUT_STREAM,
                                        .run = run};

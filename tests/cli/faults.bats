@@ -91,7 +91,7 @@ interrupt() {
     for file in genes bins decoded; do head -c -32 $file.crs >cut-$file.crs; done
     for words in 'cat cut-genes.crs genes.crs' 'cat --stack a=genes.crs b=cut-genes.crs' \
         'compare cut-decoded.crs decoded.crs' 'nb-normalize --reference cut-bins.crs bins.crs' \
-        'quantile-normalize --reference cut-genes.crs genes.crs'; do
+        'evaluate --signal cut-bins.crs states.crs' 'quantile-normalize --reference cut-genes.crs genes.crs'; do
         read -ra call <<<"$words"
         fails 1 "cut short" chromdom "${call[@]}" -o out/result
     done

@@ -12,6 +12,8 @@
 #include "formats/tables/ids.h"
 #include "formats/tables/titles.h"
 
+#define MOST_SHOWN 6 /* samples in one message */
+
 void cd_expression_free(cd_expression *expression) {
     if (!expression) return;
     g_free(expression->name);
@@ -55,6 +57,14 @@ static size_t only_column(const cd_header *table, const char *word) {
 static size_t column_named_for(const cd_header *table, const cd_names *titles, const char *name) {
     size_t column = *name ? cd_titles_find_name(titles, name) : CD_NONE;
     return column != CD_NONE ? column : only_column(table, name);
+}
+
+static size_t default_column(const cd_header *table, const cd_names *titles,
+                             const cd_header *header, size_t sample) {
+    size_t column = column_named_for(table, titles, cd_names_at(header->samples, sample));
+    if (column == CD_NONE)
+        column = column_named_for(table, titles, cd_header_level(header, "condition", sample));
+    return column != CD_NONE ? column : only_column(table, NULL);
 }
 
 static bool take_choice(const cd_expression *self, const char *choice, const cd_header *header,
@@ -101,21 +111,24 @@ static bool choose_columns(cd_expression *self, const cd_names *titles, const GP
         for (char **choice = list; *choice; choice++)
             if (!take_choice(self, g_strstrip(*choice), header, columns)) return false;
     }
-    for (size_t i = 0; i < samples; i++) {
+    g_autoptr(GString) guesses = g_string_new("");
+    for (size_t i = 0, guessed = 0; i < samples; i++) {
         const char *name = cd_names_at(header->samples, i);
-        const char *condition = cd_header_level(header, "condition", i);
-        if (columns[i] == CD_NONE) columns[i] = column_named_for(table, titles, name);
-        if (columns[i] == CD_NONE) columns[i] = column_named_for(table, titles, condition);
-        if (columns[i] == CD_NONE) columns[i] = only_column(table, NULL);
-        if (columns[i] == CD_NONE) {
+        size_t column =
+            columns[i] != CD_NONE ? columns[i] : default_column(table, titles, header, i);
+        if (column == CD_NONE) {
             if (lacking++ == 0) example = i;
             continue;
         }
-        if (!take_values(self, i, columns[i])) return false;
-        if (strcmp(name, table->columns[columns[i]].name) != 0)
-            cd_say("%s: taking '%s'%s%s", self->name, table->columns[columns[i]].name,
-                   *name ? " for " : "", name);
+        if (!take_values(self, i, column)) return false;
+        const char *title = table->columns[column].name;
+        if (columns[i] != CD_NONE || strcmp(name, title) == 0) continue;
+        if (++guessed <= MOST_SHOWN)
+            g_string_append_printf(guesses, "%s'%s'%s%s", guessed > 1 ? ", " : "", title,
+                                   *name ? " for " : "", name);
+        if (guessed == MOST_SHOWN + 1) g_string_append(guesses, " and so on");
     }
+    if (guesses->len) cd_say("%s: taking %s", self->name, guesses->str);
     if (lacking == samples)
         return cd_fail("%s has no one column of numbers for the sample '%s'; name it with --column "
                        "[SAMPLE=]COLUMN",
