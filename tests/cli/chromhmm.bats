@@ -99,6 +99,18 @@ import() {
     same "$(import named.bed | cells state,label)" '1 Tx|2 Enh|1 Tx'
 }
 
+@test "files with a state on each line are bins from the chromosome's start" {
+    table lines/A_3_chr2_statebyline.txt 'A chr2' MaxState 3 3 1 ''
+    table lines/A_3_chr1_statebyline.txt 'A chr1' MaxState 2
+    sed -i '2s/$/ E/' lines/*
+    same "$(chromdom import -q --width 100 lines | cells sample,chrom,start,end,state)" \
+        "A chr1 0 100 2|A chr2 0 100 3|A chr2 100 200 3|A chr2 200 300 1"
+    echo 2 >>lines/A_3_chr2_statebyline.txt
+    fails 1 "line 7: expected a state on the line before" chromdom import lines -o out.crs
+    echo 0.5 >>lines/A_3_chr1_statebyline.txt
+    fails 1 "line 4: expected one of the states" chromdom import lines -o out.crs
+}
+
 @test "faulty segments are refused" {
     refused() { table s.bed "${@:2}" && fails 1 "$1" import s.bed; }
     refused 'overlap at chr1:200' 'chr1 0 400 E1' 'chr1 200 600 E2'

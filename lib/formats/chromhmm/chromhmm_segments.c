@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "base/limits.h"
 #include "formats/genome/bed.h"
 #include "stream/colors.h"
+
+#define BY_LINE_TITLE "MaxState "
 
 cd_segmentation *cd_segmentation_new(void) {
     cd_segmentation *segmentation = g_new(cd_segmentation, 1);
@@ -120,7 +123,53 @@ static bool add_segment(cd_segmentation *segmentation, cd_lines *lines, const cd
     return true;
 }
 
-bool cd_segmentation_read(cd_segmentation *segmentation, cd_lines *lines) {
+bool cd_segmentation_is_by_line(cd_lines *lines) {
+    char *text;
+    size_t size;
+    if (cd_lines_peek(lines, 1 << 16, &text, &size) != CD_READ_OK) return false;
+    const char *second = (char *)memchr(text, '\n', size) + 1;
+    return (size_t)(text + size - second) > strlen(BY_LINE_TITLE) &&
+           memcmp(second, BY_LINE_TITLE, strlen(BY_LINE_TITLE)) == 0;
+}
+
+static bool read_by_line(cd_segmentation *segmentation, cd_lines *lines, int64_t width) {
+    char *line;
+    size_t length;
+    cd_bed_fields fields;
+    if (cd_lines_next(lines, &line, &length) != CD_READ_OK) return false;
+    if (!cd_bed_split(line, length, 3, &fields) || fields.count != 2)
+        return cd_lines_fail(lines, "expected a cell and a chromosome");
+    cd_state_segment segment = {(uint32_t)cd_names_add(segmentation->samples, fields.text[0]),
+                                (uint32_t)cd_names_add(segmentation->chromosomes, fields.text[1]),
+                                .state = 0};
+    size_t blank = 0; /* lines since the last state; they would move all later bins */
+    cd_read read = cd_lines_next(lines, &line, &length);
+    while (read == CD_READ_OK && (read = cd_lines_next(lines, &line, &length)) == CD_READ_OK) {
+        guint64 state;
+        if (!*g_strstrip(line)) {
+            blank++;
+            continue;
+        }
+        if (blank) return cd_lines_fail(lines, "expected a state on the line before this one");
+        if (!g_ascii_string_to_unsigned(line, 10, 1, CD_MAX_STATES, &state, NULL))
+            return cd_lines_fail(lines, "expected one of the states 1 to %d, not '%.40s'",
+                                 CD_MAX_STATES, line);
+        if (segment.end > CD_MAX_COORDINATE - width)
+            return cd_lines_fail(lines, "this bin ends past 2^40");
+        if (state != segment.state) {
+            if (segment.state) g_array_append_val(segmentation->segments, segment);
+            segment.start = segment.end;
+            if (!read_state(segmentation, lines, line, &segment.state)) return false;
+        }
+        segment.end += width;
+    }
+    if (segment.state) g_array_append_val(segmentation->segments, segment);
+    return read == CD_READ_END;
+}
+
+bool cd_segmentation_read(cd_segmentation *segmentation, cd_lines *lines, int64_t width) {
+    if (cd_segmentation_is_by_line(lines)) return read_by_line(segmentation, lines, width);
+    if (cd_error_message()) return false; /* the look ahead failed */
     g_autofree char *cell = cell_of_file(segmentation, cd_lines_name(lines));
     char *line;
     size_t length;

@@ -1,4 +1,5 @@
-/* Reads segmentations: ChromHMM's CELL_K_segments.bed and CELL_K_dense.bed, and Roadmap's. */
+/* Reads segmentations: ChromHMM's CELL_K_segments.bed, CELL_K_dense.bed and
+ * CELL_K_CHROM_statebyline.txt, and Roadmap's. */
 #ifndef CD_FORMATS_CHROMHMM_SEGMENTS_H
 #define CD_FORMATS_CHROMHMM_SEGMENTS_H
 
@@ -24,8 +25,12 @@ cd_segmentation *cd_segmentation_new(void);
 void cd_segmentation_free(cd_segmentation *segmentation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_segmentation, cd_segmentation_free)
 
+/* Whether the lines ahead are a cell and a chromosome, MaxState, and then a state for each bin. */
+bool cd_segmentation_is_by_line(cd_lines *lines);
+
 /* Adds a file's segments. A track line names their sample, and otherwise the file's name does.
- * States that have names but no numbers are numbered as they turn up. */
-bool cd_segmentation_read(cd_segmentation *segmentation, cd_lines *lines);
+ * States that have names but no numbers are numbered as they turn up. `width` is of the bins
+ * of a file with a state on each line. */
+bool cd_segmentation_read(cd_segmentation *segmentation, cd_lines *lines, int64_t width);
 
 #endif

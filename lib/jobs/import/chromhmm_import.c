@@ -354,10 +354,10 @@ static bool write_bins(const cd_call *call, cd_header *header, cd_segmentation *
 static bool import_segments(const cd_call *call, const GPtrArray *paths, cd_lines *first,
                             cd_header *header) {
     g_autoptr(cd_segmentation) found = cd_segmentation_new();
-    if (!cd_segmentation_read(found, first)) return false;
+    if (!cd_segmentation_read(found, first, header->bin_width)) return false;
     for (size_t i = 1; i < paths->len; i++) {
         g_autoptr(cd_lines) lines = cd_lines_open(paths->pdata[i]);
-        if (!lines || !cd_segmentation_read(found, lines)) return false;
+        if (!lines || !cd_segmentation_read(found, lines, header->bin_width)) return false;
     }
     if (found->segments->len == 0) return cd_fail("%s has no segments", cd_lines_name(first));
     g_array_sort(found->segments, compare_segments);
@@ -370,7 +370,8 @@ static bool import_segments(const cd_call *call, const GPtrArray *paths, cd_line
 static const char *const kinds[][2] = {{"*_binary*", NULL},
                                        {"*_signal*", "*_controlsignal*"},
                                        {"*_segments.bed*", NULL},
-                                       {"*_dense.bed*", NULL}};
+                                       {"*_dense.bed*", NULL},
+                                       {"*_statebyline*", NULL}};
 
 static size_t kind_of(const char *name) {
     if (*name == '.' || g_str_has_suffix(name, "~") || g_str_has_suffix(name, ".tbi"))
@@ -393,7 +394,7 @@ static bool add_folder(const char *folder, GPtrArray *paths) {
     }
     if (best == CD_NONE)
         return cd_fail("%s has none of ChromHMM's files: *_binary.txt, *_signal.txt, "
-                       "*_segments.bed or *_dense.bed",
+                       "*_segments.bed, *_dense.bed or *_statebyline.txt",
                        folder);
     g_ptr_array_sort(names, cd_order_texts);
     for (size_t i = 0; i < names->len; i++)
@@ -436,6 +437,6 @@ bool cd_chromhmm_import(const cd_call *call, int64_t width) {
     header->bin_width = width;
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
-    return bed ? import_segments(call, paths, first, header)
-               : import_tables(call, paths, first, header);
+    return bed || cd_segmentation_is_by_line(first) ? import_segments(call, paths, first, header)
+                                                    : import_tables(call, paths, first, header);
 }
