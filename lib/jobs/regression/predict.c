@@ -14,13 +14,13 @@
 #include "hmm/fit/fit.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/plugin_traits.h"
+#include "jobs/model/shares.h"
 #include "jobs/regression/outcomes.h"
 #include "stream/results.h"
 
 #define TITLES "record\tname\tresponse\tstate\tstate_probability\tpredicted"
 #define ACCURACY_TITLES "response\tstate\tmethod\tgenes\tr2\trmse\tsquared_correlation"
 #define CHUNK 256
-#define CHAIN_SQUARINGS 40
 /* Share of a predictor's variance added in each state, where a 0/1 column may be constant. */
 #define RIDGE 1e-6
 
@@ -32,37 +32,6 @@ typedef struct {
     double log_weights[CD_MAX_STATES];
     double factors[]; /* [state][predictor][predictor] */
 } gaussian_gate;
-
-/* The long run of the chain, for a model written by hand. Squaring (I + P) / 2, which has the same
- * limit and no cycles, gets there however sticky the states are. */
-static void find_long_run(const cd_model *model, double *shares) {
-    int size = (int)model->states;
-    size_t cells = model->states * model->states;
-    g_autofree double *power = g_new(double, cells);
-    g_autofree double *square = g_new(double, cells);
-    for (size_t i = 0; i < cells; i++)
-        power[i] = (model->transition[i] + (i % (model->states + 1) == 0)) / 2;
-    for (int step = 0; step < CHAIN_SQUARINGS; step++) {
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size, size, size, 1, power, size,
-                    power, size, 0, square, size);
-        for (size_t i = 0; i < cells; i += model->states) {
-            double sum = cblas_dasum(size, square + i, 1);
-            for (size_t j = i; j < i + model->states; j++) power[j] = square[j] / sum;
-        }
-    }
-    cblas_dgemv(CblasRowMajor, CblasTrans, size, size, 1, power, size, model->initial, 1, 0, shares,
-                1);
-}
-
-static void find_shares(const cd_model *model, double *shares) {
-    double sum = 0;
-    for (size_t state = 0; state < model->states; state++)
-        sum += shares[state] = fmax(0, cd_array_at(model->notes->occupancy, state));
-    if (sum > 0)
-        cblas_dscal((int)model->states, 1 / sum, shares, 1);
-    else
-        find_long_run(model, shares);
-}
 
 static void add_ridge(gaussian_gate *gate) {
     size_t size = gate->predictors;
@@ -102,7 +71,7 @@ static gaussian_gate *gate_new(const cd_model *model, const cd_outcome *outcome)
                             .predictors = size,
                             .means = cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_MEAN)};
     if (size > 0) memcpy(gate->factors, covariances, bytes);
-    find_shares(model, gate->shares);
+    cd_state_shares(model, gate->shares);
     add_ridge(gate);
     for (size_t state = 0; state < states; state++) {
         gate->log_weights[state] = log(gate->shares[state]);
