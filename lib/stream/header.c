@@ -248,6 +248,7 @@ void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *oth
     if (attributes->offset != other->offset) attributes->offset = NAN;
     if (attributes->states != other->states) attributes->states = 0;
     attributes->peaks &= other->peaks;
+    if (attributes->function != other->function) attributes->function = NULL;
     if (!attributes->colors || !other->colors ||
         !g_strv_equal((const char **)attributes->colors, (const char **)other->colors))
         g_clear_pointer(&attributes->colors, g_strfreev);

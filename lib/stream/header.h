@@ -50,6 +50,7 @@ const char *cd_test_column_name(cd_role role);
 typedef struct {
     const char *control;       /* the name of its control's column */
     bool peaks;                /* it holds the shares that peaks cover */
+    const char *function;      /* such as "asinh": the values are that function of an amount */
     const char *mark, *region; /* of a window */
     double offset;             /* of a window's middle from its anchor, 5' to 3'; otherwise NaN */
     const char *derived;       /* the filter that made it from the model */

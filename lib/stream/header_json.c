@@ -102,8 +102,8 @@ static json_t *names_to_json(const cd_names *names) {
 /* NULL when the column has none. */
 static json_t *attributes_to_json(const cd_column *column) {
     const cd_attributes *own = &column->attributes;
-    g_autoptr(json_t) json =
-        json_pack("{ss* so*}", "control", own->control, "peaks", own->peaks ? json_true() : NULL);
+    g_autoptr(json_t) json = json_pack("{ss* so* ss*}", "control", own->control, "peaks",
+                                       own->peaks ? json_true() : NULL, "function", own->function);
     for (size_t k = 0; k < column->per_sample.count; k++)
         json_object_set_new(json, column->per_sample.at[k]->name,
                             cd_array_to_json(column->per_sample.at[k], true));
@@ -210,6 +210,7 @@ static bool read_attribute(cd_attributes *own, const char *key, const json_t *va
     if (g_str_equal(key, "region")) return (own->region = interned(value));
     if (g_str_equal(key, "derived")) return (own->derived = interned(value));
     if (g_str_equal(key, "method")) return (own->method = interned(value));
+    if (g_str_equal(key, "function")) return (own->function = interned(value));
     if (g_str_equal(key, "peaks")) return (own->peaks = json_is_true(value));
     if (g_str_equal(key, "colors")) return (own->colors = cd_texts_from_json(value));
     if (!json_is_integer(value) || fabs(json_number_value(value)) > CD_MAX_INTEGER) return false;

@@ -173,6 +173,14 @@ static bool choose_function(scaling *self) {
     return true;
 }
 
+/* So that labels can speak of the values as they were. */
+static void note_function(const scaling *self, cd_header *header, const cd_columns *columns) {
+    if (self->function == CD_SCALE_FUNCTIONS || self->settings->z || self->settings->row_z) return;
+    for (size_t i = 0; i < columns->count; i++)
+        header->columns[columns->index[i]].attributes.function =
+            g_intern_string(functions[self->function].name + strlen("--"));
+}
+
 bool cd_scale(const cd_call *call, const cd_scale_settings *settings) {
     scaling self = {.settings = settings};
     if (!choose_function(&self)) return false;
@@ -188,6 +196,7 @@ bool cd_scale(const cd_call *call, const cd_scale_settings *settings) {
     if (settings->row_z && columns->count < 2) return cd_fail("--row-z needs two columns or more");
     g_autoptr(cd_header) header =
         cd_transform_header(source->header, columns, CD_REAL, only_smooths);
+    note_function(&self, header, columns);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
 

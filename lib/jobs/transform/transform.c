@@ -41,6 +41,7 @@ cd_header *cd_transform_header(const cd_header *header, const cd_columns *column
         cd_arrays_clear(&column->per_sample);
         column->attributes.control = NULL;
         column->attributes.peaks = false;
+        column->attributes.function = NULL;
     }
     for (size_t i = 0; !stay_counts && i < result->column_count; i++) {
         cd_attributes *attributes = &result->columns[i].attributes;
