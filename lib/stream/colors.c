@@ -33,6 +33,7 @@ static const entry entries[] = {
     {"heterochromatin", 0x8a91d0, 0x7b6fd0},
     {"znf-repeats", 0x66cdaa, 0x004488},
     {"artifact", 0x000000, 0x000000},
+    {"no-data", 0xfff5ee, 0xf3ece4},
     {"quiescent", 0xffffff, 0xe3e3e3},
 };
 
