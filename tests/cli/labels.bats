@@ -157,6 +157,8 @@ textbook() {
     named_as 'H3K4me3 H3K27ac H3K27me3 H4K20me1' '[["quiescent", 0.8, [1, 1, 1, 1]], ["promoter", 0.01, [80, 20, 1, 1]],
         ["weak-H3K4me3", 0.02, [3, 1, 1, 1]], ["H4K20me1", 0.1, [1, 1, 1, 9]], ["H3K27me3+H3K27ac", 0.02, [1, 18, 6, 1]]]'
     named_as 'H3K27ac H3K27me3' '[["quiescent", 0.9, [1, 1]], ["H3K27ac", 0.02, [20, 1]], ["polycomb", 0.08, [1, 4]]]'
+    named_as 'H3K4me3 H3K36me3' '[["quiescent", 0.8, [1, 1]], ["transcribed", 0.17, [1, 9]],
+        ["promoter", 0.01, [500, 1]], ["weak-H3K36me3+H3K4me3", 0.02, [35, 2.5]]]'
 }
 
 @test "labels: a mark that is seldom called makes no state bivalent" {
@@ -321,7 +323,8 @@ most() {
 @test "labels: on real counts, the main H3K36me3 state is transcribed" {
     need_data
     chromdom import -q "$DATA/roadmap_counts_pilot/counts.200bp.tsv.gz" | fitted -k 10 -e negbin
-    same "$(most H3K4me3) $(most H3K36me3) $(most H3K27me3)" 'promoter transcribed polycomb'
+    same "$(most H3K4me3) $(most H3K36me3)" 'promoter transcribed'
+    jq -e 'map(select(.["label"] == "polycomb").fold.H3K27me3) | min > 1' states.json
 }
 
 @test "labels: on real CUT&Tag, no quiescent state has twice the genome's mean of a mark" {

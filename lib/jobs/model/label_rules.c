@@ -121,6 +121,20 @@ static bool is_contested(const state_profile *profile, cd_mark_group leader) {
     return has[leader] < CLEAR && has[CD_MARK_OTHER] > has[leader] / MOST;
 }
 
+static double fold_over_average(const state_profile *profile, cd_mark_group group, size_t state) {
+    const cd_pooled_mark *mark = profile->strongest[group];
+    return profile->strength[group] > 0 ? cd_fold(mark->scale, mark->means[state], mark->average)
+                                        : 0;
+}
+
+/* The foot of a promoter is faint beside its summit, but is no weak domain of some broad mark. */
+static bool is_promoter_foot(const state_profile *profile, cd_mark_group leader, size_t state) {
+    return (leader == CD_MARK_TRANSCRIBED || represses(leader)) &&
+           profile->strength[leader] < CLEAR &&
+           fold_over_average(profile, CD_MARK_PROMOTER, state) >
+               2 * fold_over_average(profile, leader, state);
+}
+
 /* Acetylation with nothing known of H3K4 may as well be a promoter's. */
 static const char *label_of_enhancer(const state_profile *profile, double strength) {
     if (strength < FAINT) return NULL;
@@ -148,8 +162,9 @@ static bool is_weak_domain(const cd_mark_folds *folds, const state_profile *prof
 static const char *label_of_leader(const cd_mark_folds *folds, const state_profile *profile,
                                    size_t state) {
     cd_mark_group leader = leading_group(profile);
-    if (leader == CD_MARK_OTHER || is_contested(profile, leader)) return NULL;
-    const cd_pooled_mark *mark = profile->strongest[leader];
+    if (leader == CD_MARK_OTHER || is_contested(profile, leader) ||
+        is_promoter_foot(profile, leader, state))
+        return NULL;
     double strength = profile->strength[leader];
     switch (leader) {
     case CD_MARK_PROMOTER: return reaches(profile, leader, SOME, FAINT) ? "weak-promoter" : NULL;
@@ -158,7 +173,7 @@ static const char *label_of_leader(const cd_mark_folds *folds, const state_profi
     case CD_MARK_POLYCOMB:
         return is_weak_domain(folds, profile, leader) ? "weak-polycomb" : "polycomb";
     case CD_MARK_HETEROCHROMATIN:
-        return strength >= CLEAR || cd_fold(mark->scale, mark->means[state], mark->average) >= 1.5
+        return strength >= CLEAR || fold_over_average(profile, leader, state) >= 1.5
                    ? "heterochromatin"
                    : NULL;
     case CD_MARK_INSULATOR: return strength >= SOME ? "insulator" : NULL;
