@@ -98,6 +98,7 @@ cd_source *cd_source_new(const cd_header *header, size_t memory) {
 
 void cd_source_free(cd_source *source) {
     if (!source) return;
+    if (source->inspector.free) source->inspector.free(source->inspector.context);
     cd_header_free(source->header);
     cd_reader_free(source->reader);
     cd_block_free(source->arrived);
@@ -117,7 +118,11 @@ static cd_read next_arriving(cd_source *source, cd_block *block) {
     do read = cd_reader_next(source->reader, block);
     while (read == CD_READ_OK && source->only_sample != CD_NONE &&
            block->sample != source->only_sample);
-    return read;
+    const cd_inspector *inspector = &source->inspector;
+    if (!inspector->visit || read == CD_READ_FAILED) return read;
+    bool passed = read == CD_READ_OK ? inspector->visit(block, inspector->context)
+                                     : inspector->finish(inspector->context);
+    return passed ? read : CD_READ_FAILED;
 }
 
 void cd_source_keep(cd_source *source, const size_t *columns, size_t count) {

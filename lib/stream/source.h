@@ -29,6 +29,15 @@ typedef bool cd_block_visit(cd_block *block, void *context);
 /* Returns the block to write, which may be the one given; or NULL after cd_fail(). */
 typedef cd_block *cd_block_map(cd_block *block, void *context);
 
+/* Sees each block as it arrives, and may change it; then hears that the stream was sound. When
+ * either fails, so does the reading. */
+typedef struct {
+    cd_block_visit *visit;
+    bool (*finish)(void *context);
+    GDestroyNotify free;
+    void *context; /* the source's own from now on */
+} cd_inspector;
+
 typedef struct {
     cd_header *header; /* the source's own, which its user may add to */
     const char *name;  /* of its file, for messages; interned */
@@ -37,6 +46,7 @@ typedef struct {
     size_t only_sample; /* passes over the other samples, unless it is CD_NONE */
     size_t least_held;  /* records; cd_source_hold_sample() takes more samples until it has them */
     bool compress;      /* in memory too, so that more fits the budget, and passes are slower */
+    cd_inspector inspector;
 
     /* What is held. Records, blocks and sequences are numbered from the first that is. */
     bool held;

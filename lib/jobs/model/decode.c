@@ -6,6 +6,7 @@
 #include "base/pipeline.h"
 #include "hmm/engine/engine.h"
 #include "jobs/model/derived.h"
+#include "jobs/model/kinds.h"
 #include "jobs/model/labels.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
@@ -161,6 +162,7 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     g_autoptr(cd_model) model = cd_model_file_open(settings->model, input, settings->plugins);
     if (!model || !cd_label_states(model, input, settings->labels)) return false;
     cd_model_depth_check(model, input, !settings->model);
+    if (!cd_kinds_check(source, model, !settings->model)) return false;
     g_autoptr(cd_stored_model) stored = cd_model_store(model);
     if (!stored) return false;
 

@@ -5,9 +5,11 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "hmm/model/plugins.h"
+#include "jobs/model/kinds.h"
 #include "stream/columns.h"
 
 #define NAMES_SHOWN 12
+#define MOST_TRACKS 64 /* in one emission */
 
 struct cd_spec_chooser {
     const cd_header *header;
@@ -15,6 +17,7 @@ struct cd_spec_chooser {
     bool *watched;      /* [column] */
     cd_extent *extents; /* [column], over the records so far */
     size_t records;
+    cd_kinds *kinds; /* the source's; NULL unless the records are bins */
 };
 
 void cd_spec_chooser_free(cd_spec_chooser *self) {
@@ -87,6 +90,7 @@ void cd_spec_chooser_watch(cd_spec_chooser *self, cd_source *source) {
             cd_source_keep(source,
                            &(size_t){cd_header_find(source->header, setup->columns[c].name)}, 1);
     }
+    self->kinds = cd_kinds_watch(source, self->specs, self->watched);
     cd_source_watch(source, see_block, self);
 }
 
@@ -102,7 +106,14 @@ static bool varies(const cd_spec_chooser *self, size_t column) {
     return false;
 }
 
-static const char *plugin_for(const cd_extent *extent) {
+static const char *plugin_for(const cd_spec_chooser *self, size_t column) {
+    static const char *const plugins[] = {[CD_VALUES_CALLS] = "bernoulli",
+                                          [CD_VALUES_PEAKS] = "bernoulli",
+                                          [CD_VALUES_COUNTS] = "negbin",
+                                          [CD_VALUES_TRACK] = "track",
+                                          [CD_VALUES_OTHER] = "gaussian"};
+    if (self->kinds) return plugins[cd_kinds_of_column(self->kinds, column)];
+    const cd_extent *extent = &self->extents[column];
     if (!extent->whole || extent->minimum < 0) return "gaussian";
     return extent->maximum <= 1 ? "bernoulli" : "negbin";
 }
@@ -117,25 +128,32 @@ static void announce(const char *lacking, const char *plugin, const GPtrArray *n
     cd_say("no %s given; using %s:%s", lacking, plugin, list->str);
 }
 
+static bool add_default(cd_spec_chooser *self, const char *name, char **columns, size_t count) {
+    g_autofree char **own = g_new0(char *, count + 1);
+    memcpy(own, columns, count * sizeof *own);
+    const cd_plugin *plugin = cd_plugins_find(name);
+    char *none[] = {NULL};
+    cd_spec *spec = plugin ? cd_spec_new(plugin, own, none, none, self->header) : NULL;
+    if (spec) g_ptr_array_add(self->specs, spec);
+    return spec != NULL;
+}
+
 static bool choose_plugins(cd_spec_chooser *self) {
-    static const char *const plugins[] = {"bernoulli", "negbin", "gaussian"};
+    static const char *const plugins[] = {"bernoulli", "negbin", "track", "gaussian"};
     const cd_header *header = self->header;
     for (size_t i = 0; i < header->column_count; i++)
         self->watched[i] = self->watched[i] && varies(self, i);
     for (size_t p = 0; p < G_N_ELEMENTS(plugins); p++) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         for (size_t i = 0; i < header->column_count; i++)
-            if (self->watched[i] && strcmp(plugin_for(&self->extents[i]), plugins[p]) == 0)
+            if (self->watched[i] && strcmp(plugin_for(self, i), plugins[p]) == 0)
                 g_ptr_array_add(names, header->columns[i].name);
-        if (!names->len) continue;
-        announce("-e", plugins[p], names);
-        g_ptr_array_add(names, NULL);
-        const cd_plugin *plugin = cd_plugins_find(plugins[p]);
-        char *none[] = {NULL};
-        cd_spec *spec =
-            plugin ? cd_spec_new(plugin, (char **)names->pdata, none, none, header) : NULL;
-        if (!spec) return false;
-        g_ptr_array_add(self->specs, spec);
+        if (names->len) announce("-e", plugins[p], names);
+        size_t most = strcmp(plugins[p], "track") == 0 ? MOST_TRACKS : names->len;
+        for (size_t first = 0; first < names->len; first += most)
+            if (!add_default(self, plugins[p], (char **)names->pdata + first,
+                             MIN(most, names->len - first)))
+                return false;
     }
     return true;
 }
@@ -170,5 +188,7 @@ static bool settle_specs(cd_spec_chooser *self) {
 
 const GPtrArray *cd_spec_chooser_settle(cd_spec_chooser *self, const cd_source *source) {
     if (!source->count) return cd_fail_null("the stream has no records to fit");
-    return settle_specs(self) ? self->specs : NULL;
+    bool settled =
+        settle_specs(self) && (!self->kinds || cd_kinds_accept(self->kinds, self->specs));
+    return settled ? self->specs : NULL;
 }

@@ -16,8 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_spec_chooser, cd_spec_chooser_free)
 /* Before the source is held: keeps the columns that a model may take, and looks at their values. */
 void cd_spec_chooser_watch(cd_spec_chooser *self, cd_source *source);
 
-/* Once it is held: chooses plugins if none were named, and leaves out constant columns. Returns
- * the cd_specs, which the chooser owns. */
+/* Once it is held: chooses plugins if none were named, leaves out constant columns, and refuses
+ * data of the wrong kind. Returns the cd_specs, which the chooser owns. */
 const GPtrArray *cd_spec_chooser_settle(cd_spec_chooser *self, const cd_source *source);
 
 #endif
