@@ -80,6 +80,8 @@ reimported() {
     same "$(chromdom decode -q --model tracks.json other.crs | states)" "$(cat expected)"
     chromdom cat -q x=tracks.crs y=other.crs | chromdom train -q -k 3 | chromdom decode -q | states >both
     same "$(head -3000 both)" "$(tail -3000 both)"
+    chromdom decode -q --model tracks.json other.crs | chromdom decode --model tracks.json 2>said | states >again
+    same "$(cat again said)" "$(cat expected)"
     between "$(tail -3000 both | wrong_bins)" 0 15
     rows 'chr2 2000000' >>sizes
     chromdom bin -q --sizes sizes "$BATS_FILE_TMPDIR"/[ab].bedGraph -o padded.crs

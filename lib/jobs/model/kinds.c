@@ -134,8 +134,10 @@ static const char *find_example(const cd_header *header, cd_block *block, const 
 
 static void add_values(const cd_kinds *self, cd_block *block, size_t column) {
     value_tally *tally = tally_at(self, block->sample, column);
-    if (tally->least < 0 || (tally->most > 1 && self->header->columns[column].type == CD_INTEGER))
-        return;
+    bool settled = self->header->columns[column].type == CD_INTEGER
+                       ? tally->most > 1
+                       : tally->fractional && !self->columns[column].is_summed;
+    if (settled || tally->least < 0) return;
     const double *values = cd_block_numbers(block, column);
     cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, block->count);
     if (extent.minimum < 0 || (!extent.whole && !tally->fractional))
@@ -336,9 +338,11 @@ static void watch_column(cd_kinds *self, size_t index, const cd_spec *spec) {
     if (index == CD_NONE) return;
     const cd_column *column = &self->header->columns[index];
     watched_column *own = &self->columns[index];
-    own->watched = !column->attributes.peaks;
-    own->is_called =
-        column->attributes.peaks && (!spec || spec->plugin->support == CD_SUPPORT_BINARY);
+    bool binary = spec && spec->plugin->support == CD_SUPPORT_BINARY;
+    /* Of whole numbers with no depth, the engine refuses all that a binary family cannot take. */
+    own->watched = !column->attributes.peaks &&
+                   !(binary && column->type == CD_INTEGER && !cd_column_library_sizes(column));
+    own->is_called = column->attributes.peaks && (!spec || binary);
     own->is_summed = column->type == CD_REAL && (!spec || is_track_family(spec->plugin->name));
 }
 
@@ -407,8 +411,12 @@ bool cd_kinds_check(cd_source *source, const cd_model *model, bool trained_on_it
             if (!check_column(self, column->spec, index)) return false; /* for peaks */
         }
     }
-    if (!measures) return true;
-    if (!cd_source_hold(source, CD_SOURCE_MEMORY)) return false;
-    measure_tracks(self, specs);
+    if (source->held) {
+        if (!cd_source_each(source, see_block, self) || !finish(self)) return false;
+        cd_source_rewind(source);
+    } else if (measures && !cd_source_hold(source, CD_SOURCE_MEMORY)) {
+        return false;
+    }
+    if (measures) measure_tracks(self, specs);
     return true;
 }

@@ -19,7 +19,8 @@ typedef enum {
 
 /* For decode, before any record is read. Data of the wrong kind fails here, or else in the reading,
  * at its end at the latest; but not if the model was `trained_on_it`. Tracks of unknown means are
- * held in order to measure them. */
+ * held in order to measure them. A source that is held already is checked at once, but its peaks
+ * stay shares. */
 bool cd_kinds_check(cd_source *source, const cd_model *model, bool trained_on_it);
 
 /* The same in steps, for train. The first watches the responses of the cd_specs or, if there are
