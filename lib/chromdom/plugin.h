@@ -21,8 +21,8 @@
  * so in `create`, which is all that an older host will call.
  *  - The column and the parameter never grow, since arrays of them are indexed. More about each
  *    column comes as another array in the setup, and more about each record as one in the records.
- *  - The layout and the traits never grow, since a plugin writes them into the host's memory. More
- *    about an instance comes from a new function in the descriptor.
+ *  - The layout and the traits never grow, since a plugin writes them into the host's memory. Nor
+ *    do the libraries. More about an instance comes from a new function in the descriptor.
  *  - An enumeration grows at its end. The host refuses a support, a domain or a link that it does
  *    not know, at the point where it needs one, and takes nothing from an unknown role or depth. */
 #ifndef CHROMDOM_PLUGIN_H
@@ -63,7 +63,23 @@ typedef struct {
     const double *const *column; /* [column][record]; finite, or NaN where missing */
     const bool *has_missing;     /* [column]; false promises that there is no NaN */
     const uint32_t *sample;      /* [record]; NULL when the setup has one sample */
+
+    /* The records of chromdom 0.1.0 end here. */
+
+    /* After `use_libraries`: [record], its local background in percent of its sample's usual one.
+     * It is NaN for a record that holds no information, which must drop out. */
+    const double *background;
 } cd_plugin_records;
+
+/* The sequencing libraries behind the responses, as the host has measured them. Each array is
+ * [sample][response], and belongs to the host. They describe a stream, and are no part of a stored
+ * model. The updates may change the first two, and so may `refresh`. */
+typedef struct {
+    double *depth;       /* reads in a bin of usual background; 0 for a library that is lacking */
+    double *efficiency;  /* how far its marks stand out, where the model's usual library has 1 */
+    const double *noise; /* how many of its reads say as much as one Poisson read; 1 or more */
+    const double *spike_in; /* proportional to its reads of foreign chromatin; 0 when unknown */
+} cd_plugin_libraries;
 
 /* The values that a parameter may take. The host checks them on loading, and keeps to them when it
  * extrapolates between iterations. */
@@ -117,7 +133,8 @@ typedef enum {
 typedef enum {
     CD_DEPTH_IGNORED,  /* it takes more reads for more signal */
     CD_DEPTH_MODELLED, /* its densities allow for each sample's library size */
-    CD_DEPTH_WAIVED    /* it could allow for them, but an option told it not to */
+    CD_DEPTH_WAIVED,   /* it could allow for them, but an option told it not to */
+    CD_DEPTH_FITTED    /* it fits each library's depth, and needs no sizes */
 } cd_plugin_depth;
 
 /* In a regression, a response's mean depends on nothing but the linear predictor of its state,
@@ -205,6 +222,21 @@ typedef struct {
     /* Optional. Without it, the host infers the traits from trying the family on simulated records.
      */
     void (*traits)(const void *self, cd_plugin_traits *traits);
+
+    /* Optional, but both or neither: for counts that are modelled over a local background.
+     *
+     * The first follows `create` when the host has measured a stream's backgrounds and libraries.
+     * The plugin copies the struct, whose arrays outlive the instance. Where it is not called,
+     * every library is the model's usual one, and the background is flat.
+     *
+     * The second is like `update`, but changes only the libraries. It fits a stored model to new
+     * samples. */
+    void (*use_libraries)(void *self, const cd_plugin_libraries *libraries);
+    void (*update_libraries)(void *self, const double *statistics, const double *totals);
+
+    /* Optional. What to take off the log-likelihood when fits from different starts are compared,
+     * given the statistics under the present parameters. EM itself takes no notice of it. */
+    double (*penalty)(const void *self, const double *statistics);
 } cd_plugin;
 
 /* Opens the descriptor: `CD_PLUGIN = {CD_PLUGIN_VERSION, .name = "mine", ...};` */

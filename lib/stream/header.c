@@ -264,6 +264,14 @@ size_t cd_header_role(const cd_header *header, cd_role role) {
     return CD_NONE;
 }
 
+size_t cd_header_background(const cd_header *header) {
+    for (size_t i = header->column_count; i-- > 0;)
+        if (header->columns[i].type != CD_TEXT &&
+            g_strcmp0(header->columns[i].attributes.derived, CD_BACKGROUND) == 0)
+            return i;
+    return CD_NONE;
+}
+
 size_t cd_header_segment_size(const cd_header *header) {
     size_t size = header->kind == CD_KIND_SEGMENTS ? cd_header_find(header, "size") : CD_NONE;
     return size != CD_NONE && header->columns[size].type != CD_TEXT ? size : CD_NONE;

@@ -77,6 +77,14 @@ typedef struct {
  * tell them, with 0 where there is none. */
 #define CD_SPIKE_IN "spike_in"
 
+/* The lists that train and decode measure along with the background; see cd_plugin_libraries. */
+#define CD_DEPTH "depth"
+#define CD_EFFICIENCY "efficiency"
+#define CD_NOISE "noise"
+
+/* The name of the local background's column, and what its attributes say that it is derived by. */
+#define CD_BACKGROUND "background"
+
 const double *cd_column_library_sizes(const cd_column *column); /* NULL when they are unknown */
 
 /* One column of the samples' design, such as their condition. */
@@ -155,6 +163,7 @@ void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *oth
 /* CD_NONE when there is no such column. */
 size_t cd_header_find(const cd_header *header, const char *name);
 size_t cd_header_role(const cd_header *header, cd_role role);
+size_t cd_header_background(const cd_header *header);
 size_t cd_header_segment_size(const cd_header *header); /* of segments: the records in each */
 
 static inline bool cd_header_has(const cd_header *header, cd_role role) {

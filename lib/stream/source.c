@@ -51,6 +51,8 @@ static cd_source *new_source(cd_header *header, cd_reader *reader) {
 /* Releases whatever is held. */
 static void start_holding(cd_source *source, size_t memory) {
     cd_store_free(source->store);
+    g_clear_pointer(&source->added, cd_store_free);
+    source->added_count = 0;
     g_array_set_size(source->sequence_array, 0);
     g_array_set_size(source->blocks, 0);
     g_array_set_size(source->columns, 0);
@@ -105,6 +107,7 @@ void cd_source_free(cd_source *source) {
     g_array_unref(source->kept);
     cd_codec_free(source->codec);
     cd_store_free(source->store);
+    cd_store_free(source->added);
     g_array_unref(source->sequence_array);
     g_array_unref(source->blocks);
     g_array_unref(source->columns);
@@ -266,10 +269,22 @@ static void load_columns(const cd_source *source, size_t index, size_t first, si
     }
 }
 
+static void load_added(const cd_source *source, size_t index, cd_block *block) {
+    size_t size = cd_store_size(source->added, index);
+    const uint8_t *piece = cd_store_peek(source->added, index);
+    g_autofree uint8_t *room = piece ? NULL : g_malloc(size);
+    if (room) cd_store_read(source->added, index, 0, size, room);
+    if (room) piece = room;
+    cd_block_put_packed(block, source->added_column,
+                        &(cd_packed){piece[size - 1], block->count, size - 1, piece});
+}
+
 /* The same, with what was edited or put in place of what was stored. */
 static void load_edited(const cd_source *source, size_t index, size_t first, size_t end,
                         cd_block *block) {
     load_columns(source, index, first, end, block);
+    if (first <= source->added_column && source->added_column < end && index < source->added_count)
+        load_added(source, index, block);
     size_t record = held_at(source, index)->first;
     for (size_t i = first; i < MIN(end, source->whole_columns->len); i++) {
         const whole_column *whole = &g_array_index(source->whole_columns, whole_column, i);
@@ -288,20 +303,26 @@ bool cd_source_block(const cd_source *source, size_t index, cd_block *block) {
     return true;
 }
 
-void cd_source_gather(const cd_source *source, size_t column, size_t first_sequence, size_t count,
-                      double *values) {
+void cd_source_gather_blocks(const cd_source *source, size_t column, size_t first_block,
+                             size_t count, double *values) {
     /* Each thread keeps a block, since a job may call this for each of a million short sequences.
      */
     static GPrivate own_block = G_PRIVATE_INIT((GDestroyNotify)cd_block_free);
     if (!g_private_get(&own_block)) g_private_set(&own_block, cd_block_new());
     cd_block *block = g_private_get(&own_block);
+    for (size_t i = first_block; i < first_block + count; i++, values += block->count) {
+        load_edited(source, i, column, column + 1, block);
+        CD_SIMD_PICK(cd_packing_unpack)(cd_block_packed(block, column), 0, block->count, values);
+    }
+}
+
+void cd_source_gather(const cd_source *source, size_t column, size_t first_sequence, size_t count,
+                      double *values) {
     for (size_t s = first_sequence; s < first_sequence + count; s++) {
         const cd_sequence *sequence = &source->sequences[s];
-        for (size_t i = 0; i < sequence->block_count; i++, values += block->count) {
-            load_edited(source, sequence->first_block + i, column, column + 1, block);
-            CD_SIMD_PICK(cd_packing_unpack)
-            (cd_block_packed(block, column), 0, block->count, values);
-        }
+        cd_source_gather_blocks(source, column, sequence->first_block, sequence->block_count,
+                                values);
+        values += sequence->count;
     }
 }
 
@@ -427,6 +448,23 @@ double *cd_source_put_numbers(cd_source *source, const char *name, cd_type type,
     double *values = g_new(double, source->count + 1);
     for (size_t i = 0; i < source->count; i++) values[i] = NAN;
     return put_whole(source, name, type, role, values);
+}
+
+void cd_source_add_column(cd_source *source, size_t column, size_t memory) {
+    cd_store_free(source->added);
+    source->added = cd_store_new(memory);
+    source->added_column = column;
+    source->added_count = 0;
+}
+
+bool cd_source_add_values(cd_source *source, const double *values) {
+    size_t count = held_at(source, source->added_count++)->count;
+    cd_packing packing = CD_SIMD_PICK(cd_packing_extent)(values, count).packing;
+    size_t size = cd_packing_size(packing, count);
+    uint8_t *piece = cd_store_room(size + 1);
+    CD_SIMD_PICK(cd_packing_pack)(packing, values, count, piece);
+    piece[size] = (uint8_t)packing;
+    return cd_store_add(source->added, piece, size + 1);
 }
 
 void cd_source_put_texts(cd_source *source, const char *name, cd_role role,

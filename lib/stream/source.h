@@ -66,6 +66,8 @@ typedef struct {
     cd_store *store;
     size_t memory, stored_size;
     GArray *sequence_array, *blocks, *columns, *whole_columns;
+    cd_store *added; /* the blocks of the added column, each with a last byte for its packing */
+    size_t added_column, added_count;
     GStringChunk *strings; /* behind whole columns of text */
     size_t next_block, end_block;
 } cd_source;
@@ -118,12 +120,14 @@ size_t cd_source_sample_span(const cd_source *source, size_t first_sequence);
 
 size_t cd_source_block_size(const cd_source *source, size_t index); /* records */
 
-/* These two leave the source as it is, and may run on many threads at once. The first fills `block`
+/* These leave the source as it is, and may run on many threads at once. The first fills `block`
  * with a held one, edits included, and is false past the last; the block may point into what is
- * held. The second unpacks a column of `count` sequences into `values`. */
+ * held. The others unpack a column of `count` sequences, or blocks, into `values`. */
 bool cd_source_block(const cd_source *source, size_t index, cd_block *block);
 void cd_source_gather(const cd_source *source, size_t column, size_t first_sequence, size_t count,
                       double *values);
+void cd_source_gather_blocks(const cd_source *source, size_t column, size_t first_block,
+                             size_t count, double *values);
 
 /* Whole columns, over all that is held. Each is unpacked once, outside the budget, into an array
  * that lasts until the records are released. Only one thread at a time may call these. */
@@ -139,6 +143,11 @@ double *cd_source_positions(const cd_source *source);
 double *cd_source_put_numbers(cd_source *source, const char *name, cd_type type, cd_role role);
 void cd_source_put_texts(cd_source *source, const char *name, cd_role role,
                          const char *const *texts);
+
+/* Makes room for one column of numbers within a budget of its own. The caller has put it in the
+ * header, and gives its values for each held block in turn. Until then it must not be asked for. */
+void cd_source_add_column(cd_source *source, size_t column, size_t memory);
+bool cd_source_add_values(cd_source *source, const double *values);
 
 /* Writes all that is held as a stream, edits included. */
 bool cd_source_write(cd_source *source, const cd_call *call);

@@ -25,6 +25,24 @@ static char *key_of(const char *name) {
     return g_ascii_strup(g_ascii_strcasecmp(bare, "M") == 0 ? "MT" : bare, -1);
 }
 
+bool cd_chromosome_is_organelle(const char *name) {
+    static const char *const keys[] = {"MT",
+                                       "MTDNA",
+                                       "MITO",
+                                       "MITOCHONDRIA",
+                                       "MITOCHONDRION",
+                                       "MITOCHONDRION_GENOME",
+                                       "DMEL_MITOCHONDRION_GENOME",
+                                       "NC_012920.1",
+                                       "NC_005089.1",
+                                       "PT",
+                                       "PLTD",
+                                       "CHLOROPLAST",
+                                       NULL};
+    g_autofree char *key = key_of(name);
+    return g_strv_contains(keys, key);
+}
+
 static GHashTable *index_by_key(const cd_names *names) {
     GHashTable *table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < cd_names_count(names); i++) {

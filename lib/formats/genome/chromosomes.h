@@ -39,6 +39,9 @@ bool cd_chromosome_matcher_finish(const cd_chromosome_matcher *matcher);
 bool cd_chromosomes_check_length(const char *name, int64_t length, const char *source,
                                  int64_t known_length, const char *known_source);
 
+/* Whether the name is that of a mitochondrion's or a plastid's genome, which has no histones. */
+bool cd_chromosome_is_organelle(const char *name);
+
 /* Orders names as people do: chr2 before chr10, and the numbered before chrX. */
 int cd_chromosomes_compare(const char *first, const char *second);
 

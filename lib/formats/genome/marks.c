@@ -22,7 +22,7 @@ static const known_mark modifications[] = {
 
 static const struct {
     const char *pattern;
-    cd_mark mark;
+    cd_known_mark mark;
 } targets[] = {
     {"H2A[._]?F?Z", {"H2A.Z", CD_MARK_OPEN, true}},
     {"H2A[._]?F?X", {"H2A.X", CD_MARK_OTHER, true}},
@@ -83,14 +83,14 @@ static bool has(size_t pattern, const char *column) {
 }
 
 /* The groups of `found` are the histone, the residues and the modification. */
-static cd_mark spell_histone_mark(const GMatchInfo *found) {
+static cd_known_mark spell_histone_mark(const GMatchInfo *found) {
     g_auto(GStrv) parts = g_match_info_fetch_all(found);
     g_autoptr(GString) name = g_string_ascii_up(g_string_new(*parts[1] ? parts[1] : "H3"));
     for (const char *at = parts[2]; *at; at++) /* ENCODE wrote H3k04me3 */
         if (*at != '0' || g_ascii_isdigit(at[-1])) g_string_append_c(name, g_ascii_toupper(*at));
     for (const char *at = parts[3]; *at; at++) g_string_append_c(name, g_ascii_tolower(*at));
 
-    cd_mark mark = {.histone = true};
+    cd_known_mark mark = {.histone = true};
     g_strlcpy(mark.name, name->str, sizeof mark.name);
     if (g_str_has_suffix(mark.name, "ac")) mark.group = CD_MARK_ACETYL;
     for (size_t i = 0; i < G_N_ELEMENTS(modifications); i++)
@@ -99,8 +99,8 @@ static cd_mark spell_histone_mark(const GMatchInfo *found) {
 }
 
 /* Of several targets the last is taken, since the others tend to name a mutant: CTCF_KO_ATAC. */
-static cd_mark find_target(const char *column) {
-    cd_mark mark = {0};
+static cd_known_mark find_target(const char *column) {
+    cd_known_mark mark = {0};
     int last = -1;
     for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
         g_autoptr(GMatchInfo) found = NULL;
@@ -113,7 +113,7 @@ static cd_mark find_target(const char *column) {
     return mark;
 }
 
-static cd_mark find_mark(const char *column) {
+static cd_known_mark find_mark(const char *column) {
     for (size_t i = 0; i < HISTONE_PATTERNS; i++) {
         g_autoptr(GMatchInfo) found = NULL;
         if (g_regex_match(patterns()[i], column, 0, &found)) return spell_histone_mark(found);
@@ -121,10 +121,10 @@ static cd_mark find_mark(const char *column) {
     return find_target(column);
 }
 
-cd_mark cd_mark_of(const char *column) {
-    if (!column) return (cd_mark){0};
-    cd_mark mark = find_mark(column);
+cd_known_mark cd_mark_of(const char *column) {
+    if (!column) return (cd_known_mark){0};
+    cd_known_mark mark = find_mark(column);
     bool control = has(PATTERN_CONTROL, column) ? !has(PATTERN_NO_CONTROL, column)
                                                 : !*mark.name && has(PATTERN_PLAIN, column);
-    return control ? (cd_mark){"control", CD_MARK_CONTROL, false} : mark;
+    return control ? (cd_known_mark){"control", CD_MARK_CONTROL, false} : mark;
 }

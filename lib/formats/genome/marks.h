@@ -23,11 +23,11 @@ typedef struct {
     char name[24]; /* in its usual spelling, such as "H3K4me3"; "" when none is recognised */
     cd_mark_group group;
     bool histone; /* a modification or a variant of one */
-} cd_mark;
+} cd_known_mark;
 
 /* `column` may be NULL. H3K4me3_input is a control; H3K4me3_vs_input and control_H3K4me3 are not.
  */
-cd_mark cd_mark_of(const char *column);
+cd_known_mark cd_mark_of(const char *column);
 
 static inline bool cd_is_histone_mark(const char *column) { return cd_mark_of(column).histone; }
 

@@ -36,14 +36,15 @@ void cd_batch_load(cd_batch *batch, const cd_page *page, size_t first) {
 
 const cd_plugin_records *cd_batch_records(cd_batch *batch, size_t emission) {
     const cd_plugin_setup *setup = &batch->model->emissions[emission]->setup;
-    size_t count = batch->count;
+    size_t count = batch->count, background = batch->data->background;
     for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
         size_t column = cd_data_column(batch->data, emission, c);
         batch->own_columns[c] = cd_batch_column(batch, column);
         batch->own_missing[c] = batch->has_missing[column];
     }
     batch->records = (cd_plugin_records){count, batch->own_columns, batch->own_missing,
-                                         setup->samples > 1 ? batch->samples : NULL};
+                                         setup->samples > 1 ? batch->samples : NULL,
+                                         background ? cd_batch_column(batch, background) : NULL};
     if (batch->records.sample) {
         const double *samples = cd_batch_column(batch, CD_PAGE_SAMPLE);
 #pragma omp simd

@@ -115,7 +115,7 @@ static GByteArray *pack_page(double *values, size_t columns, size_t count, bool 
 }
 
 typedef struct {
-    size_t source;             /* column of the blocks */
+    size_t source;             /* column of the blocks; CD_NONE for a mark that they lack */
     cd_plugin_support support; /* the narrowest that a plugin asks for */
     const char *plugin;        /* the one that asks */
 } input_column;
@@ -134,18 +134,25 @@ static cd_data *data_new(GPtrArray *specs, GPtrArray *places, size_t memory) {
     return data;
 }
 
+static size_t add_input(cd_data *data, size_t source) {
+    g_array_append_vals(data->inputs, &(input_column){.source = source}, 1);
+    return data->columns++;
+}
+
 /* place_of[column of the blocks] is its column in the pages, or 0 while it has none. */
 static bool add_inputs(cd_data *data, cd_spec *spec, size_t *place_of) {
     size_t count = spec->setup.responses + spec->setup.predictors, *places = g_new(size_t, count);
     g_ptr_array_add(data->specs, cd_spec_ref(spec));
     g_ptr_array_add(data->places, places);
     for (size_t c = 0; c < count; c++) {
+        if (spec->plugin->use_libraries &&
+            cd_header_find(data->header, spec->columns[c].name) == CD_NONE) {
+            places[c] = add_input(data, CD_NONE);
+            continue;
+        }
         size_t source = cd_header_require_number(data->header, spec->columns[c].name);
         if (source == CD_NONE) return false;
-        if (!place_of[source]) {
-            place_of[source] = data->columns++;
-            g_array_append_vals(data->inputs, &(input_column){.source = source}, 1);
-        }
+        if (!place_of[source]) place_of[source] = add_input(data, source);
         places[c] = place_of[source];
         input_column *column =
             &g_array_index(data->inputs, input_column, places[c] - CD_PAGE_FIRST_INPUT);
@@ -164,6 +171,8 @@ cd_data *cd_data_new(const cd_header *header, cd_spec *const *specs, size_t spec
     g_autofree size_t *place_of = g_new0(size_t, header->column_count);
     for (size_t i = 0; i < spec_count; i++)
         if (!add_inputs(data, specs[i], place_of)) return NULL;
+    for (size_t i = 0; i < spec_count && !data->background; i++)
+        if (specs[i]->libraries) data->background = add_input(data, cd_header_background(header));
     return g_steal_pointer(&data);
 }
 
@@ -265,20 +274,27 @@ static void stage_gaps_and_sample(cd_data *data, const cd_block *block, const do
     for (size_t i = 0; i < count; i++) samples[i] = sample;
 }
 
+static cd_packed packed_input(cd_block *block, const input_column *column) {
+    static const double missing[] = {NAN, 0, NAN};
+    return column->source == CD_NONE
+               ? (cd_packed){CD_PACK_SERIES, block->count, sizeof missing, missing}
+               : *cd_block_packed(block, column->source);
+}
+
 static bool stage(cd_data *data, cd_block *block, const double *gaps, size_t first, size_t count) {
     stage_gaps_and_sample(data, block, gaps + first, count);
     for (guint c = 0; c < data->inputs->len; c++) {
         const input_column *column = &g_array_index(data->inputs, input_column, c);
-        const cd_packed *packed = cd_block_packed(block, column->source);
+        cd_packed packed = packed_input(block, column);
         double *values = staging(data, CD_PAGE_FIRST_INPUT + c);
-        CD_SIMD_PICK(cd_packing_unpack)(packed, first, count, values);
+        CD_SIMD_PICK(cd_packing_unpack)(&packed, first, count, values);
         bool has_missing;
         if (!check_values(data, column, block, first, values, count, &has_missing)) return false;
     }
     return advance(data, count);
 }
 
-bool cd_data_append(cd_data *data, cd_block *block) {
+static bool append_all(cd_data *data, cd_block *block) {
     double gaps[CD_BLOCK_RECORDS];
     find_gaps(data, block, gaps);
     for (size_t first = 0, count; first < block->count; first += count) {
@@ -286,6 +302,28 @@ bool cd_data_append(cd_data *data, cd_block *block) {
         if (!stage(data, block, gaps, first, count)) return false;
     }
     return true;
+}
+
+bool cd_data_append(cd_data *data, cd_block *block) {
+    if (!data->only_informed || !data->background) return append_all(data, block);
+    const cd_header *header = data->header;
+    const double *background = cd_block_numbers(block, cd_header_background(header));
+    uint32_t rows[CD_BLOCK_RECORDS], count = 0;
+    for (uint32_t i = 0; i < block->count; i++) {
+        rows[count] = i;
+        count += background[i] > 0;
+    }
+    if (count == 0 || count == block->count) return count == 0 || append_all(data, block);
+    g_autoptr(cd_block) informed = cd_block_new();
+    cd_block_reset(informed, block->sample, block->chromosome, count);
+    for (size_t i = 0; i < data->inputs->len + CD_ROLE_ID - CD_ROLE_START; i++) {
+        size_t column =
+            i < data->inputs->len
+                ? g_array_index(data->inputs, input_column, i).source
+                : cd_header_role(header, (cd_role)(CD_ROLE_START + i - data->inputs->len));
+        if (column != CD_NONE) cd_block_put_from(informed, column, block, column, rows);
+    }
+    return append_all(data, informed);
 }
 
 bool cd_data_lend(cd_data *data, cd_block *block) {
@@ -302,13 +340,13 @@ bool cd_data_lend(cd_data *data, cd_block *block) {
     g_assert(cd_store_peek(data->pages, data->count / CD_PAGE_RECORDS) == page);
     for (guint c = 0; c < data->inputs->len; c++) {
         const input_column *column = &g_array_index(data->inputs, input_column, c);
-        const cd_packed *packed = cd_block_packed(block, column->source);
-        const double *values = packed->packing == CD_PACK_DOUBLE ? packed->bytes : room;
-        if (values == room) CD_SIMD_PICK(cd_packing_unpack)(packed, 0, block->count, room);
+        cd_packed packed = packed_input(block, column);
+        const double *values = packed.packing == CD_PACK_DOUBLE ? packed.bytes : room;
+        if (values == room) CD_SIMD_PICK(cd_packing_unpack)(&packed, 0, block->count, room);
         bool has_missing;
         if (!check_values(data, column, block, 0, values, block->count, &has_missing)) return false;
-        page->columns[CD_PAGE_FIRST_INPUT + c].lent = packed->bytes;
-        page->columns[CD_PAGE_FIRST_INPUT + c].packing = (uint16_t)packed->packing;
+        page->columns[CD_PAGE_FIRST_INPUT + c].lent = packed.bytes;
+        page->columns[CD_PAGE_FIRST_INPUT + c].packing = (uint16_t)packed.packing;
         page->columns[CD_PAGE_FIRST_INPUT + c].has_missing = has_missing;
     }
     data->count += block->count;
@@ -362,6 +400,7 @@ cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, si
         data_new(g_ptr_array_ref(data->specs), g_ptr_array_ref(data->places), memory);
     subset->has_positions = data->has_positions;
     subset->columns = data->columns;
+    subset->background = data->background;
     g_autoptr(GByteArray) room = g_byte_array_new();
     const cd_page *page = NULL;
     for (size_t s = 0, first = 0; first < data->count; s++, first += length) {

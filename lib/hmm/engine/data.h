@@ -55,6 +55,8 @@ typedef struct {
     size_t columns;     /* of the pages, with the CD_PAGE_FIRST_INPUT that are the engine's own */
     bool has_positions; /* in order, so that gaps mean something */
     GPtrArray *specs;   /* of cd_spec */
+    size_t background;  /* its column in the pages, if a spec has libraries; otherwise 0 */
+    bool only_informed; /* set before appending, to leave out records whose background is missing */
     /* private: */
     GPtrArray *places; /* for each spec, the page's column behind each of its own */
     cd_store *pages;

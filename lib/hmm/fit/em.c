@@ -110,20 +110,29 @@ static void update_row(double *row, const double *counts, size_t states) {
     normalize_row(row, states);
 }
 
-bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, cd_model *model,
-                         bool *on_floor) {
+static void update_chain(const cd_expectation *sums, cd_model *model) {
     size_t states = model->states;
     update_row(model->initial, sums->initial, states);
     for (size_t k = 0; k < states; k++)
         update_row(model->transition + k * states, sums->transition + k * states, states);
     cd_chain_tie(model);
+}
+
+bool cd_problem_maximize(const cd_problem *problem, const cd_expectation *sums, cd_model *model,
+                         bool *on_floor) {
+    if (!problem->only_libraries) update_chain(sums, model);
     *on_floor = false;
     for (size_t e = 0; e < model->emission_count; e++) {
         cd_emission *emission = model->emissions[e];
         const cd_plugin *plugin = emission->spec->plugin;
         *emission->message = '\0';
-        cd_plugin_outcome outcome = plugin->update(emission->self, sums->statistics[e],
-                                                   problem->totals->pdata[e], emission->message);
+        const double *totals = problem->totals->pdata[e];
+        cd_plugin_outcome outcome = CD_UPDATE_DONE;
+        if (!problem->only_libraries)
+            outcome =
+                plugin->update(emission->self, sums->statistics[e], totals, emission->message);
+        else if (emission->libraries)
+            plugin->update_libraries(emission->self, sums->statistics[e], totals);
         if (outcome == CD_UPDATE_FAILED || !cd_emission_refresh(emission))
             return cd_fail("plugin '%s': %.*s", plugin->name, CD_PLUGIN_MESSAGE, emission->message);
         *on_floor |= outcome == CD_UPDATE_ON_FLOOR;
@@ -188,6 +197,11 @@ static GArray *list_arrays(cd_model *const models[4]) {
                 array.values[m] = models[m]->emissions[e]->layout.parameters[p].values;
             g_array_append_val(arrays, array);
         }
+        if (!model->emissions[e]->libraries) continue;
+        size_t fitted = CD_LIBRARY_NOISE * cd_spec_library_count(model->emissions[e]->spec);
+        parameter_array libraries = {{0}, fitted, fitted, CD_DOMAIN_POSITIVE, true};
+        for (size_t m = 0; m < 4; m++) libraries.values[m] = models[m]->emissions[e]->libraries;
+        g_array_append_val(arrays, libraries);
     }
     return arrays;
 }
@@ -198,6 +212,8 @@ typedef struct {
 
 static differences differences_of(const parameter_array *array, size_t i) {
     double x[3];
+    if (array->domain == CD_DOMAIN_POSITIVE && array->values[0][i] == 0)
+        return (differences){0}; /* the depth of a library that is lacking */
     for (size_t m = 0; m < 3; m++) x[m] = to_free(array->domain, array->values[m][i]);
     return (differences){x[0], x[1] - x[0], (x[2] - x[1]) - (x[1] - x[0])};
 }
@@ -260,7 +276,7 @@ void cd_em_free(cd_em *em) {
 
 bool cd_em_is_better(const cd_em *em, const cd_em *other) {
     if (em->on_floor != other->on_floor) return other->on_floor;
-    return em->sums->log_likelihood > other->sums->log_likelihood;
+    return em->sums->log_likelihood - em->penalty > other->sums->log_likelihood - other->penalty;
 }
 
 static void count_pass(cd_em *em, double log_likelihood) {
@@ -336,6 +352,12 @@ bool cd_em_run(cd_em *em, size_t iterations, const cd_fit_settings *settings) {
         if (settings->checkpoint &&
             !settings->checkpoint(em->model, em->sums->log_likelihood, settings->context))
             return false;
+    }
+    em->penalty = 0;
+    for (size_t e = 0; e < em->model->emission_count; e++) {
+        const cd_emission *emission = em->model->emissions[e];
+        if (emission->spec->plugin->penalty)
+            em->penalty += emission->spec->plugin->penalty(emission->self, em->sums->statistics[e]);
     }
     return true;
 }

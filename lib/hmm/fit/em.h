@@ -14,6 +14,7 @@ typedef struct {
     const cd_data *parts[CD_PROBLEM_PARTS];
     double weights[CD_PROBLEM_PARTS];
     bool has_predictors; /* in any spec */
+    bool only_libraries; /* are fitted, and the model itself stays as it is */
     size_t records;      /* unweighted */
     GPtrArray *totals;   /* for each spec, from the plugin's add_totals */
 } cd_problem;
@@ -21,6 +22,11 @@ typedef struct {
 bool cd_problem_add(cd_problem *problem, const cd_data *data, double weight);
 void cd_problem_clear(cd_problem *problem);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_problem, cd_problem_clear)
+
+/* Whether some columns are counts over a local background. */
+static inline bool cd_problem_has_folds(const cd_problem *problem) {
+    return problem->parts[0]->background != 0;
+}
 
 cd_model *cd_problem_model(const cd_problem *problem, size_t states); /* as cd_model_new() */
 
@@ -46,6 +52,7 @@ typedef struct {
     cd_model *model;
     cd_expectation *sums; /* of exactly that model, once EM has run */
     GArray *trace;        /* its log-likelihood before the first iteration, and after each */
+    double penalty;       /* its plugins', when EM last paused */
     size_t iterations;
     bool converged, on_floor;
     double longest_step; /* private */
@@ -58,7 +65,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_em, cd_em_free)
 /* Goes on until it converges or has made `iterations` in all. */
 bool cd_em_run(cd_em *em, size_t iterations, const cd_fit_settings *settings);
 
-/* A fit that rests on a floor loses to any that does not. */
+/* A fit that rests on a floor loses to any that does not. Otherwise the log-likelihood decides,
+ * less the penalty. */
 bool cd_em_is_better(const cd_em *em, const cd_em *other);
 
 #endif

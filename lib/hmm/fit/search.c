@@ -12,6 +12,8 @@
 #define FEWEST_SUBSAMPLE_RECORDS 32768
 #define SUBSAMPLE_GROWTH 6 /* of the subsample, from the first to the second */
 #define FIRST_ROUND 9      /* iterations */
+#define PROPOSALS_KEPT 4   /* of split and merge, after a third of a round */
+#define RUNNERS_UP 2
 #define STUCK 1.25 /* k-means that end this far above most others' sum of squares are not run */
 #define SAME_OPTIMUM 1e-5 /* log-likelihood for each record */
 
@@ -141,6 +143,7 @@ static size_t default_starts(const cd_problem *problem, const cd_fit_settings *s
     if (states == 1 || settings->tolerance == 0) return 1;
     size_t work = problem->records * states * (states + problem->parts[0]->columns);
     if (work > 40000000) return work > 400000000 ? 6 : 12;
+    if (cd_problem_has_folds(problem)) return 12; /* its split and merge does more */
     return problem->has_predictors || work < 100000 ? 32 : 24;
 }
 
@@ -199,6 +202,17 @@ static bool successive_halving(GPtrArray *pool, size_t wanted, const cd_fit_sett
     return true;
 }
 
+static bool run_proposals(GPtrArray *proposals, const cd_fit_settings *settings) {
+    if (proposals->len > PROPOSALS_KEPT) {
+        if (!run_fits(fits_of(proposals), proposals->len, FIRST_ROUND / 3, settings)) return false;
+        rank(fits_of(proposals), proposals->len);
+        g_ptr_array_set_size(proposals, PROPOSALS_KEPT);
+    }
+    if (!run_fits(fits_of(proposals), proposals->len, FIRST_ROUND, settings)) return false;
+    rank(fits_of(proposals), proposals->len);
+    return true;
+}
+
 /* Puts a split and merge of the best fit in front of it, for as long as one does better. */
 static bool split_merge(GPtrArray *pool, const cd_starts *starts, const cd_fit_settings *settings) {
     if (settings->states < CD_SPLIT_MERGE_FEWEST_STATES || settings->mixture || pool->len < 2)
@@ -210,11 +224,14 @@ static bool split_merge(GPtrArray *pool, const cd_starts *starts, const cd_fit_s
         g_autoptr(GPtrArray) proposals = pool_new(0);
         for (size_t i = 0; i < CD_SPLIT_MERGE_STARTS; i++)
             if (models[i]) g_ptr_array_add(proposals, cd_em_new(best->problem, models[i]));
-        if (!made || !run_fits(fits_of(proposals), proposals->len, FIRST_ROUND, settings))
-            return false;
-        rank(fits_of(proposals), proposals->len);
-        if (!cd_em_is_better(fits_of(proposals)[0], best)) break;
-        g_ptr_array_insert(pool, 0, g_ptr_array_steal_index(proposals, 0));
+        if (!made || !run_proposals(proposals, settings)) return false;
+        bool gains = cd_em_is_better(fits_of(proposals)[0], best);
+        if (gains) g_ptr_array_insert(pool, 0, g_ptr_array_steal_index(proposals, 0));
+        if (gains) continue;
+        /* What loses narrowly in a subsample may win in more records. */
+        for (gint i = 1; cd_problem_has_folds(best->problem) && i <= RUNNERS_UP; i++)
+            g_ptr_array_insert(pool, i, g_ptr_array_steal_index(proposals, 0));
+        break;
     }
     return true;
 }
@@ -274,6 +291,7 @@ static cd_em *search_on_subsamples(const cd_starts *starts, const cd_problem *pr
     unsaved.checkpoint = NULL;
     g_autoptr(GPtrArray) on_small = make_pool(starts, &small->weighted, settings);
     size_t survivors = on_small ? MAX((on_small->len + 3) / 4, 2) : 0;
+    size_t promoted = survivors + (cd_problem_has_folds(problem) ? 1 : 0);
     if (!on_small || !successive_halving(on_small, survivors, &unsaved) ||
         !split_merge(on_small, starts, &unsaved))
         return NULL;
@@ -283,7 +301,7 @@ static cd_em *search_on_subsamples(const cd_starts *starts, const cd_problem *pr
     if (problem->records > 2 * records && !draw_subsample(problem, records, settings->seed, &large))
         return NULL;
     g_autoptr(GPtrArray) on_large =
-        promote(on_small, survivors, large.data ? &large.weighted : problem,
+        promote(on_small, promoted, large.data ? &large.weighted : problem,
                 SAME_OPTIMUM * (double)problem->records);
     if (!successive_halving(on_large, 1, &unsaved)) return NULL;
     g_autoptr(GPtrArray) on_all = promote(on_large, on_large->len, problem, -1);

@@ -6,6 +6,7 @@
  * later starts weight the columns at random, and every other start is random altogether. */
 #include "hmm/fit/starts.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "base/error.h"
@@ -17,6 +18,8 @@
 #define KMEANS_ITERATIONS 10
 #define DOUBT 0.01 /* of a label; a probability that starts at 0 could never leave it */
 #define ITERATIVE_ROUNDS 4
+#define HOLE 10.0      /* percent of background; the folds of bins with less are drawn towards 1 */
+#define WIDEST_BLUR 64 /* steps */
 #define POWER_STEPS 6
 #define SPLIT_ITERATIONS 20 /* of the k-means that parts one state */
 
@@ -28,17 +31,43 @@ static void standardize(double *values, size_t count, const cd_plugin_column *co
     }
 }
 
+/* Counts from different libraries and backgrounds compare only as folds. This gives each record
+ * the count that its fold would bring in a usual library and background, on the scale on which
+ * Poisson noise is 1. */
+static void put_folds(const cd_data *data, const cd_spec *spec, size_t mark, double *values) {
+    size_t count = data->count, marks = spec->setup.responses, all = cd_spec_library_count(spec);
+    g_autofree double *samples = g_new(double, count), *background = g_new(double, count);
+    cd_data_read(data, CD_PAGE_SAMPLE, samples);
+    cd_data_read(data, data->background, background);
+    double usual = 0, present = 0;
+    for (size_t i = mark; i < all; i += marks) {
+        usual += spec->libraries[i] / spec->libraries[CD_LIBRARY_NOISE * all + i];
+        present += spec->libraries[i] > 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const double *own = spec->libraries + (size_t)samples[i] * marks + mark;
+        double fold =
+            (100 * values[i] / own[CD_LIBRARY_DEPTH * all] + HOLE) / (background[i] + HOLE);
+        if (fold > 1) fold = 1 + (fold - 1) / own[CD_LIBRARY_EFFICIENCY * all];
+        values[i] = 2 * sqrt((isfinite(fold) ? fold : 1) * usual / fmax(present, 1) + 0.375);
+    }
+}
+
 cd_starts cd_starts_of(const cd_problem *problem, const cd_fit_settings *settings) {
     const cd_data *data = problem->parts[0];
     size_t count = data->count, dimensions = data->columns - CD_PAGE_FIRST_INPUT;
     double *values = g_new0(double, (count * dimensions));
     bool *is_response = g_new0(bool, dimensions);
     for (size_t e = 0; e < data->specs->len; e++) {
-        const cd_plugin_setup *setup = cd_data_setup(data, e);
+        const cd_spec *spec = data->specs->pdata[e];
+        const cd_plugin_setup *setup = &spec->setup;
         for (size_t c = 0; c < setup->responses + setup->predictors; c++) {
             size_t column = cd_data_column(data, e, c), dimension = column - CD_PAGE_FIRST_INPUT;
             cd_data_read(data, column, values + dimension * count);
-            standardize(values + dimension * count, count, &setup->columns[c]);
+            if (spec->libraries && c < setup->responses)
+                put_folds(data, spec, c, values + dimension * count);
+            else
+                standardize(values + dimension * count, count, &setup->columns[c]);
             is_response[dimension] |= c < setup->responses;
         }
     }
@@ -50,12 +79,28 @@ void cd_starts_clear(cd_starts *starts) {
     g_free(starts->is_response);
 }
 
+/* Single bins say little at the usual depths, and the strongest peaks would take most clusters. So
+ * starts differ in how many neighbours they average, and in whether they take another root. */
+static void blur_folds(const cd_points *points, size_t index, double *blurred) {
+    size_t count = points->count, reach = (size_t[]){1, 0, 3}[index % 3];
+    for (size_t i = 0; i < count * points->dimensions; i++) {
+        size_t at = i % count, before = MIN(at, reach), after = MIN(count - 1 - at, reach);
+        double sum = 0;
+        for (size_t j = i - before; j <= i + after; j++) sum += points->values[j];
+        sum /= (double)(before + after + 1);
+        blurred[i] = index % 2 ? copysign(sqrt(fabs(sum)), sum) : sum;
+    }
+}
+
 /* Returns how well the clusters fit; 0 when that cannot be compared between starts. */
 static double label_by_kmeans(const cd_starts *starts, size_t index, cd_random *random,
                               uint16_t *labels) {
     cd_points points = starts->points;
     g_autofree double *weighted = NULL;
-    if (index > 0 && starts->problem->has_predictors) {
+    if (cd_problem_has_folds(starts->problem)) {
+        points.values = weighted = g_new(double, (points.count * points.dimensions));
+        blur_folds(&starts->points, index, weighted);
+    } else if (index > 0 && starts->problem->has_predictors) {
         points.values = weighted = g_new(double, (points.count * points.dimensions));
         double predictors = cd_random_uniform(random) / sqrt((double)points.dimensions);
         for (size_t d = 0; d < points.dimensions; d++) {
@@ -67,7 +112,7 @@ static double label_by_kmeans(const cd_starts *starts, size_t index, cd_random *
     }
     double squares =
         cd_kmeans(&points, starts->settings->states, KMEANS_ITERATIONS, random, labels);
-    return starts->problem->has_predictors ? 0 : squares;
+    return weighted || starts->problem->has_predictors ? 0 : squares;
 }
 
 /* Each state takes one stretch of records in turn; short ones would all look like the whole. */
@@ -199,16 +244,44 @@ static double g_statistic(double a, double b, double c, double d) {
            x_log_x(a + b) - x_log_x(c + d) - x_log_x(a + c) - x_log_x(b + d);
 }
 
-/* The best pair, and the next best. */
-static void find_merges(const uint16_t *labels, size_t count, size_t states, merge_pair best[2]) {
+/* Each of these fills in losses[a][b], for a below b. */
+static void weigh_moves(const uint16_t *labels, size_t count, size_t states, double *losses) {
     g_autofree double *moves = g_new0(double, (states * states));
     for (size_t i = 1; i < count; i++) moves[labels[i - 1] * states + labels[i]]++;
+    for (size_t a = 0; a < states; a++)
+        for (size_t b = a + 1; b < states; b++)
+            losses[a * states + b] = g_statistic(moves[a * states + a], moves[a * states + b],
+                                                 moves[b * states + a], moves[b * states + b]);
+}
+
+/* Two like states of n and m records lose J n m / (n + m) / 2 of log-likelihood as one, where J is
+ * the sum of their two Kullback-Leibler divergences. */
+static bool weigh_densities(const cd_model *model, const cd_data *data, const uint16_t *labels,
+                            double *losses) {
+    size_t states = model->states;
+    g_autofree double *densities = g_new(double, (data->count * states));
+    g_autofree double *gaps = g_new0(double, (states * states)), *sizes = g_new0(double, states);
+    if (!cd_engine_densities(model, data, densities)) return false;
+    for (size_t i = 0; i < data->count; i++) {
+        const double *own = densities + i * states;
+        sizes[labels[i]]++;
+        for (size_t k = 0; k < states; k++) gaps[labels[i] * states + k] += own[labels[i]] - own[k];
+    }
+    for (size_t a = 0; a < states; a++)
+        for (size_t b = a + 1; b < states; b++)
+            losses[a * states + b] =
+                fmin((gaps[a * states + b] * sizes[b] + gaps[b * states + a] * sizes[a]) /
+                         (sizes[a] + sizes[b] + 1),
+                     DBL_MAX);
+    return true;
+}
+
+/* The best pair, and the next best. */
+static void find_merges(const double *losses, size_t states, merge_pair best[2]) {
     best[0] = best[1] = (merge_pair){.loss = INFINITY};
     for (size_t a = 0; a < states; a++) {
         for (size_t b = a + 1; b < states; b++) {
-            merge_pair pair = {a, b,
-                               g_statistic(moves[a * states + a], moves[a * states + b],
-                                           moves[b * states + a], moves[b * states + b])};
+            merge_pair pair = {a, b, losses[a * states + b]};
             if (pair.loss < best[1].loss) best[1] = pair.loss < best[0].loss ? best[0] : pair;
             if (pair.loss < best[0].loss) best[0] = pair;
         }
@@ -222,15 +295,37 @@ typedef struct {
     double *values; /* [dimension][member], standardised within the state */
 } state_members;
 
-static state_members members_of(const cd_points *points, const uint16_t *labels, size_t state) {
+/* Takes out of each member its part along the state's mean, which is the level that marks share. */
+static void remove_level(const state_members *own) {
+    g_autofree double *means = g_new(double, own->dimensions);
+    double length = 0;
+    for (size_t d = 0; d < own->dimensions; d++) {
+        means[d] = cd_moments_of(own->values + d * own->count, own->count).mean;
+        length += means[d] * means[d];
+    }
+    for (size_t i = 0; i < own->count; i++) {
+        double level = 0, *values = own->values + i;
+        for (size_t d = 0; d < own->dimensions; d++) level += values[d * own->count] * means[d];
+        for (size_t d = 0; d < own->dimensions; d++)
+            values[d * own->count] -= level / length * means[d];
+    }
+}
+
+static state_members members_of(const cd_starts *starts, const uint16_t *labels, size_t state) {
+    const cd_points *points = &starts->points;
     state_members own = {0, points->dimensions, g_new(size_t, points->count), NULL};
     for (size_t i = 0; i < points->count; i++)
         if (labels[i] == state) own.records[own.count++] = i;
     own.values = g_new(double, (own.count * own.dimensions + 1));
+    for (size_t d = 0; d < own.dimensions; d++)
+        for (size_t i = 0; i < own.count; i++)
+            own.values[d * own.count + i] = points->values[d * points->count + own.records[i]];
+    if (cd_problem_has_folds(starts->problem) && own.dimensions > 2) {
+        remove_level(&own);
+        return own;
+    }
     for (size_t d = 0; d < own.dimensions; d++) {
         double *values = own.values + d * own.count;
-        for (size_t i = 0; i < own.count; i++)
-            values[i] = points->values[d * points->count + own.records[i]];
         cd_moments moments = cd_moments_of(values, own.count);
         double scale = moments.squares > 0 ? sqrt(moments.count / moments.squares) : 0;
         for (size_t i = 0; i < own.count; i++) values[i] = (values[i] - moments.mean) * scale;
@@ -273,9 +368,9 @@ static void sum_neighbours(const state_members *own, const double *scores, doubl
 }
 
 /* Sets the state's records in `halves` to 0 or 1, and returns n r^2. */
-static double split(const cd_points *points, const uint16_t *labels, size_t state,
+static double split(const cd_starts *starts, const uint16_t *labels, size_t state,
                     uint16_t *halves) {
-    g_auto(state_members) own = members_of(points, labels, state);
+    g_auto(state_members) own = members_of(starts, labels, state);
     if (own.count < 2) return 0;
     g_autofree double *scores = g_new(double, own.count), *around = g_new(double, own.count);
     cd_random random = cd_random_stream(own.count, state);
@@ -287,25 +382,28 @@ static double split(const cd_points *points, const uint16_t *labels, size_t stat
     double r = dot(scores, around, own.count) / 2 / dot(scores, scores, own.count);
 
     for (size_t i = 0; i < own.count; i++) scores[i] += around[i];
+    /* A faint difference shows only over many neighbours. */
+    for (size_t step = 0;
+         cd_problem_has_folds(starts->problem) && step < WIDEST_BLUR && (double)step * r * r < 1;
+         step++) {
+        sum_neighbours(&own, scores, around);
+        for (size_t i = 0; i < own.count; i++) scores[i] = (scores[i] + around[i]) / 3;
+    }
     g_autofree uint16_t *sides = g_new(uint16_t, own.count);
     cd_kmeans(&(cd_points){own.count, 1, scores}, 2, SPLIT_ITERATIONS, &random, sides);
     for (size_t i = 0; i < own.count; i++) halves[own.records[i]] = sides[i];
     return r > 0 ? (double)own.count * r * r : 0;
 }
 
-/* The state outside the pair with the greatest gain, or with the second. */
-static size_t choose_split(const double *gains, size_t states, merge_pair pair, bool second) {
-    size_t best = CD_NONE, next = CD_NONE;
-    for (size_t k = 0; k < states; k++) {
-        if (k == pair.kept || k == pair.freed) continue;
-        if (best == CD_NONE || gains[k] > gains[best]) {
-            next = best;
-            best = k;
-        } else if (next == CD_NONE || gains[k] > gains[next]) {
-            next = k;
-        }
+/* The state outside the pair whose gain has this rank, from 0 for the greatest. */
+static size_t choose_split(const double *gains, size_t states, merge_pair pair, size_t rank) {
+    for (size_t k = 0;; k++) {
+        size_t ahead = 0;
+        for (size_t j = 0; j < states; j++)
+            ahead += j != pair.kept && j != pair.freed &&
+                     (gains[j] > gains[k] || (gains[j] == gains[k] && j < k));
+        if (k != pair.kept && k != pair.freed && ahead == rank) return k;
     }
-    return second ? next : best;
 }
 
 static cd_model *split_and_merge(const cd_starts *starts, const uint16_t *labels,
@@ -324,17 +422,25 @@ bool cd_starts_split_merge(const cd_starts *starts, const cd_model *model, cd_mo
     g_autofree uint16_t *labels = g_new(uint16_t, points->count);
     if (!cd_engine_posteriors(model, starts->problem->parts[0], labels, NULL)) return false;
     merge_pair pairs[2];
-    find_merges(labels, points->count, model->states, pairs);
+    g_autofree double *losses = g_new(double, (model->states * model->states));
+    if (!cd_problem_has_folds(starts->problem))
+        weigh_moves(labels, points->count, model->states, losses);
+    else if (!weigh_densities(model, starts->problem->parts[0], labels, losses))
+        return false;
+    find_merges(losses, model->states, pairs);
     g_autofree uint16_t *halves = g_new0(uint16_t, points->count);
     g_autofree double *gains = g_new(double, model->states);
 #pragma omp parallel for schedule(dynamic)
-    for (size_t k = 0; k < model->states; k++) gains[k] = split(points, labels, k, halves);
+    for (size_t k = 0; k < model->states; k++) gains[k] = split(starts, labels, k, halves);
 
+    size_t splits = cd_problem_has_folds(starts->problem)
+                        ? MIN(model->states - 2, CD_SPLIT_MERGE_STARTS / 2)
+                        : 2;
     bool done = true;
 #pragma omp parallel for reduction(&& : done)
-    for (size_t i = 0; i < CD_SPLIT_MERGE_STARTS; i++) {
-        size_t parted = choose_split(gains, model->states, pairs[i / 2], i % 2);
-        models[i] = split_and_merge(starts, labels, halves, pairs[i / 2], parted);
+    for (size_t i = 0; i < 2 * splits; i++) {
+        size_t parted = choose_split(gains, model->states, pairs[i / splits], i % splits);
+        models[i] = split_and_merge(starts, labels, halves, pairs[i / splits], parted);
         done = done && models[i];
     }
     return done;

@@ -18,6 +18,28 @@ static bool check_layout(cd_emission *emission) {
     return true;
 }
 
+static void lend_libraries(cd_emission *emission) {
+    size_t count = cd_spec_library_count(emission->spec);
+    double *own = emission->libraries =
+        g_memdup2(emission->spec->libraries, CD_LIBRARY_LISTS * count * sizeof(double));
+    emission->spec->plugin->use_libraries(
+        emission->self,
+        &(cd_plugin_libraries){own + CD_LIBRARY_DEPTH * count, own + CD_LIBRARY_EFFICIENCY * count,
+                               own + CD_LIBRARY_NOISE * count, own + CD_LIBRARY_SPIKE_IN * count});
+}
+
+void cd_emission_write_libraries(const cd_emission *emission, cd_header *header) {
+    size_t count = cd_spec_library_count(emission->spec), marks = emission->setup.responses;
+    for (size_t i = 0; emission->libraries && i < count; i++) {
+        size_t column = cd_header_find(header, emission->setup.columns[i % marks].name);
+        if (column == CD_NONE) continue;
+        cd_header_put_per_sample(header, column, CD_DEPTH)[i / marks] =
+            emission->libraries[CD_LIBRARY_DEPTH * count + i];
+        cd_header_put_per_sample(header, column, CD_EFFICIENCY)[i / marks] =
+            emission->libraries[CD_LIBRARY_EFFICIENCY * count + i];
+    }
+}
+
 cd_emission *cd_emission_new(cd_spec *spec, size_t states) {
     g_autoptr(cd_emission) emission = g_new0(cd_emission, 1);
     emission->spec = cd_spec_ref(spec);
@@ -25,6 +47,7 @@ cd_emission *cd_emission_new(cd_spec *spec, size_t states) {
     emission->setup.states = states;
     g_strlcpy(emission->message, "cannot be created", CD_PLUGIN_MESSAGE);
     emission->self = spec->plugin->create(&emission->setup, &emission->layout, emission->message);
+    if (emission->self && spec->libraries) lend_libraries(emission);
     if (!emission->self || !check_layout(emission) || !cd_emission_refresh(emission))
         return cd_fail_null("plugin %s: %.*s", spec->plugin->name, CD_PLUGIN_MESSAGE,
                             emission->message);
@@ -35,6 +58,7 @@ void cd_emission_free(cd_emission *emission) {
     if (!emission) return;
     if (emission->self) emission->spec->plugin->destroy(emission->self);
     cd_spec_unref(emission->spec);
+    g_free(emission->libraries);
     g_free(emission);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     cd_plugin_layout layout;
     size_t parameter_count;
     void *self;
+    double *libraries;               /* its own copy of the spec's, which a fit changes; or NULL */
     char message[CD_PLUGIN_MESSAGE]; /* why the last call failed */
 } cd_emission;
 
@@ -36,6 +37,9 @@ double *cd_emission_means(const cd_emission *emission);
 /* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
  * reason is in its `message`, with no cd_fail(), since a caller may only be trying them. */
 bool cd_emission_refresh(cd_emission *emission);
+
+/* Writes the libraries' depth and efficiency into the lists of a header with the spec's samples. */
+void cd_emission_write_libraries(const cd_emission *emission, cd_header *header);
 
 /* From and to the stored form. `header` may be NULL, as in cd_spec_new(). */
 cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,

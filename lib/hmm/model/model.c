@@ -54,6 +54,9 @@ static bool assign_emission(cd_emission *emission, const cd_emission *source) {
         same = strcmp(to->name, from->name) == 0 && length == cd_emission_length(source, from);
         if (same) memcpy(to->values, from->values, length * sizeof(double));
     }
+    if (emission->libraries && source->libraries && emission->spec == source->spec)
+        memcpy(emission->libraries, source->libraries,
+               CD_LIBRARY_NOISE * cd_spec_library_count(source->spec) * sizeof(double));
     return same ? refresh(emission) : cd_fail("the models have different emissions");
 }
 

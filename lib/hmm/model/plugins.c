@@ -72,6 +72,7 @@ static const char *missing_function(const cd_plugin *plugin) {
     if (!plugin->update) return "update";
     if (!plugin->sample) return "sample";
     if (!plugin->mean) return "mean";
+    if (plugin->use_libraries && !plugin->update_libraries) return "update_libraries";
     return NULL;
 }
 

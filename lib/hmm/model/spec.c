@@ -14,6 +14,7 @@ static void clear_spec(void *memory) {
         g_free((void *)spec->columns[i].library_size);
     }
     g_free(spec->columns);
+    g_free(spec->libraries);
     g_strfreev((char **)spec->setup.options);
 }
 
@@ -56,6 +57,38 @@ static bool bind_column(cd_plugin_column *column, const char *name, const cd_hea
     return true;
 }
 
+static bool read_library(const cd_column *column, size_t sample, size_t stride, double *values) {
+    static const char *const lists[] = {CD_DEPTH, CD_EFFICIENCY, CD_NOISE, CD_SPIKE_IN};
+    for (size_t i = 0; i < CD_LIBRARY_LISTS; i++) {
+        double value = cd_array_at(cd_arrays_find(column->per_sample, lists[i]), sample);
+        if (i == CD_LIBRARY_SPIKE_IN && isnan(value)) value = 0;
+        bool may_be_zero = i == CD_LIBRARY_DEPTH || i == CD_LIBRARY_SPIKE_IN;
+        if (!(value < 1e30 && (value > 1e-30 || (may_be_zero && value == 0)))) return false;
+        values[i * stride] = value;
+    }
+    return true;
+}
+
+void cd_spec_read_libraries(cd_spec *spec, const cd_header *header) {
+    g_clear_pointer(&spec->libraries, g_free);
+    if (!spec->plugin->use_libraries || cd_header_background(header) == CD_NONE) return;
+    size_t count = cd_spec_library_count(spec), marks = spec->setup.responses;
+    g_autofree double *libraries = g_new0(double, CD_LIBRARY_LISTS *count);
+    for (size_t i = 0; i < count; i++) {
+        libraries[CD_LIBRARY_EFFICIENCY * count + i] = libraries[CD_LIBRARY_NOISE * count + i] = 1;
+        size_t column = cd_header_find(header, spec->columns[i % marks].name);
+        if (column != CD_NONE &&
+            !read_library(&header->columns[column], i / marks, count, libraries + i))
+            return;
+    }
+    spec->libraries = g_steal_pointer(&libraries);
+}
+
+static bool has_any(const cd_header *header, char *const *names) {
+    while (*names && cd_header_find(header, *names) == CD_NONE) names++;
+    return *names != NULL;
+}
+
 cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *const *predictors,
                      char *const *options, const cd_header *header) {
     cd_plugin_setup setup = {.samples = header ? MAX(cd_names_count(header->samples), 1) : 1,
@@ -72,12 +105,15 @@ cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *cons
     spec->setup.options = (const char *const *)g_strdupv((char **)options);
 
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    bool may_lack = header && plugin->use_libraries && has_any(header, responses);
     for (size_t i = 0; i < count; i++) {
         char *name = i < setup.responses ? responses[i] : predictors[i - setup.responses];
         if (!g_hash_table_add(seen, name))
             return cd_fail_null("plugin %s is given column '%s' twice", plugin->name, name);
-        if (!bind_column(&spec->columns[i], name, header)) return NULL;
+        bool lacking = may_lack && i < setup.responses && cd_header_find(header, name) == CD_NONE;
+        if (!bind_column(&spec->columns[i], name, lacking ? NULL : header)) return NULL;
     }
+    if (header) cd_spec_read_libraries(spec, header);
     return g_steal_pointer(&spec);
 }
 

@@ -10,16 +10,30 @@ typedef struct {
     cd_plugin_setup setup;     /* with no states */
     cd_plugin_column *columns; /* the setup's; cd_data_describe() fills the figures */
     bool defaulted;            /* the text named no responses */
+    double *libraries;         /* [CD_LIBRARY_LISTS][sample][response], as measured; or NULL */
 } cd_spec;
+
+/* The members of cd_plugin_libraries. A fit changes those before CD_LIBRARY_NOISE. */
+enum { CD_LIBRARY_DEPTH, CD_LIBRARY_EFFICIENCY, CD_LIBRARY_NOISE, CD_LIBRARY_SPIKE_IN };
+#define CD_LIBRARY_LISTS 4
+
+static inline size_t cd_spec_library_count(const cd_spec *spec) {
+    return spec->setup.samples * spec->setup.responses;
+}
 
 /* From PLUGIN[:COLS[~COLS]][:KEY=VALUE]... The header gives the columns, samples and library sizes.
  * A predictor glob passes over the responses. */
 cd_spec *cd_spec_parse(const char *text, const cd_header *header);
 
 /* From lists that end with NULL, and are copied; `options` holds key, value, ... With a header the
- * columns must be numbers in it. Without one there is a single sample of unknown depth. */
+ * columns must be numbers in it, though a plugin that uses libraries may lack some of them. Without
+ * one there is a single sample of unknown depth. */
 cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *const *predictors,
                      char *const *options, const cd_header *header);
+
+/* Takes the libraries from the header, if the plugin uses them and the header has a background and
+ * has measured every sample. A new spec has done so. Call it again only before it is used. */
+void cd_spec_read_libraries(cd_spec *spec, const cd_header *header);
 
 /* Specs are shared by counting references, from any thread. */
 cd_spec *cd_spec_ref(cd_spec *spec);

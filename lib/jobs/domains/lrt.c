@@ -15,6 +15,7 @@
 #include "hmm/engine/engine.h"
 #include "hmm/fit/fit.h"
 #include "jobs/model/derived.h"
+#include "jobs/model/libraries.h"
 #include "jobs/model/model_file.h"
 #include "stats/fdr.h"
 #include "stream/runs.h"
@@ -243,7 +244,7 @@ bool cd_lrt(const cd_call *call, const cd_lrt_settings *settings) {
     if (source->header->kind == CD_KIND_SEGMENTS)
         return cd_fail("lrt tests records, so it goes before segment");
     g_autoptr(cd_model) model = cd_model_file_open(NULL, source->header, settings->plugins);
-    if (!model) return false;
+    if (!model || !cd_libraries_provide(source, &model)) return false;
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(tested_run));
     g_autofree bool *breaks = g_new0(bool, source->count + 1);
     breaks[source->count] = true;

@@ -2,18 +2,22 @@
  * read into the blocks that it gives back, so little more than one is ever in memory. */
 #include "jobs/model/decode.h"
 
+#include <math.h>
+
 #include "base/message.h"
 #include "base/pipeline.h"
 #include "hmm/engine/engine.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/kinds.h"
 #include "jobs/model/labels.h"
+#include "jobs/model/libraries.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
 
 /* Short sequences are decoded together, up to about this much. */
 #define GROUP_RECORDS 65536
 #define GROUP_BLOCKS 2048
+#define NO_DATA "no-data"
 #define SPARE_BLOCKS 64 /* that reading may run ahead of writing */
 
 typedef struct {
@@ -28,7 +32,8 @@ typedef struct {
     /* For writing: */
     cd_derived *derived;
     cd_writer *writer;
-    size_t first_added; /* column: the state, the label, then the posteriors */
+    const char **labels; /* the states', and then NO_DATA */
+    size_t first_added;  /* column: the state, the label, then the posteriors */
 } decoder;
 
 /* Whole sequences, and what was found for them. */
@@ -119,22 +124,45 @@ static void add_columns(decoder *self) {
         g_autofree char *name = g_strdup_printf("posterior_%zu", k + 1);
         cd_derived_add(self->derived, name, CD_REAL, CD_ROLE_OTHER);
     }
+    if (cd_model_uses_libraries(self->model))
+        cd_derived_pass_background(self->derived, self->source->header);
+    size_t states = self->model->states;
+    self->labels = g_new(const char *, states + 1);
+    memcpy(self->labels, self->model->notes->labels, states * sizeof(char *));
+    self->labels[states] = NO_DATA;
+}
+
+/* Gives the records that hold no information the state after the last. Says if there are any. */
+static bool clear_uninformed(const decoder *self, cd_block *input, uint16_t *states) {
+    if (self->derived->input_background == CD_NONE) return false;
+    const double *background = cd_block_numbers(input, self->derived->input_background);
+    uint16_t none = (uint16_t)self->model->states;
+    bool any = false;
+    for (size_t i = 0; i < input->count; i++) {
+        if (background[i] > 0) continue;
+        states[i] = none;
+        any = true;
+    }
+    return any;
 }
 
 /* `states` and `posteriors` start at the block's first record; the latter has rows `stride` apart.
  */
-static bool write_block(decoder *self, cd_block *input, const uint16_t *states,
-                        const double *posteriors, size_t stride) {
+static bool write_block(decoder *self, cd_block *input, uint16_t *states, const double *posteriors,
+                        size_t stride) {
     cd_block *block = cd_derived_block(self->derived, input);
-    size_t count = block->count;
+    size_t count = block->count, none = self->model->states;
+    bool has_none = clear_uninformed(self, input, states);
     double *numbers = cd_block_put_numbers(block, self->first_added);
 #pragma omp simd
-    for (size_t i = 0; i < count; i++) numbers[i] = states[i] + 1;
-    cd_block_put_levels(block, self->first_added + 1, (const char **)self->model->notes->labels,
-                        self->model->states, states);
-    for (size_t k = 0; posteriors && k < self->model->states; k++)
-        memcpy(cd_block_put_numbers(block, self->first_added + 2 + k), posteriors + k * stride,
-               count * sizeof *posteriors);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = states[i] == none ? NAN : (double)(states[i] + 1);
+    cd_block_put_levels(block, self->first_added + 1, self->labels, none + has_none, states);
+    for (size_t k = 0; posteriors && k < self->model->states; k++) {
+        numbers = cd_block_put_numbers(block, self->first_added + 2 + k);
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = states[i] == none ? NAN : posteriors[k * stride + i];
+    }
     return cd_writer_put(self->writer, block);
 }
 
@@ -162,7 +190,8 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     g_autoptr(cd_model) model = cd_model_file_open(settings->model, input, settings->plugins);
     if (!model || !cd_label_states(model, input, settings->labels)) return false;
     cd_model_depth_check(model, input, !settings->model);
-    if (!cd_kinds_check(source, model, !settings->model)) return false;
+    if (!cd_kinds_check(source, model, !settings->model) || !cd_libraries_provide(source, &model))
+        return false;
     g_autoptr(cd_stored_model) stored = cd_model_store(model);
     if (!stored) return false;
 
@@ -180,5 +209,6 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
                                        .work_is_parallel = true};
     bool decoded = writer && cd_pipeline_run(&stages, &self);
     cd_block_free(self.next);
+    g_free(self.labels);
     return decoded && cd_writer_finish(writer);
 }

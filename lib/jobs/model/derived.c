@@ -10,7 +10,11 @@ static bool is_stale(const cd_column *column, const char *filter) {
 cd_derived *cd_derived_new(const cd_header *input, const char *filter) {
     cd_derived *derived = g_new(cd_derived, 1);
     *derived = (cd_derived){cd_header_without_columns(input),
-                            g_array_new(false, false, sizeof(size_t)), filter, cd_block_new()};
+                            g_array_new(false, false, sizeof(size_t)),
+                            filter,
+                            cd_block_new(),
+                            CD_NONE,
+                            CD_NONE};
     for (size_t i = 0; i < input->column_count; i++) {
         if (is_stale(&input->columns[i], filter)) continue;
         cd_header_put_like(derived->header, &input->columns[i]);
@@ -43,9 +47,19 @@ size_t cd_derived_add(cd_derived *derived, const char *name, cd_type type, cd_ro
     return column;
 }
 
+void cd_derived_pass_background(cd_derived *derived, const cd_header *input) {
+    derived->input_background = cd_header_background(input);
+    derived->background = cd_derived_add(derived, CD_BACKGROUND, CD_INTEGER, CD_ROLE_OTHER);
+    derived->header->columns[derived->background].attributes.derived =
+        g_intern_string(CD_BACKGROUND);
+}
+
 cd_block *cd_derived_block(cd_derived *derived, cd_block *input) {
     cd_block_reset(derived->block, input->sample, input->chromosome, input->count);
     for (guint i = 0; i < derived->kept->len; i++)
         cd_block_put_from(derived->block, i, input, g_array_index(derived->kept, size_t, i), NULL);
+    if (derived->background != CD_NONE)
+        cd_block_put_from(derived->block, derived->background, input, derived->input_background,
+                          NULL);
     return derived->block;
 }

@@ -15,7 +15,7 @@ typedef enum {
 
 typedef struct {
     const char *name, *window_mark; /* the second may be NULL */
-    cd_mark mark;
+    cd_known_mark mark;
     cd_mark_scale scale; /* of the amounts */
     size_t alike;        /* columns of this mark, if it is recognised */
     double *means;       /* [state] */

@@ -52,7 +52,7 @@ static cd_plugin_records block_at(const cd_weighted_records *weighted, const cd_
         for (size_t i = 0; i < count; i++) has_missing[c] |= isnan(column[c][i]);
     }
     return (cd_plugin_records){count, column, has_missing,
-                               emission->setup.samples > 1 ? weighted->sample + first : NULL};
+                               emission->setup.samples > 1 ? weighted->sample + first : NULL, NULL};
 }
 
 /* The output starts above zero, to catch a plugin that stores its density and does not add it. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "hmm/model/plugins.h"
+#include "jobs/model/background.h"
 #include "jobs/model/kinds.h"
 #include "stream/columns.h"
 
@@ -109,13 +110,14 @@ static bool varies(const cd_spec_chooser *self, size_t column) {
 static const char *plugin_for(const cd_spec_chooser *self, size_t column) {
     static const char *const plugins[] = {[CD_VALUES_CALLS] = "bernoulli",
                                           [CD_VALUES_PEAKS] = "bernoulli",
-                                          [CD_VALUES_COUNTS] = "negbin",
+                                          [CD_VALUES_COUNTS] = "enrichment",
                                           [CD_VALUES_TRACK] = "track",
                                           [CD_VALUES_OTHER] = "gaussian"};
     if (self->kinds) return plugins[cd_kinds_of_column(self->kinds, column)];
     const cd_extent *extent = &self->extents[column];
     if (!extent->whole || extent->minimum < 0) return "gaussian";
-    return extent->maximum <= 1 ? "bernoulli" : "negbin";
+    if (extent->maximum <= 1) return "bernoulli";
+    return cd_records_are_bins(self->header) ? "enrichment" : "negbin";
 }
 
 /* Any number may count as signal, a year or an expression too, so the choice is shown. */
@@ -139,7 +141,7 @@ static bool add_default(cd_spec_chooser *self, const char *name, char **columns,
 }
 
 static bool choose_plugins(cd_spec_chooser *self) {
-    static const char *const plugins[] = {"bernoulli", "negbin", "track", "gaussian"};
+    static const char *const plugins[] = {"bernoulli", "enrichment", "negbin", "track", "gaussian"};
     const cd_header *header = self->header;
     for (size_t i = 0; i < header->column_count; i++)
         self->watched[i] = self->watched[i] && varies(self, i);

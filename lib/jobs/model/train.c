@@ -9,6 +9,7 @@
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/labels.h"
+#include "jobs/model/libraries.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/spec_chooser.h"
@@ -17,6 +18,7 @@
 
 /* Shares of --memory, in tenths; the rest is left for the passes themselves. */
 #define STREAM_SHARE 1
+#define BACKGROUND_SHARE 1
 #define DATA_SHARE 7
 
 typedef struct {
@@ -121,8 +123,8 @@ static cd_model *open_initial(const cd_train_settings *settings, const cd_header
 }
 
 /* Holds the columns that are passed on, and any stale ones that the model takes. */
-static bool hold_records(cd_source *source, cd_spec_chooser *chooser, const cd_derived *derived,
-                         size_t memory) {
+static bool hold_records(cd_source *source, cd_spec_chooser *chooser, size_t memory) {
+    g_autoptr(cd_derived) derived = cd_derived_new(source->header, "train");
     cd_source_keep(source, &g_array_index(derived->kept, size_t, 0), derived->kept->len);
     cd_spec_chooser_watch(chooser, source);
     source->compress = true;
@@ -138,6 +140,7 @@ static cd_model *fit_model(const cd_source *source, const GPtrArray *specs,
     if (selection.held_out) selection.memory /= 2;
     g_autoptr(cd_data) data =
         cd_data_new(source->header, (cd_spec **)specs->pdata, specs->len, selection.memory);
+    if (data) data->only_informed = true;
     if (!data || !cd_data_fill(data, source)) return NULL;
     return cd_select_model(data, fit, &selection);
 }
@@ -186,6 +189,29 @@ static cd_block *without_stale_columns(cd_block *block, void *derived) {
     return cd_derived_block(derived, block);
 }
 
+/* Libraries start from guesses; under a model to start from, they are fitted to it first. */
+static cd_background *prepare_libraries(cd_source *source, const GPtrArray *specs,
+                                        const cd_model *initial, size_t memory) {
+    g_autoptr(cd_background) background = cd_libraries_measure(source, specs, memory);
+    if (!background || (initial && !cd_libraries_fit(source, background, initial, memory)))
+        return NULL;
+    if (!initial) cd_libraries_guess(source->header, background);
+    for (guint e = 0; e < specs->len; e++) cd_spec_read_libraries(specs->pdata[e], source->header);
+    return g_steal_pointer(&background);
+}
+
+/* The libraries are fitted anew, as decode would fit them under the saved model, so that both ways
+ * give the same states. */
+static bool write_stream(const cd_call *call, cd_source *source, const cd_background *background,
+                         const cd_model *model, cd_stored_model *stored, size_t memory) {
+    if (background && !cd_libraries_fit(source, background, model, memory)) return false;
+    if (background) cd_libraries_report(source, background);
+    g_autoptr(cd_derived) derived = cd_derived_new(source->header, "train");
+    if (background) cd_derived_pass_background(derived, source->header);
+    cd_header_set_model(derived->header, stored);
+    return cd_source_map(call, derived->header, source, without_stale_columns, derived);
+}
+
 bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     cd_fit_settings fit;
     if (!read_settings(call, settings, &fit) || !cd_plugins_load_all(settings->plugins))
@@ -198,11 +224,14 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
         return false;
     g_autoptr(cd_spec_chooser) chooser = cd_spec_chooser_new(header, settings->emissions, initial);
     if (!chooser) return false;
-    g_autoptr(cd_derived) derived = cd_derived_new(header, "train");
-    if (!hold_records(source, chooser, derived, (size_t)settings->memory / 10 * STREAM_SHARE))
-        return false;
+    size_t tenth = (size_t)settings->memory / 10;
+    if (!hold_records(source, chooser, tenth * STREAM_SHARE)) return false;
     const GPtrArray *specs = cd_spec_chooser_settle(chooser, source);
     if (!specs) return false;
+    g_autoptr(cd_background) background = NULL;
+    if (cd_specs_use_libraries(specs) &&
+        !(background = prepare_libraries(source, specs, initial, tenth * BACKGROUND_SHARE)))
+        return false;
 
     checkpoint_file saver = {.path = settings->checkpoint, .header = header};
     fit.checkpoint = settings->checkpoint ? save_checkpoint : NULL;
@@ -215,9 +244,8 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
                     cd_label_states(model, header, settings->labels);
     g_autoptr(cd_stored_model) stored = model_for_stream(model, header);
-    cd_header_set_model(derived->header, stored);
     /* A mistake in --labels must not cost the fit. */
     return stored && (!settings->save || cd_model_file_save(stored, settings->save)) &&
            (!settings->checkpoint || cd_model_file_save(stored, settings->checkpoint)) &&
-           labelled && cd_source_map(call, derived->header, source, without_stale_columns, derived);
+           labelled && write_stream(call, source, background, model, stored, tenth * DATA_SHARE);
 }
