@@ -6,7 +6,7 @@
 static void assert_named(const char *columns, const char *name, cd_mark_group group) {
     g_auto(GStrv) list = g_strsplit(columns, " ", -1);
     for (size_t i = 0; list[i]; i++) {
-        cd_mark mark = cd_mark_of(list[i]);
+        cd_known_mark mark = cd_mark_of(list[i]);
         cr_expect_str_eq(mark.name, name, "%s is '%s', not '%s'", list[i], mark.name, name);
         cr_expect_eq(mark.group, group, "%s", list[i]);
     }

@@ -54,7 +54,10 @@ static void add_columns(cd_mark_levels *levels, const cd_emission *emission,
     levels->columns = g_renew(cd_mark_column, levels->columns, levels->count + responses);
     for (size_t c = 0; c < responses; c++) {
         const char *name = emission->setup.columns[c].name;
-        const cd_attributes *attributes = &header->columns[cd_header_find(header, name)].attributes;
+        static const cd_attributes of_lacking_mark = {0};
+        size_t index = cd_header_find(header, name);
+        const cd_attributes *attributes =
+            index == CD_NONE ? &of_lacking_mark : &header->columns[index].attributes;
         cd_mark_column column = {name, attributes->mark, cd_mark_of(name), scale,
                                  .means = g_new(double, levels->states)};
         if (!*column.mark.name) column.mark = cd_mark_of(column.window_mark);
