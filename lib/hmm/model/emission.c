@@ -28,9 +28,10 @@ static void lend_libraries(cd_emission *emission) {
                                own + CD_LIBRARY_NOISE * count, own + CD_LIBRARY_SPIKE_IN * count});
 }
 
-void cd_emission_write_libraries(const cd_emission *emission, cd_header *header) {
+void cd_emission_write_libraries(const cd_emission *emission, cd_header *header, size_t first,
+                                 size_t end) {
     size_t count = cd_spec_library_count(emission->spec), marks = emission->setup.responses;
-    for (size_t i = 0; emission->libraries && i < count; i++) {
+    for (size_t i = first * marks; emission->libraries && i < end * marks; i++) {
         size_t column = cd_header_find(header, emission->setup.columns[i % marks].name);
         if (column == CD_NONE) continue;
         cd_header_put_per_sample(header, column, CD_DEPTH)[i / marks] =

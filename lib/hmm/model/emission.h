@@ -38,8 +38,9 @@ double *cd_emission_means(const cd_emission *emission);
  * reason is in its `message`, with no cd_fail(), since a caller may only be trying them. */
 bool cd_emission_refresh(cd_emission *emission);
 
-/* Writes the libraries' depth and efficiency into the lists of a header with the spec's samples. */
-void cd_emission_write_libraries(const cd_emission *emission, cd_header *header);
+/* Writes the depths and efficiencies of the samples from `first` up to `end` into the header. */
+void cd_emission_write_libraries(const cd_emission *emission, cd_header *header, size_t first,
+                                 size_t end);
 
 /* From and to the stored form. `header` may be NULL, as in cd_spec_new(). */
 cd_emission *cd_emission_bind(const cd_stored_emission *stored, size_t states,

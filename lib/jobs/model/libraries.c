@@ -11,10 +11,13 @@
 #define EXCESS_PRIOR 0.2
 #define WIDEST_GUESS 4.0
 
+#define FIRST_ITERATIONS 6
 #define MOST_ITERATIONS 200
-#define TOLERANCE 1e-6 /* for each record */
+#define TOLERANCE 1e-5 /* for each record */
 
-#define WEAK 0.25 /* efficiency */
+#define WEAK 0.25      /* efficiency */
+#define SMALL 5e6      /* bases of a sample, */
+#define SMALL_SHARE 10 /* if the model was trained on this many times as much */
 #define SAMPLES_SHOWN 24
 #define MARKS_SHOWN 16
 
@@ -72,8 +75,10 @@ static void guess_from_spike_ins(const cd_column *column, size_t samples, const 
             efficiency[s] = spike_ins->values[s] / depth[s] * guessed / stated;
 }
 
-/* `usual` is the excess at an efficiency of 1, or NaN for the mean over the samples. */
-static void guess_mark(cd_header *header, const cd_background *background, size_t m, double usual) {
+/* `usual` is the excess at an efficiency of 1, or NaN for the mean over the samples. The guesses
+ * lie within a factor `widest` of 1. */
+static void guess_mark(cd_header *header, const cd_background *background, size_t m, double usual,
+                       double widest) {
     size_t samples = cd_names_count(header->samples), column = background->marks[m];
     const cd_library_summary *libraries = background->libraries + m;
     double sum = 0, count = 0;
@@ -90,7 +95,7 @@ static void guess_mark(cd_header *header, const cd_background *background, size_
         double ratio = own->level > 0 && usual > 0
                            ? (excess_of(own) + EXCESS_PRIOR) / (usual + EXCESS_PRIOR)
                            : 1;
-        efficiency[s] = CLAMP(ratio, 1 / WIDEST_GUESS, WIDEST_GUESS);
+        efficiency[s] = CLAMP(ratio, 1 / widest, widest);
         depth[s] = own->mean / (1 + efficiency[s] * usual);
         noise[s] = fmax(own->noise, 1);
     }
@@ -98,7 +103,8 @@ static void guess_mark(cd_header *header, const cd_background *background, size_
 }
 
 void cd_libraries_guess(cd_header *header, const cd_background *background) {
-    for (size_t m = 0; m < background->mark_count; m++) guess_mark(header, background, m, NAN);
+    for (size_t m = 0; m < background->mark_count; m++)
+        guess_mark(header, background, m, NAN, WIDEST_GUESS);
 }
 
 /* How far a mark's mean over a long run of the chain exceeds its median. */
@@ -115,7 +121,7 @@ static double excess_in_model(const double *means, size_t stride, const cd_model
 }
 
 static bool guess_for_model(cd_header *header, const cd_background *background,
-                            const cd_model *model) {
+                            const cd_model *model, double widest) {
     g_autoptr(cd_model) averaged = cd_model_copy(model);
     if (!averaged) return false;
     cd_chain_average(averaged);
@@ -125,19 +131,21 @@ static bool guess_for_model(cd_header *header, const cd_background *background,
         for (size_t c = 0; spec->plugin->use_libraries && c < spec->setup.responses; c++)
             if (cd_header_find(header, spec->columns[c].name) != CD_NONE)
                 guess_mark(header, background, m++,
-                           excess_in_model(means + c, spec->setup.responses, averaged));
+                           excess_in_model(means + c, spec->setup.responses, averaged), widest);
     }
     return true;
 }
 
-static cd_data *spread_of(const cd_source *source, const cd_model *model, size_t memory) {
+/* A spread of the records of each sample among these sequences. */
+static cd_data *spread_of(const cd_source *source, const cd_model *model, size_t first, size_t end,
+                          size_t memory) {
     g_autoptr(GPtrArray) specs = specs_of(model);
     g_autoptr(cd_data) data =
         cd_data_new(source->header, (cd_spec **)specs->pdata, specs->len, memory);
     if (!data) return NULL;
     data->only_informed = true;
     g_autoptr(cd_block) block = cd_block_new();
-    for (size_t s = 0, count; s < source->sequence_count; s += count) {
+    for (size_t s = first, count; s < end; s += count) {
         count = cd_source_sample_span(source, s);
         g_autoptr(GArray) blocks = cd_spread_blocks(source, s, count);
         for (guint b = 0; b < blocks->len; b++) {
@@ -145,9 +153,7 @@ static cd_data *spread_of(const cd_source *source, const cd_model *model, size_t
             if (!cd_data_append(data, block)) return NULL;
         }
     }
-    if (!cd_data_finish(data)) return NULL;
-    cd_data_describe(data);
-    return g_steal_pointer(&data);
+    return cd_data_finish(data) ? g_steal_pointer(&data) : NULL;
 }
 
 static cd_model *bind_anew(const cd_model *model, const cd_header *header) {
@@ -155,21 +161,55 @@ static cd_model *bind_anew(const cd_model *model, const cd_header *header) {
     return stored ? cd_model_bind(stored, header) : NULL;
 }
 
+static void write_libraries(const cd_model *model, cd_header *header, size_t first, size_t end) {
+    for (size_t e = 0; e < model->emission_count; e++)
+        cd_emission_write_libraries(model->emissions[e], header, first, end);
+}
+
+/* EM from the header's figures. */
+static cd_em *run_em(const cd_problem *problem, const cd_model *given, const cd_header *header,
+                     size_t iterations) {
+    cd_model *model = bind_anew(given, header);
+    g_autoptr(cd_em) em = model ? cd_em_new(problem, model) : NULL;
+    cd_fit_settings settings = {.tolerance = TOLERANCE * (double)problem->records};
+    return em && cd_em_run(em, iterations, &settings) ? g_steal_pointer(&em) : NULL;
+}
+
+/* A guess misleads where a sample has more or less of some state than the model. So there is a
+ * second start, from the model's own efficiency, and each sample goes on from its better one. */
+static bool choose_starts(const cd_source *source, const cd_background *background,
+                          const cd_problem *problem, const cd_model *given) {
+    cd_header *header = source->header;
+    g_autoptr(cd_em) guessed = run_em(problem, given, header, FIRST_ITERATIONS);
+    if (!guessed || !guess_for_model(header, background, given, 1)) return false;
+    g_autoptr(cd_em) usual = run_em(problem, given, header, FIRST_ITERATIONS);
+    for (size_t s = 0, count; usual && s < source->sequence_count; s += count) {
+        count = cd_source_sample_span(source, s);
+        g_autoptr(cd_data) own = spread_of(source, usual->model, s, s + count, SIZE_MAX);
+        double first = 0, second = 0;
+        if (!own || (own->count && (!cd_engine_likelihood(guessed->model, own, &first) ||
+                                    !cd_engine_likelihood(usual->model, own, &second))))
+            return false;
+        size_t sample = source->sequences[s].sample;
+        write_libraries(first > second ? guessed->model : usual->model, header, sample, sample + 1);
+    }
+    return usual != NULL;
+}
+
 bool cd_libraries_fit(const cd_source *source, const cd_background *background,
                       const cd_model *given, size_t memory) {
-    if (!guess_for_model(source->header, background, given)) return false;
+    if (!guess_for_model(source->header, background, given, WIDEST_GUESS)) return false;
     g_autoptr(cd_model) bound = bind_anew(given, source->header);
-    g_autoptr(cd_data) data = bound ? spread_of(source, bound, memory) : NULL;
+    g_autoptr(cd_data) data =
+        bound ? spread_of(source, bound, 0, source->sequence_count, memory) : NULL;
     if (!data || !data->count) return data != NULL;
+    cd_data_describe(data);
     g_auto(cd_problem) problem = {.only_libraries = true};
-    cd_model *model = cd_problem_add(&problem, data, 1) ? cd_model_copy(bound) : NULL;
-    if (!model) return false;
-    g_autoptr(cd_em) em = cd_em_new(&problem, model);
-    cd_fit_settings settings = {.tolerance = TOLERANCE * (double)data->count};
-    if (!cd_em_run(em, MOST_ITERATIONS, &settings)) return false;
-    for (size_t e = 0; e < model->emission_count; e++)
-        cd_emission_write_libraries(model->emissions[e], source->header);
-    return true;
+    if (!cd_problem_add(&problem, data, 1) || !choose_starts(source, background, &problem, given))
+        return false;
+    g_autoptr(cd_em) em = run_em(&problem, given, source->header, MOST_ITERATIONS);
+    if (em) write_libraries(em->model, source->header, 0, cd_names_count(source->header->samples));
+    return em != NULL;
 }
 
 static double listed(const cd_column *column, const char *list, size_t sample) {
@@ -221,6 +261,22 @@ void cd_libraries_report(const cd_source *source, const cd_background *backgroun
         report_sample(source->header, background, source->sequences[s].sample);
 }
 
+static void warn_of_small_samples(const cd_header *header, const cd_background *background,
+                                  const cd_model *model) {
+    double width = (double)header->bin_width;
+    for (size_t s = 0; s < cd_names_count(header->samples); s++) {
+        double bins = (double)background->samples[s].bins[CD_BIN_USED];
+        if (!(bins * width > 0 && bins * width < SMALL &&
+              bins * SMALL_SHARE < model->notes->records))
+            continue;
+        cd_warn(
+            "a sample has only %.2g Mb, too little to tell its depth from its chromatin; decode "
+            "whole samples, and select a region afterwards",
+            bins * width / 1e6);
+        return;
+    }
+}
+
 static bool were_fitted_under(const cd_model *model, const cd_header *header) {
     for (size_t e = 0; e < model->emission_count; e++)
         if (model->emissions[e]->spec->plugin->use_libraries && !model->emissions[e]->libraries)
@@ -237,6 +293,7 @@ bool cd_libraries_provide(cd_source *source, cd_model **model) {
     if (!background || !cd_libraries_fit(source, background, *model, CD_SOURCE_MEMORY))
         return false;
     cd_libraries_report(source, background);
+    warn_of_small_samples(source->header, background, *model);
     g_autoptr(cd_model) unmeasured = *model;
     return (*model = bind_anew(unmeasured, source->header)) != NULL;
 }
