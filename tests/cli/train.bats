@@ -77,8 +77,8 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 
 @test "with no -e each column gets the plugin that suits it, and train says so" {
     simulated | chromdom train -k 2 --save model.json 2>said >/dev/null
-    same "$(jq -c '[.emissions[] | .plugin, .columns[]]' model.json)" '["bernoulli","flag","negbin","count","gaussian","real"]'
-    grep -q 'using negbin:count' said
+    same "$(jq -c '[.emissions[] | .plugin, .columns[]]' model.json)" '["bernoulli","flag","enrichment","count","gaussian","real"]'
+    grep -q 'using enrichment:count' said
     near "$(jq '.transition[0][1]' model.json)" 0.04 0.002
 }
 
