@@ -16,6 +16,18 @@ attribute() {
         jq -c --arg key "$1" '[.columns[] | {key: .name, value: .attributes[$key]} | select(.value)] | from_entries'
 }
 
+@test "bin takes reads that are named as a control for the control of the other reads" {
+    same "$(chromdom bin K4=1.sam Input=2.sam K27=3.sam 2>said | attribute control)" '{"K4":"Input","K27":"Input"}'
+    said 'Input is taken for the control of K4, K27; another name makes it a mark'
+    rows 'a K4 1.sam' 'a IgG 2.sam' 'a K27 3.sam 4.sam' >sheet
+    same "$(chromdom bin -q --sheet sheet | attribute control)" '{"K27":"control","K4":"IgG"}'
+    same "$(chromdom bin -q --preset chromhmm K4=1.sam WCE=2.sam | attribute control)" '{}'
+    same "$(chromdom bin -q Input=1.sam | chromdom view --format header | jq -r '.columns[2].role')" signal
+    rows 'chr1 0 300' >peaks.bed
+    same "$(chromdom bin -q K4=1.sam K27=peaks.bed Input=2.sam | attribute control)" '{"K4":"Input"}'
+    same "$(chromdom bin -q K4=1.sam Input=peaks.bed | attribute control)" '{}'
+}
+
 # controls_of TITLES VALUES [OPTION...]: of a table that has these values in three bins.
 controls_of() {
     rows "chrom start end $1" "chr1 0 200 $2" "chr1 200 400 $2" "chr1 400 600 $2" |

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/pipeline.h"
+#include "formats/genome/marks.h"
+#include "formats/signal/controls.h"
 #include "jobs/bin/bin_stages.h"
 
 enum { START, END, FIRST_VALUE };
@@ -52,6 +54,19 @@ static void describe_column(const cd_bin_plan *plan, const cd_bin_column *column
     }
 }
 
+/* Counts that are named as a control are the control of the other counts, if there are any. */
+static void find_controls(cd_header *header) {
+    g_autofree bool *named = g_new0(bool, header->column_count);
+    bool has_marks = false;
+    for (size_t i = FIRST_VALUE; i < header->column_count; i++) {
+        const cd_column *column = &header->columns[i];
+        if (column->role != CD_ROLE_SIGNAL || column->type != CD_INTEGER) continue;
+        named[i] = cd_is_control(column->name);
+        has_marks |= !named[i];
+    }
+    if (has_marks) cd_controls_adopt(header, named, true, "another name");
+}
+
 static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome) {
     cd_header *header = cd_header_new(CD_KIND_BINS);
     header->bin_width = genome->settings->width;
@@ -62,6 +77,7 @@ static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome)
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
     for (size_t i = 0; i < plan->columns->len; i++)
         describe_column(plan, cd_bin_column_at(plan, i), header);
+    if (genome->settings->preset != CD_BIN_CHROMHMM) find_controls(header);
     cd_sheet_put_spike_ins(plan->sheet, header);
     return header;
 }

@@ -5,12 +5,14 @@
 
 #include "base/message.h"
 #include "formats/genome/marks.h"
+#include "formats/signal/controls.h"
+#include "formats/tables/titles.h"
 
 enum { START, END, FIRST_VALUE };
 
 /* One for each column of the stream. */
 struct cd_import_bins {
-    bool negative, above_one;
+    bool negative, above_one, below_one;
     /* Counted only while the values may be shares of a bin: */
     size_t values, zeros, ones;
     bool split_base; /* some value is no whole number of its bin's bases */
@@ -40,6 +42,7 @@ void cd_import_bins_see(cd_import_bins *self, cd_block *records) {
         const double *values = cd_block_numbers(records, column);
         cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, records->count);
         own->negative = extent.minimum < 0;
+        own->below_one |= extent.minimum < 1;
         own->above_one |= extent.maximum > 1;
         if (!own->above_one) see_shares(own, records, values);
     }
@@ -56,6 +59,7 @@ static bool holds_peaks(const cd_import_bins *own, const cd_column *column) {
 /* Also control_MARK beside MARK, as bin names it, and with a sample in front, as cat --stack does.
  */
 static bool is_named_control(const cd_header *header, const char *name) {
+    if (cd_title_meaning(name) == CD_TITLE_BOOKKEEPING) return false;
     const char *word = strstr(name, "control_");
     if (cd_is_control(name) || !word) return cd_is_control(name);
     g_autofree char *mark =
@@ -76,60 +80,38 @@ static void find_controls(const cd_import_bins *self, const cd_import_plan *plan
         has_marks |= is_signal && !named[i];
         has_depth |= is_signal && self[i].above_one;
     }
-    for (size_t i = FIRST_VALUE; has_marks && i < header->column_count; i++)
-        if (named[i] && (has_depth || self[i].above_one)) header->columns[i].role = CD_ROLE_CONTROL;
+    for (size_t i = FIRST_VALUE; i < header->column_count; i++)
+        named[i] &= has_marks && (has_depth || self[i].above_one);
+    cd_controls_adopt(header, named, false, "--signal");
 }
 
-/* Of two names: each word that they share counts for much, and each other word of the control's a
- * little against. So K562_input goes with K562_H3K4me3, and input before control_CTCF with others.
- */
-static int affinity(const char *mark, const char *control) {
-    g_auto(GStrv) own = g_strsplit_set(mark, "_-. ", -1);
-    g_auto(GStrv) words = g_strsplit_set(control, "_-. ", -1);
-    int score = 0;
-    for (char **word = words; *word; word++)
-        score += g_strv_contains((const char *const *)own, *word) ? 100 : -1;
-    return score;
-}
-
-static void link_control(cd_header *header, cd_column *mark) {
-    int best = G_MININT;
-    for (const cd_column *each = header->columns; each < header->columns + header->column_count;
-         each++) {
-        int score = each->role == CD_ROLE_CONTROL ? affinity(mark->name, each->name) : G_MININT;
-        if (score <= best) continue;
-        best = score;
-        mark->attributes.control = g_intern_string(each->name);
-    }
-}
-
-static void say_control(const cd_header *header, const char *control) {
-    g_autoptr(GString) marks = g_string_new(NULL);
-    for (const cd_column *each = header->columns; each < header->columns + header->column_count;
-         each++)
-        if (g_strcmp0(each->attributes.control, control) == 0)
-            g_string_append_printf(marks, "%s%s", marks->len ? ", " : "", each->name);
-    if (marks->len)
-        cd_say("%s is taken for the control of %s; --signal makes it a mark", control, marks->str);
-    else
-        cd_warn("%s is taken for a control, but every mark has another; add the two up to use both",
-                control);
+/* As view prints what train and decode add: whole percentages, of which none is 0, beside marks. */
+static void find_background(const cd_import_bins *self, const cd_import_plan *plan) {
+    cd_header *header = plan->header;
+    size_t index = cd_header_find(header, CD_BACKGROUND), marks = 0;
+    if (index == CD_NONE || self[index].below_one) return;
+    cd_column *column = &header->columns[index];
+    for (size_t i = FIRST_VALUE; i < index; i++) marks += header->columns[i].role == CD_ROLE_SIGNAL;
+    if (column->type != CD_INTEGER || !marks || (plan->signal && column->role == CD_ROLE_SIGNAL))
+        return;
+    column->role = CD_ROLE_OTHER;
+    column->attributes.derived = g_intern_string(CD_BACKGROUND);
+    cd_say("%s is taken for what train or decode measured, which they will replace; --signal makes "
+           "it a mark",
+           CD_BACKGROUND);
 }
 
 void cd_import_bins_describe(const cd_import_bins *self, const cd_import_plan *plan) {
     cd_header *header = plan->header;
+    find_background(self, plan);
     find_controls(self, plan);
     g_autoptr(GString) peaks = g_string_new(NULL);
     for (size_t i = FIRST_VALUE; i < header->column_count; i++) {
         cd_column *column = &header->columns[i];
         if (column->role != CD_ROLE_SIGNAL) continue;
-        link_control(header, column);
         column->attributes.peaks = holds_peaks(&self[i], column);
         if (column->attributes.peaks)
             g_string_append_printf(peaks, "%s%s", peaks->len ? ", " : "", column->name);
     }
-    for (size_t i = FIRST_VALUE; i < header->column_count; i++)
-        if (header->columns[i].role == CD_ROLE_CONTROL)
-            say_control(header, header->columns[i].name);
     if (peaks->len) cd_say("taken for the shares of bins that peaks cover: %s", peaks->str);
 }
