@@ -5,6 +5,8 @@
 #include "report/heatmap.h"
 #include "report/plot.h"
 
+#define FULL_SHADE 8 /* the least fold that gets it, so that a weak mark stays pale */
+
 static cd_heatmap *heatmap_of_states(const cd_report_stream *stream) {
     cd_heatmap *map = cd_heatmap_new();
     for (size_t i = 0; i < stream->state_count; i++)
@@ -43,6 +45,46 @@ static cd_arrays means_from_parameters(const cd_stored_model *model) {
     return means;
 }
 
+/* The "fold" of a column in a state, or NaN if its family has none. */
+static double fold_of(const cd_stored_model *model, const char *column, size_t state) {
+    for (size_t i = 0; i < model->emission_count; i++) {
+        const cd_stored_emission *emission = &model->emissions[i];
+        const cd_array *rows = cd_arrays_find(emission->parameters, "fold");
+        for (size_t j = 0; rows && rows->axes == 2 && j < rows->shape[1] && emission->columns[j];
+             j++)
+            if (g_str_equal(emission->columns[j], column))
+                return cd_array_at(rows, state * rows->shape[1] + j);
+    }
+    return NAN;
+}
+
+static void add_folds(cd_html_page *page, const cd_report_stream *stream) {
+    const cd_stored_model *model = stream->header->model;
+    cd_heatmap *map = heatmap_of_states(stream);
+    size_t shown = 0;
+    for (size_t e = 0; e < model->emission_count; e++) {
+        for (char **mark = model->emissions[e].columns; *mark; mark++) {
+            if (isnan(fold_of(model, *mark, 0))) continue;
+            double reach = log(FULL_SHADE);
+            for (size_t i = 0; i < model->states; i++)
+                reach = fmax(reach, log(fold_of(model, *mark, i)));
+            for (size_t i = 0; i < model->states; i++) {
+                double fold = fold_of(model, *mark, i);
+                cd_heatmap_set(map, stream->states[i].name.text, *mark, fmax(log(fold) / reach, -1),
+                               short_number(fold).text);
+            }
+            shown++;
+        }
+    }
+    cd_heatmap_style style = {.low = "depleted",
+                              .high = "enriched",
+                              .diverging = true,
+                              .width = shown <= 10 ? CD_SVG_HALF + 16 : 0};
+    cd_html_figure(page, cd_heatmap_draw(map, style), "Folds over the background",
+                   "How many times more reads each mark has in a state than in the background, "
+                   "where it is 1. Each mark is shaded on a log scale up to its highest fold.");
+}
+
 static void add_means(cd_html_page *page, const cd_report_stream *stream) {
     const cd_stored_model *model = stream->header->model;
     cd_arrays means = model->notes->means.count ? cd_arrays_copy(model->notes->means)
@@ -50,6 +92,7 @@ static void add_means(cd_html_page *page, const cd_report_stream *stream) {
     cd_heatmap *map = heatmap_of_states(stream);
     for (size_t c = 0; c < means.count; c++) {
         const cd_array *values = means.at[c];
+        if (!isnan(fold_of(model, values->name, 0))) continue;
         double low = 0, high = is_probability(model, values->name) ? 1 : -INFINITY;
         for (size_t i = 0; i < stream->state_count; i++) {
             low = fmin(low, cd_array_at(values, i));
@@ -157,6 +200,7 @@ static void add_starts(cd_html_page *page, const cd_array *starts) {
 void cd_figures_model(cd_html_page *page, const cd_report_stream *stream) {
     const cd_stored_model *model = stream->header->model;
     cd_html_enter_section(page, CD_SECTION_STATES);
+    if (model) add_folds(page, stream);
     if (model) add_means(page, stream);
     if (model) add_transitions(page, stream);
     add_shares(page, stream);

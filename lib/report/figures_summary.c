@@ -15,13 +15,14 @@ static void add_count(cd_html_page *page, double count, const char *plural) {
 static void add_facts(cd_html_page *page, const cd_report_stream *stream) {
     const cd_header *header = stream->header;
     double size = header->kind == CD_KIND_SEGMENTS && stream->runs > 0
-                      ? stream->size
+                      ? stream->size + stream->stateless
                       : (double)stream->source->count;
     if (header->bin_width && header->kind != CD_KIND_ROWS)
         cd_html_fact(page, CD_NUMBER(size),
                      CD_TEXT_OF("bins of %s", cd_phrase_bases((double)header->bin_width).text));
     else
         add_count(page, size, stream->unit);
+    if (stream->stateless > 0) cd_html_fact(page, CD_NUMBER(stream->stateless), "with no state");
     if (cd_names_count(header->samples) > 1)
         add_count(page, (double)cd_names_count(header->samples), "samples");
     if (stream->state_count) add_count(page, (double)stream->state_count, "states");

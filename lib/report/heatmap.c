@@ -74,8 +74,8 @@ static cd_phrase name_of(const heatmap_axis *one, size_t index) {
 static heatmap_layout lay_out(const cd_heatmap *map, cd_heatmap_style style) {
     double rows = (double)cd_names_count(map->rows.names);
     double columns = (double)cd_names_count(map->columns.names);
-    double left = ceil(cd_svg_widest_name(map->rows.names, LONGEST_NAME)) + 10 +
-                  (map->rows.has_swatches ? SWATCH : 0);
+    double left = ceil(CD_SVG_WIDEST_FONT * cd_svg_widest_name(map->rows.names, LONGEST_NAME)) +
+                  10 + (map->rows.has_swatches ? SWATCH : 0);
     double widest = cd_svg_widest_name(map->columns.names, LONGEST_NAME),
            room = (style.width > 0 ? style.width : CD_SVG_FULL) - left;
     heatmap_layout at = {.slanted = widest + 6 > fmin(room / columns, 84)};

@@ -150,7 +150,7 @@ static void lay_out_sideways(plot_panel *on, double top) {
     double row = on->series->len > 1      ? lane * on->series->len + 8
                  : on->category_count > 6 ? 21
                                           : 26;
-    double left = cd_svg_widest_name(on->categories, on->longest_name) + 12,
+    double left = CD_SVG_WIDEST_FONT * cd_svg_widest_name(on->categories, on->longest_name) + 12,
            right = fmax(on->widest_note, 14);
     on->area = (cd_box){left, top, on->svg->width - left - right, row * (double)on->category_count};
     on->svg->height = top + on->area.height + 42;

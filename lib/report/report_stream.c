@@ -62,7 +62,10 @@ static void list_run(const cd_report_stream *stream, const cd_run *run, GArray *
 
 static bool add_run(const cd_run *run, void *context) {
     cd_report_stream *stream = context;
-    if (!run->state) return true;
+    if (!run->state) {
+        stream->stateless += (double)run->size;
+        return true;
+    }
     if (run->state > stream->state_count) {
         use_states(stream, run->state);
         /* Each state's quota has shrunk, so its last cut no longer holds. */

@@ -45,6 +45,7 @@ typedef struct {
     bool has_coordinates, covers_bases, tested;
     size_t state_column, name_column; /* or CD_NONE */
     double size, runs, significant;   /* over all states */
+    double stateless;                 /* records, or those that segments stand for */
     size_t state_count;
     cd_report_state states[CD_MAX_STATES]; /* state 1 is at 0 */
     GArray *blocks;                        /* cd_report_block, for each of the source's */

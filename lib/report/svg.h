@@ -57,6 +57,10 @@ void cd_svg_text(cd_svg *svg, double x, double y, const char *text, cd_font font
 double cd_svg_text_width(const char *text); /* an estimate, at 12 pixels */
 double cd_svg_widest_name(const cd_names *names, size_t most_characters); /* each cut to that */
 
+/* What a margin of names allows for: DejaVu Sans, where it stands in for Arial, is this much wider.
+ */
+#define CD_SVG_WIDEST_FONT 1.15
+
 /* Adds `part` to `whole`, whose parts stand in rows across the page. It takes both, either of
  * which may be NULL, and returns the whole. */
 cd_svg *cd_svg_tile(cd_svg *whole, cd_svg *part);

@@ -14,6 +14,10 @@ const char *cd_test_column_name(cd_role role) {
     return names[role - CD_ROLE_DOMAIN];
 }
 
+bool cd_column_text_is_missing(const cd_column *column, const char *text) {
+    return !*text || (column->role == CD_ROLE_LABEL && g_str_equal(text, CD_NO_DATA));
+}
+
 const double *cd_column_library_sizes(const cd_column *column) {
     const cd_array *sizes = cd_arrays_find(column->per_sample, CD_LIBRARY_SIZE);
     return sizes ? sizes->values : NULL;
@@ -236,6 +240,13 @@ void cd_header_take_samples(cd_header *header, size_t first, const cd_header *fr
                    count * sizeof(double));
         }
     }
+}
+
+void cd_header_forget_libraries(cd_header *header) {
+    static const char *const lists[] = {CD_DEPTH, CD_EFFICIENCY, CD_NOISE};
+    for (size_t i = 0; i < header->column_count; i++)
+        for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
+            cd_arrays_remove(&header->columns[i].per_sample, lists[k]);
 }
 
 void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *other) {

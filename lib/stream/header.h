@@ -85,7 +85,13 @@ typedef struct {
 /* The name of the local background's column, and what its attributes say that it is derived by. */
 #define CD_BACKGROUND "background"
 
+/* The label of a bin that holds no information. It has no state, and this names none. */
+#define CD_NO_DATA "no-data"
+
 const double *cd_column_library_sizes(const cd_column *column); /* NULL when they are unknown */
+
+/* Whether a column's text is missing or, as a label, stands for no state. */
+bool cd_column_text_is_missing(const cd_column *column, const char *text);
 
 /* One column of the samples' design, such as their condition. */
 typedef struct {
@@ -156,6 +162,10 @@ void cd_header_keep_samples(cd_header *header, const size_t *samples, size_t cou
 /* Gives the samples from `first` on all that `from` knows of its own: their design, and their
  * entries in the lists of the columns of the same names. */
 void cd_header_take_samples(cd_header *header, size_t first, const cd_header *from);
+
+/* For a filter that changes counts. It drops the lists that were measured with the background, so
+ * that both are measured anew when a model needs them. */
+void cd_header_forget_libraries(cd_header *header);
 
 /* Leaves a column with only the attributes that another has too. */
 void cd_attributes_intersect(cd_attributes *attributes, const cd_attributes *other);

@@ -126,9 +126,10 @@ static bool code_block(const compared_labelling *own, cd_block *block, cd_names 
     const char *const *texts = names ? cd_block_texts(block, own->column) : NULL;
     const double *numbers = names ? NULL : cd_block_numbers(block, own->column);
     for (size_t i = 0; i < block->count; i++) {
-        double value = !texts        ? numbers[i]
-                       : texts[i][0] ? (double)cd_names_add(names, texts[i])
-                                     : NAN;
+        double value = !texts ? numbers[i]
+                       : cd_column_text_is_missing(column_of(own), texts[i])
+                           ? NAN
+                           : (double)cd_names_add(names, texts[i]);
         codes[i] = value >= 0 && value <= CD_MAX_STATES ? (state_code)value : MISSING;
         if (!isnan(value) && (codes[i] == MISSING || codes[i] != value))
             return cd_fail("%s: column %s is no labelling: expected whole numbers up to %d, or at "

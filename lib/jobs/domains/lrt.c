@@ -100,14 +100,30 @@ static void divide_by_mixture(const run_tests *self, double *densities) {
     }
 }
 
-/* Each sample's records are shuffled over that sample's positions. */
-static void shuffle_records(const cd_source *source, cd_random *random, uint32_t *order) {
-    for (size_t i = 0; i < source->count; i++) order[i] = (uint32_t)i;
-    for (size_t s = 0, first = 0; s < source->sequence_count;) {
+/* Shuffles the records of some runs over their positions, but for those with no state. The others
+ * are listed at the front of their part of `order`, and then moved out to their places. */
+static void shuffle_runs(const tested_run *runs, size_t count, cd_random *random, uint32_t *order) {
+    uint32_t *listed = order + runs->first;
+    size_t size = 0;
+    for (const tested_run *run = runs; run < runs + count; run++)
+        for (size_t i = 0; run->state && i < run->count; i++)
+            listed[size++] = (uint32_t)(run->first + i);
+    cd_random_shuffle(random, listed, size, size);
+    for (const tested_run *run = runs + count; run-- > runs;) {
+        if (runs->first + size == run->first + run->count) break; /* the rest are in place */
+        for (size_t i = run->first + run->count; i-- > run->first;)
+            order[i] = run->state ? listed[--size] : (uint32_t)i;
+    }
+}
+
+/* Each sample's records are shuffled by themselves. */
+static void shuffle_records(const run_tests *self, cd_random *random, uint32_t *order) {
+    const cd_source *source = self->source;
+    for (size_t s = 0, first = 0, end = 0; s < source->sequence_count; first = end) {
         s += cd_source_sample_span(source, s);
-        size_t count = source->sequences[s - 1].first + source->sequences[s - 1].count - first;
-        cd_random_shuffle(random, order + first, count, count);
-        first += count;
+        const cd_sequence *last = &source->sequences[s - 1];
+        while (end < self->runs->len && run_at(self, end)->first < last->first + last->count) end++;
+        shuffle_runs(run_at(self, first), end - first, random, order);
     }
 }
 
@@ -153,7 +169,7 @@ static bool test_shuffles(const run_tests *self, const double *ratios, size_t sh
 #pragma omp for schedule(dynamic)
         for (size_t draw = 0; draw < shuffles; draw++) {
             cd_random random = cd_random_stream(seed, draw);
-            shuffle_records(self->source, &random, order);
+            shuffle_records(self, &random, order);
             cd_shuffle shuffle = {ratios, order};
             done = done &&
                    cd_engine_decode_shuffled(self->model, self->records, &shuffle, viterbi, path);
@@ -183,15 +199,16 @@ static bool test_runs(const run_tests *self, const cd_call *call, const cd_lrt_s
 }
 
 static void call_domains(const run_tests *self, const cd_lrt_settings *settings) {
-    size_t called = 0;
+    size_t called = 0, tested = 0;
     for (size_t r = 0; r < self->runs->len; r++) {
         bool significant = self->results[Q][r] <= settings->fdr;
         self->results[DOMAIN][r] = (double)(r + 1);
         self->results[SIZE][r] = (double)run_at(self, r)->count;
         self->results[SIGNIFICANT][r] = significant;
         called += significant;
+        tested += run_at(self, r)->state > 0;
     }
-    cd_say("%zu of %u runs are significant at an FDR of %g (%s test)", called, self->runs->len,
+    cd_say("%zu of %zu runs are significant at an FDR of %g (%s test)", called, tested,
            settings->fdr, settings->test == CD_LRT_CHISQ ? "chi-square" : "shuffle");
     if (settings->test == CD_LRT_SHUFFLE && (double)(settings->shuffles + 1) * settings->fdr < 1)
         cd_warn("-n is too small for one domain alone to reach this FDR");
@@ -230,7 +247,8 @@ static bool write_results(const run_tests *self, const cd_call *call) {
 static bool keep_run(const cd_run *run, void *context) {
     const run_tests *self = context;
     tested_run kept = {run->first, run->count, (uint16_t)run->state};
-    self->breaks[run->first] = run->boundary != CD_RUN_STATE;
+    self->breaks[run->first] |= run->boundary != CD_RUN_STATE || !run->state;
+    self->breaks[run->first + run->count] |= !run->state;
     g_array_append_val(self->runs, kept);
     return run->state <= self->model->states ||
            cd_fail("the stream has state %zu, but its model has %zu states; run decode", run->state,

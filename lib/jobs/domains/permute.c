@@ -108,8 +108,14 @@ static sample_layout *layout_at(const GArray *layouts, size_t index) {
     return &g_array_index(layouts, sample_layout, index);
 }
 
+typedef struct {
+    GArray *layouts;
+    bool has_states;
+} layout_scan;
+
 static bool lay_out_run(const cd_run *run, void *context) {
-    GArray *layouts = context;
+    const layout_scan *scan = context;
+    GArray *layouts = scan->layouts;
     if (!layouts->len || layout_at(layouts, layouts->len - 1)->sample != run->sample) {
         sample_layout added = {run->sample, run->first,
                                g_array_new(false, false, sizeof(cd_record_range)),
@@ -118,6 +124,10 @@ static bool lay_out_run(const cd_run *run, void *context) {
     }
     sample_layout *own = layout_at(layouts, layouts->len - 1);
     cd_record_range records = {run->first - own->first, run->count};
+    if (scan->has_states && !run->state) { /* no domain can lie here, so a region starts after it */
+        g_array_append_val(own->regions, ((cd_record_range){records.first + records.count, 0}));
+        return true;
+    }
     if (run->boundary == CD_RUN_SEQUENCE || run->boundary == CD_RUN_GAP)
         g_array_append_val(own->regions, records);
     else
@@ -142,8 +152,9 @@ static bool check_tested(const cd_header *header) {
 static GArray *hold_domains(cd_source *source) {
     g_autoptr(GArray) layouts = g_array_new(false, false, sizeof(sample_layout));
     g_array_set_clear_func(layouts, clear_layout);
+    layout_scan found = {layouts, cd_header_has(source->header, CD_ROLE_STATE)};
     cd_run_scan scan = {cd_header_role(source->header, CD_ROLE_STATE), lay_out_run,
-                        .context = layouts};
+                        .context = &found};
     g_autoptr(cd_run_scanner) scanner = cd_run_scanner_new(source->header, scan);
     cd_source_watch(source, cd_run_scanner_add, scanner);
     if (!cd_source_hold(source, CD_ANALYSIS_MEMORY) || !cd_run_scanner_finish(scanner)) return NULL;

@@ -229,7 +229,7 @@ static bool flush(segmenter *job) {
 
 static bool add_segment(const cd_run *run, void *context) {
     segmenter *job = context;
-    job->runs++;
+    job->runs += run->state > 0;
     if (!is_kept(job->input, run)) return true;
     job->kept++;
 

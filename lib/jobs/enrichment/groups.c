@@ -66,7 +66,7 @@ static bool groups_of_texts(cd_groups *groups, cd_block *block, uint16_t *codes)
     for (size_t i = 0; i < block->count; i++) {
         if (i > 0 && texts[i] == texts[i - 1])
             codes[i] = codes[i - 1];
-        else if (!*texts[i])
+        else if (cd_column_text_is_missing(&groups->header->columns[groups->column], texts[i]))
             codes[i] = CD_GROUP_MISSING;
         else if (!group_of_text(groups, texts[i], &codes[i]))
             return false;

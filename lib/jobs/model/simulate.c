@@ -102,6 +102,7 @@ typedef struct {
     const cd_header *header; /* of the output: it has the model's columns and `true_state` */
     size_t true_state;       /* column */
     size_t kept_state;       /* the column whose states stand where not missing; or CD_NONE */
+    size_t background;       /* column, or CD_NONE; all is drawn at the usual background */
     chain_position last;
     cd_writer *writer;
 } simulator;
@@ -260,6 +261,10 @@ static bool draw_values(void *context, void *slot) {
     for (size_t i = 0; i < self->model->emission_count; i++)
         draw_emission(self, self->model->emissions[i], cd_random_next(&seeds), item->first,
                       item->block);
+    if (self->background != CD_NONE) {
+        double *percent = cd_block_put_numbers(item->block, self->background);
+        for (size_t i = 0; i < item->block->count; i++) percent[i] = 100;
+    }
     return check_counts(self->header, item->block);
 }
 
@@ -315,7 +320,8 @@ static bool check_scale(const cd_model *model, double variance_scale) {
     return true;
 }
 
-/* A column that is there already keeps its role and library sizes. */
+/* A column that is there already keeps its role and library sizes. Counts that are drawn over an
+ * even background lose their control, which would claim another. */
 static bool put_responses(cd_header *header, const cd_model *model) {
     for (size_t i = 0; i < model->emission_count; i++) {
         const cd_spec *spec = model->emissions[i]->spec;
@@ -327,6 +333,7 @@ static bool put_responses(cd_header *header, const cd_model *model) {
             if (column->role > CD_ROLE_CONTROL || strcmp(name, "true_state") == 0)
                 return cd_fail("cannot draw values into column '%s', which has another meaning",
                                name);
+            if (spec->plugin->use_libraries) column->attributes.control = NULL;
             column->type = spec->plugin->support == CD_SUPPORT_REAL ? CD_REAL : CD_INTEGER;
         }
     }
@@ -389,6 +396,7 @@ static bool write_draws(const cd_call *call, const cd_simulate_settings *setting
     simulation.true_state = cd_header_put(header, "true_state", CD_INTEGER, CD_ROLE_OTHER);
     if (settings->redraw_states) demote_states(header);
     simulation.kept_state = cd_header_role(header, CD_ROLE_STATE);
+    simulation.background = cd_header_background(header);
     simulation.variance_scale = settings->variance_scale;
     if (simulation.kept_state == CD_NONE && model->distance > 0 && !cd_header_has_positions(header))
         return cd_fail(
@@ -447,6 +455,7 @@ bool cd_simulate(const cd_call *call, const cd_simulate_settings *settings) {
 
     if (!put_responses(header, unbound)) return false;
     g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->model, header);
+    cd_header_forget_libraries(header);
     simulator simulation = {.source = source, .seed = fresh_seed(call->seed, header)};
     return model && write_draws(call, settings, model, header, simulation);
 }

@@ -293,17 +293,30 @@ static bool write_input(cd_writer *writer, const cd_header *header, cat_input *i
     return read == CD_READ_END;
 }
 
+static bool is_background(const cd_column *column) {
+    return g_strcmp0(column->attributes.derived, CD_BACKGROUND) == 0;
+}
+
+/* A background that only some streams have is left out, since a missing one means no data. */
 static bool append(const cd_call *call, const cat_job *job, bool fill) {
+    bool measured = true;
+    for (const cat_input *input = job->inputs; input < job->end; input++)
+        measured &= cd_header_background(input->header) != CD_NONE;
     for (cat_input *input = job->inputs; input < job->end; input++) {
         if (!add_samples(job->header, input)) return false;
-        for (size_t k = 0; k < input->header->column_count; k++)
-            if (!add_column(job->header, &input->header->columns[k], input->path)) return false;
+        for (size_t k = 0; k < input->header->column_count; k++) {
+            const cd_column *own = &input->header->columns[k];
+            if ((measured || !is_background(own)) && !add_column(job->header, own, input->path))
+                return false;
+        }
     }
     for (cat_input *input = job->inputs; input < job->end; input++)
         if (!find_columns(job->header, input, fill)) return false;
     for (size_t k = 0; k < job->header->column_count; k++) merge_controls(job, k);
     merge_models(job);
-    g_autoptr(cd_writer) writer = merge_samples(job) ? cd_writer_open(call, job->header) : NULL;
+    if (!merge_samples(job)) return false;
+    if (!measured) cd_header_forget_libraries(job->header);
+    g_autoptr(cd_writer) writer = cd_writer_open(call, job->header);
     if (!writer) return false;
     for (cat_input *input = job->inputs; input < job->end; input++)
         if (!write_input(writer, job->header, input)) return false;
@@ -342,6 +355,11 @@ static const char *name_of(const member *self) { return self->input->samples->pd
 /* The columns that say which record it is; all samples share them. */
 static bool is_key(const cd_column *column) {
     return column->role >= CD_ROLE_START && column->role <= CD_ROLE_ID;
+}
+
+/* A background holds for one sample's marks, and not for those of the stack. */
+static bool is_stacked(const cd_column *column) {
+    return !is_key(column) && !is_background(column);
 }
 
 static void add_members(GArray *members, const cat_input *input) {
@@ -384,7 +402,7 @@ static bool needs_prefixes(const stacking *self) {
         const cd_header *own = each->input->header;
         for (size_t k = 0; k < own->column_count; k++) {
             size_t next = cd_names_count(names);
-            if (is_key(&own->columns[k])) continue;
+            if (!is_stacked(&own->columns[k])) continue;
             if (each->input->renamed || cd_names_add(names, own->columns[k].name) != next)
                 return true;
         }
@@ -419,10 +437,11 @@ static bool add_member_columns(const stacking *self) {
         g_autofree char *prefix = prefixed ? g_strconcat(name_of(each), "_", NULL) : g_strdup("");
         each->first_column = header->column_count;
         for (size_t k = 0; k < own->column_count; k++)
-            if (!is_key(&own->columns[k]) &&
+            if (is_stacked(&own->columns[k]) &&
                 !add_member_column(header, each, &own->columns[k], prefix))
                 return false;
     }
+    cd_header_forget_libraries(header);
     return true;
 }
 
@@ -474,7 +493,7 @@ static bool fail_differing(const stacking *self, const member *leader, const mem
 static bool put_member(const stacking *self, const member *leader, const member *each) {
     const cd_header *own = each->input->header;
     for (size_t k = 0, column = each->first_column; k < own->column_count; k++) {
-        if (is_key(&own->columns[k])) continue;
+        if (!is_stacked(&own->columns[k])) continue;
         if (each->sequence)
             put_rows(self->result, column++, each, k);
         else

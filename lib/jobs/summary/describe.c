@@ -57,8 +57,9 @@ static void classify_by_distance(distributions *all, cd_block *block, uint32_t *
     for (size_t i = 0; i < block->count; i++) {
         uint32_t stratum = classes[i];
         bool follows = (i || continues) && positions[i] >= all->position;
-        classes[i] = follows ? decade_of(positions[i] - all->position) : CD_NO_STRATUM;
+        classes[i] = CD_NO_STRATUM;
         if (follows && stratum != CD_NO_STRATUM && all->stratum != CD_NO_STRATUM) {
+            classes[i] = decade_of(positions[i] - all->position);
             all->pairs[classes[i]]++;
             all->alike[classes[i]] += stratum == all->stratum;
         }

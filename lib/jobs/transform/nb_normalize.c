@@ -405,6 +405,7 @@ static bool write_divided(depth_job *self, const cd_call *call) {
             if (theirs->type == CD_REAL) own->type = CD_REAL;
         }
     }
+    cd_header_forget_libraries(header);
     self->remainders = g_new0(double, header->column_count);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer || !normalize_samples(self, writer)) return false;

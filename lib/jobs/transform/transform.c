@@ -29,6 +29,12 @@ static bool model_uses(const cd_stored_model *model, const cd_names *changed) {
     return false;
 }
 
+static bool bears_on_background(const cd_header *header, size_t index) {
+    const cd_column *column = &header->columns[index];
+    return column->role == CD_ROLE_CONTROL || cd_arrays_find(column->per_sample, CD_DEPTH) ||
+           index == cd_header_background(header);
+}
+
 cd_header *cd_transform_header(const cd_header *header, const cd_columns *columns, cd_type type,
                                bool stay_counts) {
     cd_header *result = cd_header_copy(header);
@@ -36,6 +42,7 @@ cd_header *cd_transform_header(const cd_header *header, const cd_columns *column
     for (size_t i = 0; i < columns->count; i++) {
         cd_column *column = &result->columns[columns->index[i]];
         cd_names_add(changed, column->name);
+        if (bears_on_background(header, columns->index[i])) cd_header_forget_libraries(result);
         column->type = type;
         if (stay_counts) continue;
         cd_arrays_clear(&column->per_sample);
