@@ -21,7 +21,7 @@ class Settings:
     sheet: str
     sizes: str | None
     results: str
-    emission: str
+    emission: str | None  # None leaves the choice to train
     states: list[int]
     starts: int
     held_out: list[str]
@@ -29,12 +29,15 @@ class Settings:
 
     @property
     def binarize(self) -> bool:
-        return self.emission.split(":")[0] == "bernoulli"
+        return (self.emission or "").split(":")[0] == "bernoulli"
 
     def bin_options(self, sample: Sample) -> list[str]:
         chosen = {"sheet": self.sheet, "sample": sample.name, "sizes": self.sizes}
         given = [f"--{option}={value}" for option, value in chosen.items() if value]
         return given + self.options["bin"]
+
+    def train_options(self) -> list[str]:
+        return (["-e", self.emission] if self.emission else []) + self.options["train"]
 
     def chromosomes(self, held_out: bool) -> str:
         """A condition for `chromdom select`."""

@@ -7,8 +7,9 @@ sheet: samples.tsv
 sizes: null
 results: results
 
-# negbin models the counts. bernoulli binarises them first, as ChromHMM does.
-emission: negbin
+# With null, train chooses: for reads, enrichment over a local background, which uses the controls
+# and allows for each library's depth. bernoulli binarises them first, as ChromHMM does.
+emission: null
 # Every number of states is trained from this many seeds, each in a job of its own.
 states: [8, 10, 12, 15]
 starts: 3

@@ -25,7 +25,7 @@ setup_file() {
 
     seed=$(awk '$NF == "True" { print substr($1, 3, 1) }' results/fits.tsv)
     chromdom bin --sheet "$COHORT/samples.csv" --sizes "$COHORT/genome.sizes" --width 1000 -o bins.crs
-    chromdom select --where 'chrom!=chr3' bins.crs | chromdom train -k 3 -e negbin --seed "$seed" |
+    chromdom select --where 'chrom!=chr3' bins.crs | chromdom train -k 3 --seed "$seed" |
         chromdom view --format model -o model.json
     same "$(chromdom cat results/decoded/*.crs | chromdom view | cksum)" \
         "$(chromdom decode --model model.json bins.crs | chromdom view | cksum)"
