@@ -15,7 +15,7 @@ two_levels() {
 
 @test "plugins lists the built-in families" {
     same "$(chromdom plugins | column_of plugin | xargs)" \
-        "bernoulli beta-binomial gaussian gaussian-mixture logistic negbin poisson regression track"
+        "bernoulli beta-binomial enrichment gaussian gaussian-mixture logistic negbin poisson regression track"
     same "$(chromdom plugins negbin | cut -f 2-4 | tail -1)" $'count\tyes\tzero-inflation depth'
 }
 
@@ -25,7 +25,7 @@ two_levels() {
         chromdom plugins -q --check >checks.tsv
         chromdom plugins -q --check gaussian:covariance=full negbin:zero-inflation=yes \
             gaussian-mixture:components=3 | tail -n +2 >>checks.tsv
-        same "$(column_of result <checks.tsv | sort | uniq -c | xargs)" "119 pass"
+        same "$(column_of result <checks.tsv | sort | uniq -c | xargs)" "128 pass"
     done
     [[ $(CHROMDOM_SIMD=baseline chromdom plugins poisson | column_of file) = */poisson.so ]]
 }
