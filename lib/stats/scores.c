@@ -151,6 +151,18 @@ static void add_products(const cd_scored_case *own, size_t predictors, double si
             products[places[i] * size + places[j]] += sign * values[i] * values[j];
 }
 
+/* As cd_normal_solve(), but with no BLAS, whose serial build only the loader of plugins refuses. */
+static void substitute(const double *factor, size_t size, double *values) {
+    for (size_t i = 0; i < size; i++) {
+        for (size_t j = 0; j < i; j++) values[i] -= factor[i * size + j] * values[j];
+        values[i] /= factor[i * size + i];
+    }
+    for (size_t i = size; i-- > 0;) {
+        values[i] /= factor[i * size + i];
+        for (size_t j = 0; j < i; j++) values[j] -= factor[i * size + j] * values[i];
+    }
+}
+
 /* The squared errors in one fold, of the fit to the others. With v = (the coefficients, -1), they
  * are v' (sum z z') v. */
 static double errors_in_fold(const double *folds, size_t size, size_t held_out) {
@@ -166,7 +178,7 @@ static double errors_in_fold(const double *folds, size_t size, size_t held_out) 
     }
     double *v = fitted + terms * size, errors = 0;
     cd_normal_factor(factor, terms, 0);
-    cd_normal_solve(factor, terms, v);
+    substitute(factor, terms, v);
     v[terms] = -1;
     for (size_t i = 0; i < size; i++)
         for (size_t j = 0; j <= i; j++)
