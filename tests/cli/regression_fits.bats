@@ -25,7 +25,7 @@ reaches() {
 
 @test "the ordinary chain's likelihood is depmixS4's, on every instruction set" {
     for set in baseline avx2 avx512; do
-        CHROMDOM_SIMD=$set chromdom view <(true_states) >/dev/null 2>&1 || continue
+        CHROMDOM_SIMD=$set stages_may_exit 1 chromdom view <(true_states) >/dev/null 2>&1 || continue
         near "$(CHROMDOM_SIMD=$set fitted -e 'regression:y~a,b' | of_model .log_likelihood)" -869.7332634 1e-5
         near "$(CHROMDOM_SIMD=$set fitted -e 'logistic:on~a,b' --distance 4000 | of_model .log_likelihood)" -373.101507 1e-4
     done
