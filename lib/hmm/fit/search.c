@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "hmm/fit/starts.h"
+#include "hmm/fit/split_merge.h"
 
 #define SUBSAMPLE_RECORDS_PER_STATE 3072
 #define FEWEST_SUBSAMPLE_RECORDS 32768
@@ -220,7 +220,7 @@ static bool split_merge(GPtrArray *pool, const cd_starts *starts, const cd_fit_s
     for (size_t round = 0; round < settings->states; round++) {
         const cd_em *best = fits_of(pool)[0];
         cd_model *models[CD_SPLIT_MERGE_STARTS] = {0};
-        bool made = cd_starts_split_merge(starts, best->model, models);
+        bool made = cd_split_merge(starts, best->model, models);
         g_autoptr(GPtrArray) proposals = pool_new(0);
         for (size_t i = 0; i < CD_SPLIT_MERGE_STARTS; i++)
             if (models[i]) g_ptr_array_add(proposals, cd_em_new(best->problem, models[i]));

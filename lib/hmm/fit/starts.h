@@ -22,12 +22,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_starts, cd_starts_clear)
  * `squares` is its k-means' sum of squares, or 0. */
 cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares);
 
-#define CD_SPLIT_MERGE_STARTS 12
-#define CD_SPLIT_MERGE_FEWEST_STATES 4
-
-/* A way out of the optima in which two states share one kind of record, while a third holds two.
- * Makes up to CD_SPLIT_MERGE_STARTS new models from the states that `model` finds in the records.
- * In each, two states are merged and another is split. The caller frees them, even on failure. */
-bool cd_starts_split_merge(const cd_starts *starts, const cd_model *model, cd_model **models);
+/* A start from a state for each record. */
+cd_model *cd_starts_from_labels(const cd_starts *starts, const uint16_t *labels);
 
 #endif

@@ -17,7 +17,6 @@
 /* Short sequences are decoded together, up to about this much. */
 #define GROUP_RECORDS 65536
 #define GROUP_BLOCKS 2048
-#define NO_DATA "no-data"
 #define SPARE_BLOCKS 64 /* that reading may run ahead of writing */
 
 typedef struct {
@@ -32,7 +31,7 @@ typedef struct {
     /* For writing: */
     cd_derived *derived;
     cd_writer *writer;
-    const char **labels; /* the states', and then NO_DATA */
+    const char **labels; /* the states', and then CD_NO_DATA */
     size_t first_added;  /* column: the state, the label, then the posteriors */
 } decoder;
 
@@ -129,7 +128,7 @@ static void add_columns(decoder *self) {
     size_t states = self->model->states;
     self->labels = g_new(const char *, states + 1);
     memcpy(self->labels, self->model->notes->labels, states * sizeof(char *));
-    self->labels[states] = NO_DATA;
+    self->labels[states] = CD_NO_DATA;
 }
 
 /* Gives the records that hold no information the state after the last. Says if there are any. */

@@ -214,7 +214,7 @@ char *cd_label_of_bins(const cd_mark_folds *folds, size_t state) {
         known |= profile.strongest[group] != NULL;
     if (!known) return NULL;
     if (folds->artifact[state]) return g_strdup("artifact");
-    if (folds->empty[state]) return g_strdup("no-data");
+    if (folds->empty[state]) return g_strdup(CD_NO_DATA);
     const char *label =
         label_of_combination(folds, &profile) ?: label_of_leader(folds, &profile, state);
     return label ? g_strdup(label) : plain_label(folds, state);
