@@ -85,7 +85,9 @@ states() { chromdom view -c state | cksum; }
     same "$(chromdom import -q table.tsv | signals)" 'H3K4me3 H3K27me3'
     same "$(chromdom import -q --signal 'H3*,background' table.tsv | signals)" 'H3K4me3 H3K27me3 background'
     chromdom view decoded.crs | chromdom import -q | chromdom train -q -k 3 | chromdom decode -q -o again.crs
-    same "$(titles again.crs)" 'H3K4me3 H3K27me3 input_state input_label state label background'
+    same "$(titles again.crs)" 'H3K4me3 H3K27me3 input_state input_label input_background state label background'
+    chromdom view again.crs | chromdom import 2>log -o imported.crs
+    exits 1 grep 'taken for .* control' log
     chromdom view again.crs | chromdom import -q | chromdom train -q -k 3 | chromdom decode -q -o third.crs
     same "$(states <third.crs)" "$(states <decoded.crs)"
     same "$(chromdom view raw.crs | sed 1s/H3K27me3/background/ | chromdom import -q | signals)" 'H3K4me3 background'

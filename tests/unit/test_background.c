@@ -56,14 +56,14 @@ Test(background, an_excursion_is_the_stretch_with_the_greatest_likelihood_ratio)
         for (size_t i = 0; i < COUNT; i++) {
             expected[i] = (float)(1 + cd_random_uniform(&random));
             bool raised = seed % 2 && i >= start && i < start + 5;
-            reads[i] = (float)draw.poisson(draw.source, expected[i] * (raised ? 15 : 1));
+            reads[i] = (float)draw.poisson(draw.source, expected[i] * (raised ? 15.0 : 1.0));
         }
         cd_excursion best = {0}, found = {0};
         double most = 20;
         for (size_t first = 0; first < COUNT; first++) {
             double ratio = 0;
             for (size_t i = first; i < COUNT; i++) {
-                ratio += reads[i] * log(10) - 9 * expected[i];
+                ratio += reads[i] * log(10) - 9.0 * expected[i];
                 if (ratio > most) best = (cd_excursion){first, i + 1};
                 most = fmax(most, ratio);
             }

@@ -28,8 +28,9 @@ static const char *const *const patterns[CD_TITLES] = {
                               "refseq*", "entrez*", "transcript", "accession", "*_id", NULL},
     [CD_TITLE_STATE] = (const char *const[]){"state", NULL},
     [CD_TITLE_LABEL] = (const char *const[]){"label", NULL},
-    [CD_TITLE_BOOKKEEPING] = (const char *const[]){"row", "unnamed_0", "true_state", "cluster",
-                                                   "*input_state", "input_posterior_*", NULL},
+    [CD_TITLE_BOOKKEEPING] =
+        (const char *const[]){"row", "unnamed_0", "true_state", "cluster", "*input_state",
+                              "*input_background", "input_posterior_*", NULL},
     [CD_TITLE_EXTENT] = (const char *const[]){"width", "length", "gene_length", NULL},
     [CD_TITLE_DECODED] = (const char *const[]){"posterior_*", "domain", "size", "lambda", "p_chisq",
                                                "q_chisq", "score", "p", "q", "significant", NULL},

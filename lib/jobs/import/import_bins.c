@@ -85,20 +85,19 @@ static void find_controls(const cd_import_bins *self, const cd_import_plan *plan
     cd_controls_adopt(header, named, false, "--signal");
 }
 
-/* As view prints what train and decode add: whole percentages, of which none is 0, beside marks. */
+/* As view prints what train and decode add: whole percentages, of which none is 0,
+ * after the marks. It may be the user's own all the same, so it is kept. */
 static void find_background(const cd_import_bins *self, const cd_import_plan *plan) {
     cd_header *header = plan->header;
-    size_t index = cd_header_find(header, CD_BACKGROUND), marks = 0;
-    if (index == CD_NONE || self[index].below_one) return;
-    cd_column *column = &header->columns[index];
-    for (size_t i = FIRST_VALUE; i < index; i++) marks += header->columns[i].role == CD_ROLE_SIGNAL;
-    if (column->type != CD_INTEGER || !marks || (plan->signal && column->role == CD_ROLE_SIGNAL))
-        return;
-    column->role = CD_ROLE_OTHER;
-    column->attributes.derived = g_intern_string(CD_BACKGROUND);
-    cd_say("%s is taken for what train or decode measured, which they will replace; --signal makes "
-           "it a mark",
-           CD_BACKGROUND);
+    for (size_t i = FIRST_VALUE, marks = 0; !plan->signal && i < header->column_count; i++) {
+        cd_column *column = &header->columns[i];
+        if (column->role != CD_ROLE_SIGNAL) continue;
+        if (!marks++ || !g_str_equal(column->name, CD_BACKGROUND) || self[i].below_one ||
+            column->type != CD_INTEGER)
+            continue;
+        column->role = CD_ROLE_OTHER;
+        cd_say("%s is taken for no mark; --signal makes it one", column->name);
+    }
 }
 
 void cd_import_bins_describe(const cd_import_bins *self, const cd_import_plan *plan) {
