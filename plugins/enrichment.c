@@ -21,6 +21,10 @@
 #include "chromdom/gamma.h"
 #include "enrichment-fit.h"
 
+#ifndef OF_TRACKS
+#define OF_TRACKS false /* track.c is this family for values in unknown units */
+#endif
+
 #define DISPERSION "1"
 #define LEAST_DISPERSION 1e-4
 #define MOST_DISPERSION 100.0
@@ -30,6 +34,7 @@ typedef struct {
     size_t states, marks, stream_samples;
     bool has_libraries;
     double *background; /* [mark] */
+    double *unit;       /* [mark]: of a track, the value of one read; only for drawing */
     double dispersion;
     double *ones, *zeros, *spare; /* [mark] */
     /* From the parameters: */
@@ -49,6 +54,7 @@ static void describe(enrichment *self, cd_plugin_layout *layout) {
     *next = cd_family_parameter("spike_in_scale", self->fit.spike_in_scale, marks,
                                 CD_DOMAIN_NONNEGATIVE);
     next->optional = next[-1].optional = true;
+    if (OF_TRACKS) *++next = cd_family_parameter("unit", self->unit, marks, CD_DOMAIN_POSITIVE);
     for (; next > layout->parameters; next--) next->shared = true;
     layout->free_parameters = (self->states + 2 * (samples - 1)) * marks;
     layout->statistics = samples * self->states * cell_size(marks);
@@ -72,6 +78,7 @@ static void *create(const cd_plugin_setup *setup, cd_plugin_layout *layout, char
         CD_FAMILY_ARRAY(enrichment, fit.expansion, cells),
         CD_FAMILY_ARRAY(enrichment, background, marks), CD_FAMILY_ARRAY(enrichment, ones, marks),
         CD_FAMILY_ARRAY(enrichment, zeros, marks), CD_FAMILY_ARRAY(enrichment, spare, marks),
+        CD_FAMILY_ARRAY(enrichment, unit, marks),
         CD_FAMILY_ARRAY(enrichment, power, setup->samples * marks),
         CD_FAMILY_ARRAY(enrichment, slope, cells * marks),
         CD_FAMILY_ARRAY(enrichment, rate, cells * marks),
@@ -87,7 +94,7 @@ static void *create(const cd_plugin_setup *setup, cd_plugin_layout *layout, char
     for (size_t i = 0; i < self->states * marks; i++) self->fit.fold[i] = 1;
     for (size_t m = 0; m < marks; m++) {
         self->background[m] = fmax(cd_column_centre(&setup->columns[m]), CD_FAMILY_RARE);
-        self->fit.libraries.efficiency[m] = self->ones[m] = 1;
+        self->fit.libraries.efficiency[m] = self->ones[m] = self->unit[m] = 1;
     }
     cd_factorials_fill(&self->factorials);
     describe(self, layout);
@@ -129,7 +136,8 @@ static bool refresh(void *instance, char *message) {
                                        self->fit.libraries.efficiency[library]);
             if (depth > 0 && !(rate > 1e-100 && rate < 1e30))
                 return cd_family_refuse(message, "a \"fold\" or \"background\" is out of range");
-            self->slope[row * marks + m] = depth > 0 ? power * log(rate) : 0;
+            self->slope[row * marks + m] =
+                depth > 0 ? power * log(OF_TRACKS ? power * rate : rate) : 0;
             self->total_rate[row] += self->rate[row * marks + m] = power * rate;
         }
     }
@@ -231,17 +239,25 @@ CD_INLINE void find_scales(const record_group *group, size_t state, size_t wide,
     EACH(j) scales[j] = self->size + group->background[j] * scales[j];
 }
 
-/* The part of the log-density that all states share. */
+/* The part of the log-density that all states share. A track has no counts but w y, whose means are
+ * w B c. */
 CD_INLINE void find_shared_part(const record_group *group, size_t wide, cd_vector *shared) {
     const enrichment *self = group->self;
     EACH(j)
     shared[j] = group->reads[j] * cd_vector_log(group->background[j]) +
                 log_gamma(self->size + group->reads[j]) + self->constant;
     for (size_t m = 0; m < self->marks; m++) {
+        cd_vector power = by_sample(group, self->power + m, self->marks);
+        if (OF_TRACKS) {
+            EACH(j) {
+                cd_vector reads = power * count_of(group, m, j);
+                shared[j] -= cd_vector_keep(reads > 0, log_gamma(1 + reads));
+            }
+            continue;
+        }
         double factorials[WIDE * CD_LANES] = {0};
         cd_factorials_subtract(&self->factorials, group->records->column[m] + group->first,
                                wide * CD_LANES, factorials);
-        cd_vector power = by_sample(group, self->power + m, self->marks);
         EACH(j) shared[j] += power * cd_vector_load(factorials + j * CD_LANES);
     }
 }
@@ -319,6 +335,16 @@ static void accumulate(const void *instance, const cd_plugin_records *records, c
     }
 }
 
+/* Effective reads in a bin of usual background, on average over the libraries of a mark. */
+static double usual_reads(const enrichment *self, size_t mark) {
+    double sum = 0, count = 0;
+    for (size_t i = mark; i < self->fit.samples * self->marks; i += self->marks) {
+        sum += self->fit.libraries.depth[i] / self->fit.libraries.noise[i];
+        count += self->fit.libraries.depth[i] > 0;
+    }
+    return sum / count;
+}
+
 static cd_plugin_outcome update(void *instance, const double *statistics,
                                 CD_UNUSED const double *totals, CD_UNUSED char *message) {
     enrichment *self = instance;
@@ -327,6 +353,7 @@ static cd_plugin_outcome update(void *instance, const double *statistics,
     for (size_t m = 0; m < self->marks; m++) {
         double depth = rescale_mark(&self->fit, m, background);
         if (depth > 0) self->background[m] = depth;
+        if (depth > 0 && OF_TRACKS) self->unit[m] = depth / usual_reads(self, m);
     }
     return CD_UPDATE_DONE;
 }
@@ -405,11 +432,13 @@ static void sample(const void *instance, size_t state, size_t sample_index,
     const enrichment *self = instance;
     size_t library = self->fit.samples > 1 ? sample_index * self->marks : 0;
     double factor = random->gamma(random->source, self->size) / self->size;
-    for (size_t m = 0; m < self->marks; m++, library++)
-        values[m] =
-            random->poisson(random->source, factor * self->fit.libraries.depth[library] *
-                                                gain(self->fit.fold[state * self->marks + m],
-                                                     self->fit.libraries.efficiency[library]));
+    const cd_plugin_libraries *own = &self->fit.libraries;
+    for (size_t m = 0; m < self->marks; m++, library++) {
+        double unit = OF_TRACKS && self->has_libraries ? own->noise[library] : self->unit[m];
+        double rate = factor * own->depth[library] *
+                      gain(self->fit.fold[state * self->marks + m], own->efficiency[library]);
+        values[m] = unit * random->poisson(random->source, rate / unit);
+    }
 }
 
 static void mean(const void *instance, size_t state, double *responses) {
@@ -430,8 +459,11 @@ static void declare_traits(CD_UNUSED const void *instance, cd_plugin_traits *tra
 
 CD_PLUGIN = {
     CD_PLUGIN_VERSION,
-    .name = "enrichment",
-    .summary = "counts as folds over a local background, with each library's depth and efficiency",
+    .name = OF_TRACKS ? "track" : "enrichment",
+    .summary =
+        OF_TRACKS
+            ? "fold changes, p-values and coverage, as counts in unknown units"
+            : "counts as folds over a local background, with each library's depth and efficiency",
     .options = "dispersion",
     .support = CD_SUPPORT_COUNT,
     .create = create,
@@ -447,4 +479,5 @@ CD_PLUGIN = {
     .use_libraries = use_libraries,
     .update_libraries = update_libraries,
     .penalty = penalty,
+    .suits = OF_TRACKS ? CD_BINS_TRACKS : CD_BINS_COUNTS,
 };

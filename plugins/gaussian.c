@@ -134,4 +134,5 @@ CD_PLUGIN = {
     .sample = sample,
     .mean = mean,
     .randomize = randomize,
+    .suits = CD_BINS_COUNTS | CD_BINS_TRACKS | CD_BINS_OTHER,
 };

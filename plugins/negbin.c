@@ -428,4 +428,5 @@ CD_PLUGIN = {
     .mean = mean,
     .randomize = randomize,
     .traits = declare_traits,
+    .suits = CD_BINS_COUNTS,
 };

@@ -74,4 +74,5 @@ CD_PLUGIN = {
     .sample = sample,
     .mean = cd_averages_mean,
     .randomize = randomize,
+    .suits = CD_BINS_COUNTS,
 };

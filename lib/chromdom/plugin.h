@@ -77,7 +77,7 @@ typedef struct {
 typedef struct {
     double *depth;       /* reads in a bin of usual background; 0 for a library that is lacking */
     double *efficiency;  /* how far its marks stand out, where the model's usual library has 1 */
-    const double *noise; /* how many of its reads say as much as one Poisson read; 1 or more */
+    const double *noise; /* how many of its reads say as much as one Poisson read; see `suits` */
     const double *spike_in; /* proportional to its reads of foreign chromatin; 0 when unknown */
 } cd_plugin_libraries;
 
@@ -122,6 +122,15 @@ typedef struct {
 
 /* The values that responses may take; the host refuses other data. */
 typedef enum { CD_SUPPORT_REAL, CD_SUPPORT_COUNT, CD_SUPPORT_BINARY } cd_plugin_support;
+
+/* The kinds of values that a column of bins may hold, as bits. */
+typedef enum {
+    CD_BINS_CALLS = 1,  /* 0 or 1, for a mark that is absent or present */
+    CD_BINS_PEAKS = 2,  /* the share that peaks cover; a binary family gets them as calls */
+    CD_BINS_COUNTS = 4, /* of reads */
+    CD_BINS_TRACKS = 8, /* fold changes, p-values or coverage, none below 0 */
+    CD_BINS_OTHER = 16  /* log ratios, z-scores, methylation and the like */
+} cd_plugin_bins;
 
 typedef enum {
     CD_UPDATE_DONE,
@@ -237,6 +246,11 @@ typedef struct {
     /* Optional. What to take off the log-likelihood when fits from different starts are compared,
      * given the statistics under the present parameters. EM itself takes no notice of it. */
     double (*penalty)(const void *self, const double *statistics);
+
+    /* Optional. The cd_plugin_bins that the family suits; the host refuses other bins. With 0 it
+     * suits all that its support allows. A family of counts that suits tracks takes them as counts
+     * in unknown units: its values may be fractions, and a library's noise may be below 1. */
+    uint64_t suits;
 } cd_plugin;
 
 /* Opens the descriptor: `CD_PLUGIN = {CD_PLUGIN_VERSION, .name = "mine", ...};` */

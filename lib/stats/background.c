@@ -21,7 +21,7 @@ void cd_noise_add(cd_noise_sums *sums, const double *counts, size_t count, size_
             a += counts[i];
             b += counts[i + window];
         }
-        if (!(a + b > 0)) continue;
+        if (!(a + b > 0) || (sums->skip_ties && a == b)) continue;
         double square = (a - b) * (a - b) / (a + b);
         size_t class = (size_t)fmin(CLASSES_PER_OCTAVE * log2(1 + square), CD_NOISE_CLASSES - 1);
         sums->pairs[class]++;

@@ -13,6 +13,7 @@
 #define CD_NOISE_CLASSES 160
 typedef struct {
     double pairs[CD_NOISE_CLASSES], squares[CD_NOISE_CLASSES]; /* by the size of the square */
+    bool skip_ties; /* set for a track, whose windows are equal where neither has a read */
 } cd_noise_sums;
 
 void cd_noise_add(cd_noise_sums *sums, const double *counts, size_t count, size_t window);

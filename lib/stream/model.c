@@ -93,23 +93,12 @@ typedef struct {
 #define NOTE(member, kind) #member, kind, offsetof(cd_notes, member)
 
 static const note_key model_keys[] = {
-    {NOTE(log_likelihood, REAL)},
-    {NOTE(bic, REAL)},
-    {NOTE(records, WHOLE)},
-    {NOTE(free_parameters, WHOLE)},
-    {NOTE(iterations, WHOLE)},
-    {NOTE(converged, ANSWER)},
-    {NOTE(on_floor, ANSWER)},
-    {NOTE(occupancy, ARRAY)},
-    {NOTE(means, ARRAYS)},
-    {NOTE(trace, ARRAY)},
-    {NOTE(starts, ARRAY)},
-    {NOTE(fits, FITS)},
-    {NOTE(library_sizes, ARRAYS)},
-    {NOTE(labels, TEXTS)},
-    {NOTE(colors, TEXTS)},
-    {NOTE(bin_width, WHOLE)},
-    {0},
+    {NOTE(log_likelihood, REAL)},   {NOTE(bic, REAL)},         {NOTE(records, WHOLE)},
+    {NOTE(free_parameters, WHOLE)}, {NOTE(iterations, WHOLE)}, {NOTE(converged, ANSWER)},
+    {NOTE(on_floor, ANSWER)},       {NOTE(occupancy, ARRAY)},  {NOTE(means, ARRAYS)},
+    {NOTE(trace, ARRAY)},           {NOTE(starts, ARRAY)},     {NOTE(fits, FITS)},
+    {NOTE(library_sizes, ARRAYS)},  {NOTE(labels, TEXTS)},     {NOTE(colors, TEXTS)},
+    {NOTE(bin_width, WHOLE)},       {NOTE(no_data, ANSWER)},   {0},
 };
 
 static const note_key fit_keys[] = {

@@ -16,6 +16,7 @@ typedef struct {
     double log_likelihood, bic;
     double records, free_parameters, iterations;
     cd_answer converged, on_floor;
+    cd_answer no_data; /* decode gives no state to bins that are organelles' or have no values */
     cd_array *occupancy, *trace, *starts;
     cd_arrays means, library_sizes; /* named after the responses */
     char **labels, **colors;        /* "" for a state that has none */

@@ -70,7 +70,7 @@ reimported() {
     same "$(jq -c '[.emissions[].plugin, .on_floor]' tracks.json)" '["track",false]'
     between "$(chromdom decode -q --model tracks.json tracks.crs | states | wrong_bins)" 0 15
     same "$(reimported tracks.crs | families)" track
-    # The true means of mark a are 1 and 9 / 0.7; a typical value lies a little lower.
+    # The true means of mark a are 1 and 9 / 0.7.
     between "$(jq '.means.a | max' tracks.json)" 11.5 13.5
 }
 
@@ -89,17 +89,102 @@ reimported() {
 }
 
 @test "the density of a track is the formula's, with and without a missing value" {
-    rows 'x y' '0 6' '1.5 NA' 'NA 0.25' | chromdom import -q -o rows.crs
-    jq '{format, version, states: 1, initial: [1], transition: [[1]], emissions: [{plugin: "track", columns: ["x", "y"],
-        parameters: {location: [[1, 0.5]], covariance: [[2, 0.6], [0.6, 1]], level: [3, 2], library_size: [0, 0]}}]}' \
-        tracks.json >hand.json
-    expected=$(awk 'function t(x, m) { return (x / m + 0.01) ^ (2 / 3) - 0.01 ^ (2 / 3) }
-        function slope(x, m) { return log(2 / 3 / m * (x / m + 0.01) ^ (-1 / 3)) }
-        function normal(d, v) { return -(log(8 * atan2(1, 1) * v) + d * d / v) / 2 }
-        BEGIN { printf "%.12f", normal(-1, 2) + normal(t(6, 2) - 0.5 + 0.3, 1 - 0.18) + slope(0, 3) + slope(6, 2) + \
-            normal(t(1.5, 3) - 1, 2) + slope(1.5, 3) + normal(t(0.25, 2) - 0.5, 1) + slope(0.25, 2) }')
-    chromdom train -q --init hand.json --max-iter 0 --save scored.json rows.crs -o out
-    near "$(jq .log_likelihood scored.json)" "$expected" 1e-9
+    chromdom view tracks.crs | awk -v OFS='\t' 'NR % 7 == 0 { $4 = "NA" } NR <= 400' | chromdom import -q -o some.crs
+    chromdom train -q -k 1 -e track --save one.json some.crs -o out
+    chromdom train -q --init one.json --max-iter 0 --save scored.json some.crs -o scored.crs
+    chromdom view --format header scored.crs >header.json
+    # Effective reads n, with means m, are negative multinomial; the one state has folds of 1.
+    expected=$(chromdom view scored.crs | tail -n +2 | jq -Rn --slurpfile header header.json '
+        [$header[0].columns[].attributes | select(.noise)] as $libraries
+        | [inputs / "\t" | . as $row
+            | [range(2) | select($row[3 + .] != "NA") | $libraries[.] as $own
+                | {n: (($row[3 + .] | tonumber) / $own.noise[0]),
+                   m: (($row[5] | tonumber) / 100 * $own.depth[0] / $own.noise[0])}]
+            | (1 + (map(.n) | add)) as $shape
+            | (map(.n * (.m | log) - (1 + .n | lgamma)) | add) + ($shape | lgamma) - $shape * (1 + (map(.m) | add) | log)]
+        | add')
+    near "$(jq .log_likelihood scored.json)" "$expected" 1e-6
+}
+
+@test "a smoothed track and a weak replicate keep the true states, in whole blocks" {
+    # The second sample has the other's noise, in reverse, and a third of its signal.
+    paste <(chromdom view counts.crs | tail -n +2) truth | awk -v OFS='\t' '
+        { a[NR] = $4; b[NR] = $5; if (!$6) { quiet++; noise_a[quiet] = $4; noise_b[quiet] = $5 } }
+        function smooth(x, i) { return (x[i - 1] + x[i] + x[i + 1]) / 3 }
+        END {
+            print "sample", "chrom", "start", "end", "a", "b"
+            for (i = 1; i <= NR; i++) {
+                print "strong", "chr1", 200 * i - 200, 200 * i, smooth(a, i), smooth(b, i)
+                weak_a[i] = a[i] / 3 + noise_a[quiet - i % quiet] * 2 / 3
+                weak_b[i] = b[i] / 3 + noise_b[quiet - i % quiet] * 2 / 3
+            }
+            for (i = 1; i <= NR; i++) print "weak", "chr1", 200 * i - 200, 200 * i, smooth(weak_a, i), smooth(weak_b, i)
+        }' | chromdom import -q | chromdom train -q -k 3 | chromdom decode -q -o both.crs
+    states <both.crs >both
+    # Each sample has 40 edges, and smoothing alone moves each by a bin.
+    between "$(head -3000 both | wrong_bins)" 0 60
+    between "$(tail -3000 both | wrong_bins)" 0 120
+    between "$(uniq both | wc -l)" 78 84 # truly 81
+    between "$(chromdom view --format header both.crs | jq '.columns[] | select(.name == "a") | .attributes.efficiency | .[1] / .[0]')" 0.28 0.39
+}
+
+@test "draws from a model of tracks are tracks in the same units" {
+    chromdom scale -q --multiply 0.001 tracks.crs | chromdom train -q -k 3 --save small.json -o out
+    chromdom simulate -q --model small.json -n 3000 --width 200 | chromdom train -q -k 3 --save again.json -o out
+    same "$(jq -r '.emissions[].plugin' again.json)" track
+    between "$(jq '.means.a | max' again.json)" 0.009 0.017 # truly 0.009 / 0.7
+}
+
+no_data() {
+    chromdom view | awk '/\tno-data/ { n[$1]++ } END { print n["chr1"] + 0, n["chrM"] + 0 }'
+}
+
+@test "blacklisted and mitochondrial bins of peaks and tracks get no state, unless -e asks for ChromHMM's model" {
+    rows 'chrM 16000' >>sizes
+    rows 'chr1 1000 5000' >blacklist.bed
+    chromdom bin -q --sizes sizes --blacklist blacklist.bed --format peaks "$BATS_FILE_TMPDIR"/[ab].bed -o peaks.crs
+    chromdom train -q -k 3 --save peaks.json peaks.crs | chromdom decode -q -o decoded.crs
+    same "$(no_data <decoded.crs)" "20 80"
+    same "$(states <decoded.crs | grep -c NA)" 100
+    same "$(chromdom decode -q --model peaks.json peaks.crs | no_data)" "20 80"
+    same "$(chromdom train -q --init peaks.json peaks.crs | chromdom decode -q | no_data)" "20 80"
+    same "$(chromdom binarize -q peaks.crs | chromdom train -q -k 3 -e bernoulli | chromdom decode -q | no_data)" "0 0"
+    jq 'del(.no_data)' peaks.json >earlier.json
+    same "$(chromdom decode -q --model earlier.json peaks.crs | no_data)" "0 0"
+}
+
+@test "so do a track's gaps" {
+    rows 'chrM 16000' >>sizes
+    rows 'chr1 1000 5000' >blacklist.bed
+    for mark in a b; do awk 'NR <= 1200 || NR > 1300' "$BATS_FILE_TMPDIR/$mark.bedGraph" >$mark.bedGraph; done
+    chromdom bin -q --sizes sizes --blacklist blacklist.bed [ab].bedGraph | chromdom train -q -k 3 | chromdom decode -q | no_data >found
+    between "$(cut -d ' ' -f 1 found)" 120 124
+    same "$(cut -d ' ' -f 2 found)" 80
+}
+
+@test "a stored model takes bins that lack a mark as if its values were missing, and warns" {
+    for pair in calls:calls calls:peaks tracks:tracks; do
+        chromdom select -q -c a "${pair#*:}.crs" -o lacking.crs
+        chromdom decode --model "${pair%:*}.json" lacking.crs 2>said | states >found
+        same "$(grep -c 'warning: the stream has no b' said)" 1
+        chromdom view "${pair#*:}.crs" | awk -v OFS='\t' 'NR > 1 { $5 = "NA" } 1' | chromdom import -q -o missing.crs
+        same "$(chromdom decode -q --model "${pair%:*}.json" missing.crs | states)" "$(cat found)"
+    done
+    chromdom view calls.crs | sed '1s/\ta\tb$/\tc\td/' | chromdom import -q -o others.crs
+    fails 1 "no column matches 'a'" chromdom decode --model calls.json others.crs -o out
+}
+
+@test "another's family is judged by the kinds that it declares, and never by its name" {
+    build() {
+        sed "s/\.name = \"student-t\",/$2/" "$SOURCE/examples/plugin/student-t.c" |
+            cc -O1 -shared -fPIC -I "$SOURCE/lib" -x c - -o "$1.so" -lm
+    }
+    build silent '.name = "gaussian-like",'
+    build choosy '.name = "choosy", .suits = CD_BINS_TRACKS,'
+    same "$(families -e ./silent.so calls.crs)" gaussian-like
+    same "$(families -e ./choosy.so tracks.crs)" choosy
+    fails 1 'holds 0/1 calls, but choosy needs fold changes' chromdom train -k 2 -e ./choosy.so calls.crs -o out
+    fails 1 'holds counts of reads, but choosy needs' chromdom train -k 2 -e ./choosy.so counts.crs -o out
 }
 
 @test "z-scores, logarithms, methylation and genes keep the Gaussian" {

@@ -118,6 +118,7 @@ typedef struct {
     size_t source;             /* column of the blocks; CD_NONE for a mark that they lack */
     cd_plugin_support support; /* the narrowest that a plugin asks for */
     const char *plugin;        /* the one that asks */
+    bool of_tracks;            /* its counts may be fractions */
 } input_column;
 
 /* Takes over both lists. */
@@ -145,7 +146,7 @@ static bool add_inputs(cd_data *data, cd_spec *spec, size_t *place_of) {
     g_ptr_array_add(data->specs, cd_spec_ref(spec));
     g_ptr_array_add(data->places, places);
     for (size_t c = 0; c < count; c++) {
-        if (spec->plugin->use_libraries &&
+        if (cd_spec_may_lack(spec, data->header) &&
             cd_header_find(data->header, spec->columns[c].name) == CD_NONE) {
             places[c] = add_input(data, CD_NONE);
             continue;
@@ -157,7 +158,8 @@ static bool add_inputs(cd_data *data, cd_spec *spec, size_t *place_of) {
         input_column *column =
             &g_array_index(data->inputs, input_column, places[c] - CD_PAGE_FIRST_INPUT);
         if (c < spec->setup.responses && spec->plugin->support > column->support)
-            *column = (input_column){source, spec->plugin->support, spec->plugin->name};
+            *column = (input_column){source, spec->plugin->support, spec->plugin->name,
+                                     cd_plugin_counts_tracks(spec->plugin)};
     }
     return true;
 }
@@ -223,14 +225,18 @@ bool cd_support_allows(cd_plugin_support support, cd_extent extent) {
            (support == CD_SUPPORT_COUNT || extent.maximum <= 1);
 }
 
+static bool allows(const input_column *column, cd_extent extent) {
+    return column->of_tracks ? extent.minimum >= 0 && cd_support_allows(CD_SUPPORT_REAL, extent)
+                             : cd_support_allows(column->support, extent);
+}
+
 static bool check_values(const cd_data *data, const input_column *column, cd_block *block,
                          size_t first, const double *values, size_t count, bool *has_missing) {
     cd_extent extent = CD_SIMD_PICK(cd_packing_extent)(values, count);
     *has_missing = extent.missing;
-    if (cd_support_allows(column->support, extent)) return true;
+    if (allows(column, extent)) return true;
     size_t bad = 0;
-    while (cd_support_allows(column->support, CD_SIMD_PICK(cd_packing_extent)(values + bad, 1)))
-        bad++;
+    while (allows(column, CD_SIMD_PICK(cd_packing_extent)(values + bad, 1))) bad++;
     size_t start = cd_header_role(data->header, CD_ROLE_START);
     g_autofree char *place =
         start == CD_NONE
@@ -238,12 +244,14 @@ static bool check_values(const cd_data *data, const input_column *column, cd_blo
             : g_strdup_printf("%s:%.0f", cd_names_at(data->header->chromosomes, block->chromosome),
                               cd_block_numbers(block, start)[first + bad]);
     const char *name = data->header->columns[column->source].name;
-    if (column->support == CD_SUPPORT_REAL)
+    if (column->support == CD_SUPPORT_REAL || (column->of_tracks && values[bad] > 0))
         return cd_fail("column '%s' holds %g at %s; a model takes values within %g of zero", name,
                        values[bad], place, LARGEST_VALUE);
     return cd_fail("column '%s' holds %.10g at %s, but %s needs %s", name, values[bad], place,
                    column->plugin,
-                   column->support == CD_SUPPORT_COUNT ? "counts" : "0 or 1; run binarize first");
+                   column->of_tracks                     ? "values of 0 or more"
+                   : column->support == CD_SUPPORT_COUNT ? "counts"
+                                                         : "0 or 1; run binarize first");
 }
 
 static void find_gaps(cd_data *data, cd_block *block, double *gaps) {

@@ -105,7 +105,7 @@ cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *cons
     spec->setup.options = (const char *const *)g_strdupv((char **)options);
 
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    bool may_lack = header && plugin->use_libraries && has_any(header, responses);
+    bool may_lack = header && cd_spec_may_lack(spec, header) && has_any(header, responses);
     for (size_t i = 0; i < count; i++) {
         char *name = i < setup.responses ? responses[i] : predictors[i - setup.responses];
         if (!g_hash_table_add(seen, name))

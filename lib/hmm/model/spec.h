@@ -21,12 +21,23 @@ static inline size_t cd_spec_library_count(const cd_spec *spec) {
     return spec->setup.samples * spec->setup.responses;
 }
 
+/* Whether the plugin's counts are those of tracks, in unknown units. */
+static inline bool cd_plugin_counts_tracks(const cd_plugin *plugin) {
+    return plugin->support == CD_SUPPORT_COUNT && plugin->suits & CD_BINS_TRACKS;
+}
+
+/* Whether the header need not have all of the responses: marks that it lacks are then missing. */
+static inline bool cd_spec_may_lack(const cd_spec *spec, const cd_header *header) {
+    return spec->plugin->use_libraries || (spec->plugin->support == CD_SUPPORT_BINARY &&
+                                           !spec->setup.predictors && header->kind == CD_KIND_BINS);
+}
+
 /* From PLUGIN[:COLS[~COLS]][:KEY=VALUE]... The header gives the columns, samples and library sizes.
  * A predictor glob passes over the responses. */
 cd_spec *cd_spec_parse(const char *text, const cd_header *header);
 
 /* From lists that end with NULL, and are copied; `options` holds key, value, ... With a header the
- * columns must be numbers in it, though a plugin that uses libraries may lack some of them. Without
+ * columns must be numbers in it, but for some that it may lack. Without
  * one there is a single sample of unknown depth. */
 cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *const *predictors,
                      char *const *options, const cd_header *header);

@@ -22,6 +22,7 @@
 
 /* Lengths are in bases, and reads are effective ones. */
 #define NOISE_WINDOW 1000
+#define MOST_TRACK_READS 100 /* that a track is credited with in an average bin */
 #define TILE_LENGTH 10000
 #define TILE_READS 30        /* a tile is made longer until the median library has these */
 #define MOST_TILES (1 << 24) /* over all libraries of a sample */
@@ -54,7 +55,8 @@ typedef struct {
     size_t marks, libraries;
     const cd_mark_group *groups; /* [mark] */
     double width;
-    bool local; /* the records are bins, and not genes or the like */
+    bool local;           /* the records are bins, and not genes or the like */
+    const bool *is_track; /* [column] */
     /* Of the sample at hand: */
     cd_background_summary *summary;
     cd_library_summary *own; /* [library] */
@@ -115,20 +117,39 @@ static cd_tile sum_tile(const double *counts, size_t count) {
     return (cd_tile){(float)reads, (float)bins};
 }
 
+static size_t read_block(const measurer *self, size_t library, size_t block, double *counts) {
+    piece part = {.first_block = block, .block_count = 1};
+    part.count = cd_source_block_size(self->source, block);
+    read_library(self, library, &part, counts);
+    return part.count;
+}
+
+/* A control is a track if it has real values, and the marks are tracks. */
+static bool has_unknown_unit(const measurer *self, size_t library) {
+    if (library < self->marks) return self->is_track[self->result->marks[library]];
+    const cd_column *control =
+        &self->source->header->columns[g_array_index(self->controls, size_t, 0)];
+    return control->type == CD_REAL && self->is_track[self->result->marks[0]];
+}
+
 /* Returns the library's effective reads in a bin. */
 static double measure_noise(const measurer *self, size_t library, const GArray *blocks) {
-    cd_noise_sums sums = {0};
     double counts[CD_BLOCK_RECORDS], reads = 0, bins = 0;
     for (guint b = 0; b < blocks->len; b++) {
-        piece part = {.first_block = g_array_index(blocks, size_t, b), .block_count = 1};
-        part.count = cd_source_block_size(self->source, part.first_block);
-        read_library(self, library, &part, counts);
-        if (self->local) cd_noise_add(&sums, counts, part.count, bins_in(self, NOISE_WINDOW));
-        cd_tile all = sum_tile(counts, part.count);
+        cd_tile all =
+            sum_tile(counts, read_block(self, library, g_array_index(blocks, size_t, b), counts));
         reads += all.reads;
         bins += all.bins;
     }
-    self->own[library].noise = cd_noise_of(&sums);
+    bool is_track = reads > 0 && has_unknown_unit(self, library);
+    double least = is_track ? reads / bins / MOST_TRACK_READS : 1;
+    cd_noise_sums sums = {.skip_ties = is_track};
+    for (guint b = 0; b < blocks->len && (self->local || is_track); b++) {
+        size_t count = read_block(self, library, g_array_index(blocks, size_t, b), counts);
+        for (size_t i = 0; is_track && i < count; i++) counts[i] /= least;
+        cd_noise_add(&sums, counts, count, bins_in(self, NOISE_WINDOW));
+    }
+    self->own[library].noise = least * cd_noise_of(&sums);
     return reads > 0 ? reads / bins / self->own[library].noise : 0;
 }
 
@@ -519,7 +540,7 @@ static size_t put_column(cd_header *header) {
 }
 
 cd_background *cd_background_measure(cd_source *source, const size_t *marks, size_t mark_count,
-                                     size_t memory) {
+                                     const bool *is_track, size_t memory) {
     cd_header *header = source->header;
     size_t samples = MAX(cd_names_count(header->samples), 1);
     g_autoptr(cd_background) result = g_new(cd_background, 1);
@@ -540,6 +561,7 @@ cd_background *cd_background_measure(cd_source *source, const size_t *marks, siz
                      groups,
                      header->bin_width ? (double)header->bin_width : USUAL_WIDTH,
                      cd_records_are_bins(header),
+                     .is_track = is_track,
                      .own = own,
                      .pieces = pieces};
     cd_source_add_column(source, put_column(header), memory);

@@ -29,9 +29,10 @@ typedef struct {
 } cd_background;
 
 /* The source is held, with the marks and their controls. It gains the background's column, which
- * takes the place of an earlier one. */
+ * takes the place of an earlier one. A mark whose column `is_track` holds counts in unknown units.
+ */
 cd_background *cd_background_measure(cd_source *source, const size_t *marks, size_t mark_count,
-                                     size_t memory);
+                                     const bool *is_track, size_t memory);
 void cd_background_free(cd_background *background);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_background, cd_background_free)
 

@@ -6,6 +6,7 @@
 
 #include "base/message.h"
 #include "base/pipeline.h"
+#include "formats/genome/chromosomes.h"
 #include "hmm/engine/engine.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/kinds.h"
@@ -131,18 +132,38 @@ static void add_columns(decoder *self) {
     self->labels[states] = CD_NO_DATA;
 }
 
+/* Sets `informed` for the records that have any response, unless they are an organelle's. */
+static void find_observed(const decoder *self, cd_block *input, bool *informed) {
+    const cd_header *header = self->source->header;
+    memset(informed, 0, input->count);
+    if (cd_chromosome_is_organelle(cd_names_at(header->chromosomes, input->chromosome))) return;
+    for (size_t e = 0; e < self->model->emission_count; e++) {
+        const cd_plugin_setup *setup = &self->model->emissions[e]->setup;
+        for (size_t c = 0; c < setup->responses && memchr(informed, 0, input->count); c++) {
+            size_t column = cd_header_find(header, setup->columns[c].name);
+            if (column == CD_NONE) continue;
+            const double *values = cd_block_numbers(input, column);
+            for (size_t i = 0; i < input->count; i++) informed[i] |= !isnan(values[i]);
+        }
+    }
+}
+
 /* Gives the records that hold no information the state after the last. Says if there are any. */
 static bool clear_uninformed(const decoder *self, cd_block *input, uint16_t *states) {
-    if (self->derived->input_background == CD_NONE) return false;
-    const double *background = cd_block_numbers(input, self->derived->input_background);
-    uint16_t none = (uint16_t)self->model->states;
-    bool any = false;
-    for (size_t i = 0; i < input->count; i++) {
-        if (background[i] > 0) continue;
-        states[i] = none;
-        any = true;
+    bool informed[CD_BLOCK_RECORDS];
+    if (self->derived->input_background != CD_NONE) {
+        const double *background = cd_block_numbers(input, self->derived->input_background);
+        for (size_t i = 0; i < input->count; i++) informed[i] = background[i] > 0;
+    } else if (self->model->notes->no_data == CD_YES &&
+               self->source->header->kind == CD_KIND_BINS) {
+        find_observed(self, input, informed);
+    } else {
+        return false;
     }
-    return any;
+    if (!memchr(informed, 0, input->count)) return false;
+    for (size_t i = 0; i < input->count; i++)
+        if (!informed[i]) states[i] = (uint16_t)self->model->states;
+    return true;
 }
 
 /* `states` and `posteriors` start at the block's first record; the latter has rows `stride` apart.

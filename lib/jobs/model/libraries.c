@@ -42,18 +42,18 @@ bool cd_model_uses_libraries(const cd_model *model) {
 
 cd_background *cd_libraries_measure(cd_source *source, const GPtrArray *specs, size_t memory) {
     g_autoptr(GArray) marks = g_array_new(false, false, sizeof(size_t));
+    g_autofree bool *is_track = g_new0(bool, source->header->column_count);
     for (guint e = 0; e < specs->len; e++) {
         const cd_spec *spec = specs->pdata[e];
         for (size_t c = 0; spec->plugin->use_libraries && c < spec->setup.responses; c++) {
             size_t column = cd_header_find(source->header, spec->columns[c].name);
-            if (column != CD_NONE)
-                g_array_append_val(marks, column);
-            else
-                cd_warn("the stream has no %s, so its states rest on the model's other marks",
-                        spec->columns[c].name);
+            if (column == CD_NONE) continue;
+            g_array_append_val(marks, column);
+            is_track[column] = cd_plugin_counts_tracks(spec->plugin);
         }
     }
-    return cd_background_measure(source, (size_t *)(void *)marks->data, marks->len, memory);
+    return cd_background_measure(source, (size_t *)(void *)marks->data, marks->len, is_track,
+                                 memory);
 }
 
 static double excess_of(const cd_library_summary *library) {
@@ -97,7 +97,7 @@ static void guess_mark(cd_header *header, const cd_background *background, size_
                            : 1;
         efficiency[s] = CLAMP(ratio, 1 / widest, widest);
         depth[s] = own->mean / (1 + efficiency[s] * usual);
-        noise[s] = fmax(own->noise, 1);
+        noise[s] = own->noise > 0 ? own->noise : 1;
     }
     guess_from_spike_ins(&header->columns[column], samples, depth, efficiency);
 }

@@ -70,10 +70,7 @@ void cd_model_depth_check(const cd_model *model, const cd_header *header, bool t
         cd_plugin_depth depth = cd_traits_of(emission).depth;
         if (depth == CD_DEPTH_IGNORED && !emission->setup.predictors)
             find_farthest(emission, means, &blind);
-        bool counts =
-            emission->spec->plugin->support != CD_SUPPORT_REAL; /* tracks have any scale */
-        if (depth == CD_DEPTH_MODELLED && counts && !trained_on_it)
-            find_farthest(emission, means, &aware);
+        if (depth == CD_DEPTH_MODELLED && !trained_on_it) find_farthest(emission, means, &aware);
     }
     if (blind.column) {
         g_autofree char *fact = describe(blind, header);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/message.h"
 #include "base/output.h"
 #include "formats/chromhmm/chromhmm_model.h"
 #include "formats/text/lines.h"
@@ -62,8 +63,14 @@ cd_stored_model *cd_model_file_choose(const char *path, const cd_header *header,
 
 cd_model *cd_model_file_bind(const cd_stored_model *stored, const char *path,
                              const cd_header *header) {
-    return cd_model_bind(stored, header)
-               ?: cd_fail_context_null("%s", path ?: "the stream's model");
+    cd_model *model = cd_model_bind(stored, header);
+    if (!model) return cd_fail_context_null("%s", path ?: "the stream's model");
+    for (size_t e = 0; header && e < stored->emission_count; e++)
+        for (char **name = stored->emissions[e].columns; *name; name++)
+            if (cd_header_find(header, *name) == CD_NONE)
+                cd_warn("the stream has no %s, so its states rest on the model's other marks",
+                        *name);
+    return model;
 }
 
 cd_model *cd_model_file_open(const char *path, const cd_header *header,

@@ -334,7 +334,10 @@ static bool put_responses(cd_header *header, const cd_model *model) {
                 return cd_fail("cannot draw values into column '%s', which has another meaning",
                                name);
             if (spec->plugin->use_libraries) column->attributes.control = NULL;
-            column->type = spec->plugin->support == CD_SUPPORT_REAL ? CD_REAL : CD_INTEGER;
+            column->type =
+                spec->plugin->support == CD_SUPPORT_REAL || cd_plugin_counts_tracks(spec->plugin)
+                    ? CD_REAL
+                    : CD_INTEGER;
         }
     }
     return true;

@@ -10,7 +10,6 @@
 #include "stream/columns.h"
 
 #define NAMES_SHOWN 12
-#define MOST_TRACKS 64 /* in one emission */
 
 struct cd_spec_chooser {
     const cd_header *header;
@@ -18,6 +17,7 @@ struct cd_spec_chooser {
     bool *watched;      /* [column] */
     cd_extent *extents; /* [column], over the records so far */
     size_t records;
+    bool chose_calls;
     cd_kinds *kinds; /* the source's; NULL unless the records are bins */
 };
 
@@ -108,12 +108,13 @@ static bool varies(const cd_spec_chooser *self, size_t column) {
 }
 
 static const char *plugin_for(const cd_spec_chooser *self, size_t column) {
-    static const char *const plugins[] = {[CD_VALUES_CALLS] = "bernoulli",
-                                          [CD_VALUES_PEAKS] = "bernoulli",
-                                          [CD_VALUES_COUNTS] = "enrichment",
-                                          [CD_VALUES_TRACK] = "track",
-                                          [CD_VALUES_OTHER] = "gaussian"};
-    if (self->kinds) return plugins[cd_kinds_of_column(self->kinds, column)];
+    if (self->kinds) {
+        cd_plugin_bins kind = cd_kinds_of_column(self->kinds, column);
+        return kind == CD_BINS_COUNTS   ? "enrichment"
+               : kind == CD_BINS_TRACKS ? "track"
+               : kind == CD_BINS_OTHER  ? "gaussian"
+                                        : "bernoulli";
+    }
     const cd_extent *extent = &self->extents[column];
     if (!extent->whole || extent->minimum < 0) return "gaussian";
     if (extent->maximum <= 1) return "bernoulli";
@@ -130,13 +131,15 @@ static void announce(const char *lacking, const char *plugin, const GPtrArray *n
     cd_say("no %s given; using %s:%s", lacking, plugin, list->str);
 }
 
-static bool add_default(cd_spec_chooser *self, const char *name, char **columns, size_t count) {
-    g_autofree char **own = g_new0(char *, count + 1);
-    memcpy(own, columns, count * sizeof *own);
+static bool add_default(cd_spec_chooser *self, const char *name, GPtrArray *columns) {
+    announce("-e", name, columns);
+    g_ptr_array_add(columns, NULL);
     const cd_plugin *plugin = cd_plugins_find(name);
     char *none[] = {NULL};
-    cd_spec *spec = plugin ? cd_spec_new(plugin, own, none, none, self->header) : NULL;
+    cd_spec *spec =
+        plugin ? cd_spec_new(plugin, (char **)columns->pdata, none, none, self->header) : NULL;
     if (spec) g_ptr_array_add(self->specs, spec);
+    self->chose_calls |= spec && self->kinds && plugin->support == CD_SUPPORT_BINARY;
     return spec != NULL;
 }
 
@@ -150,12 +153,7 @@ static bool choose_plugins(cd_spec_chooser *self) {
         for (size_t i = 0; i < header->column_count; i++)
             if (self->watched[i] && strcmp(plugin_for(self, i), plugins[p]) == 0)
                 g_ptr_array_add(names, header->columns[i].name);
-        if (names->len) announce("-e", plugins[p], names);
-        size_t most = strcmp(plugins[p], "track") == 0 ? MOST_TRACKS : names->len;
-        for (size_t first = 0; first < names->len; first += most)
-            if (!add_default(self, plugins[p], (char **)names->pdata + first,
-                             MIN(most, names->len - first)))
-                return false;
+        if (names->len && !add_default(self, plugins[p], names)) return false;
     }
     return true;
 }
@@ -194,3 +192,5 @@ const GPtrArray *cd_spec_chooser_settle(cd_spec_chooser *self, const cd_source *
         settle_specs(self) && (!self->kinds || cd_kinds_accept(self->kinds, self->specs));
     return settled ? self->specs : NULL;
 }
+
+bool cd_spec_chooser_chose_calls(const cd_spec_chooser *self) { return self->chose_calls; }

@@ -20,4 +20,7 @@ void cd_spec_chooser_watch(cd_spec_chooser *self, cd_source *source);
  * data of the wrong kind. Returns the cd_specs, which the chooser owns. */
 const GPtrArray *cd_spec_chooser_settle(cd_spec_chooser *self, const cd_source *source);
 
+/* Whether it chose a model of calls in bins by itself, which is to have the note `no_data`. */
+bool cd_spec_chooser_chose_calls(const cd_spec_chooser *self);
+
 #endif

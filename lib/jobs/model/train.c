@@ -239,6 +239,8 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     g_autoptr(cd_model) model = fit_model(source, specs, &fit, settings);
     if (!model) return false;
     print_summary(model, &fit);
+    if (cd_spec_chooser_chose_calls(chooser)) model->notes->no_data = CD_YES;
+    if (initial) model->notes->no_data = initial->notes->no_data;
     cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
     cd_model_depth_check(model, header, !initial);
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
