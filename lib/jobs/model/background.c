@@ -39,6 +39,7 @@
 #define TOWER_FOLD 10
 #define TOWER_EVIDENCE 20
 #define TOWER_LIKENESS 4 /* each mark's fold is within this factor of the control's */
+#define MARKS_PER_DISSENT 5
 #define NOTABLE 1.5
 
 /* Some blocks of one sequence. */
@@ -46,6 +47,7 @@ typedef struct {
     size_t sequence, first_block, block_count, count;
     size_t first_tile;
     bool organelle;
+    bool lacks_control; /* the sample has one, but it has no read here */
 } piece;
 
 typedef struct {
@@ -60,6 +62,7 @@ typedef struct {
     /* Of the sample at hand: */
     cd_background_summary *summary;
     cd_library_summary *own; /* [library] */
+    size_t present;          /* marks that have reads */
     GArray *pieces;
     size_t next_piece;
     size_t tile_length, tile_count;
@@ -190,10 +193,12 @@ static void cut_pieces(measurer *self, size_t first_sequence, size_t count) {
     }
 }
 
-static void sum_piece(const measurer *self, const piece *part) {
+static void sum_piece(const measurer *self, piece *part) {
     g_autofree double *counts = g_new(double, part->count);
     for (size_t l = 0; l < self->libraries && !part->organelle; l++) {
         read_library(self, l, part, counts);
+        if (l == self->marks && (part->lacks_control = sum_tile(counts, part->count).reads == 0))
+            continue;
         for (size_t i = 0, t = part->first_tile; i < part->count; i += self->tile_length, t++)
             self->tiles[t * self->libraries + l] =
                 sum_tile(counts + i, MIN(self->tile_length, part->count - i));
@@ -243,6 +248,22 @@ static void refine_coarse(const measurer *self, bool by_control) {
     find_levels(self);
 }
 
+/* Marks of one kind rise together in their domains, just as all do in a gain. The repressive ones
+ * are one kind, and a mark that is not known is a kind of its own. */
+static void count_marks(measurer *self) {
+    unsigned kinds = 0;
+    size_t unknown = self->present = 0;
+    for (size_t m = 0; m < self->marks; m++) {
+        if (!(self->own[m].level > 0)) continue;
+        cd_mark_group group = self->groups[m];
+        self->present++;
+        unknown += group == CD_MARK_OTHER;
+        kinds |= 1U << (group == CD_MARK_POLYCOMB ? CD_MARK_HETEROCHROMATIN : group);
+    }
+    self->summary->has_unlike_marks =
+        self->local && self->present >= FEWEST_MARKS && (unknown || (kinds & (kinds - 1)));
+}
+
 static void find_coarse(measurer *self) {
     g_free(self->tiles);
     g_free(self->coarse);
@@ -257,9 +278,11 @@ static void find_coarse(measurer *self) {
             if (self->tiles[t * self->libraries + l].reads > 0) self->coarse[t] = 1;
     }
     find_levels(self);
-    self->summary->has_control = self->controls->len && self->own[self->marks].level > 0;
-    if (self->local && self->summary->has_control) refine_coarse(self, true);
-    if (self->local) refine_coarse(self, false);
+    self->summary->has_control =
+        self->local && self->controls->len && self->own[self->marks].level > 0;
+    count_marks(self);
+    if (self->summary->has_control) refine_coarse(self, true);
+    if (self->summary->has_unlike_marks) refine_coarse(self, false);
     for (size_t l = 0; l < self->libraries; l++) {
         double reads = 0, bins = 0;
         for (size_t t = 0; t < self->tile_count; t++) {
@@ -283,7 +306,7 @@ typedef struct {
     double *values; /* working space, and in the end the column */
     float *background, *ratios;
     uint8_t *kinds;
-    series all, control;
+    series all, control, stand_in;
 } piece_bins;
 
 static void *new_bins(void *context G_GNUC_UNUSED) { return g_new0(piece_bins, 1); }
@@ -298,8 +321,9 @@ static bool next_piece(void *context, void *slot, bool *ended) {
     piece_bins *bins = slot;
     if ((*ended = self->next_piece == self->pieces->len)) return true;
     bins->part = g_array_index(self->pieces, piece, self->next_piece++);
-    float **arrays[] = {&bins->background,   &bins->ratios,        &bins->all.reads,
-                        &bins->all.expected, &bins->control.reads, &bins->control.expected};
+    float **arrays[] = {&bins->background,     &bins->ratios,           &bins->all.reads,
+                        &bins->all.expected,   &bins->control.reads,    &bins->control.expected,
+                        &bins->stand_in.reads, &bins->stand_in.expected};
     size_t count = bins->part.count,
            size = sizeof(double) + G_N_ELEMENTS(arrays) * sizeof(float) + 1;
     if (count > bins->capacity) {
@@ -342,8 +366,8 @@ static void set_aside(piece_bins *bins, size_t first, size_t end, uint8_t kind) 
 
 static void load_bins(const measurer *self, piece_bins *bins) {
     size_t count = bins->part.count;
-    memset(bins->all.reads, 0, 4 * count * sizeof(float)); /* both series */
-    for (size_t l = 0; l < self->libraries; l++)
+    memset(bins->all.reads, 0, 6 * count * sizeof(float)); /* all three series */
+    for (size_t l = 0; l < self->libraries - bins->part.lacks_control; l++)
         add_library(self, l, bins, l < self->marks ? bins->all : bins->control);
     for (size_t i = 0; i < count; i++) {
         bins->kinds[i] = bins->all.expected[i] > 0 ? CD_BIN_USED : CD_BIN_MISSING;
@@ -369,83 +393,102 @@ static void find_gaps(const measurer *self, piece_bins *bins) {
     }
 }
 
+/* A stretch in which the control, or what stands in for it, has far too many reads. */
 typedef struct {
-    cd_excursion control;
-    bool exceeded, unshared; /* some mark's fold is far above the control's, or far below */
-    bool doubtful;           /* some mark has too few reads to show that it is raised */
+    cd_excursion pile;
+    size_t higher, lower; /* marks whose fold is far above the pile's, or far below */
+    size_t flat;          /* marks that are not clearly raised */
 } tower;
 
 static void compare_mark(const measurer *self, size_t mark, const piece_bins *bins, tower *found) {
     double reads = 0, expected = 0, prior = TILE_PRIOR_READS * self->own[mark].noise;
-    for (size_t i = found->control.first; i < found->control.end; i++) {
-        if (isnan(bins->values[i])) continue;
+    for (size_t i = found->pile.first; i < found->pile.end; i++) {
+        if (isnan(bins->values[i]) || bins->kinds[i] != CD_BIN_USED) continue;
         reads += bins->values[i];
         expected += self->own[mark].level * bins->background[i];
     }
     double ratio =
-        cd_shrunken_ratio(reads, expected * found->control.reads / found->control.expected, prior);
-    found->doubtful |= cd_shrunken_ratio(reads, expected, prior) < TOWER_FOLD / 2.0;
-    found->exceeded |= ratio > TOWER_LIKENESS;
-    found->unshared |= ratio < 1.0 / TOWER_LIKENESS;
+        cd_shrunken_ratio(reads, expected * found->pile.reads / found->pile.expected, prior);
+    found->flat += cd_shrunken_ratio(reads, expected, prior) < TOWER_FOLD / 2.0;
+    found->higher += ratio > TOWER_LIKENESS;
+    found->lower += ratio < 1.0 / TOWER_LIKENESS;
 }
 
-/* A tower is a pile of reads that the control and all marks have alike. Open chromatin can pile up
- * in a control too, but then some marks are absent from it, or far higher. */
-static void find_towers(const measurer *self, piece_bins *bins) {
-    g_autoptr(GArray) towers = g_array_new(false, false, sizeof(tower));
-    for (tower found = {0};
-         cd_excursion_next(bins->control.reads, bins->control.expected, bins->part.count,
-                           TOWER_FOLD, TOWER_EVIDENCE, &found.control);)
+static GArray *find_piles(const measurer *self, piece_bins *bins, series judged) {
+    GArray *towers = g_array_new(false, false, sizeof(tower));
+    for (tower found = {0}; cd_excursion_next(judged.reads, judged.expected, bins->part.count,
+                                              TOWER_FOLD, TOWER_EVIDENCE, &found.pile);)
         g_array_append_val(towers, found);
     for (size_t m = 0; towers->len && m < self->marks; m++) {
         read_library(self, m, &bins->part, bins->values);
         for (guint t = 0; self->own[m].level > 0 && t < towers->len; t++)
             compare_mark(self, m, bins, &g_array_index(towers, tower, t));
     }
+    return towers;
+}
+
+/* Among many marks one may have failed. */
+static bool is_shared(const measurer *self, size_t dissenting) {
+    return dissenting * MARKS_PER_DISSENT <= self->present;
+}
+
+/* A tower is a pile of reads that the control and all marks have alike. Open chromatin can pile up
+ * in a control too, but then some marks are absent from it, or far higher. */
+static void find_towers_of_control(const measurer *self, piece_bins *bins) {
+    g_autoptr(GArray) towers = find_piles(self, bins, bins->control);
     for (guint t = 0; t < towers->len; t++) {
         const tower *found = &g_array_index(towers, tower, t);
-        size_t first = found->control.first, end = found->control.end;
-        double fold = found->control.reads / found->control.expected;
-        if (!self->summary->has_control) {
-            if (!found->unshared && !found->exceeded && !found->doubtful && fold >= TOWER_FOLD)
-                set_aside(bins, first, end, CD_BIN_TOWER);
-        } else if (found->unshared) /* so that it does not raise the background around it */
+        size_t first = found->pile.first, end = found->pile.end;
+        double fold = found->pile.reads / found->pile.expected;
+        if (!is_shared(self, found->lower)) /* so that it does not raise the background around it */
             memcpy(bins->control.reads + first, bins->control.expected + first,
                    (end - first) * sizeof(float));
-        else if (found->exceeded || fold < TOWER_FOLD)
+        else if (found->higher || fold < TOWER_FOLD)
             scale_bins(bins, first, end, (float)fold);
         else
             set_aside(bins, first, end, CD_BIN_TOWER);
     }
 }
 
-/* With no control, a repressive mark stands in for one, since no chromatin has it alike with an
- * active mark and a third. Returns false if there are no such marks. */
-static bool load_stand_in(const measurer *self, piece_bins *bins) {
-    size_t chosen = CD_NONE, present = 0;
-    bool active = false;
-    for (size_t m = 0; m < self->marks; m++) {
-        if (!(self->own[m].level > 0)) continue;
-        cd_mark_group group = self->groups[m];
-        present++;
-        active |= group == CD_MARK_PROMOTER || group == CD_MARK_ACETYL;
-        if (group == CD_MARK_HETEROCHROMATIN || (group == CD_MARK_POLYCOMB && chosen == CD_NONE))
+/* A mark with reads from the first group, or else from the second; CD_NONE if there is none. */
+static size_t mark_among(const measurer *self, cd_mark_group first, cd_mark_group second) {
+    size_t chosen = CD_NONE;
+    for (size_t m = 0; m < self->marks; m++)
+        if (self->own[m].level > 0 &&
+            (self->groups[m] == first || (self->groups[m] == second && chosen == CD_NONE)))
             chosen = m;
-    }
-    if (chosen == CD_NONE || !active || present < FEWEST_MARKS) return false;
-    add_library(self, chosen, bins, bins->control);
+    return chosen;
+}
+
+/* A control may be lacking or shallow. But no chromatin has a repressive mark, an active one and a
+ * third alike, so the lower fold of the first two stands in for it. */
+static void find_towers_of_marks(const measurer *self, piece_bins *bins) {
+    size_t repressive = mark_among(self, CD_MARK_HETEROCHROMATIN, CD_MARK_POLYCOMB);
+    size_t active = mark_among(self, CD_MARK_PROMOTER, CD_MARK_ACETYL);
+    if (repressive == CD_NONE || active == CD_NONE || self->present < FEWEST_MARKS) return;
+    series lower = bins->stand_in;
+    add_library(self, repressive, bins, lower);
+    read_library(self, active, &bins->part, bins->values);
+    double per_read = 1 / self->own[active].level;
+#pragma omp simd
     for (size_t i = 0; i < bins->part.count; i++) {
-        bins->control.expected[i] *= bins->background[i];
-        if (bins->kinds[i] != CD_BIN_USED) bins->control.reads[i] = 0;
+        float other = (float)(bins->values[i] * per_read) * lower.expected[i];
+        float least = other < lower.reads[i] ? other : lower.reads[i];
+        lower.reads[i] = bins->background[i] > 0 ? least : 0;
+        lower.expected[i] *= bins->background[i];
     }
-    return true;
+    g_autoptr(GArray) towers = find_piles(self, bins, lower);
+    for (guint t = 0; t < towers->len; t++) {
+        const tower *found = &g_array_index(towers, tower, t);
+        if (!found->higher && is_shared(self, MAX(found->lower, found->flat)) &&
+            found->pile.reads >= TOWER_FOLD * found->pile.expected)
+            set_aside(bins, found->pile.first, found->pile.end, CD_BIN_TOWER);
+    }
 }
 
 /* Marks only add reads, so where all libraries together have far too few, reads map badly. */
 static void find_holes(const measurer *self, piece_bins *bins) {
-    size_t present = 0;
-    for (size_t m = 0; m < self->marks; m++) present += self->own[m].level > 0;
-    series judged = present >= FEWEST_MARKS ? bins->all : bins->control;
+    series judged = self->summary->has_unlike_marks ? bins->all : bins->control;
     for (cd_excursion hole = {0}; cd_excursion_next(judged.reads, judged.expected, bins->part.count,
                                                     HOLE_FOLD, HOLE_EVIDENCE, &hole);)
         scale_bins(bins, hole.first, hole.end,
@@ -465,7 +508,8 @@ static bool find_background(void *context, void *slot) {
     if (bins->part.organelle) set_aside(bins, 0, bins->part.count, CD_BIN_ORGANELLE);
     if (self->local) {
         find_gaps(self, bins);
-        if (self->summary->has_control || load_stand_in(self, bins)) find_towers(self, bins);
+        if (self->summary->has_control) find_towers_of_control(self, bins);
+        find_towers_of_marks(self, bins);
         find_holes(self, bins);
         if (self->summary->has_control) follow_control(self, bins);
     }

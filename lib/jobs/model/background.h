@@ -18,7 +18,7 @@ enum { CD_BIN_USED, CD_BIN_MISSING, CD_BIN_GAP, CD_BIN_TOWER, CD_BIN_ORGANELLE, 
 typedef struct {
     uint64_t bins[CD_BIN_KINDS];
     uint64_t raised, lowered; /* used bins whose background is over 1.5 or under 1 / 1.5 */
-    bool has_control;
+    bool has_control, has_unlike_marks; /* with neither, the background is flat */
 } cd_background_summary;
 
 typedef struct {

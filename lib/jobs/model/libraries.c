@@ -241,10 +241,13 @@ static void report_sample(cd_header *header, const cd_background *background, si
     cd_header_report(header, *name ? name : "the sample", reasons, own->bins, CD_BIN_KINDS);
     double percent = 100 / fmax((double)own->bins[CD_BIN_USED], 1);
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text,
-                    "%s: the background, from %s, is high in %.1f%% of bins and low in %.1f%%",
-                    *name ? name : "the sample", own->has_control ? "the control" : "the marks",
-                    (double)own->raised * percent, (double)own->lowered * percent);
+    g_string_printf(text, "%s: the background", *name ? name : "the sample");
+    if (own->has_control || own->has_unlike_marks)
+        g_string_append_printf(text, ", from %s, is high in %.1f%% of bins and low in %.1f%%",
+                               own->has_control ? "the control" : "the marks",
+                               (double)own->raised * percent, (double)own->lowered * percent);
+    else
+        g_string_append(text, " is taken to be flat; with these marks, only a control can show it");
     append_libraries(text, header, background, sample);
     if (sample < SAMPLES_SHOWN) cd_say("%s", text->str);
     for (size_t m = 0; m < background->mark_count; m++) {

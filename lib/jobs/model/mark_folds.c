@@ -18,7 +18,9 @@
 #include "jobs/model/shares.h"
 
 #define ENRICHED_FOLD 2.0
-#define BROAD_FOLD 1.75     /* a fit blurs a twofold domain a little */
+#define BROAD_FOLD 1.75 /* a fit blurs a twofold domain a little */
+#define PREVALENT_FOLD 2.5
+#define COMMON_SHARE 0.1
 #define ENRICHED_CALLS 0.03 /* the lowest probability that counts */
 #define LOWEST_SPAN 4.0     /* the most that the background may be over the first quarter */
 #define PROMOTER_SHARE 0.02
@@ -285,6 +287,37 @@ static void remove_bias(cd_mark_folds *folds) {
         folds->artifact[state] |= folds->bias[state] >= TOWER_FOLD && is_bare(folds, state);
 }
 
+/* How much more of a mark one state has than another, beyond what it has more of every mark. */
+static double own_ratio(const cd_mark_folds *folds, const cd_pooled_mark *mark, size_t state,
+                        size_t other) {
+    double shared = INFINITY;
+    for (cd_pooled_mark *rest = folds->marks; rest < folds->marks + folds->count; rest++)
+        if (rest != mark) shared = fmin(shared, rest->means[state] / rest->means[other]);
+    return mark->means[state] / mark->means[other] / (isfinite(shared) ? fmax(shared, 1) : 1);
+}
+
+/* A broad mark that covers most of the genome sets its own background, and so leaves its domains
+ * bare. They still have far more of it than another common state that is bare. */
+static void find_prevalent_domains(cd_mark_folds *folds) {
+    g_autofree bool *bare = g_new(bool, folds->states);
+    for (size_t state = 0; state < folds->states; state++)
+        bare[state] = share_of(folds, state) > 0 && is_bare(folds, state);
+    for (cd_pooled_mark *mark = folds->marks; mark < folds->marks + folds->count; mark++) {
+        if (!is_broad(mark) || mark->scale == CD_SCALE_CALLS || mark->scale == CD_SCALE_SIGNED)
+            continue;
+        for (size_t i = 0; i < folds->states * folds->states; i++) {
+            size_t state = i / folds->states, other = i % folds->states;
+            if (!bare[state] || !bare[other] || folds->shares[other] < COMMON_SHARE ||
+                mark->means[state] < mark->average)
+                continue;
+            double fold = own_ratio(folds, mark, state, other);
+            if (!(fold >= PREVALENT_FOLD)) continue;
+            mark->folds[state] = fmax(mark->folds[state], fold);
+            mark->strengths[state] = 1;
+        }
+    }
+}
+
 cd_mark_folds *cd_mark_folds_new(const cd_mark_levels *levels, const cd_model *model) {
     size_t states = levels->states;
     cd_mark_folds *folds = g_new(cd_mark_folds, 1);
@@ -297,6 +330,7 @@ cd_mark_folds *cd_mark_folds_new(const cd_mark_levels *levels, const cd_model *m
     find_empty(folds);
     find_towers(folds);
     remove_bias(folds);
+    find_prevalent_domains(folds);
     return folds;
 }
 

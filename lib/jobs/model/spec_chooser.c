@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "formats/genome/marks.h"
+#include "formats/signal/controls.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/background.h"
 #include "jobs/model/kinds.h"
@@ -143,6 +145,20 @@ static bool add_default(cd_spec_chooser *self, const char *name, GPtrArray *colu
     return spec != NULL;
 }
 
+/* Older streams hold a library called Input as one more mark. */
+static void adopt_controls(cd_spec_chooser *self, cd_header *header) {
+    g_autofree bool *named = g_new0(bool, header->column_count);
+    size_t counts = 0, controls = 0;
+    for (size_t i = 0; self->kinds && i < header->column_count; i++) {
+        if (!self->watched[i] || cd_kinds_of_column(self->kinds, i) != CD_BINS_COUNTS) continue;
+        counts++;
+        controls += named[i] = cd_is_control(header->columns[i].name);
+    }
+    if (!controls || controls == counts) return;
+    cd_controls_adopt(header, named, true, "-e");
+    for (size_t i = 0; i < header->column_count; i++) self->watched[i] &= !named[i];
+}
+
 static bool choose_plugins(cd_spec_chooser *self) {
     static const char *const plugins[] = {"bernoulli", "enrichment", "negbin", "track", "gaussian"};
     const cd_header *header = self->header;
@@ -188,6 +204,7 @@ static bool settle_specs(cd_spec_chooser *self) {
 
 const GPtrArray *cd_spec_chooser_settle(cd_spec_chooser *self, const cd_source *source) {
     if (!source->count) return cd_fail_null("the stream has no records to fit");
+    if (!self->specs->len) adopt_controls(self, source->header);
     bool settled =
         settle_specs(self) && (!self->kinds || cd_kinds_accept(self->kinds, self->specs));
     return settled ? self->specs : NULL;
