@@ -153,3 +153,38 @@ ratio() {
     between "$(awk '$1 == "all" && $2 == "tss_precision" { print $3 }' scores)" 0.19 1
     between "$(awk '$1 == "all" && $2 == "kappa" { print $3 }' scores)" 0.80 1
 }
+
+@test "domains of several marks of one kind are no copy number, even where they cover most bins" {
+    awk -v OFS='\t' 'BEGIN {
+        srand(1); print "chrom", "start", "end", "H3K9me3", "H3K9me2", "H4K20me3"
+        for (i = 0; i < 20000; i++) {
+            for (m = 1; m <= 3; m++) for (y[m] = j = 0; j < (i % 10000 < 7500 ? 80 : 20); j++) y[m] += rand() < 0.1
+            print "chr1", 200 * i, 200 * i + 200, y[1], y[2], y[3]
+        } }' | chromdom import -q | chromdom train -k 2 2>log | chromdom decode -o broad.crs
+    grep -q 'the background is taken to be flat' log
+    between "$(states broad.crs | grep -c 2)" 14950 15050
+    chromdom select -c H3K9me3 broad.crs | chromdom train -q -k 2 | chromdom decode | chromdom view -c label --no-header >labels
+    between "$(grep -c heterochromatin labels)" 14900 15100
+}
+
+@test "a control that is shallow, or lacks a chromosome, does no harm" {
+    awk -v OFS='\t' 'NR > 1 { $8 = NR % 97 == 0 } 1' new.tsv | chromdom import -q --signal 'H3*' |
+        chromdom decode --model model.json 2>log -o shallow.crs
+    grep -q ' 4 in towers' log
+    between "$(wrong shallow.crs)" 0 0.01
+    awk -v OFS='\t' '$2 == "chr1" && $3 < 500000 { $2 = "chr2"; $8 = 0 } 1' new.tsv | chromdom import -q |
+        chromdom decode -q --model model.json | chromdom select -q --where 'chrom=="chr2"' -o partial.crs
+    between "$(chromdom view partial.crs | column_of background | sort -n | sed -n 1250p)" 80 125
+}
+
+@test "a library that is called Input, and stands among the marks, is the default model's control" {
+    sed '1s/input/ES_Input/' new.tsv | chromdom import -q --signal 'H3*,ES_Input' |
+        chromdom train -k 1 2>log -o trained.crs
+    grep -q 'using enrichment:H3K4me3,H3K36me3,H3K27me3$' log
+    grep -q 'the background, from the control' log
+}
+
+@test "a mark whose only library has failed draws a warning" {
+    awk -v OFS='\t' 'NR > 1 { $7 = $8 } 1' new.tsv | chromdom import -q | chromdom train -q -k 3 2>log -o trained.crs
+    same "$(cut -d ' ' -f 3-9 log)" 'warning: H3K27me3 is enriched in no state:'
+}

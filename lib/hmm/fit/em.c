@@ -323,6 +323,8 @@ static bool run_cycle(cd_em *em, cd_model *const spare[3]) {
 static double default_tolerance(const cd_em *em) {
     double records = 0;
     for (size_t k = 0; k < em->model->states; k++) records += em->sums->occupancy[k];
+    /* The efficiency of a failed library creeps for ever, and changes nothing. */
+    if (cd_problem_has_folds(em->problem) && records < 200000) return fmax(1e-6 * records, 1e-4);
     return records > 100000.5 ? 5e-6 * records * fmin(1, records / 1e6) : 1e-4;
 }
 

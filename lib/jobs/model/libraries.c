@@ -78,7 +78,7 @@ static void guess_from_spike_ins(const cd_column *column, size_t samples, const 
 /* `usual` is the excess at an efficiency of 1, or NaN for the mean over the samples. The guesses
  * lie within a factor `widest` of 1. */
 static void guess_mark(cd_header *header, const cd_background *background, size_t m, double usual,
-                       double widest) {
+                       double chosen) {
     size_t samples = cd_names_count(header->samples), column = background->marks[m];
     const cd_library_summary *libraries = background->libraries + m;
     double sum = 0, count = 0;
@@ -95,16 +95,15 @@ static void guess_mark(cd_header *header, const cd_background *background, size_
         double ratio = own->level > 0 && usual > 0
                            ? (excess_of(own) + EXCESS_PRIOR) / (usual + EXCESS_PRIOR)
                            : 1;
-        efficiency[s] = CLAMP(ratio, 1 / widest, widest);
-        depth[s] = own->mean / (1 + efficiency[s] * usual);
+        efficiency[s] = isnan(chosen) ? CLAMP(ratio, 1 / WIDEST_GUESS, WIDEST_GUESS) : chosen;
+        depth[s] = own->mean / (1 + (isnan(chosen) ? efficiency[s] : 1) * usual);
         noise[s] = own->noise > 0 ? own->noise : 1;
     }
     guess_from_spike_ins(&header->columns[column], samples, depth, efficiency);
 }
 
 void cd_libraries_guess(cd_header *header, const cd_background *background) {
-    for (size_t m = 0; m < background->mark_count; m++)
-        guess_mark(header, background, m, NAN, WIDEST_GUESS);
+    for (size_t m = 0; m < background->mark_count; m++) guess_mark(header, background, m, NAN, NAN);
 }
 
 /* How far a mark's mean over a long run of the chain exceeds its median. */
@@ -121,7 +120,7 @@ static double excess_in_model(const double *means, size_t stride, const cd_model
 }
 
 static bool guess_for_model(cd_header *header, const cd_background *background,
-                            const cd_model *model, double widest) {
+                            const cd_model *model, double chosen) {
     g_autoptr(cd_model) averaged = cd_model_copy(model);
     if (!averaged) return false;
     cd_chain_average(averaged);
@@ -131,7 +130,7 @@ static bool guess_for_model(cd_header *header, const cd_background *background,
         for (size_t c = 0; spec->plugin->use_libraries && c < spec->setup.responses; c++)
             if (cd_header_find(header, spec->columns[c].name) != CD_NONE)
                 guess_mark(header, background, m++,
-                           excess_in_model(means + c, spec->setup.responses, averaged), widest);
+                           excess_in_model(means + c, spec->setup.responses, averaged), chosen);
     }
     return true;
 }
@@ -175,30 +174,39 @@ static cd_em *run_em(const cd_problem *problem, const cd_model *given, const cd_
     return em && cd_em_run(em, iterations, &settings) ? g_steal_pointer(&em) : NULL;
 }
 
-/* A guess misleads where a sample has more or less of some state than the model. So there is a
- * second start, from the model's own efficiency, and each sample goes on from its better one. */
+/* A guess misleads where a sample has more or less of some state than the model, and a strong state
+ * in a weak library can pass for a weak one in a strong library. So there are more starts, in which
+ * all efficiencies are alike, and each sample goes on from its best. */
 static bool choose_starts(const cd_source *source, const cd_background *background,
                           const cd_problem *problem, const cd_model *given) {
-    cd_header *header = source->header;
-    g_autoptr(cd_em) guessed = run_em(problem, given, header, FIRST_ITERATIONS);
-    if (!guessed || !guess_for_model(header, background, given, 1)) return false;
-    g_autoptr(cd_em) usual = run_em(problem, given, header, FIRST_ITERATIONS);
-    for (size_t s = 0, count; usual && s < source->sequence_count; s += count) {
-        count = cd_source_sample_span(source, s);
-        g_autoptr(cd_data) own = spread_of(source, usual->model, s, s + count, SIZE_MAX);
-        double first = 0, second = 0;
-        if (!own || (own->count && (!cd_engine_likelihood(guessed->model, own, &first) ||
-                                    !cd_engine_likelihood(usual->model, own, &second))))
-            return false;
-        size_t sample = source->sequences[s].sample;
-        write_libraries(first > second ? guessed->model : usual->model, header, sample, sample + 1);
+    static const double efficiencies[] = {NAN, 1, 0.4, 2.5};
+    g_autoptr(GPtrArray) fits = g_ptr_array_new_with_free_func((GDestroyNotify)cd_em_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(efficiencies); i++) {
+        if (!guess_for_model(source->header, background, given, efficiencies[i])) return false;
+        g_ptr_array_add(fits, run_em(problem, given, source->header, FIRST_ITERATIONS));
+        if (!fits->pdata[i]) return false;
     }
-    return usual != NULL;
+    for (size_t s = 0, count; s < source->sequence_count; s += count) {
+        count = cd_source_sample_span(source, s);
+        const cd_em *best = fits->pdata[0];
+        g_autoptr(cd_data) own = spread_of(source, best->model, s, s + count, SIZE_MAX);
+        if (!own) return false;
+        double most = -INFINITY, likelihood;
+        for (guint i = 0; own->count && i < fits->len; i++) {
+            const cd_em *fit = fits->pdata[i];
+            if (!cd_engine_likelihood(fit->model, own, &likelihood)) return false;
+            if (likelihood > most) best = fit;
+            most = fmax(most, likelihood);
+        }
+        size_t sample = source->sequences[s].sample;
+        write_libraries(best->model, source->header, sample, sample + 1);
+    }
+    return true;
 }
 
 bool cd_libraries_fit(const cd_source *source, const cd_background *background,
                       const cd_model *given, size_t memory) {
-    if (!guess_for_model(source->header, background, given, WIDEST_GUESS)) return false;
+    if (!guess_for_model(source->header, background, given, NAN)) return false;
     g_autoptr(cd_model) bound = bind_anew(given, source->header);
     g_autoptr(cd_data) data =
         bound ? spread_of(source, bound, 0, source->sequence_count, memory) : NULL;

@@ -15,6 +15,7 @@
 #include "jobs/model/spec_chooser.h"
 
 #define CHECKPOINT_SECONDS 5
+#define FLAT_FOLD 1.3
 
 /* Shares of --memory, in tenths; the rest is left for the passes themselves. */
 #define STREAM_SHARE 1
@@ -185,6 +186,26 @@ static void print_summary(const cd_model *model, const cd_fit_settings *settings
             cd_warn("state %zu is empty; the data may have fewer states", k + 1);
 }
 
+/* With no good library of a mark to compare with, a failed one has an efficiency of 1. */
+static void warn_of_flat_marks(const cd_model *model) {
+    for (size_t e = 0; model->states > 2 && e < model->emission_count; e++) {
+        const cd_emission *emission = model->emissions[e];
+        for (size_t c = 0; emission->libraries && c < emission->setup.responses; c++) {
+            const cd_array *means =
+                cd_arrays_find(model->notes->means, emission->setup.columns[c].name);
+            double highest = 0, usual = INFINITY;
+            for (size_t k = 0; k < model->states; k++) {
+                highest = fmax(highest, means->values[k]);
+                if (model->notes->occupancy->values[k] * (double)model->states >= 0.5)
+                    usual = fmin(usual, means->values[k]);
+            }
+            if (highest < FLAT_FOLD * usual)
+                cd_warn("%s is enriched in no state: its ChIP has failed, or it needs more states",
+                        means->name);
+        }
+    }
+}
+
 static cd_block *without_stale_columns(cd_block *block, void *derived) {
     return cd_derived_block(derived, block);
 }
@@ -239,6 +260,7 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     g_autoptr(cd_model) model = fit_model(source, specs, &fit, settings);
     if (!model) return false;
     print_summary(model, &fit);
+    warn_of_flat_marks(model);
     if (cd_spec_chooser_chose_calls(chooser)) model->notes->no_data = CD_YES;
     if (initial) model->notes->no_data = initial->notes->no_data;
     cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
