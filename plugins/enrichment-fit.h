@@ -8,7 +8,7 @@
  *
  * where W is the cell's weight and G its sum of E[g]. Plain EM has t = 1, and crawls, since g has
  * already taken up most of any error in the overall level. But any t gives a bound that EM may
- * climb (parameter expansion; Liu, Rubin and Wu 1998). So each round moves every state's level and
+ * climb (parameter-expanded EM). So each round moves every state's level and
  * every sample's with t at its best, and then each single parameter with t fixed.
  *
  * Many sets of parameters give the same c. We take the one in which the background state has folds

@@ -181,6 +181,7 @@ sample_slice() {
 }
 
 @test "ChromHMM's MakeSegmentation takes our tables and model, and gives our segments" {
+    slow_test
     sample_slice
     import in | chromdom train -q -k 6 | chromdom decode --method posterior -o decoded.crs
     chromdom view --format chromhmm decoded.crs -o tables

@@ -62,6 +62,7 @@ simulated() {
 }
 
 @test "from ES cells to progenitors, each Hox cluster is a non-active domain that shrinks" {
+    slow_test
     need_data
     peaks=$DATA/mesc_npc_peaks
     for cell in mESC NPC48h; do

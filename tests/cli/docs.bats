@@ -90,12 +90,15 @@ options_of_page() {
 @test "the README's commands run" { document_runs README.md; }
 
 @test "the tutorial's commands run, and print what it shows" { document_runs docs/tutorial.md; }
+    slow_test
 
 @test "the commands for ChromHMM's users run" { document_runs docs/chromhmm.md; }
+    slow_test
 
 @test "the papers' procedures run" { document_runs docs/methods.md; }
 
 @test "the examples of every manual page run" {
+    slow_test
     need_program groff
     wrong=0
     for page in "$SOURCE"/man/*.1 $(grep -l '^\.SH EXAMPLES' "$SOURCE"/man/*.[57]); do
@@ -106,6 +109,7 @@ options_of_page() {
 }
 
 @test "the example of every --help runs" {
+    slow_test
     wrong=0
     for filter in '' $(filters); do
         fresh_folder

@@ -169,6 +169,7 @@ same_as_pairs() {
 }
 
 @test "the mouse states have the published functions, and rotated states have none" {
+    slow_test
     need_data
     go=$DATA/mouse_annotation/go_BP.symbol.tsv.gz
     chromdom import -q "$DATA/mesc_7marks/genes.mm9.tsv.gz" |

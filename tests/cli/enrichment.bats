@@ -146,6 +146,7 @@ ratio() {
 }
 
 @test "on the rat livers, promoters are found and the animals agree" {
+    slow_test
     need_data
     local rat=$DATA/rat_liver_4marks
     chromdom import -q "$rat/two_animals.tsv.gz" | chromdom train -q -k 8 | chromdom decode |

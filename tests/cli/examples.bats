@@ -32,6 +32,7 @@ has_listed_files() {
 }
 
 @test "domains: every table is made, the planted truth is in them, and reruns do what changed" {
+    slow_test
     paper domains STATES=3 OTHER_SAMPLE=later
     [ ! -e expanded ]
     at=results/3-states
@@ -79,6 +80,7 @@ has_listed_files() {
 }
 
 @test "encode-chr11: some state marks the promoters" {
+    slow_test
     [ -d /usr/share/doc/chromhmm/examples/SAMPLEDATA_HG18 ] || skip 'chromhmm-example is not installed'
     example encode-chr11 STATES=5
     has_listed_files encode-chr11 results

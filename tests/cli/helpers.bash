@@ -49,6 +49,15 @@ need_data() {
     [ -d "$DATA" ] || skip "CHROMDOM_TEST_DATA names no folder of real data"
 }
 
+is_sanitized() {
+    grep -q __asan_init "$BUILD/bin/chromdom"
+}
+
+# For a test of results on large data, which would take a minute under the sanitizers.
+slow_test() {
+    if is_sanitized; then skip "it runs only without the sanitizers"; fi
+}
+
 need_program() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }

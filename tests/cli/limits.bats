@@ -12,7 +12,7 @@ setup_file() {
 
 before_test() {
     copy_shared_inputs
-    if grep -q __asan_init "$BUILD/bin/chromdom"; then
+    if is_sanitized; then
         skip "AddressSanitizer cannot run under ulimit -v"
     fi
 }

@@ -29,6 +29,7 @@ sizes() { chromdom segment -q --significant | chromdom view | column_of size; }
 }
 
 @test "on shuffled genes only the chi-square test finds domains" {
+    slow_test
     need_data
     for seed in 1 2 3; do
         mouse | chromdom select -q --shuffle --seed $seed | fit 3 >decoded.crs

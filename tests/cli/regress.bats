@@ -167,6 +167,7 @@ errors() {
 }
 
 @test "intervals cover and null p-values are level, where the conditional ones are not" {
+    slow_test
     "$SOURCE/tests/studies/regression-calibration" coverage 2000 8 30 >out.tsv
     between "$(awk '/^slopes/ { sum += $4 / 2 } END { print sum }' out.tsv)" 0.91 0.985
     between "$(awk '/^intercept/ { sum += $4 / 2 } END { print sum }' out.tsv)" 0.85 1
@@ -176,6 +177,7 @@ errors() {
 }
 
 @test "a logistic model's default p-values are calibrated" {
+    slow_test
     # Simulated: two overlapping states, and eight predictors that have no effect in either.
     for seed in $(seq 25); do
         awk -v seed="$seed" 'function normal() { return sqrt(-2 * log(1 - rand())) * cos(6.283185 * rand()) }

@@ -99,6 +99,7 @@ reaches() {
 }
 
 @test "mouse genes: three states have the best BIC, though four reach their best optimum" {
+    slow_test
     mouse
     reaches -32833.70 -33080.1 -k 4 --distance 4000
     reaches -32908.09 -33077.2 -k 1-4 --distance 4000
@@ -106,6 +107,7 @@ reaches() {
 }
 
 @test "mouse genes: a mixture is worse than a chain, and an estimated distance is best" {
+    slow_test
     mouse
     reaches -33116.92 -33208.7 -k 2 --mixture
     reaches -33089.71 -33191.2 -k 2
@@ -127,6 +129,7 @@ reaches() {
 }
 
 @test "BIC is not won by a state of a few records that lie near one plane" {
+    slow_test
     # Simulated: a response that is pure noise, and 30 predictors.
     awk 'function normal() { return sqrt(-2 * log(1 - rand())) * cos(6.283185 * rand()) }
         BEGIN { srand(4); for (i = -1; i < 330; i++) for (m = 0; m <= 30; m++)

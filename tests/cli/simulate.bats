@@ -121,12 +121,14 @@ accuracy() {
 }
 
 @test "negbin recovers simulated states better than binarising does" {
+    slow_test
     chromdom simulate --model "$COUNTS" -n 40000 -o counts.crs
     between "$(chromdom train -q -k 4 -e negbin counts.crs | chromdom decode | accuracy)" 0.97 1
     between "$(chromdom binarize -q counts.crs | chromdom train -q -k 4 -e bernoulli | chromdom decode | accuracy)" 0.8 0.93
 }
 
 @test "doubling one sample's depth changes under 1% of its negbin states" {
+    slow_test
     chromdom simulate --model "$COUNTS" -n 200000 | chromdom view >a.tsv
     chromdom simulate --model "$COUNTS" -n 200000 --seed 2 | chromdom view >b.tsv
     for depth in 1 2; do
@@ -140,6 +142,7 @@ accuracy() {
 }
 
 @test "states simulated over the mouse table are recovered as in the 2010 paper" {
+    slow_test
     need_data
     marks=gaussian:H3K4me2,H3K4me3,H3K27me3,H3K9me3,H3K36me3
     chromdom import -q "$DATA/mesc_7marks/genes.mm9.tsv.gz" -o genes.crs

@@ -22,6 +22,7 @@ simulated() {
 column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 
 @test "the mouse table reaches the reference optimum with 3 states, from any seed" {
+    slow_test
     need_data
     mouse >genes.crs
     for seed in 1 2 3 4 5; do
@@ -43,6 +44,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "the mouse table with 2 states is active and non-active, and random starts find other optima" {
+    slow_test
     need_data
     mouse >genes.crs
     chromdom train -q -k 2 -e "gaussian:$MARKS" genes.crs | chromdom decode -o decoded.crs
@@ -70,6 +72,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "ChromHMM's sample data reach its likelihood with default settings" {
+    slow_test
     sample=/usr/share/doc/chromhmm/examples/SAMPLEDATA_HG18
     [ -d $sample ] || skip "chromhmm-example is not installed"
     between "$(chromdom import -q --format chromhmm $sample | chromdom train -q -k 10 | model .log_likelihood)" -742608.5 0
@@ -274,6 +277,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "the default fit finds all of 15 simulated states, on subsamples and on all records" {
+    slow_test
     # State s has the marks of its binary digits. Without split and merge, two states share a pattern.
     jq -n '[range(15)] as $all | {format: 1, states: 15, initial: [$all[] | 1 / 15],
         transition: [$all[] as $from | [$all[] | if . == $from then 0.86 elif . == 0 then 0.101 else 0.003 end] |
