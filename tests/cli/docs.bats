@@ -89,11 +89,15 @@ options_of_page() {
 
 @test "the README's commands run" { document_runs README.md; }
 
-@test "the tutorial's commands run, and print what it shows" { document_runs docs/tutorial.md; }
+@test "the tutorial's commands run, and print what it shows" {
     slow_test
+    document_runs docs/tutorial.md
+}
 
-@test "the commands for ChromHMM's users run" { document_runs docs/chromhmm.md; }
+@test "the commands for ChromHMM's users run" {
     slow_test
+    document_runs docs/chromhmm.md
+}
 
 @test "the papers' procedures run" { document_runs docs/methods.md; }
 
