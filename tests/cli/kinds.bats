@@ -174,6 +174,15 @@ no_data() {
     fails 1 "no column matches 'a'" chromdom decode --model calls.json others.crs -o out
 }
 
+@test "a fit cannot start from a model with a mark that the bins lack" {
+    chromdom train -q -k 3 --save folds.json counts.crs -o trained.crs
+    for pair in calls:calls tracks:tracks folds:counts; do
+        chromdom select -q -c a "${pair#*:}.crs" -o lacking.crs
+        fails 1 "${pair%:*}.json: no column matches 'b'" chromdom train --init "${pair%:*}.json" lacking.crs -o out
+        [ ! -e out ]
+    done
+}
+
 @test "another's family is judged by the kinds that it declares, and never by its name" {
     build() {
         sed "s/\.name = \"student-t\",/$2/" "$SOURCE/examples/plugin/student-t.c" |

@@ -107,7 +107,14 @@ static cd_model *open_initial(const cd_train_settings *settings, const cd_header
         g_autoptr(cd_spec) spec = cd_spec_parse(settings->emissions->pdata[e], header);
         if (!spec) return NULL; /* parsing loads a plugin given by its path */
     }
-    g_autoptr(cd_model) model = cd_model_file_open(settings->init, header, NULL);
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->init, header, NULL);
+    if (!stored) return NULL;
+    /* Decoding can do without a mark, but a fit has nothing to estimate its parameters from. */
+    for (size_t e = 0; e < stored->emission_count; e++)
+        for (char **name = stored->emissions[e].columns; *name; name++)
+            if (cd_header_require_number(header, *name) == CD_NONE)
+                return cd_fail_context_null("%s", settings->init);
+    g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->init, header);
     if (!model || (settings->emissions && !check_emissions(settings->emissions, model, header)))
         return NULL;
     int64_t states = (int64_t)model->states;
