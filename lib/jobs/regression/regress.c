@@ -3,185 +3,22 @@
  * that are assigned to each state. */
 #include "jobs/regression/regress.h"
 
+#include <cblas.h>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
-#include "chromdom/normal.h"
 #include "hmm/fit/fit.h"
-#include "hmm/fit/information.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/plugin_traits.h"
-#include "jobs/regression/outcomes.h"
-#include "stats/estimates.h"
+#include "jobs/regression/model_errors.h"
 #include "stats/fdr.h"
 #include "stream/columns.h"
 #include "stream/results.h"
 
-typedef struct {
-    cd_source *source;
-    cd_model *model;
-    cd_outcomes *outcomes; /* the model's, bound to the source */
-    size_t states;
-    double *assigned; /* [record]: a state from 1, or NaN */
-    cd_names *tested; /* the added or dropped columns */
-    /* With --emission the model is not fitted, and these are NULL. */
-    cd_data *records;
-    double *posteriors; /* [state][record] */
-} regress_job;
-
-/* Whether the response's variance follows from its mean, as a Bernoulli's or a Poisson's does. If
- * not, a factor of it is estimated from the residuals: the dispersion. */
-static bool knows_dispersion(const cd_outcome *outcome) {
-    return outcome->traits.link == CD_LINK_LOGIT ||
-           (outcome->traits.link == CD_LINK_LOG && outcome->traits.canonical);
-}
-
-/* The residual degrees of freedom of a fit; infinite when the dispersion is known. */
-static double freedom_of(const cd_outcome *outcome, const cd_least_squares *fit) {
-    return knows_dispersion(outcome) ? INFINITY : fit->deviance.weight - (double)fit->rank;
-}
-
-/* The model's errors allow for the states being uncertain. They come from the observed information
- * (hmm/fit/information.h), which must be told the covariance that the coefficients would have if
- * the states were known. For a family with the link's usual errors, that is the covariance of a
- * least-squares fit weighted by the posteriors. For any other family only the plugin knows it, and
- * the errors are left out. */
-
-/* How far, in standard errors, a coefficient may be from the maximum of the likelihood. */
-#define MOST_DRIFT 0.5
-
-/* The model's regression in a state, on rows that are weighted by their posteriors. */
-static cd_least_squares *weighted_fit(const regress_job *job, const cd_outcome *outcome,
-                                      const cd_formula *formula, cd_rows rows, size_t state) {
-    g_autofree double *weight = g_new(double, rows.count);
-    for (size_t i = 0; i < rows.count; i++)
-        weight[i] = job->posteriors[state * job->source->count + rows.index[i]];
-    rows.weight = weight;
-    g_autofree double *coefficients = cd_outcome_coefficients(outcome, state);
-    return cd_least_squares_at(formula, rows, coefficients);
-}
-
-/* The design of an update. With several responses that is of the records that have any of them. */
-static cd_least_squares *update_design(const regress_job *job, const cd_outcome *outcome,
-                                       size_t state) {
-    if (outcome->formula.link != CD_LINK_IDENTITY)
-        return weighted_fit(job, outcome, &outcome->formula, outcome->usable, state);
-    size_t count = outcome->emission->setup.responses;
-    const cd_outcome *first = outcome - outcome->response;
-    g_autofree const double **responses = g_new(const double *, count);
-    for (size_t i = 0; i < count; i++) responses[i] = first[i].formula.response;
-    g_auto(cd_rows) rows = cd_outcome_rows(outcome, job->source->count, responses, count);
-    cd_formula formula = outcome->formula;
-    formula.response = formula.predictors[0]; /* any complete column: only the root is wanted */
-    return weighted_fit(job, outcome, &formula, rows, state);
-}
-
-/* The outcome's row in the Cholesky factor of its emission's residual covariance. */
-static double *residual_loadings(const cd_outcome *outcome, size_t state) {
-    size_t count = outcome->emission->setup.responses;
-    double *loadings = g_new0(double, count);
-    loadings[outcome->response] = 1;
-    if (outcome->formula.link != CD_LINK_IDENTITY) return loadings;
-    const double *covariances = cd_outcome_parameter(outcome, CD_PARAMETER_RESIDUAL_COVARIANCE);
-    g_autofree double *factor =
-        g_memdup2(covariances + state * count * count, count * count * sizeof *factor);
-    cd_normal_factor(factor, count, 0);
-    memcpy(loadings, factor + outcome->response * count, (outcome->response + 1) * sizeof *factor);
-    return loadings;
-}
-
-/* Adds one outcome and state to the targets, which run by outcome, state and term from `first`. */
-static void add_targets(const regress_job *job, const cd_outcome *outcome, size_t state,
-                        size_t first, cd_targets *targets) {
-    size_t terms = outcome->terms;
-    g_autoptr(cd_least_squares) design = update_design(job, outcome, state);
-    g_autofree double *loadings = residual_loadings(outcome, state);
-    bool too_small = freedom_of(outcome, design) < 1 || design->deviance.weight < 1;
-    for (size_t term = 0; term < terms; term++) {
-        size_t row = first + state * terms + term;
-        targets->values[row] = cd_outcome_coefficient(outcome, state, term);
-        for (size_t other = 0; other <= outcome->response && !too_small; other++) {
-            size_t column = first - (outcome->response - other) * job->states * terms;
-            cblas_daxpy((int)terms, loadings[other], design->root + term * terms, 1,
-                        targets->root + row * targets->count + column + state * terms, 1);
-        }
-    }
-}
-
-/* Maximum likelihood leaves the residual variance too small by the degrees of freedom of the
- * coefficients. Allowing for them makes the errors of a single state those of least squares. */
-static void take_errors(const regress_job *job, const cd_outcome *outcome,
-                        const cd_targets *targets, size_t first, cd_estimates *estimates) {
-    size_t size = job->states * outcome->terms;
-    for (size_t i = 0; i < size; i++)
-        memcpy(estimates->covariance + i * size,
-               targets->covariance + (first + i) * targets->count + first, size * sizeof(double));
-    for (size_t state = 0; state < job->states; state++) {
-        g_autoptr(cd_least_squares) fit =
-            weighted_fit(job, outcome, &outcome->formula, outcome->usable, state);
-        estimates->freedom[state] = freedom_of(outcome, fit);
-        if (!knows_dispersion(outcome))
-            cd_estimates_scale(estimates, state, fit->deviance.weight / estimates->freedom[state]);
-    }
-}
-
-static size_t count_targets(const regress_job *job, const cd_outcome *outcome) {
-    return job->records && outcome->traits.canonical ? job->states * outcome->terms : 0;
-}
-
-static bool find_covariance(const regress_job *job, cd_targets *targets) {
-    g_autoptr(GHashTable) descriptive = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0, first = 0; i < job->outcomes->count; i++) {
-        const cd_outcome *outcome = &job->outcomes->at[i];
-        for (size_t state = 0; outcome->traits.canonical && state < job->states; state++)
-            add_targets(job, outcome, state, first, targets);
-        first += count_targets(job, outcome);
-        for (size_t j = 0; j < outcome->emission->parameter_count; j++)
-            if (cd_parameter_is_descriptive(outcome->traits.roles[j]))
-                g_hash_table_add(descriptive, (void *)&outcome->emission->layout.parameters[j]);
-    }
-    if (!cd_information_invert(job->model, job->records, descriptive, targets)) return false;
-    if (targets->drift <= MOST_DRIFT) return true;
-    cd_warn("the model is not at a maximum of the likelihood of these records, so only the "
-            "conditional errors are given; train it on them to convergence, with fewer states if "
-            "some are alike");
-    for (size_t i = 0; i < targets->count * targets->count; i++) targets->covariance[i] = NAN;
-    return true;
-}
-
-/* A cd_estimates for each outcome, which is NaN wherever the model gives nothing. */
-static GPtrArray *model_estimates(const regress_job *job) {
-    const cd_outcomes *outcomes = job->outcomes;
-    size_t count = 0;
-    for (size_t i = 0; i < outcomes->count; i++) count += count_targets(job, &outcomes->at[i]);
-    g_autoptr(cd_targets) targets = cd_targets_new(count);
-    if (!targets || (count > 0 && !find_covariance(job, targets))) return NULL;
-    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)cd_estimates_free);
-    for (size_t i = 0, first = 0; i < outcomes->count; i++) {
-        const cd_outcome *outcome = &outcomes->at[i];
-        cd_estimates *estimates = cd_estimates_new(job->states, outcome->terms);
-        g_ptr_array_add(all, estimates);
-        if (!job->records) continue;
-        for (size_t at = 0; at < job->states * outcome->terms; at++)
-            estimates->value[at] =
-                *cd_outcome_coefficient(outcome, at / outcome->terms, at % outcome->terms);
-        if (outcome->traits.canonical)
-            take_errors(job, outcome, targets, first, estimates);
-        else if (outcome->response == 0)
-            cd_warn(
-                "plugin %s is no plain normal, logistic or Poisson regression, so its estimates "
-                "get no errors or tests; only the conditional ones are given",
-                outcome->emission->spec->plugin->name);
-        first += count_targets(job, outcome);
-    }
-    return all;
-}
-
-/* The tables. */
-
 /* One outcome's rows of a table. */
 typedef struct {
-    const regress_job *job;
+    const cd_regress_job *job;
     const cd_outcome *outcome;
     cd_rows rows[CD_MAX_STATES];           /* the records assigned to each state */
     cd_least_squares *fits[CD_MAX_STATES]; /* on those */
@@ -208,11 +45,11 @@ static void clear_assigned(outcome_table *part) {
 /* Of one fit, or pooled over several. */
 static double dispersion_of(const cd_outcome *outcome, cd_least_squares *const *fits,
                             size_t count) {
-    if (knows_dispersion(outcome)) return 1;
+    if (cd_regress_knows_dispersion(outcome)) return 1;
     double pearson = 0, freedom = 0;
     for (size_t i = 0; i < count; i++) {
         pearson += fits[i]->deviance.pearson;
-        freedom += freedom_of(outcome, fits[i]);
+        freedom += cd_regress_freedom(outcome, fits[i]);
     }
     return freedom > 0 ? pearson / freedom : NAN;
 }
@@ -226,7 +63,7 @@ static cd_estimates *conditional_estimates(const outcome_table *part, bool poole
         double dispersion = pooled ? dispersion_of(part->outcome, part->fits, states)
                                    : dispersion_of(part->outcome, part->fits + state, 1);
         memcpy(estimates->value + state * terms, fit->coefficients, terms * sizeof(double));
-        estimates->freedom[state] = freedom_of(part->outcome, fit);
+        estimates->freedom[state] = cd_regress_freedom(part->outcome, fit);
         cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)terms, (int)terms, (int)terms,
                     dispersion, fit->root, (int)terms, fit->root, (int)terms, 0,
                     estimates->covariance + state * terms * (size + 1), (int)size);
@@ -261,7 +98,7 @@ static cd_deviance put_model_summary(const outcome_table *part, size_t state) {
         return (cd_deviance){.weight = NAN};
     }
     g_autoptr(cd_least_squares) fit =
-        weighted_fit(part->job, outcome, &outcome->formula, outcome->usable, state);
+        cd_regress_weighted_fit(part->job, outcome, &outcome->formula, outcome->usable, state);
     const double *covariance = cd_outcome_parameter(outcome, CD_PARAMETER_RESIDUAL_COVARIANCE);
     size_t responses = outcome->emission->setup.responses;
     size_t diagonal = (state * responses + outcome->response) * responses + outcome->response;
@@ -379,7 +216,7 @@ static void put_nested(const outcome_table *part, const hypothesis *null, cd_f_t
     put_tests(part, null, own,
               cd_f_test_of(gain / dispersion_of(part->outcome, &full, 1),
                            (double)full->rank - (double)reduced->rank,
-                           freedom_of(part->outcome, full)));
+                           cd_regress_freedom(part->outcome, full)));
     CD_RESULTS_NUMBERS(part->results, cd_deviance_explained(reduced->deviance),
                        cd_deviance_explained(full->deviance));
 }
@@ -446,9 +283,9 @@ static const struct {
                           print_tests, true},
 };
 
-static bool print_table(const regress_job *job, cd_regress_table table, const char *path) {
+static bool print_table(const cd_regress_job *job, cd_regress_table table, const char *path) {
     g_autoptr(GPtrArray) estimates = NULL;
-    if (tables[table].has_errors && !(estimates = model_estimates(job))) return false;
+    if (tables[table].has_errors && !(estimates = cd_regress_model_estimates(job))) return false;
     g_autoptr(cd_results) results = cd_results_open(path, tables[table].titles);
     if (!results) return false;
     for (size_t i = 0; i < job->outcomes->count; i++) {
@@ -463,7 +300,7 @@ static bool print_table(const regress_job *job, cd_regress_table table, const ch
 
 /* Reading and fitting. */
 
-static void clear_job(regress_job *job) {
+static void clear_job(cd_regress_job *job) {
     cd_outcomes_free(job->outcomes);
     cd_data_free(job->records);
     cd_model_free(job->model);
@@ -472,7 +309,7 @@ static void clear_job(regress_job *job) {
     g_free(job->assigned);
     g_free(job->posteriors);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(regress_job, clear_job)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_regress_job, clear_job)
 
 static bool check_usage(const cd_regress_settings *settings) {
     if (settings->add && settings->drop) return cd_fail_usage("give --add or --drop, not both");
@@ -483,7 +320,7 @@ static bool check_usage(const cd_regress_settings *settings) {
     return true;
 }
 
-static bool decode(regress_job *job) {
+static bool decode(cd_regress_job *job) {
     g_autoptr(cd_data) records = cd_data_of_source(job->model, job->source);
     g_autofree uint16_t *path = g_new(uint16_t, job->source->count);
     if (!records || !cd_engine_viterbi(job->model, records, path)) return false;
@@ -493,7 +330,7 @@ static bool decode(regress_job *job) {
 }
 
 /* States in a stream belong to the stream's model, so another model decodes for itself. */
-static bool assign_states(regress_job *job, const cd_regress_settings *settings) {
+static bool assign_states(cd_regress_job *job, const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
     job->states = job->model->states;
     if (!settings->emission && (settings->model || !cd_header_has(header, CD_ROLE_STATE)))
@@ -519,7 +356,7 @@ static bool uses_column(const cd_outcomes *outcomes, const char *name, bool as_r
     return false;
 }
 
-static bool choose_tested(regress_job *job, const cd_outcomes *outcomes,
+static bool choose_tested(cd_regress_job *job, const cd_outcomes *outcomes,
                           const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
     g_autofree cd_columns *columns =
@@ -537,7 +374,7 @@ static bool choose_tested(regress_job *job, const cd_outcomes *outcomes,
     return true;
 }
 
-static cd_spec *spec_with_tested(const regress_job *job, const cd_spec *spec) {
+static cd_spec *spec_with_tested(const cd_regress_job *job, const cd_spec *spec) {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     size_t c = 0;
     for (; c < spec->setup.responses; c++) g_strv_builder_add(names, spec->columns[c].name);
@@ -571,7 +408,7 @@ static bool copy_parameters(const cd_outcome *outcome, cd_emission *wider) {
 }
 
 /* Replaces the outcomes' emissions, so that the outcomes are of no more use. */
-static bool add_predictors(regress_job *job, const cd_outcomes *outcomes) {
+static bool add_predictors(cd_regress_job *job, const cd_outcomes *outcomes) {
     cd_model *model = job->model;
     for (size_t e = 0, i = 0; i < outcomes->count; e++) {
         const cd_outcome *outcome = &outcomes->at[i];
@@ -590,7 +427,7 @@ static bool add_predictors(regress_job *job, const cd_outcomes *outcomes) {
 
 /* Finds the posteriors. A model with added columns is first fitted again, and starting from the
  * model itself keeps the numbers of its states. */
-static bool weigh_records(regress_job *job, bool extended) {
+static bool weigh_records(cd_regress_job *job, bool extended) {
     const cd_data *records = job->records = cd_data_of_source(job->model, job->source);
     if (!records) return false;
     g_autoptr(cd_model) given = job->model;
@@ -605,7 +442,7 @@ static bool weigh_records(regress_job *job, bool extended) {
 
 /* Reads the model and the records, assigns the states, and then gives the model any added columns.
  */
-static bool read_input(regress_job *job, const cd_regress_settings *settings) {
+static bool read_input(cd_regress_job *job, const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
     job->model = settings->emission
                      ? cd_outcomes_model(settings->emission, header)
@@ -619,7 +456,7 @@ static bool read_input(regress_job *job, const cd_regress_settings *settings) {
 
 bool cd_regress(const cd_call *call, const cd_regress_settings *settings) {
     if (!check_usage(settings)) return false;
-    g_auto(regress_job) job = {.source = cd_source_open(call->input), .tested = cd_names_new()};
+    g_auto(cd_regress_job) job = {.source = cd_source_open(call->input), .tested = cd_names_new()};
     if (!job.source || !read_input(&job, settings)) return false;
     if (!settings->emission && !weigh_records(&job, settings->add != NULL)) return false;
     job.outcomes = cd_outcomes_bind(job.model, job.source);
