@@ -18,14 +18,7 @@ static const cd_option options[] = {
      .text = &settings.mask, .reads = CD_INPUT_FILE},
     {"max-masked", 0, "SHARE", "the most of any of a gene's regions that may be masked",
      .real = &settings.max_masked, .minimum = 0, .maximum = 1},
-    {"id", 0, "NAME",
-     "what names a gene: gene_name (the default), gene_id, transcript_id, another attribute, or a "
-     "column's number",
-     .text = &settings.choice.id},
-    {"gene-type", 0, "TYPES", "keep only these types, such as protein_coding,lncRNA",
-     .text = &settings.choice.types},
-    {"merge", 0, NULL, "make one gene of transcripts that overlap, whatever their names",
-     .flag = &settings.choice.merge},
+    CD_GENE_OPTIONS(settings.choice),
     {0},
 };
 

@@ -221,6 +221,12 @@ const char *cd_genes_other_title(const cd_genes *genes) {
     return count < cd_names_count(others) * MOST_SHARING ? genes->other_title : NULL;
 }
 
+size_t cd_genes_column(const cd_header *header, const char *region) {
+    for (size_t i = 0; i < header->column_count; i++)
+        if (g_strcmp0(header->columns[i].attributes.region, region) == 0) return i;
+    return CD_NONE;
+}
+
 cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice) {
     g_autoptr(cd_lines) lines = cd_lines_open(path);
     if (!lines) return NULL;

@@ -45,6 +45,16 @@ typedef struct {
     bool merge;        /* overlapping transcripts are one gene whatever their names */
 } cd_gene_choice;
 
+// clang-format off
+#define CD_GENE_OPTIONS(choice) \
+    {"id", 0, "NAME", "what names a gene: gene_name (the default), gene_id, transcript_id, " \
+     "another attribute, or a column's number", .text = &(choice).id}, \
+    {"gene-type", 0, "TYPES", "keep only these types, such as protein_coding,lncRNA", \
+     .text = &(choice).types}, \
+    {"merge", 0, NULL, "make one gene of transcripts that overlap, whatever their names", \
+     .flag = &(choice).merge}
+// clang-format on
+
 /* What became of the genes. Only the caller can count those that are masked or outside the bins.
  * Those without a name or a strand are transcripts or gene records. */
 typedef enum {
@@ -87,6 +97,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_genes, cd_genes_free)
 /* A title for the genes' second identifiers. NULL when they have none, or when so many share each
  * that they are kinds of gene. */
 const char *cd_genes_other_title(const cd_genes *genes);
+
+/* The `region` attributes by which other filters know the columns of annotate: those about a
+ * region's nearest gene; those about all genes that it meets; and a gene's number of regions. */
+#define CD_NEAREST_GENE "nearest"
+#define CD_OVERLAP "overlap"
+#define CD_REGIONS_ON_GENE "gene"
+
+/* The first column with such an attribute; or CD_NONE. */
+size_t cd_genes_column(const cd_header *header, const char *region);
 
 static inline int64_t cd_gene_tss(const cd_gene *gene) {
     return gene->strand == '+' ? gene->body.start : gene->body.end - 1;

@@ -9,7 +9,6 @@
 #include "base/order.h"
 #include "formats/genome/chromosomes.h"
 #include "stats/jackknife.h"
-#include "stream/runs.h"
 
 #define BLOCK_BASES 1000000
 #define FEWEST_BLOCKS 20
@@ -53,32 +52,42 @@ static void add_run(GArray *runs, int64_t end, size_t class) {
 
 static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
 
-static bool take_run(const cd_run *run, void *context) {
-    map_reader *self = context;
+bool cd_map_runs_add(GArray *runs, size_t first, const cd_run *run, const cd_header *header) {
     if (!run->state && !isnan(run->value))
         return cd_fail("a record has the state %g, but states are whole numbers from 1 to %d",
                        run->value, CD_MAX_STATES);
+    const cd_map_run *last =
+        runs->len > first ? &g_array_index(runs, cd_map_run, runs->len - 1) : NULL;
+    int64_t start = (int64_t)run->start, end = (int64_t)run->end;
+    int64_t reached = last ? (int64_t)last->end : 0;
+    if (start < reached)
+        return cd_fail("records overlap at %s:%" PRId64 ", so they are no segmentation",
+                       cd_names_at(header->chromosomes, run->chromosome), start);
+    if (end <= start) return true;
+
+    size_t class = CD_CLASS_UNASSIGNED + run->state;
+    if (start > reached) add_run(runs, start, CD_CLASS_ABSENT);
+    if (last && start == reached && last->class == class) g_array_set_size(runs, runs->len - 1);
+    add_run(runs, end, class);
+    return true;
+}
+
+void cd_map_runs_close(GArray *runs) { add_run(runs, MOST_BASES, CD_CLASS_ABSENT); }
+
+static bool take_run(const cd_run *run, void *context) {
+    map_reader *self = context;
     GArray *runs = self->map->runs->pdata[run->sample];
     GArray *sequences = self->sequences->pdata[run->sample];
     if (run->boundary == CD_RUN_SEQUENCE)
         g_array_append_val(sequences, ((read_sequence){run->chromosome, runs->len, runs->len, 0}));
     read_sequence *sequence = &g_array_index(sequences, read_sequence, sequences->len - 1);
-    const cd_map_run *last =
-        sequence->end > sequence->first ? &g_array_index(runs, cd_map_run, runs->len - 1) : NULL;
+    if (!cd_map_runs_add(runs, sequence->first, run, self->header)) return false;
     int64_t start = (int64_t)run->start, end = (int64_t)run->end;
-    int64_t reached = last ? (int64_t)last->end : 0;
-    if (start < reached)
-        return cd_fail("records overlap at %s:%" PRId64 ", so they are no segmentation",
-                       cd_names_at(self->header->chromosomes, run->chromosome), start);
     if (end <= start) return true;
 
-    size_t class = CD_CLASS_UNASSIGNED + run->state;
     if (!self->header->bin_width) self->divisor = common_divisor(start, self->divisor);
-    if (start > reached) add_run(runs, start, CD_CLASS_ABSENT);
-    if (last && start == reached && last->class == class) g_array_set_size(runs, runs->len - 1);
-    add_run(runs, end, class);
     sequence->end = runs->len;
-    self->used[class] = true;
+    self->used[CD_CLASS_UNASSIGNED + run->state] = true;
     self->covered[run->sample] += end - start;
     cd_base_range *extent = &self->map->chromosomes[run->chromosome];
     extent->end = MAX(extent->end, end);
@@ -241,12 +250,15 @@ cd_base_range cd_state_map_place(const cd_state_map *map, size_t chromosome, cd_
                            CLAMP(own.start + range.end, own.start, own.end)};
 }
 
-const cd_map_run *cd_state_map_run(const cd_state_map *map, size_t sample, int64_t position) {
-    const GArray *runs = map->runs->pdata[sample];
+static const cd_map_run *run_at(const GArray *runs, int64_t position) {
     const cd_map_run *run = (const cd_map_run *)runs->data;
     for (size_t count = runs->len; count > 1; count -= count / 2)
         if ((int64_t)run[count / 2 - 1].end <= position) run += count / 2;
     return run;
+}
+
+const cd_map_run *cd_state_map_run(const cd_state_map *map, size_t sample, int64_t position) {
+    return run_at(map->runs->pdata[sample], position);
 }
 
 size_t cd_state_map_block(const cd_state_map *map, int64_t position) {
@@ -269,12 +281,15 @@ cd_base_range cd_state_map_bins(const cd_state_map *map, size_t sample, cd_base_
                            bin_at(map, sample, range.end - 1).end};
 }
 
-void cd_state_map_count(const cd_state_map *map, size_t sample, cd_base_range range,
-                        double *bases) {
-    for (const cd_map_run *run = cd_state_map_run(map, sample, range.start);
-         range.start < range.end; run++) {
+void cd_map_runs_count(const GArray *runs, cd_base_range range, double *bases) {
+    for (const cd_map_run *run = run_at(runs, range.start); range.start < range.end; run++) {
         int64_t end = MIN((int64_t)run->end, range.end);
         if (run->class != CD_CLASS_ABSENT) bases[run->class] += (double)(end - range.start);
         range.start = end;
     }
+}
+
+void cd_state_map_count(const cd_state_map *map, size_t sample, cd_base_range range,
+                        double *bases) {
+    cd_map_runs_count(map->runs->pdata[sample], range, bases);
 }

@@ -8,7 +8,7 @@
 #define CD_JOBS_STATE_MAP_H
 
 #include "formats/genome/genes.h"
-#include "stream/source.h"
+#include "stream/runs.h"
 
 /* A run starts where the one before it ends. */
 typedef struct {
@@ -18,6 +18,14 @@ typedef struct {
 
 /* The classes after these are the states in use, in order. */
 enum { CD_CLASS_ABSENT, CD_CLASS_UNASSIGNED };
+
+/* For a job that needs only one sequence at a time: a GArray of cd_map_run in the chromosome's own
+ * coordinates, where a state's class is CD_CLASS_UNASSIGNED more than its number. The first adds a
+ * run to those from `first` on, and fails if they overlap. The second ends them with absent bases.
+ * After that, the third adds the bases that each class has in a range to bases[class]. */
+bool cd_map_runs_add(GArray *runs, size_t first, const cd_run *run, const cd_header *header);
+void cd_map_runs_close(GArray *runs);
+void cd_map_runs_count(const GArray *runs, cd_base_range range, double *bases);
 
 typedef struct {
     int64_t end; /* a block starts where the one before it ends, absent bases included */

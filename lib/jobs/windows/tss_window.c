@@ -11,13 +11,13 @@
 #include "base/message.h"
 #include "base/order.h"
 #include "formats/genome/intervals.h"
-#include "stream/columns.h"
+#include "formats/tables/amounts.h"
+#include "jobs/windows/gene_records.h"
 #include "stream/source.h"
 
-typedef enum { REGION_TSS, REGION_TES, REGION_BODY, REGION_CDS, REGIONS } gene_region;
+#define STATE_ADVICE "chromdom annotate --genes FILE gives each gene its states"
 
-/* The output starts with these columns, and the windows follow. */
-enum { GENE_START, GENE_END, GENE_NAME, GENE_STRAND, GENE_TSS, GENE_COLUMNS };
+typedef enum { REGION_TSS, REGION_TES, REGION_BODY, REGION_CDS, REGIONS } gene_region;
 
 /* One column of the bins over one region. Its windows stand together, from 5' to 3'. */
 typedef struct {
@@ -101,7 +101,7 @@ static bool assign_region(const cd_header *bins, const char *assignment, region_
     if (!equals || region == REGIONS)
         return cd_fail_usage("--region takes COLS=body, cds, tes or tss, not '%s'", assignment);
     g_autofree char *list = g_strndup(assignment, (size_t)(equals - assignment));
-    g_autofree cd_columns *columns = cd_columns_choose_numbers(bins, list);
+    g_autofree cd_columns *columns = cd_amounts_choose(bins, list, STATE_ADVICE);
     if (!columns) return false;
     for (size_t i = 0; i < columns->count; i++) sets[columns->index[i]] |= 1U << region;
     return true;
@@ -117,7 +117,7 @@ static region_set *choose_regions(const cd_header *bins, const cd_tss_window_set
     g_autofree region_set *sets = g_new0(region_set, bins->column_count);
     for (size_t i = 0; settings->regions && i < settings->regions->len; i++)
         if (!assign_region(bins, settings->regions->pdata[i], sets)) return NULL;
-    g_autofree cd_columns *chosen = cd_columns_choose_numbers(bins, settings->columns);
+    g_autofree cd_columns *chosen = cd_amounts_choose(bins, settings->columns, STATE_ADVICE);
     if (!chosen) return NULL;
     for (size_t i = 0; i < chosen->count; i++)
         if (sets[chosen->index[i]] == 0) sets[chosen->index[i]] = 1U << REGION_TSS;
@@ -172,19 +172,6 @@ static bool add_window(window_job *job, const region_set *sets, size_t column, g
     }
     job->window_count++;
     return true;
-}
-
-static cd_header *header_of_genes(const cd_header *bins) {
-    cd_header *header = cd_header_without_columns(bins);
-    header->kind = CD_KIND_ROWS;
-    header->bin_width = 0;
-    cd_header_set_model(header, NULL); /* it describes bins */
-    cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
-    cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
-    cd_header_put(header, "name", CD_TEXT, CD_ROLE_ID);
-    cd_header_put(header, "strand", CD_TEXT, CD_ROLE_STRAND);
-    cd_header_put(header, "tss", CD_INTEGER, CD_ROLE_TSS);
-    return header;
 }
 
 static bool plan_windows(window_job *job) {
@@ -312,27 +299,9 @@ static bool apply_mask(window_job *job) {
 }
 
 static void fill_block(const window_job *job, const size_t *rows, cd_block *block) {
-    const cd_gene *genes = job->genes->list + job->first_gene;
-    const char *texts[CD_BLOCK_RECORDS];
-    for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].name;
-    cd_block_put_texts(block, GENE_NAME, texts);
-    for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].strand == '+' ? "+" : "-";
-    cd_block_put_texts(block, GENE_STRAND, texts);
-    if (job->other_id != CD_NONE) {
-        for (size_t i = 0; i < block->count; i++) texts[i] = genes[rows[i]].other_id ?: "";
-        cd_block_put_texts(block, job->other_id, texts);
-    }
-
-    double *starts = cd_block_put_numbers(block, GENE_START);
-    double *ends = cd_block_put_numbers(block, GENE_END);
-    double *sites = cd_block_put_numbers(block, GENE_TSS);
-    for (size_t i = 0; i < block->count; i++) {
-        starts[i] = (double)genes[rows[i]].body.start;
-        ends[i] = (double)genes[rows[i]].body.end;
-        sites[i] = (double)cd_gene_tss(&genes[rows[i]]);
-    }
+    cd_gene_records_put(block, job->genes->list + job->first_gene, rows, job->other_id);
     for (size_t window = 0; window < job->window_count; window++) {
-        double *means = cd_block_put_numbers(block, GENE_COLUMNS + window);
+        double *means = cd_block_put_numbers(block, CD_GENE_COLUMNS + window);
         for (size_t i = 0; i < block->count; i++) {
             weighted_sum sum = job->sums[rows[i] * job->window_count + window];
             means[i] = sum.bases > 0 ? sum.total / sum.bases : NAN;
@@ -380,43 +349,6 @@ static bool add_bins(cd_block *block, void *context) {
     return true;
 }
 
-/* Isoforms under names of their own look like a run of alike genes, and so like a domain. */
-static void note_isoforms(const window_job *job) {
-    enum { ONE_IN = 20 };
-    const cd_gene *genes = job->genes->list;
-    size_t shared = 0;
-    for (size_t i = 1; i < job->genes->count; i++)
-        shared += job->outcomes[i] == CD_GENES_KEPT &&
-                  genes[i].chromosome == genes[i - 1].chromosome &&
-                  cd_gene_tss(&genes[i]) == cd_gene_tss(&genes[i - 1]);
-    const cd_gene_choice *choice = &job->settings->choice;
-    if (shared * ONE_IN > job->genes->counts[CD_GENES_KEPT] && !choice->id && !choice->merge)
-        cd_say("%zu names repeat another's TSS, as transcripts do; --merge joins them into genes",
-               shared);
-}
-
-static bool report_genes(const window_job *job) {
-    uint64_t *counts = job->genes->counts;
-    counts[CD_GENES_KEPT] = 0;
-    for (size_t i = 0; i < job->genes->count; i++) counts[job->outcomes[i]]++;
-    if (counts[CD_GENES_KEPT] == 0)
-        return cd_fail("no gene of %s is left: %" PRIu64 " lie outside the bins, and %" PRIu64
-                       " are masked",
-                       job->genes->source, counts[CD_GENES_OUTSIDE_BINS], counts[CD_GENES_MASKED]);
-    cd_genes_report(job->genes, job->header);
-    note_isoforms(job);
-    return true;
-}
-
-/* It stands last, so that the windows' places do not depend on the annotation. */
-static size_t add_other_id(cd_header *header, const cd_genes *genes) {
-    const char *title = cd_genes_other_title(genes);
-    if (!title || cd_header_find(header, title) != CD_NONE ||
-        header->column_count == CD_MAX_COLUMNS)
-        return CD_NONE;
-    return cd_header_put(header, title, CD_TEXT, CD_ROLE_OTHER);
-}
-
 static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
     if (!settings->genes) return cd_fail_usage("give the genes, with --genes FILE");
     if (settings->step > 0 && 2 * settings->flank % settings->step != 0)
@@ -446,11 +378,12 @@ bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) 
     g_auto(window_job) job = {.settings = settings,
                               .bins = bins->header,
                               .genes = genes,
-                              .header = header_of_genes(bins->header),
+                              .header = cd_gene_records_header(bins->header),
                               .held = cd_source_new(NULL, CD_SOURCE_MEMORY),
                               .sample = CD_NONE,
                               .spans = g_array_new(false, false, sizeof(gene_span))};
     job.held->compress = true;
+    cd_header_set_model(job.header, NULL); /* it describes bins */
     for (size_t region = 0; region < REGIONS; region++)
         job.profiles[region] = g_array_new(false, false, sizeof(window_profile));
     if (!plan_windows(&job) || !cd_genes_match(genes, job.header)) return false;
@@ -458,8 +391,10 @@ bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) 
         return cd_fail(
             "%s marks no coding regions; use =body, or give GTF, GFF3, BED12 or genePred",
             genes->source);
-    job.other_id = add_other_id(job.header, genes);
+    /* It stands last, so that the windows' places do not depend on the annotation. */
+    job.other_id = cd_gene_records_add_other_id(job.header, genes);
     bool done = apply_mask(&job) && cd_source_each(bins, add_bins, &job) && finish_sequence(&job);
     cd_progress_end();
-    return done && report_genes(&job) && cd_source_map(call, job.header, job.held, NULL, NULL);
+    return done && cd_gene_records_report(genes, job.outcomes, &settings->choice, job.header) &&
+           cd_source_map(call, job.header, job.held, NULL, NULL);
 }
