@@ -26,9 +26,17 @@ configure_workflow() {
         'starts: 2' 'held_out: [chr3]' 'options: {bin: [--width, 1000]}' >"$1/config.yaml"
 }
 
+# `./bootstrap snakemake` installs it in the build folder. One on PATH serves too, if it is new enough.
+need_snakemake() {
+    SNAKEMAKE=$BUILD/venv/bin/snakemake
+    [ ! -x "$SNAKEMAKE" ] || return 0
+    SNAKEMAKE=snakemake
+    [[ $(snakemake --version 2>&1 || true) = 9.* ]] || skip "Snakemake 9 is not installed"
+}
+
 # workflow FOLDER [OPTION]...
 workflow() {
-    (cd "$1" && XDG_CACHE_HOME=$PWD/cache snakemake --snakefile "$SOURCE/examples/snakemake/Snakefile" \
+    (cd "$1" && XDG_CACHE_HOME=$PWD/cache "$SNAKEMAKE" --snakefile "$SOURCE/examples/snakemake/Snakefile" \
         --configfile config.yaml "${@:2}")
 }
 

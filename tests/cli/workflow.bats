@@ -4,12 +4,15 @@ load helpers
 load helpers_examples
 
 setup_file() {
+    # Snakemake's Slurm executor asks the machine's cluster for its settings, even in a local run.
+    export SLURM_CONF=/dev/null
     export COHORT=$BATS_FILE_TMPDIR/cohort
     simulate_cohort "$COHORT"
 }
 
 @test "after a job dies in mid-stream, a rerun gives what one pipe gives" {
-    need_program snakemake
+    slow_test
+    need_snakemake
     configure_workflow .
     break_cat 'kill -KILL $$'
     exits 1 stages_may_exit 1 workflow . --cores 2
@@ -32,7 +35,7 @@ setup_file() {
 }
 
 @test "a misspelt setting is refused before any job" {
-    need_program snakemake
+    need_snakemake
     configure_workflow .
     fails 1 "there is no setting 'state'" workflow . --cores 1 --config state=3
 }
@@ -56,18 +59,4 @@ choose() {
     for score in a:-1 b:-50 c:-40 d:-2; do echo "{\"log_likelihood\": ${score#*:}}" >"${score%:*}.score"; done
     same "$(choose --fits a b c d --scores ./?.score)" c
     same "$(column_of chosen <table | xargs)" 'False False True False'
-}
-
-# status_when ANSWER STATUS: what Snakemake hears when squeue says this, and there are no accounts.
-status_when() {
-    printf '#!/bin/sh\necho "%s"\nexit %s\n' "$1" "$2" >squeue
-    printf '#!/bin/sh\nexit 1\n' >sacct
-    chmod +x squeue sacct
-    PATH=$PWD:$PATH "$SOURCE/examples/snakemake/slurm/job-status" 7
-}
-
-@test "a busy controller is asked again, and a forgotten job is never taken for done" {
-    same "$(status_when COMPLETED 0) $(status_when PENDING 0) $(status_when TIMEOUT 0)" 'success running failed'
-    same "$(status_when 'Socket timed out' 1)" running
-    same "$(status_when 'error: Invalid job id specified' 1)" failed
 }

@@ -5,31 +5,37 @@ load ../cli/helpers_examples
 
 setup_file() {
     sinfo >/dev/null
+    export SNAKEMAKE=$BUILD/venv/bin/snakemake
     export COHORT=$BATS_FILE_TMPDIR/cohort ALONE=$BATS_FILE_TMPDIR/alone
     simulate_cohort "$COHORT"
     configure_workflow "$ALONE"
-    workflow "$ALONE" --cores 1 --quiet
+    workflow "$ALONE" --cores 1 --quiet all
 }
 
 on_slurm() {
-    workflow . --profile "$SOURCE/examples/snakemake/slurm"
+    workflow . --profile "$SOURCE/examples/snakemake/slurm" \
+        --slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1
 }
 
+# jobs_so_far FORMAT: the rule and these fields of each job of this test. All jobs of a run share one
+# name, and have their rule in the comment.
 jobs_so_far() {
-    squeue --noheader --states=all "$@"
+    squeue --noheader --states=all --format="%Z %k $1" |
+        sed -nE "s|^$PWD rule_([a-z]+)[^ ]*|\1|p" | sort
 }
 
 @test "every file is the same as on one machine, and each job asks for its rule's resources" {
     configure_workflow .
-    on_slurm
+    SBATCH_PARTITION=other on_slurm
     diff -r --exclude=logs results "$ALONE/results"
-    same "$(jobs_so_far --format='%j %c %m %l %T' | sort | uniq -c | xargs -L1)" \
-        "2 chromdom-bin 4 2000M 2:00:00 COMPLETED
-2 chromdom-decode 2 2000M 1:00:00 COMPLETED
-2 chromdom-gather 2 1000M 1:00:00 COMPLETED
-1 chromdom-report 2 4000M 2:00:00 COMPLETED
-4 chromdom-score 2 4000M 1:00:00 COMPLETED
-4 chromdom-train 8 8000M 12:00:00 COMPLETED"
+    same "$(jobs_so_far '%c %m %l' | uniq -c | xargs -L1)" \
+        "2 bin 4 2000M 2:00:00
+2 decode 2 2000M 1:00:00
+2 gather 2 1000M 1:00:00
+1 report 2 4000M 2:00:00
+4 score 2 4000M 1:00:00
+4 train 8 8000M 12:00:00"
+    same "$(jobs_so_far '%P %a %T' | cut -d' ' -f2- | sort -u)" "other ${SBATCH_ACCOUNT:-(null)} COMPLETED"
 }
 
 @test "jobs killed in mid-stream leave nothing, and a rerun does only the rest, to the same files" {
@@ -38,14 +44,16 @@ jobs_so_far() {
     mkdir killed # for the records of these calls, which are meant to be killed
     WATCH_FOLDER=$PWD/killed exits 1 on_slurm 3>&- &
     first=$!
-    timeout 120 sh -c 'until set -- stalled.* && [ $# = 2 ]; do sleep 0.5; done'
-    scancel --signal=KILL --full --name=chromdom-gather
+    timeout 300 sh -c 'until set -- stalled.* && [ $# = 2 ]; do sleep 0.5; done'
+    stalled=(stalled.*)
+    # One ends as if it had run out of memory, and a user cancels the other.
+    scancel --signal=KILL --full "${stalled[0]#*.}"
+    scancel "${stalled[1]#*.}"
     wait $first
     same "$(find results -maxdepth 1 -type f)" ''
 
     rm broken
-    binned=$(jobs_so_far --name=chromdom-bin | wc -l)
     on_slurm
-    same "$(jobs_so_far --name=chromdom-bin | wc -l)" "$binned"
+    same "$(jobs_so_far %P | grep '^bin ' | xargs)" 'bin test bin test'
     diff -r --exclude=logs results "$ALONE/results"
 }

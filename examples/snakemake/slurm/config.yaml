@@ -1,35 +1,32 @@
-# A profile for Snakemake 7:  snakemake --profile PATH/slurm
-# Give your partition and account in SBATCH_PARTITION and SBATCH_ACCOUNT.
-cluster: >-
-  mkdir -p slurm-logs && sbatch --parsable --job-name=chromdom-{rule} --cpus-per-task={threads}
-  --mem={resources.mem_mb}M --time={resources.runtime} --output=slurm-logs/{rule}-%j.log
-cluster-status: job-status
-cluster-cancel: scancel
+# A profile for Snakemake 9 and its Slurm executor:  snakemake --profile PATH/slurm
+__use_yte__: true
+__definitions__:
+  - from os import environ
+
+executor: slurm
+# squeue answers on every cluster, and sacct only on one that keeps accounts.
+slurm-status-command: squeue
+slurm-jobname-prefix: chromdom
+slurm-logdir: slurm-logs
 jobs: 100
-max-status-checks-per-second: 5
 # Shared file systems may show a file late.
 latency-wait: 60
 rerun-incomplete: true
 keep-going: true
 
-set-threads:
-  - bin=4
-  - gather=2
-  - train=8
-  - score=2
-  - decode=2
-  - report=2
-# Megabytes, and minutes. Training keeps to half of its memory and spools the rest to TMPDIR.
+# Megabytes, and minutes.
+default-resources:
+  mem_mb: 2000
+  runtime: 60
+  # The executor would override these variables with a partition and an account of its own choice.
+  ?if environ.get("SBATCH_PARTITION"):
+    slurm_partition: ?repr(environ["SBATCH_PARTITION"])
+  ?if environ.get("SBATCH_ACCOUNT"):
+    slurm_account: ?repr(environ["SBATCH_ACCOUNT"])
 set-resources:
-  - bin:mem_mb=2000
-  - bin:runtime=120
-  - gather:mem_mb=1000
-  - gather:runtime=60
-  - train:mem_mb=8000
-  - train:runtime=720
-  - score:mem_mb=4000
-  - score:runtime=60
-  - decode:mem_mb=2000
-  - decode:runtime=60
-  - report:mem_mb=4000
-  - report:runtime=120
+  bin: {runtime: 120}
+  gather: {mem_mb: 1000}
+  # Training keeps to half of its memory and spools the rest to TMPDIR.
+  train: {mem_mb: 8000, runtime: 720}
+  score: {mem_mb: 4000}
+  report: {mem_mb: 4000, runtime: 120}
