@@ -7,6 +7,8 @@ static const cd_option options[] = {
      .flag = &settings.stack},
     {"fill", 0, NULL, "accept streams that lack some columns, which are then missing",
      .flag = &settings.fill},
+    {"design", 0, "FILE", "a table of the samples, with their condition and other columns",
+     .text = &settings.design, .reads = CD_INPUT_FILE},
     {0},
 };
 

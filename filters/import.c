@@ -13,6 +13,8 @@ static const cd_option options[] = {
      .text = &settings.signal},
     {"sheet", 0, "FILE", "the spike-ins of a table of counts, by sample and mark",
      .text = &settings.sheet, .reads = CD_INPUT_FILE},
+    {"design", 0, "FILE", "a table of the samples, with their condition and other columns",
+     .text = &settings.design, .reads = CD_INPUT_FILE},
     {"coordinates", 0, CD_IMPORT_ORIGINS, "as in BED, or as in GTF", .choice = &settings.origin},
     {"repeated", 0, CD_REPEAT_RULES "|all", "which rows of a repeated id to keep",
      .choice = &settings.repeated},

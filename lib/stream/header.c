@@ -176,7 +176,7 @@ double *cd_header_put_per_sample(cd_header *header, size_t column, const char *n
 
 static GPtrArray *find_levels(const cd_header *header, const char *factor) {
     for (guint i = 0; i < header->design->len; i++)
-        if (strcmp(g_array_index(header->design, cd_factor, i).name, factor) == 0)
+        if (g_ascii_strcasecmp(g_array_index(header->design, cd_factor, i).name, factor) == 0)
             return g_array_index(header->design, cd_factor, i).levels;
     return NULL;
 }

@@ -77,6 +77,14 @@ typedef struct {
  * tell them, with 0 where there is none. */
 #define CD_SPIKE_IN "spike_in"
 
+/* What bin measures of each library of reads, controls included. Both are NaN where they are
+ * unknown, which is written as null, and a stream may lack either list.
+ * - The share of the otherwise usable fragments that repeat another, from 0 to 1. Flagged
+ *   duplicates are among them, whether or not they were counted.
+ * - The fragments' length in bases: the median of pairs, or an estimate for single reads. */
+#define CD_DUPLICATES "duplicates"
+#define CD_FRAGMENT_LENGTH "fragment_length"
+
 /* The lists that train and decode measure along with the background; see cd_plugin_libraries. */
 #define CD_DEPTH "depth"
 #define CD_EFFICIENCY "efficiency"
@@ -151,7 +159,8 @@ void cd_header_disown_tests(cd_header *header);
 void cd_header_set_model(cd_header *header, cd_stored_model *model); /* a new reference; or NULL */
 
 /* Samples. Add all their names first. Then these give a column a list of zeros to fill, or the list
- * that it has; and set or get a sample's level of a factor, which is interned. */
+ * that it has; and set or get a sample's level of a factor, which is interned. Factors are
+ * matched whatever their letter case. */
 double *cd_header_put_per_sample(cd_header *header, size_t column, const char *name);
 void cd_header_set_level(cd_header *header, const char *factor, size_t sample, const char *level);
 const char *cd_header_level(const cd_header *header, const char *factor, size_t sample);

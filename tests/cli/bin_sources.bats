@@ -77,7 +77,7 @@ titles() {
     fails 1 'line 2: expected a sample, a mark and a file' chromdom bin --sheet sheet
     rows 'x K9 a.bed a.bed a.bed' >sheet
     fails 1 'but found 5 columns' chromdom bin --sheet sheet
-    rows 'condition mark file' 'control K9 a.bed' 'treated K9 a.bed' >sheet
+    rows 'time mark file' 'early K9 a.bed' 'late K9 a.bed' >sheet
     fails 1 'line 3: K9 comes again' chromdom bin --sheet sheet
     rows 'sample mark file' >sheet
     fails 1 'lists no files' chromdom bin --sheet sheet

@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "base/output.h"
 #include "jobs/bin/bin_stages.h"
+#include "stream/design.h"
 #include "stream/results.h"
 
 #define HELD_MEMORY ((size_t)64 << 20)
@@ -80,8 +81,12 @@ static void mention_unknown_lengths(const cd_bin_genome *genome) {
 }
 
 /* For workflows, which must know a sheet's samples and files but should not parse it again. */
-static bool list_inputs(const cd_call *call, const cd_bin_settings *settings, const GArray *sheet) {
-    g_autoptr(cd_results) table = cd_results_open(call->output, "sample\tmark\tfile\trole");
+static bool list_inputs(const cd_call *call, const cd_bin_settings *settings,
+                        const cd_bin_plan *plan) {
+    const GArray *sheet = plan->sheet;
+    const cd_header *design = plan->design;
+    g_autofree char *titles = cd_design_titles(design, "sample\tmark\tfile\trole");
+    g_autoptr(cd_results) table = cd_results_open(call->output, titles);
     if (!table) return false;
     for (guint i = 0; i < sheet->len; i++) {
         const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
@@ -90,16 +95,20 @@ static bool list_inputs(const cd_call *call, const cd_bin_settings *settings, co
         cd_results_text(table, entry->mark);
         cd_results_text(table, entry->path);
         cd_results_text(table, entry->is_control ? "control" : "signal");
+        size_t sample = cd_names_find(design->samples, entry->sample);
+        for (size_t f = 0; f < design->design->len; f++)
+            cd_results_text(table, cd_header_level(design, cd_design_factor(design, f), sample));
     }
     return cd_results_finish(table);
 }
 
 bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(GArray) sheet = cd_sheet_new();
-    if (!cd_bin_sheet_fill(call, settings, sheet) || !protect_inputs(sheet)) return false;
-    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(sheet, settings);
+    g_autoptr(cd_header) design = cd_bin_sheet_fill(call, settings, sheet);
+    if (!design || !protect_inputs(sheet)) return false;
+    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(sheet, design, settings);
     if (!plan) return false;
-    if (settings->list) return list_inputs(call, settings, sheet);
+    if (settings->list) return list_inputs(call, settings, plan);
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_source) held = cd_source_new(NULL, HELD_MEMORY);
     held->compress = true;

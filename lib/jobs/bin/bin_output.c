@@ -6,6 +6,7 @@
 #include "formats/genome/marks.h"
 #include "formats/signal/controls.h"
 #include "jobs/bin/bin_stages.h"
+#include "stream/design.h"
 
 enum { START, END, FIRST_VALUE };
 
@@ -73,6 +74,9 @@ static cd_header *describe(const cd_bin_plan *plan, const cd_bin_genome *genome)
     g_array_append_vals(header->counts, genome->known->counts->data, genome->known->counts->len);
     for (size_t i = 0; i < cd_names_count(plan->samples); i++)
         cd_names_add(header->samples, cd_names_at(plan->samples, i));
+    for (size_t i = 0; i < cd_names_count(plan->samples); i++)
+        cd_design_copy(header, i, plan->design,
+                       cd_names_find(plan->design->samples, cd_names_at(plan->samples, i)));
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
     for (size_t i = 0; i < plan->columns->len; i++)

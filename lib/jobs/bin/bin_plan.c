@@ -80,20 +80,25 @@ static bool add_controls(const GPtrArray *controls, GArray *sheet) {
     return true;
 }
 
-static bool add_signals(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
-    if (settings->sheet && call->operand_count > 0)
-        return cd_fail_usage("--sheet names the files and samples; give no others beside it");
-    if (settings->sheet) return cd_sheet_read(settings->sheet, sheet);
+static cd_header *add_signals(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
+    if (settings->sheet && call->operand_count == 0) return cd_sheet_read(settings->sheet, sheet);
     const char *sample = settings->sample ? settings->sample : "";
-    if (call->operand_count > 0)
-        return add_operands(call->operands, call->operand_count, sample, sheet);
-    if (isatty(STDIN_FILENO)) return cd_fail_usage("give files of reads, peaks or tracks");
-    return add_operands((const char *[]){"-"}, 1, sample, sheet);
+    bool added =
+        settings->sheet
+            ? cd_fail_usage("--sheet names the files and samples; give no others beside it")
+        : call->operand_count > 0 ? add_operands(call->operands, call->operand_count, sample, sheet)
+        : isatty(STDIN_FILENO)    ? cd_fail_usage("give files of reads, peaks or tracks")
+                                  : add_operands((const char *[]){"-"}, 1, sample, sheet);
+    if (!added) return NULL;
+    cd_header *design = cd_header_new(CD_KIND_ROWS);
+    cd_names_add(design->samples, sample);
+    return design;
 }
 
-bool cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
-    return add_signals(call, settings, sheet) &&
-           (!settings->controls || add_controls(settings->controls, sheet));
+cd_header *cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet) {
+    g_autoptr(cd_header) design = add_signals(call, settings, sheet);
+    if (!design || (settings->controls && !add_controls(settings->controls, sheet))) return NULL;
+    return g_steal_pointer(&design);
 }
 
 static void free_sections(void *sections) {
@@ -309,12 +314,15 @@ static bool check_columns(const cd_bin_plan *plan) {
     return true;
 }
 
-cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *settings) {
+cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
+                             const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = g_new(cd_bin_plan, 1);
-    *plan =
-        (cd_bin_plan){cd_names_new(), g_ptr_array_new_with_free_func(g_free),
-                      g_ptr_array_new_with_free_func(free_input),
-                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group), sheet};
+    *plan = (cd_bin_plan){cd_names_new(),
+                          g_ptr_array_new_with_free_func(g_free),
+                          g_ptr_array_new_with_free_func(free_input),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group),
+                          sheet,
+                          design};
 
     g_autoptr(cd_names) marks = cd_names_new();
     for (guint i = 0; i < sheet->len; i++) {

@@ -61,17 +61,19 @@ typedef struct {
     GPtrArray *columns, *inputs; /* own what they point to */
     GHashTable *groups;          /* likewise, under keys that tell their inputs */
     const GArray *sheet;
+    const cd_header *design; /* the sheet's samples, which may be more than those above */
 } cd_bin_plan;
 
 static inline cd_bin_column *cd_bin_column_at(const cd_bin_plan *plan, size_t index) {
     return plan->columns->pdata[index];
 }
 
-/* Fills an empty sheet from --sheet or the operands, and from --control. */
-bool cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet);
+/* Fills an empty sheet from --sheet or the operands, and from --control. Returns the design. */
+cd_header *cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet);
 
-/* The sheet must outlast the plan. */
-cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_bin_settings *settings);
+/* The sheet and the design must outlast the plan. */
+cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
+                             const cd_bin_settings *settings);
 void cd_bin_plan_free(cd_bin_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_bin_plan, cd_bin_plan_free)
 

@@ -16,6 +16,7 @@
 #include "jobs/domains/state_map.h"
 #include "stats/scores.h"
 #include "stream/columns.h"
+#include "stream/design.h"
 #include "stream/results.h"
 
 #define ALL_SAMPLES "all"
@@ -380,18 +381,20 @@ static void pair_group(const GArray *group, GArray *pairs) {
     }
 }
 
+/* With no conditions, all samples are taken for replicates. */
 static GArray *pair_replicates(const cd_header *header) {
-    g_autoptr(cd_names) levels = cd_names_new();
+    size_t samples = cd_names_count(header->samples);
+    g_autofree size_t *levels = g_new0(size_t, samples + 1);
+    if (cd_design_has(header, CD_CONDITION))
+        cd_names_free(cd_design_groups(header, CD_CONDITION, levels));
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (uint32_t sample = 0; sample < cd_names_count(header->samples); sample++) {
-        size_t level = cd_names_add(levels, cd_header_level(header, "condition", sample));
+    for (uint32_t sample = 0; sample < samples; sample++) {
+        size_t level = levels[sample];
         if (level == groups->len) g_ptr_array_add(groups, g_array_new(false, false, sizeof sample));
-        g_array_append_val((GArray *)groups->pdata[level], sample);
+        if (level != CD_NONE) g_array_append_val((GArray *)groups->pdata[level], sample);
     }
     GArray *pairs = g_array_new(false, false, sizeof(sample_pair));
-    for (size_t level = 0; level < groups->len; level++)
-        if (groups->len == 1 || *cd_names_at(levels, level))
-            pair_group(groups->pdata[level], pairs);
+    for (size_t level = 0; level < groups->len; level++) pair_group(groups->pdata[level], pairs);
     return pairs;
 }
 

@@ -12,6 +12,7 @@
 #include "formats/chromhmm/chromhmm_table.h"
 #include "formats/genome/bed.h"
 #include "formats/genome/chromosomes.h"
+#include "formats/signal/design.h"
 
 #define MOST_BINS ((int64_t)1 << 31) /* in a sample: 400 billion bases at the usual width */
 
@@ -241,7 +242,7 @@ static bool write_tables(const cd_call *call, const cd_header *header, const GPt
 }
 
 static bool import_tables(const cd_call *call, const GPtrArray *paths, cd_lines *first,
-                          cd_header *header) {
+                          const char *design, cd_header *header) {
     static const cd_pipeline stages = {.new_slot = new_table_slot,
                                        .free_slot = free_table_slot,
                                        .read = take_path,
@@ -257,7 +258,8 @@ static bool import_tables(const cd_call *call, const GPtrArray *paths, cd_lines 
     g_array_sort(files, compare_files);
     g_autoptr(GPtrArray) sequences = g_ptr_array_new();
     return pair_controls((void *)files->data, files->len, sequences) &&
-           describe_tables(header, sequences) && write_tables(call, header, sequences);
+           describe_tables(header, sequences) && (!design || cd_design_read(design, header)) &&
+           write_tables(call, header, sequences);
 }
 
 /* Segments go back to the bins behind them, so that they compare with any other labelling. */
@@ -323,9 +325,11 @@ static void describe_segments(cd_header *header, const cd_segmentation *found, b
 }
 
 /* A block takes bins for as long as they touch. The segments are used up on the way. */
-static bool write_bins(const cd_call *call, cd_header *header, cd_segmentation *found) {
+static bool write_bins(const cd_call *call, const char *design, cd_header *header,
+                       cd_segmentation *found) {
     g_auto(GStrv) labels = texts_by_state(found->labels, found->states, true);
     describe_segments(header, found, labels != NULL);
+    if (design && !cd_design_read(design, header)) return false;
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
     g_autoptr(cd_block) block = cd_block_new();
@@ -352,7 +356,7 @@ static bool write_bins(const cd_call *call, cd_header *header, cd_segmentation *
 }
 
 static bool import_segments(const cd_call *call, const GPtrArray *paths, cd_lines *first,
-                            cd_header *header) {
+                            const char *design, cd_header *header) {
     g_autoptr(cd_segmentation) found = cd_segmentation_new();
     if (!cd_segmentation_read(found, first, header->bin_width)) return false;
     for (size_t i = 1; i < paths->len; i++) {
@@ -361,7 +365,7 @@ static bool import_segments(const cd_call *call, const GPtrArray *paths, cd_line
     }
     if (found->segments->len == 0) return cd_fail("%s has no segments", cd_lines_name(first));
     g_array_sort(found->segments, compare_segments);
-    return check_segments(found, header->bin_width) && write_bins(call, header, found);
+    return check_segments(found, header->bin_width) && write_bins(call, design, header, found);
 }
 
 /* Finding the files, and telling tables from segments. */
@@ -419,7 +423,7 @@ static bool starts_like_bed(cd_lines *lines, bool *bed) {
     return true;
 }
 
-bool cd_chromhmm_import(const cd_call *call, int64_t width) {
+bool cd_chromhmm_import(const cd_call *call, int64_t width, const char *design) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < call->operand_count; i++) {
         const char *path = call->operands[i];
@@ -437,6 +441,7 @@ bool cd_chromhmm_import(const cd_call *call, int64_t width) {
     header->bin_width = width;
     cd_header_put(header, "start", CD_INTEGER, CD_ROLE_START);
     cd_header_put(header, "end", CD_INTEGER, CD_ROLE_END);
-    return bed || cd_segmentation_is_by_line(first) ? import_segments(call, paths, first, header)
-                                                    : import_tables(call, paths, first, header);
+    return bed || cd_segmentation_is_by_line(first)
+               ? import_segments(call, paths, first, design, header)
+               : import_tables(call, paths, first, design, header);
 }

@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "base/order.h"
 #include "formats/genome/chromosomes.h"
+#include "formats/signal/design.h"
 #include "formats/signal/sheet.h"
 #include "jobs/import/chromhmm_import.h"
 #include "jobs/import/import_bins.h"
@@ -240,7 +241,9 @@ static bool put_spike_ins(GArray *sheet, const char *path, cd_header *header) {
 
 static bool import_table(const cd_call *call, const cd_import_settings *settings) {
     g_autoptr(GArray) sheet = cd_sheet_new();
-    if (settings->sheet && !cd_sheet_read_spike_ins(settings->sheet, sheet)) return false;
+    g_autoptr(cd_header) design = NULL;
+    if (settings->sheet && !(design = cd_sheet_read_spike_ins(settings->sheet, sheet)))
+        return false;
     g_autoptr(cd_typed) typed = cd_typed_open(cd_delimited_open(call->input), &settings->hints);
     g_autoptr(cd_import_plan) plan = typed ? cd_import_plan_new(typed, settings) : NULL;
     if (!plan) return false;
@@ -257,6 +260,9 @@ static bool import_table(const cd_call *call, const cd_import_settings *settings
                     : take_without_repeats(&self, (cd_repeat_rule)settings->repeated);
     if (!read || !finish_header(&self)) return false;
     if (settings->sheet && !put_spike_ins(sheet, settings->sheet, plan->header)) return false;
+    if (design && design->design->len && !cd_design_apply(design, settings->sheet, plan->header))
+        return false;
+    if (settings->design && !cd_design_read(settings->design, plan->header)) return false;
     g_autoptr(cd_writer) writer = cd_writer_open(call, plan->header);
     return writer && cd_sorter_write(self.sorter, writer) && cd_writer_finish(writer);
 }
@@ -270,7 +276,8 @@ bool cd_import(const cd_call *call, const cd_import_settings *settings) {
         return cd_fail_usage(
             "--sheet is only for tables; make one of ChromHMM's files with import and view");
     if (chromhmm)
-        return cd_chromhmm_import(call, settings->width ? settings->width : CD_CHROMHMM_WIDTH);
+        return cd_chromhmm_import(call, settings->width ? settings->width : CD_CHROMHMM_WIDTH,
+                                  settings->design);
     if (call->operand_count > 1)
         return cd_fail_usage("import reads one table; join and cat put several together");
     if (settings->width) return cd_fail_usage("--width is only for --format chromhmm");

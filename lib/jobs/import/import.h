@@ -16,6 +16,7 @@ typedef struct {
     const char *id, *sequence; /* columns, or NULL */
     const char *signal;        /* COLS, or NULL */
     const char *sheet;         /* of spike-ins, or NULL */
+    const char *design;        /* or NULL */
     int origin;
     int repeated;  /* a cd_repeat_rule */
     int64_t width; /* of ChromHMM's bins */

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "formats/genome/chromosomes.h"
+#include "formats/signal/design.h"
 #include "formats/text/file_names.h"
 #include "stream/library_sizes.h"
 #include "stream/source.h"
@@ -298,7 +299,7 @@ static bool is_background(const cd_column *column) {
 }
 
 /* A background that only some streams have is left out, since a missing one means no data. */
-static bool append(const cd_call *call, const cat_job *job, bool fill) {
+static bool append(const cd_call *call, const cat_job *job, const cd_cat_settings *settings) {
     bool measured = true;
     for (const cat_input *input = job->inputs; input < job->end; input++)
         measured &= cd_header_background(input->header) != CD_NONE;
@@ -311,10 +312,11 @@ static bool append(const cd_call *call, const cat_job *job, bool fill) {
         }
     }
     for (cat_input *input = job->inputs; input < job->end; input++)
-        if (!find_columns(job->header, input, fill)) return false;
+        if (!find_columns(job->header, input, settings->fill)) return false;
     for (size_t k = 0; k < job->header->column_count; k++) merge_controls(job, k);
     merge_models(job);
     if (!merge_samples(job)) return false;
+    if (settings->design && !cd_design_read(settings->design, job->header)) return false;
     if (!measured) cd_header_forget_libraries(job->header);
     g_autoptr(cd_writer) writer = cd_writer_open(call, job->header);
     if (!writer) return false;
@@ -573,6 +575,8 @@ static bool stack(const cd_call *call, const cat_job *job) {
 
 bool cd_cat(const cd_call *call, const cd_cat_settings *settings) {
     if (settings->stack && settings->fill) return cd_fail_usage("--fill does not go with --stack");
+    if (settings->stack && settings->design)
+        return cd_fail_usage("--design does not go with --stack, which makes one sample of all");
     size_t count = call->operand_count;
     cd_header *header = cd_header_new(CD_KIND_ROWS);
     cat_input *inputs = g_new0(cat_input, count);
@@ -587,5 +591,5 @@ bool cd_cat(const cd_call *call, const cd_cat_settings *settings) {
     header->bin_width = inputs->header->bin_width;
     g_free(header->sequence_name);
     header->sequence_name = g_strdup(inputs->header->sequence_name);
-    return settings->stack ? stack(call, &job) : append(call, &job, settings->fill);
+    return settings->stack ? stack(call, &job) : append(call, &job, settings);
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
     bool stack, fill;
+    const char *design; /* or NULL */
 } cd_cat_settings;
 
 bool cd_cat(const cd_call *call, const cd_cat_settings *settings);
