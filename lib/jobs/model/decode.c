@@ -1,13 +1,9 @@
-/* An item of the pipeline is a group of whole sequences. One group is written while the next is
- * read into the blocks that it gives back, so little more than one is ever in memory. */
 #include "jobs/model/decode.h"
 
 #include <math.h>
 
-#include "base/message.h"
-#include "base/pipeline.h"
 #include "formats/genome/chromosomes.h"
-#include "hmm/engine/engine.h"
+#include "jobs/model/decoding.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/kinds.h"
 #include "jobs/model/labels.h"
@@ -15,107 +11,17 @@
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
 
-/* Short sequences are decoded together, up to about this much. */
-#define GROUP_RECORDS 65536
-#define GROUP_BLOCKS 2048
-#define SPARE_BLOCKS 64 /* that reading may run ahead of writing */
-
 typedef struct {
     const cd_decode_settings *settings;
     const cd_model *model;
-    GAsyncQueue *written; /* blocks, to be read into again */
-    /* For reading: */
-    cd_source *source;
-    cd_block *next; /* read, and in no group yet; or NULL */
-    cd_read status;
-    size_t records, blocks_out; /* the latter are in earlier groups, or in `written` */
-    /* For writing: */
+    const cd_source *source;
     cd_derived *derived;
     cd_writer *writer;
     const char **labels; /* the states', and then CD_NO_DATA */
     size_t first_added;  /* column: the state, the label, then the posteriors */
-} decoder;
+} state_writer;
 
-/* Whole sequences, and what was found for them. */
-typedef struct {
-    GPtrArray *blocks;
-    cd_data *data; /* points into the blocks */
-    uint16_t *states;
-    double *posteriors;
-} sequence_group;
-
-static void *new_group(void *context G_GNUC_UNUSED) {
-    sequence_group *group = g_new0(sequence_group, 1);
-    group->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)cd_block_free);
-    return group;
-}
-
-static void empty_group(sequence_group *group) {
-    g_ptr_array_set_size(group->blocks, 0);
-    g_clear_pointer(&group->data, cd_data_free);
-    g_clear_pointer(&group->states, g_free);
-    g_clear_pointer(&group->posteriors, g_free);
-}
-
-static void free_group(void *slot) {
-    sequence_group *group = slot;
-    empty_group(group);
-    g_ptr_array_unref(group->blocks);
-    g_free(group);
-}
-
-static cd_block *take_block(decoder *self) {
-    cd_block *block = self->blocks_out > SPARE_BLOCKS ? g_async_queue_pop(self->written)
-                                                      : g_async_queue_try_pop(self->written);
-    if (!block) return cd_block_new();
-    self->blocks_out--;
-    return block;
-}
-
-static bool has_next(decoder *self) {
-    if (!self->next) {
-        self->next = take_block(self);
-        self->status = cd_source_next(self->source, self->next);
-    }
-    return self->status == CD_READ_OK;
-}
-
-static bool ends_before(const sequence_group *group, const cd_block *block) {
-    if (group->data->count < GROUP_RECORDS && group->blocks->len < GROUP_BLOCKS) return false;
-    const cd_block *last = group->blocks->pdata[group->blocks->len - 1];
-    return block->sample != last->sample || block->chromosome != last->chromosome;
-}
-
-static bool read_group(void *context, void *slot, bool *ended) {
-    decoder *self = context;
-    sequence_group *group = slot;
-    group->data = cd_data_for_model(self->source->header, self->model);
-    if (!group->data) return false;
-    while (has_next(self) && !ends_before(group, self->next)) {
-        cd_progress("%zu records read", self->records += self->next->count);
-        if (!cd_data_lend(group->data, self->next)) return false;
-        g_ptr_array_add(group->blocks, g_steal_pointer(&self->next));
-    }
-    self->blocks_out += group->blocks->len;
-    *ended = group->blocks->len == 0;
-    return self->status != CD_READ_FAILED && cd_data_finish(group->data);
-}
-
-static bool find_states(void *context, void *slot) {
-    const decoder *self = context;
-    sequence_group *group = slot;
-    size_t records = group->data->count;
-    bool viterbi = self->settings->method == CD_DECODE_VITERBI;
-    group->states = g_new(uint16_t, records);
-    if (self->settings->posteriors)
-        group->posteriors = g_new(double, (records * self->model->states));
-    if (viterbi && !cd_engine_viterbi(self->model, group->data, group->states)) return false;
-    return (viterbi && !group->posteriors) ||
-           cd_engine_posteriors(self->model, group->data, viterbi ? NULL : group->states,
-                                group->posteriors);
-}
-
-static void add_columns(decoder *self) {
+static void add_columns(state_writer *self) {
     self->first_added = cd_derived_add(self->derived, "state", CD_INTEGER, CD_ROLE_STATE);
     self->derived->header->columns[self->first_added].attributes.method =
         g_intern_string(self->settings->method == CD_DECODE_VITERBI ? "viterbi" : "posterior");
@@ -133,7 +39,7 @@ static void add_columns(decoder *self) {
 }
 
 /* Sets `informed` for the records that have any response, unless they are an organelle's. */
-static void find_observed(const decoder *self, cd_block *input, bool *informed) {
+static void find_observed(const state_writer *self, cd_block *input, bool *informed) {
     const cd_header *header = self->source->header;
     memset(informed, 0, input->count);
     if (cd_chromosome_is_organelle(cd_names_at(header->chromosomes, input->chromosome))) return;
@@ -149,7 +55,7 @@ static void find_observed(const decoder *self, cd_block *input, bool *informed) 
 }
 
 /* Gives the records that hold no information the state after the last. Says if there are any. */
-static bool clear_uninformed(const decoder *self, cd_block *input, uint16_t *states) {
+static bool clear_uninformed(const state_writer *self, cd_block *input, uint16_t *states) {
     bool informed[CD_BLOCK_RECORDS];
     if (self->derived->input_background != CD_NONE) {
         const double *background = cd_block_numbers(input, self->derived->input_background);
@@ -166,10 +72,9 @@ static bool clear_uninformed(const decoder *self, cd_block *input, uint16_t *sta
     return true;
 }
 
-/* `states` and `posteriors` start at the block's first record; the latter has rows `stride` apart.
- */
-static bool write_block(decoder *self, cd_block *input, uint16_t *states, const double *posteriors,
-                        size_t stride) {
+static bool write_block(void *context, cd_block *input, cd_decoded found) {
+    state_writer *self = context;
+    uint16_t *states = found.states;
     cd_block *block = cd_derived_block(self->derived, input);
     size_t count = block->count, none = self->model->states;
     bool has_none = clear_uninformed(self, input, states);
@@ -178,29 +83,12 @@ static bool write_block(decoder *self, cd_block *input, uint16_t *states, const 
     for (size_t i = 0; i < count; i++)
         numbers[i] = states[i] == none ? NAN : (double)(states[i] + 1);
     cd_block_put_levels(block, self->first_added + 1, self->labels, none + has_none, states);
-    for (size_t k = 0; posteriors && k < self->model->states; k++) {
+    for (size_t k = 0; found.posteriors && k < self->model->states; k++) {
         numbers = cd_block_put_numbers(block, self->first_added + 2 + k);
         for (size_t i = 0; i < count; i++)
-            numbers[i] = states[i] == none ? NAN : posteriors[k * stride + i];
+            numbers[i] = states[i] == none ? NAN : found.posteriors[k * found.stride + i];
     }
     return cd_writer_put(self->writer, block);
-}
-
-/* Gives every block back, even after a failure, since reading may be waiting for one. */
-static bool write_group(void *context, void *slot) {
-    decoder *self = context;
-    sequence_group *group = slot;
-    bool done = true;
-    for (size_t i = 0, first = 0; i < group->blocks->len; i++) {
-        cd_block *block = g_steal_pointer(&group->blocks->pdata[i]);
-        done = done && write_block(self, block, group->states + first,
-                                   group->posteriors ? group->posteriors + first : NULL,
-                                   group->data->count);
-        first += block->count;
-        g_async_queue_push(self->written, block);
-    }
-    empty_group(group);
-    return done;
 }
 
 bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
@@ -217,18 +105,12 @@ bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
 
     g_autoptr(cd_derived) derived = cd_derived_new(input, "decode");
     cd_header_set_model(derived->header, stored);
-    g_autoptr(GAsyncQueue) written = g_async_queue_new_full((GDestroyNotify)cd_block_free);
-    decoder self = {settings, model, written, source, .derived = derived};
+    state_writer self = {settings, model, source, .derived = derived};
     add_columns(&self);
     g_autoptr(cd_writer) writer = self.writer = cd_writer_open(call, derived->header);
-    static const cd_pipeline stages = {.new_slot = new_group,
-                                       .free_slot = free_group,
-                                       .read = read_group,
-                                       .work = find_states,
-                                       .write = write_group,
-                                       .work_is_parallel = true};
-    bool decoded = writer && cd_pipeline_run(&stages, &self);
-    cd_block_free(self.next);
+    cd_decoding job = {model, settings->method == CD_DECODE_VITERBI, settings->posteriors,
+                       write_block, &self};
+    bool decoded = writer && cd_decoding_run(source, &job);
     g_free(self.labels);
     return decoded && cd_writer_finish(writer);
 }

@@ -1,0 +1,266 @@
+#include <math.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/message.h"
+#include "jobs/model/decoding.h"
+#include "jobs/model/libraries.h"
+#include "jobs/model/model_file.h"
+#include "jobs/study/panel_parts.h"
+
+#define HELD_MEMORY ((size_t)128 << 20)
+
+/* States that were decoded from the marks have nearly all the probability that any state has. */
+#define LEAST_SUPPORT 0.9
+
+typedef struct {
+    const cd_panel_request *request;
+    cd_panel *panel;
+    const cd_source *source;
+    size_t *place_of; /* in the panel, for each of the stream's samples; or CD_NONE */
+    size_t label;     /* column */
+    GArray *given;    /* size_t: the stream's columns of posteriors */
+    size_t coded;     /* states whose posteriors are held */
+    double *sizes;    /* [sample][CD_MAX_STATES] */
+    double *support;  /* [sample][2]: sums of the computed posteriors of its states, and the best */
+    cd_block *block;
+} panel_reader;
+
+static bool check_stream(const cd_source *source) {
+    const cd_header *header = source->header;
+    size_t state = cd_header_require_role(header, CD_ROLE_STATE);
+    if (state == CD_NONE) return false;
+    if (header->kind == CD_KIND_SEGMENTS &&
+        (header->bin_width == 0 || !cd_header_has(header, CD_ROLE_START)))
+        return cd_fail("%s holds runs of genes; give the genes, from before chromdom segment",
+                       source->name);
+    if (!header->model && g_strcmp0(header->columns[state].attributes.derived, "decode") == 0)
+        return cd_fail("the samples of %s were decoded with different models, so their states do "
+                       "not mean the same; train one model on all of them, and decode with that",
+                       source->name);
+    return true;
+}
+
+static bool has_marks_of_model(const cd_header *header) {
+    const cd_stored_model *model = header->model;
+    for (size_t e = 0; model && header->kind != CD_KIND_SEGMENTS && e < model->emission_count; e++)
+        for (char **name = model->emissions[e].columns; *name; name++)
+            if (cd_header_find(header, *name) != CD_NONE) return true;
+    return false;
+}
+
+static GArray *find_posteriors(const cd_header *header) {
+    GArray *columns = g_array_new(false, false, sizeof(size_t));
+    while (header->kind != CD_KIND_SEGMENTS && columns->len < CD_MAX_STATES) {
+        g_autofree char *name = g_strdup_printf("posterior_%u", columns->len + 1);
+        size_t column = cd_header_find(header, name);
+        if (column == CD_NONE || header->columns[column].type == CD_TEXT) break;
+        g_array_append_val(columns, column);
+    }
+    if (header->model && columns->len != header->model->states) g_array_set_size(columns, 0);
+    return columns;
+}
+
+static void start_holding(panel_reader *self) {
+    cd_panel *panel = self->panel;
+    const cd_header *input = self->source->header;
+    panel->held = cd_source_new(input, HELD_MEMORY);
+    panel->held->compress = true;
+    cd_header *header = panel->held->header;
+    if (self->label != CD_NONE) header->columns[self->label].role = CD_ROLE_OTHER;
+    panel->header = cd_header_without_columns(input);
+    panel->places = g_new(size_t, input->column_count);
+    for (size_t i = 0; i < input->column_count; i++)
+        if (input->columns[i].role >= CD_ROLE_START && input->columns[i].role <= CD_ROLE_ID)
+            panel->places[cd_header_put_like(panel->header, &input->columns[i])] = i;
+    panel->state = cd_header_role(input, CD_ROLE_STATE);
+    panel->first_code = input->column_count;
+    for (size_t k = 0; k < self->coded; k++) {
+        g_autofree char *name = g_strdup_printf("\t%zu", k); /* no stream has such a name */
+        cd_header_put(header, name, CD_INTEGER, CD_ROLE_OTHER);
+    }
+    cd_source_keep(panel->held, panel->carried, panel->columns);
+    for (size_t i = panel->first_code; i < header->column_count; i++)
+        cd_source_keep(panel->held, &i, 1);
+}
+
+static bool count_states(panel_reader *self, cd_block *block) {
+    cd_panel *panel = self->panel;
+    const cd_header *header = self->source->header;
+    const double *states = cd_block_numbers(block, panel->state), *starts = NULL, *ends = NULL;
+    if (header->kind == CD_KIND_SEGMENTS) {
+        starts = cd_block_numbers(block, cd_header_role(header, CD_ROLE_START));
+        ends = cd_block_numbers(block, cd_header_role(header, CD_ROLE_END));
+    }
+    double *sizes = self->sizes + self->place_of[block->sample] * CD_MAX_STATES;
+    for (size_t i = 0; i < block->count; i++) {
+        if (isnan(states[i])) continue;
+        size_t state = (size_t)states[i] - 1;
+        bool first = sizes[state] == 0;
+        sizes[state] += starts ? (ends[i] - starts[i]) / (double)header->bin_width : 1;
+        if (!first) continue;
+        panel->states = MAX(panel->states, state + 1);
+        const char *label = self->label == CD_NONE ? "" : cd_block_texts(block, self->label)[i];
+        if (!*label) continue;
+        if (panel->labels[state] && strcmp(panel->labels[state], label) != 0)
+            return cd_fail("state %zu is '%s' in %s, but '%s' in another sample; all samples need "
+                           "the states of one model",
+                           state + 1, label, cd_names_at(header->samples, block->sample),
+                           panel->labels[state]);
+        panel->labels[state] = g_intern_string(label);
+    }
+    return true;
+}
+
+/* A record that has a state but no posteriors, as after cat, is certain of its state. */
+static void put_codes(panel_reader *self, size_t state, const double *posteriors,
+                      const double *states) {
+    size_t count = self->block->count;
+    uint8_t *restrict codes =
+        cd_block_reserve(self->block, self->panel->first_code + state, CD_PACK_UINT8, count);
+    float own = (float)state + 1;
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+        float posterior = (float)posteriors[i], decoded = (float)states[i];
+        float certain = decoded == own ? 1.0F : 0.0F;
+        posterior = posterior >= 0 && posterior <= 1 ? posterior : certain;
+        posterior = decoded > 0 ? posterior : 0;
+        codes[i] = (uint8_t)(int32_t)(sqrtf(sqrtf(posterior)) * CD_POSTERIOR_STEPS + 0.5F);
+    }
+}
+
+static void add_support(panel_reader *self, cd_block *block, cd_decoded found) {
+    const double *states = cd_block_numbers(block, self->panel->state);
+    double *support = self->support + 2 * self->place_of[block->sample];
+    for (size_t i = 0; i < block->count; i++) {
+        if (!(states[i] <= (double)self->coded)) continue;
+        support[0] += found.posteriors[((size_t)states[i] - 1) * found.stride + i];
+        support[1] += found.posteriors[found.states[i] * found.stride + i];
+    }
+}
+
+static bool hold_decoded(void *context, cd_block *block, cd_decoded found) {
+    panel_reader *self = context;
+    if (self->place_of[block->sample] == CD_NONE) return true;
+    if (!count_states(self, block)) return false;
+    if (self->request->visit && !self->request->visit(block, self->request->context)) return false;
+    if (found.posteriors) add_support(self, block, found);
+    cd_block_reset(self->block, block->sample, block->chromosome, block->count);
+    for (size_t i = 0; i < self->panel->first_code; i++)
+        cd_block_put_from(self->block, i, block, i, NULL);
+    for (size_t k = 0; k < self->coded; k++)
+        put_codes(self, k,
+                  found.posteriors ? found.posteriors + k * found.stride
+                                   : cd_block_numbers(block, g_array_index(self->given, size_t, k)),
+                  cd_block_numbers(block, self->panel->state));
+    return cd_source_append(self->panel->held, self->block);
+}
+
+static bool hold_block(cd_block *block, void *context) {
+    return hold_decoded(context, block, (cd_decoded){0});
+}
+
+static bool compute_and_hold(panel_reader *self, cd_source *source) {
+    g_autoptr(cd_model) model = cd_model_file_open(NULL, source->header, self->request->plugins);
+    if (!model || !cd_libraries_provide(source, &model)) return false;
+    self->coded = model->states;
+    start_holding(self);
+    if (!cd_decoding_run(source, &(cd_decoding){model, false, true, hold_decoded, self}))
+        return false;
+    for (size_t s = 0; s < self->panel->samples; s++) {
+        if (self->support[2 * s] >= LEAST_SUPPORT * self->support[2 * s + 1]) continue;
+        cd_warn("the states of %s do not follow from its marks, which have changed since decode, "
+                "so only the states are used",
+                cd_names_at(source->header->samples, self->panel->cursors[s].sample));
+        self->panel->follows_marks = false;
+        self->coded = 0;
+        break;
+    }
+    return true;
+}
+
+static int compare_sequences(const void *first, const void *second, void *held) {
+    const cd_sequence *all = ((const cd_source *)held)->sequences;
+    size_t a = all[*(const size_t *)first].chromosome, b = all[*(const size_t *)second].chromosome;
+    return (a > b) - (a < b);
+}
+
+static void finish_panel(panel_reader *self) {
+    cd_panel *panel = self->panel;
+    const cd_header *header = self->source->header;
+    const cd_stored_model *model = header->model;
+    panel->has_posteriors = self->coded > 0 && self->coded >= panel->states;
+    size_t declared = model ? model->states : header->columns[panel->state].attributes.states;
+    panel->states = panel->has_posteriors ? self->coded : MAX(MAX(panel->states, declared), 1);
+    panel->sizes = g_new(double, (panel->samples * panel->states));
+    for (size_t s = 0; s < panel->samples; s++)
+        memcpy(panel->sizes + s * panel->states, self->sizes + s * CD_MAX_STATES,
+               panel->states * sizeof(double));
+    for (size_t k = 0; model && k < model->states; k++)
+        if (!panel->labels[k])
+            panel->labels[k] = g_intern_string(cd_text_of_state(model->notes->labels, k));
+    for (size_t i = 0; i < panel->held->sequence_count; i++)
+        g_array_append_val(panel->sequences, i);
+    g_array_sort_with_data(panel->sequences, compare_sequences, panel->held);
+}
+
+static cd_panel *new_panel(const cd_panel_request *request, const cd_header *header,
+                           size_t *place_of) {
+    size_t all = cd_names_count(header->samples);
+    cd_panel *panel = g_new(cd_panel, 1);
+    *panel =
+        (cd_panel){.samples = request->samples ? request->sample_count : all,
+                   .columns = request->column_count,
+                   .follows_marks = has_marks_of_model(header),
+                   .labels = g_new0(const char *, CD_MAX_STATES),
+                   .carried = g_memdup2(request->columns, request->column_count * sizeof(size_t)),
+                   .sequences = g_array_new(false, false, sizeof(size_t))};
+    panel->cursors = g_new0(struct cd_cursor, panel->samples);
+    for (size_t i = 0; i < all; i++) place_of[i] = CD_NONE;
+    for (size_t s = 0; s < panel->samples; s++) {
+        size_t sample = request->samples ? request->samples[s] : s;
+        place_of[sample] = s;
+        panel->cursors[s] = (struct cd_cursor){sample, .block = cd_block_new(),
+                                               .positions = g_new(double, CD_BLOCK_RECORDS)};
+    }
+    return panel;
+}
+
+cd_panel *cd_panel_read(cd_source *source, const cd_panel_request *request) {
+    if (!check_stream(source)) return NULL;
+    const cd_header *header = source->header;
+    g_autofree size_t *place_of = g_new(size_t, cd_names_count(header->samples));
+    g_autoptr(cd_panel) panel = new_panel(request, header, place_of);
+    g_autoptr(GArray) given = find_posteriors(header);
+    g_autofree double *sizes = g_new0(double, (panel->samples * CD_MAX_STATES));
+    g_autofree double *support = g_new0(double, 2 * panel->samples);
+    g_autoptr(cd_block) block = cd_block_new();
+    panel_reader self = {
+        request, panel,      source, place_of, cd_header_role(header, CD_ROLE_LABEL),
+        given,   given->len, sizes,  support,  block};
+    if (given->len == 0 && panel->follows_marks) {
+        if (!compute_and_hold(&self, source)) return NULL;
+    } else {
+        start_holding(&self);
+        if (!cd_source_each(source, hold_block, &self)) return NULL;
+    }
+    finish_panel(&self);
+    return g_steal_pointer(&panel);
+}
+
+void cd_panel_free(cd_panel *panel) {
+    if (!panel) return;
+    for (size_t s = 0; s < panel->samples; s++) {
+        cd_block_free(panel->cursors[s].block);
+        g_free(panel->cursors[s].positions);
+    }
+    cd_header_free(panel->header);
+    cd_source_free(panel->held);
+    g_array_unref(panel->sequences);
+    g_free(panel->cursors);
+    g_free(panel->labels);
+    g_free(panel->sizes);
+    g_free(panel->places);
+    g_free(panel->carried);
+    g_free(panel);
+}
