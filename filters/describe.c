@@ -5,7 +5,9 @@ static cd_describe_settings settings;
 static const cd_option options[] = {
     {"columns", 'c', "COLS", "columns to describe (default: the signal columns)",
      .text = &settings.columns},
-    {"by", 0, "COL", "split each state by a 0/1 column, or by sample", .text = &settings.by},
+    {"by", 0, "COL",
+     "split each state by a column of text or of 0 and 1, by sample or by condition",
+     .text = &settings.by},
     {"table", 0, CD_DESCRIBE_TABLES, "the table to print", .choice = &settings.table},
     {0},
 };

@@ -5,7 +5,7 @@ static cd_enrich_settings settings = {
     .min_size = 5, .fdr = 0.05, .similarity = 0.35, .flank = 2000};
 
 static const cd_option options[] = {
-    {"by", 0, "COL", "the column whose values are the groups (default: state)",
+    {"by", 0, "COL", "the column whose values are the groups (default: state, or else change)",
      .text = &settings.by},
     {"significant", 0, NULL, "count only significant domains for their group",
      .flag = &settings.significant},

@@ -82,6 +82,7 @@ double cd_contingency_chi_square(cd_contingency table, cd_tail tail) {
 
 struct cd_rotation {
     const GArray *circles;
+    double *shares;     /* the group's share of each circle */
     int16_t in_group[]; /* each circle twice over */
 };
 
@@ -126,14 +127,31 @@ cd_rotation *cd_rotation_new(const GArray *circles, const uint16_t *groups, uint
     cd_rotation *rotation =
         g_malloc0(sizeof *rotation + (2 * total + CD_SHIFTS_SLACK) * sizeof(int16_t));
     rotation->circles = circles;
+    rotation->shares = g_new0(double, circles->len + 1);
     for (size_t circle = 0, first = 0; circle < circles->len; circle++) {
         size_t end = g_array_index(circles, size_t, circle);
         for (size_t i = first; i < end; i++)
             rotation->in_group[first + i] = rotation->in_group[end + i] =
                 (int16_t)(groups[i] == group);
+        for (size_t i = first; i < end; i++) rotation->shares[circle] += groups[i] == group;
+        rotation->shares[circle] /= (double)(end - first);
         first = end;
     }
     return rotation;
+}
+
+void cd_rotation_free(cd_rotation *rotation) {
+    if (rotation) g_free(rotation->shares);
+    g_free(rotation);
+}
+
+double cd_rotation_mean(const cd_rotation *rotation, const uint32_t *members, size_t count) {
+    double mean = 0;
+    for (size_t i = 0, circle = 0; i < count; i++) {
+        while (members[i] >= g_array_index(rotation->circles, size_t, circle)) circle++;
+        mean += rotation->shares[circle];
+    }
+    return mean;
 }
 
 static void convolve(overlap_distribution *sum, const cd_shift_counts *counts, size_t length) {

@@ -29,11 +29,15 @@ typedef struct cd_rotation cd_rotation;
 
 /* Prepares the tests of one group. Borrows `circles`. */
 cd_rotation *cd_rotation_new(const GArray *circles, const uint16_t *groups, uint16_t group);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_rotation, g_free)
+void cd_rotation_free(cd_rotation *rotation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_rotation, cd_rotation_free)
 
 /* The p-value of a set of records, given in rising order. Any thread may call it. */
 double cd_rotation_test(const cd_rotation *rotation, const uint32_t *members, size_t count,
                         cd_tail tail);
+
+/* The mean of that set's overlap with the group, over all shifts. */
+double cd_rotation_mean(const cd_rotation *rotation, const uint32_t *members, size_t count);
 
 /* For the kernel: a set's overlap with a group at every shift of a circle. */
 

@@ -64,7 +64,7 @@ value() {
         '1 kept=0 5 5.2|1 kept=1 3 2.5|2 kept=0 5 11|2 kept=1 3 8.166666667'
     same "$(chromdom describe -c x --by kept --table differences two.crs | cut -f 1,3,4,6 | sed 1d | flat)" \
         '1 kept=0 1 kept=1|1 kept=0 2 kept=0|1 kept=1 2 kept=1|2 kept=0 2 kept=1'
-    fails 1 'needs a column of 0 and 1, but y has 2' chromdom describe --by y two.crs
+    fails 1 'column of 0 and 1, but y has 2' chromdom describe --by y two.crs
     stream samples.crs 'sample chrom start end x' 'A chr1 0 10 1' 'A chr1 10 20 3' 'B chr1 0 10 7'
     same "$(chromdom describe --by sample samples.crs | cut -f 3,9 | sed 1d | flat)" 'A 2|B 7'
 }

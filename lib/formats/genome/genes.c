@@ -223,7 +223,9 @@ const char *cd_genes_other_title(const cd_genes *genes) {
 
 size_t cd_genes_column(const cd_header *header, const char *region) {
     for (size_t i = 0; i < header->column_count; i++)
-        if (g_strcmp0(header->columns[i].attributes.region, region) == 0) return i;
+        if (g_strcmp0(header->columns[i].attributes.region, region) == 0 &&
+            (header->columns[i].type != CD_TEXT || !g_str_equal(region, CD_REGIONS_ON_GENE)))
+            return i;
     return CD_NONE;
 }
 

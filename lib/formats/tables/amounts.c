@@ -1,23 +1,18 @@
 #include "formats/tables/amounts.h"
 
-#include <string.h>
-
 #include "base/error.h"
+#include "formats/tables/titles.h"
 
-/* Beside the states themselves, these are the ones that simulate, cluster, compare and diff add,
- * and those that made way for a new decoding. */
-static bool holds_states(const cd_header *header, const cd_column *column) {
-    if (column->role == CD_ROLE_STATE || column->attributes.states) return true;
-    if (column->role != CD_ROLE_OTHER || column->type != CD_INTEGER) return false;
-    g_autofree char *labels = g_strconcat(column->name, "_label", NULL);
-    return g_str_has_suffix(column->name, "_state") || g_str_equal(column->name, "cluster") ||
-           cd_header_find(header, labels) != CD_NONE;
-}
-
-bool cd_column_is_amount(const cd_header *header, size_t column) {
+/* Those without a role are what simulate, cluster, compare and diff add, the states that were
+ * joined, and those that made way for a new decoding. */
+bool cd_column_holds_classes(const cd_header *header, size_t column) {
     const cd_column *own = &header->columns[column];
-    return own->type != CD_TEXT && own->role < CD_ROLE_START && own->role != CD_ROLE_DOMAIN &&
-           !holds_states(header, own);
+    if (own->role == CD_ROLE_STATE || own->role == CD_ROLE_DOMAIN || own->attributes.states)
+        return true;
+    if (own->role != CD_ROLE_OTHER || own->type != CD_INTEGER) return false;
+    g_autofree char *labels = g_strconcat(own->name, "_label", NULL);
+    return g_str_equal(own->name, "state") || g_str_has_suffix(own->name, "_state") ||
+           g_str_equal(own->name, "cluster") || cd_header_find(header, labels) != CD_NONE;
 }
 
 static bool names_column(const char *list, const char *name) {
@@ -30,16 +25,25 @@ static bool names_column(const char *list, const char *name) {
 cd_columns *cd_amounts_choose(const cd_header *header, const char *list, const char *advice) {
     g_autofree cd_columns *columns = cd_columns_choose_numbers(header, list);
     for (size_t i = columns && list ? columns->count : 0; i-- > 0;) {
-        const cd_column *column = &header->columns[columns->index[i]];
-        if (cd_column_is_amount(header, columns->index[i])) continue;
-        if (columns->count > 1 && !names_column(list, column->name))
-            cd_columns_remove(columns, columns->index[i]);
-        else if (holds_states(header, column))
-            return cd_fail_null("column %s holds the numbers of states, which have no mean; %s",
-                                column->name, advice);
-        else
-            return cd_fail_null(
-                "column %s places or names the records, and is no amount to average", column->name);
+        const char *name = header->columns[columns->index[i]].name;
+        if (!cd_column_holds_classes(header, columns->index[i])) continue;
+        if (columns->count == 1 || names_column(list, name))
+            return cd_fail_null("column %s numbers states or other classes, which have no mean; %s",
+                                name, advice);
+        cd_columns_remove(columns, columns->index[i]);
     }
     return g_steal_pointer(&columns);
+}
+
+cd_columns *cd_amounts_all(const cd_header *header) {
+    cd_columns *columns = g_malloc0(sizeof *columns + header->column_count * sizeof(size_t));
+    for (size_t i = 0; i < header->column_count; i++) {
+        const cd_column *own = &header->columns[i];
+        cd_title meaning = cd_title_meaning(own->name);
+        bool places = meaning >= CD_TITLE_CHROMOSOME && meaning <= CD_TITLE_ID;
+        if (own->type != CD_TEXT && own->role <= CD_ROLE_SIGNAL && !own->attributes.derived &&
+            !places && !cd_column_holds_classes(header, i))
+            columns->index[columns->count++] = i;
+    }
+    return columns;
 }

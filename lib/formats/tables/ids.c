@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/number.h"
+#include "formats/genome/genes.h"
 #include "formats/tables/titles.h"
 
 #define SEVERAL (CD_NONE - 1)
@@ -114,7 +115,9 @@ static cd_id_match *match_column(cd_source *table, size_t column, const cd_names
     return match;
 }
 
+/* A region stands for its nearest gene, even where more ids would match those that it overlaps. */
 static bool may_hold_ids(const cd_column *column) {
+    if (g_strcmp0(column->attributes.region, CD_OVERLAP) == 0) return false;
     if (column->role != CD_ROLE_OTHER) return column->role == CD_ROLE_ID;
     cd_title meaning = cd_title_meaning(column->name);
     return meaning == CD_TITLE_ID || (meaning == CD_TITLE_UNKNOWN && column->type == CD_TEXT);

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "jobs/enrichment/groups.h"
 #include "jobs/model/model_file.h"
 #include "jobs/regression/outcomes.h"
+#include "jobs/summary/groups.h"
 #include "stats/coherence.h"
 #include "stats/fdr.h"
 #include "stats/overlap.h"

@@ -9,8 +9,8 @@
 #include "base/message.h"
 #include "base/number.h"
 #include "base/order.h"
+#include "formats/tables/amounts.h"
 #include "stats/moments.h"
-#include "stream/columns.h"
 #include "stream/results.h"
 #include "stream/runs.h"
 
@@ -152,6 +152,9 @@ static bool plan_columns(segmenter *job) {
         add_column(job, "first_record", CD_INTEGER, CD_ROLE_OTHER, (segment_field){RECORD, 0});
     }
     add_column(job, "state", CD_INTEGER, CD_ROLE_STATE, (segment_field){STATE, 0});
+    cd_attributes *states = &job->header->columns[job->header->column_count - 1].attributes;
+    states->states = header->columns[input->state].attributes.states;
+    states->colors = g_strdupv(header->columns[input->state].attributes.colors);
     if (cd_runs_column(header, input->state, CD_ROLE_LABEL) != CD_NONE)
         add_column(job, "label", CD_TEXT, CD_ROLE_LABEL, (segment_field){LABEL, 0});
     add_column(job, "size", CD_INTEGER, CD_ROLE_OTHER, (segment_field){SIZE, 0});
@@ -436,8 +439,9 @@ static bool find_columns(segment_input *input, bool with_values) {
     if (settings->members && input->id == CD_NONE)
         return cd_fail("the records have no names to list; choose a column with --id");
     input->placed = cd_header_has_positions(header);
-    input->values =
-        with_values ? cd_columns_choose_numbers(header, settings->columns) : g_new0(cd_columns, 1);
+    input->values = with_values
+                        ? cd_amounts_choose(header, settings->columns, "--by makes runs of it")
+                        : g_new0(cd_columns, 1);
     if (input->values) input->moments = g_new(cd_moments, input->values->count);
     return input->values != NULL;
 }

@@ -11,7 +11,7 @@
 #include "formats/genome/anchors.h"
 #include "formats/genome/intervals.h"
 #include "jobs/enrichment/enrich.h"
-#include "jobs/enrichment/groups.h"
+#include "jobs/summary/groups.h"
 #include "stream/source.h"
 
 #define OUTSIDE CD_MAX_STATES /* the row of the background that is in no group */

@@ -32,7 +32,9 @@ void cd_derived_free(cd_derived *derived) {
     g_free(derived);
 }
 
-static void make_way(cd_header *header, size_t column) {
+void cd_derived_make_way(cd_header *header, const char *wanted) {
+    size_t column = cd_header_find(header, wanted);
+    if (column == CD_NONE) return;
     g_autoptr(GString) name = g_string_new(header->columns[column].name);
     while (cd_header_find(header, name->str) != CD_NONE) g_string_prepend(name, "input_");
     cd_say("the input's own column '%s' is now '%s'", header->columns[column].name, name->str);
@@ -40,8 +42,7 @@ static void make_way(cd_header *header, size_t column) {
 }
 
 size_t cd_derived_add(cd_derived *derived, const char *name, cd_type type, cd_role role) {
-    size_t own = cd_header_find(derived->header, name);
-    if (own != CD_NONE) make_way(derived->header, own);
+    cd_derived_make_way(derived->header, name);
     size_t column = cd_header_put(derived->header, name, type, role);
     derived->header->columns[column].attributes.derived = g_intern_string(derived->filter);
     return column;

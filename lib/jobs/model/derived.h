@@ -19,6 +19,9 @@ cd_derived *cd_derived_new(const cd_header *input, const char *filter);
 void cd_derived_free(cd_derived *derived);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_derived, cd_derived_free)
 
+/* Renames the column that has the wanted name, if there is one. */
+void cd_derived_make_way(cd_header *header, const char *wanted);
+
 /* Adds a column after all others, and returns its index. */
 size_t cd_derived_add(cd_derived *derived, const char *name, cd_type type, cd_role role);
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/order.h"
+#include "jobs/model/derived.h"
 #include "jobs/windows/gene_records.h"
 
 /* --- Finding the genes near a region --- */
@@ -114,16 +115,9 @@ typedef struct {
 
 static const char *const region_locations[LOCATIONS] = {"promoter", "body", "intergenic"};
 
-/* A user's own column of the same name is never lost: it is renamed input_NAME. */
 static size_t add_region_column(cd_header *header, const char *name, cd_type type, cd_role role,
                                 const char *relation) {
-    size_t own = cd_header_find(header, name);
-    if (own != CD_NONE) {
-        g_autoptr(GString) moved = g_string_new(name);
-        while (cd_header_find(header, moved->str) != CD_NONE) g_string_prepend(moved, "input_");
-        cd_say("the input's own column '%s' is now '%s'", name, moved->str);
-        cd_header_rename(header, own, moved->str);
-    }
+    cd_derived_make_way(header, name);
     size_t column = cd_header_put(header, name, type, role);
     header->columns[column].attributes.region = g_intern_string(relation);
     return column;

@@ -4,50 +4,95 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "formats/genome/genes.h"
+#include "formats/tables/amounts.h"
 
 #define MOST_GROUPS 1024
 #define MOST_SUMS 4e7
 
-static bool choose_groups(cd_strata *strata, const char *by) {
-    strata->groups = 1;
-    strata->group_column = CD_NONE;
-    if (!by) return true;
-    if (strcmp(by, "sample") == 0 && cd_header_find(strata->header, by) == CD_NONE) {
-        strata->by_sample = true;
-        strata->groups = MAX(cd_names_count(strata->header->samples), 1);
-        return strata->groups <= MOST_GROUPS ||
-               cd_fail("--by sample takes at most %d samples", MOST_GROUPS);
-    }
-    strata->groups = 2;
-    strata->group_column = cd_header_require_number(strata->header, by);
-    return strata->group_column != CD_NONE;
+static bool has_factor(const cd_header *header, const char *name) {
+    for (guint i = 0; i < header->design->len; i++)
+        if (g_str_equal(g_array_index(header->design, cd_factor, i).name, name)) return true;
+    return false;
 }
 
-/* The column that makes the groups is constant in each. */
+/* Makes a group of each level of a factor or, with NULL, of each sample. */
+static bool group_samples(cd_strata *strata, const char *factor) {
+    const cd_names *samples = strata->header->samples;
+    g_autoptr(cd_names) levels = cd_names_new();
+    strata->group_of_sample = g_new(double, cd_names_count(samples) + 1);
+    for (size_t i = 0; i < cd_names_count(samples); i++) {
+        const char *level =
+            factor ? cd_header_level(strata->header, factor, i) : cd_names_at(samples, i);
+        strata->group_of_sample[i] = *level || !factor ? (double)cd_names_add(levels, level) : NAN;
+    }
+    for (size_t i = 0; i < cd_names_count(levels); i++)
+        g_ptr_array_add(strata->group_names, g_strdup(cd_names_at(levels, i)));
+    return cd_names_count(levels) <= MOST_GROUPS ||
+           cd_fail("--by %s takes at most %d %s", factor ?: "sample", MOST_GROUPS,
+                   factor ? "values" : "samples");
+}
+
+static bool choose_groups(cd_strata *strata, const char *by) {
+    const cd_header *header = strata->header;
+    strata->group_names = g_ptr_array_new_with_free_func(g_free);
+    size_t column = strata->group_column = by ? cd_header_find(header, by) : CD_NONE;
+    if (!by) return true;
+    if (column == CD_NONE && g_str_equal(by, "sample")) return group_samples(strata, NULL);
+    if (column == CD_NONE && has_factor(header, by)) return group_samples(strata, by);
+    if (cd_header_require(header, by) == CD_NONE) return false;
+    if (header->columns[column].type == CD_TEXT || cd_column_holds_classes(header, column))
+        return (strata->values = cd_groups_new(header, by, false));
+    for (int value = 0; value < 2; value++)
+        g_ptr_array_add(strata->group_names, g_strdup_printf("%s=%d", by, value));
+    return true;
+}
+
+/* Regions and the genes on them have no signal, so there all amounts are described. The column that
+ * makes the groups is constant in each. */
 static bool choose_columns(cd_strata *strata, const char *list) {
-    cd_columns *columns = strata->columns = cd_columns_choose_numbers(strata->header, list);
+    cd_columns *columns = strata->columns =
+        list || cd_header_has(strata->header, CD_ROLE_SIGNAL)
+            ? cd_amounts_choose(strata->header, list, "--by makes groups of it")
+            : cd_amounts_all(strata->header);
     if (!columns) return false;
+    if (!columns->count)
+        return cd_fail("the stream has no signal columns; name the columns to use");
     cd_columns_remove(columns, strata->group_column);
     return columns->count || cd_fail_usage("there is no column to describe but that of --by");
 }
 
 static bool check_groups(const cd_strata *strata, cd_block *block) {
-    if (strata->group_column == CD_NONE) return true;
+    if (strata->group_column == CD_NONE || strata->values) return true;
     const double *values = cd_block_numbers(block, strata->group_column);
     for (size_t i = 0; i < block->count; i++)
         if (values[i] != 0 && values[i] != 1 && !isnan(values[i]))
-            return cd_fail("--by needs a column of 0 and 1, but %s has %g",
+            return cd_fail("--by needs text, states or a column of 0 and 1, but %s has %g",
                            strata->header->columns[strata->group_column].name, values[i]);
     return true;
 }
 
+/* Each record's group, or NaN; in `room`, unless the block has them as they are. */
+static const double *find_groups(const cd_strata *strata, cd_block *block, double *room) {
+    if (strata->values) {
+        uint16_t values[CD_BLOCK_RECORDS];
+        cd_groups_of_block(strata->values, block, values); /* see_values() has met them all */
+        for (size_t i = 0; i < block->count; i++)
+            room[i] = values[i] < CD_MAX_STATES ? (double)strata->group_of_value[values[i]] : NAN;
+        return room;
+    }
+    if (strata->group_column != CD_NONE) return cd_block_numbers(block, strata->group_column);
+    double group = strata->group_of_sample ? strata->group_of_sample[block->sample] : 0;
+    for (size_t i = 0; i < block->count; i++) room[i] = group;
+    return room;
+}
+
 static void find_strata(const cd_strata *strata, cd_block *block, uint32_t *found) {
     const double *states = cd_block_numbers_or_null(block, strata->state_column);
-    const double *groups = cd_block_numbers_or_null(block, strata->group_column);
-    double sample = strata->by_sample ? (double)block->sample : 0;
+    double room[CD_BLOCK_RECORDS];
+    const double *groups = find_groups(strata, block, room);
     for (size_t i = 0; i < block->count; i++) {
-        double stratum =
-            (states ? states[i] - 1 : 0) * (double)strata->groups + (groups ? groups[i] : sample);
+        double stratum = (states ? states[i] - 1 : 0) * (double)strata->groups + groups[i];
         found[i] = isnan(stratum) ? CD_NO_STRATUM : (uint32_t)stratum;
     }
 }
@@ -71,17 +116,43 @@ static bool count_block(cd_block *block, void *context) {
     return true;
 }
 
+static bool see_values(cd_block *block, void *values) {
+    uint16_t found[CD_BLOCK_RECORDS];
+    return cd_groups_of_block(values, block, found);
+}
+
+static void name_values(cd_strata *strata) {
+    const cd_column *column = &strata->header->columns[strata->group_column];
+    g_autofree uint16_t *order = cd_groups_sorted(strata->values);
+    for (size_t i = 0; order[i] != CD_GROUP_MISSING; i++) {
+        const char *value = cd_groups_name(strata->values, order[i]);
+        strata->group_of_value[order[i]] = i;
+        g_ptr_array_add(strata->group_names, column->type == CD_TEXT
+                                                 ? g_strdup(value)
+                                                 : g_strconcat(column->name, "=", value, NULL));
+    }
+}
+
+/* The strata are numbered by their groups, so a column's values must all be known first. */
 static bool read_blocks(cd_strata *strata) {
-    strata->sizes = g_new0(size_t, CD_MAX_STATES * strata->groups);
-    strata->sample_sizes = g_new0(size_t, cd_names_count(strata->header->samples));
     cd_source *source = strata->source;
     source->compress = true;
     cd_source_keep(source, strata->columns->index, strata->columns->count);
-    cd_source_keep(source, &strata->group_column, 1);
+    size_t grouping[] = {strata->group_column, cd_genes_column(source->header, CD_REGIONS_ON_GENE)};
+    cd_source_keep(source, grouping, G_N_ELEMENTS(grouping));
+    if (strata->values) {
+        cd_source_watch(source, see_values, strata->values);
+        if (!cd_source_hold(source, CD_SOURCE_MEMORY)) return false;
+        name_values(strata);
+    }
+    strata->groups = MAX(strata->group_names->len, 1);
+    strata->sizes = g_new0(size_t, CD_MAX_STATES * strata->groups);
+    strata->sample_sizes = g_new0(size_t, cd_names_count(strata->header->samples));
     cd_source_watch(source, count_block, strata);
-    bool held = cd_source_hold(source, CD_SOURCE_MEMORY);
+    bool counted = source->held ? cd_source_each(source, count_block, strata)
+                                : cd_source_hold(source, CD_SOURCE_MEMORY);
     cd_progress_end();
-    return held;
+    return counted;
 }
 
 cd_strata *cd_strata_read(const char *path, const char *columns, const char *by) {
@@ -99,7 +170,7 @@ cd_strata *cd_strata_read(const char *path, const char *columns, const char *by)
     if (left_out)
         cd_say("%zu of %zu records have no state%s, and are left out", left_out,
                strata->source->count, by ? " or no group" : "");
-    if (strata->state_column == CD_NONE)
+    if (strata->state_column == CD_NONE && !by)
         cd_say("the stream has no states, so its records are described together");
     return g_steal_pointer(&strata);
 }
@@ -107,6 +178,9 @@ cd_strata *cd_strata_read(const char *path, const char *columns, const char *by)
 void cd_strata_free(cd_strata *strata) {
     if (!strata) return;
     for (size_t state = 0; state < CD_MAX_STATES; state++) g_free(strata->labels[state]);
+    g_ptr_array_unref(strata->group_names);
+    g_free(strata->group_of_sample);
+    cd_groups_free(strata->values);
     g_free(strata->sizes);
     g_free(strata->sample_sizes);
     g_free(strata->columns);
@@ -124,20 +198,14 @@ const cd_column *cd_strata_column(const cd_strata *strata, size_t column) {
     return &strata->header->columns[strata->columns->index[column]];
 }
 
-static char *name_of_group(const cd_strata *strata, size_t stratum) {
-    size_t group = stratum % strata->groups, column = strata->group_column;
-    if (stratum == CD_NONE || (column == CD_NONE && !strata->by_sample)) return g_strdup("all");
-    if (strata->by_sample) return g_strdup(cd_names_at(strata->header->samples, group));
-    return g_strdup_printf("%s=%zu", strata->header->columns[column].name, group);
-}
-
 void cd_strata_write(const cd_strata *strata, size_t stratum, cd_results *results) {
     size_t state = stratum / strata->groups;
     bool has_state = stratum != CD_NONE && strata->state_column != CD_NONE;
     cd_results_number(results, has_state ? (double)state + 1 : NAN);
     cd_results_text(results, has_state ? strata->labels[state] : "all");
-    g_autofree char *group = name_of_group(strata, stratum);
-    cd_results_text(results, group);
+    bool has_group = stratum != CD_NONE && strata->group_names->len > 0;
+    cd_results_text(results,
+                    has_group ? strata->group_names->pdata[stratum % strata->groups] : "all");
 }
 
 /* For the sums, each block is sorted by stratum and stretch, so that every sum is a dot product

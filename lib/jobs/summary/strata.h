@@ -4,6 +4,7 @@
 #define CD_JOBS_STRATA_H
 
 #include "base/limits.h"
+#include "jobs/summary/groups.h"
 #include "stats/jackknife.h"
 #include "stream/columns.h"
 #include "stream/results.h"
@@ -21,12 +22,15 @@ typedef struct {
     size_t *sample_sizes; /* [sample] */
     size_t state_column;  /* or CD_NONE */
     /* private: */
-    size_t group_column;
-    bool by_sample;
+    size_t group_column;     /* or CD_NONE */
+    GPtrArray *group_names;  /* as they are printed */
+    double *group_of_sample; /* if the samples make the groups; NaN for one that is in none */
+    cd_groups *values;       /* of the column, unless it is one of 0 and 1 */
+    size_t group_of_value[CD_MAX_STATES];
     char *labels[CD_MAX_STATES];
 } cd_strata;
 
-/* `by` is NULL, a 0/1 column or "sample". */
+/* `by` is NULL; a column of text, of classes or of 0 and 1; "sample"; or a factor of the design. */
 cd_strata *cd_strata_read(const char *path, const char *columns, const char *by);
 void cd_strata_free(cd_strata *strata);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_strata, cd_strata_free)

@@ -1,15 +1,16 @@
-#include "jobs/enrichment/groups.h"
+#include "jobs/summary/groups.h"
 
 #include <math.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/number.h"
+#include "formats/genome/genes.h"
 #include "stream/runs.h"
 
 struct cd_groups {
     const cd_header *header;
-    size_t column, label, significant; /* the last two may be CD_NONE */
+    size_t column, label, significant, regions; /* all but the first may be CD_NONE */
     cd_names *values;
     char *labels[CD_MAX_STATES];
     uint16_t of_small_number[CD_MAX_STATES + 1]; /* spares states the look-up by name */
@@ -21,6 +22,7 @@ cd_groups *cd_groups_new(const cd_header *header, const char *by, bool significa
         by ? cd_header_require(header, by) : cd_header_require_role(header, CD_ROLE_STATE);
     if (groups.column == CD_NONE) return NULL;
     groups.label = cd_runs_column(header, groups.column, CD_ROLE_LABEL);
+    groups.regions = cd_genes_column(header, CD_REGIONS_ON_GENE);
     groups.significant = significant ? cd_header_role(header, CD_ROLE_SIGNIFICANT) : CD_NONE;
     if (significant && groups.significant == CD_NONE)
         return cd_fail_null("--significant needs tested domains; run chromdom lrt first");
@@ -81,6 +83,9 @@ static bool holds_text(const cd_groups *groups) {
 bool cd_groups_of_block(cd_groups *groups, cd_block *block, uint16_t *codes) {
     if (!(holds_text(groups) ? groups_of_texts : groups_of_numbers)(groups, block, codes))
         return false;
+    const double *regions = cd_block_numbers_or_null(block, groups->regions);
+    for (size_t i = 0; regions && i < block->count; i++)
+        if (regions[i] == 0 && codes[i] == CD_GROUP_MISSING) codes[i] = CD_GROUP_OUTSIDE;
     if (groups->significant == CD_NONE) return true;
     const double *significant = cd_block_numbers(block, groups->significant);
     for (size_t i = 0; i < block->count; i++)
@@ -103,6 +108,10 @@ uint16_t *cd_groups_sorted(const cd_groups *groups) {
     qsort_r(order, count, sizeof *order, compare_groups, (void *)groups);
     order[count] = CD_GROUP_MISSING;
     return order;
+}
+
+const char *cd_groups_name(const cd_groups *groups, size_t group) {
+    return cd_names_at(groups->values, group);
 }
 
 char *cd_groups_title(const cd_header *header, size_t sample, const char *name) {

@@ -1,4 +1,5 @@
-/* The groups of records that `enrich` tests: states, or the values of any other column. */
+/* The groups of records that enrich tests and describe parts: states, or the values of any other
+ * column. */
 #ifndef CD_JOBS_GROUPS_H
 #define CD_JOBS_GROUPS_H
 
@@ -11,7 +12,8 @@
 typedef struct cd_groups cd_groups;
 
 /* A NULL `by` means the state. With `significant`, records outside significant domains are
- * background. Borrows the header. */
+ * background. So are the genes that have no value because no region lies on them. Borrows the
+ * header. */
 cd_groups *cd_groups_new(const cd_header *header, const char *by, bool significant);
 void cd_groups_free(cd_groups *groups);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_groups, cd_groups_free)
@@ -21,6 +23,8 @@ bool cd_groups_of_block(cd_groups *groups, cd_block *block, uint16_t *codes);
 
 /* The groups in the order for printing, and then CD_GROUP_MISSING; g_free it. */
 uint16_t *cd_groups_sorted(const cd_groups *groups);
+
+const char *cd_groups_name(const cd_groups *groups, size_t group);
 
 /* Adds two cells: the group's title, and its label if it is a state. */
 void cd_groups_print(const cd_groups *groups, cd_results *results, size_t sample, size_t group);
