@@ -1,0 +1,321 @@
+/* Whether each library holds what its column says: a ChIP and not its control, this mark and not
+ * another, and reads of its own. */
+#include "jobs/study/qc_stages.h"
+
+#define CONTROL_EXCESS 1.25 /* of a control's fold over its ChIP's, and over other controls' */
+#define SURE 4.0            /* standard errors */
+#define LEAST_RELIEF 0.15   /* of a control that may be a ChIP */
+#define RELIEF_RATIO 3.0
+
+#define LEAST_CORRELATION 0.1 /* below this, a correlation says nothing of identity */
+#define MARK_MARGIN 1.1
+#define ALIKE 0.7
+#define IDENTICAL 0.999999
+
+static const char *column_of(const cd_qc_study *study, const cd_qc_library *library) {
+    return study->header->columns[library->column].name;
+}
+
+/* The library of a sample that has this mark, or NULL. */
+static cd_qc_library *find_library(const cd_qc_study *study, size_t sample, size_t mark) {
+    const GPtrArray *set = study->by_mark->pdata[mark];
+    for (guint i = 0; i < set->len; i++)
+        if (((cd_qc_library *)set->pdata[i])->sample == sample) return set->pdata[i];
+    return NULL;
+}
+
+/* --- Controls. --- */
+
+/* The ChIP that a control has most likely changed places with. */
+typedef struct {
+    cd_qc_library *chip;
+    double evidence;
+} suspect;
+
+static void accuse(suspect *found, cd_qc_library *chip, double evidence) {
+    if (evidence > found->evidence) *found = (suspect){chip, evidence};
+}
+
+static bool is_control(const cd_qc_library *library) {
+    return library->control && cd_qc_is_amount(library) && library->mean > 0;
+}
+
+/* At the sites of a mark, a control has fewer reads than the ChIP. It may have more than a ChIP
+ * that failed, since open chromatin is easier to sequence; but then so have all controls. */
+static void suspect_by_sites(const cd_qc_study *study, size_t mark, const GPtrArray *controls,
+                             suspect *suspects) {
+    g_autofree bool *sites = g_new(bool, study->windows);
+    g_autofree cd_qc_enrichment *found = g_new(cd_qc_enrichment, controls->len);
+    cd_qc_find_sites(study, study->by_mark->pdata[mark], sites);
+    double lowest = INFINITY;
+    for (guint c = 0; c < controls->len; c++) {
+        found[c] = cd_qc_enrichment_at(study, controls->pdata[c], sites, false);
+        lowest = fmin(lowest, found[c].fold);
+    }
+    for (guint c = 0; c < controls->len; c++) {
+        const cd_qc_library *control = controls->pdata[c];
+        cd_qc_library *chip = find_library(study, control->sample, mark);
+        if (!chip || !cd_qc_is_chip(chip)) continue;
+        cd_qc_enrichment own = cd_qc_enrichment_at(study, chip, sites, false);
+        double excess = log(found[c].fold / own.fold), error = hypot(found[c].error, own.error);
+        if (excess > log(CONTROL_EXCESS) + SURE * error && found[c].fold > CONTROL_EXCESS * lowest)
+            accuse(&suspects[c], chip, excess);
+    }
+}
+
+/* Where no other sample shows the sites, it remains that a ChIP has all the unevenness of its
+ * control, and its own besides. Only the flattest ChIP can be a control. */
+static void suspect_by_relief(const cd_qc_study *study, const cd_qc_library *control,
+                              suspect *found) {
+    double relief = cd_qc_relief(study, control);
+    for (size_t l = 0; relief > LEAST_RELIEF && l < study->count; l++) {
+        cd_qc_library *chip = &study->libraries[l];
+        if (chip->sample != control->sample || !cd_qc_is_chip(chip)) continue;
+        double own = cd_qc_relief(study, chip);
+        if (relief > RELIEF_RATIO * own) accuse(found, chip, relief - own);
+    }
+}
+
+/* Whether other samples have the control's kind, and each of its sample's marks. */
+static bool has_witnesses(const cd_qc_study *study, const cd_qc_library *control,
+                          const GPtrArray *controls) {
+    bool others = false;
+    for (guint c = 0; c < controls->len; c++)
+        others |= memcmp(((cd_qc_library *)controls->pdata[c])->values, control->values,
+                         study->windows * sizeof(float)) != 0;
+    return others && cd_names_count(study->header->samples) > 1;
+}
+
+/* A background that followed a ChIP would hide the marks that go with it. The replicates' mean
+ * takes its place, or else all other samples', or else a flat one. */
+static void replace_background(const cd_qc_study *study, const cd_qc_library *control,
+                               const bool *spoiled) {
+    size_t samples = cd_names_count(study->header->samples);
+    g_autofree bool *donors = g_new0(bool, samples);
+    bool any = false;
+    for (int strict = 1; strict >= 0 && !any; strict--)
+        for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
+             each++)
+            any |= donors[each->sample] =
+                !spoiled[each->sample] && (!strict || each->condition == control->condition);
+    for (size_t w = 0; w < study->windows; w++) {
+        float sum = 0, count = 0;
+        for (size_t s = 0; s < samples; s++) {
+            if (!donors[s] || isnan(study->backgrounds[s][w])) continue;
+            sum += study->backgrounds[s][w];
+            count++;
+        }
+        control->background[w] = count > 0 ? sum / count : study->bins[w];
+    }
+}
+
+/* The ChIP of its own sample that has the very same values as a control, or NULL. */
+static const cd_qc_library *twin_of(const cd_qc_study *study, const cd_qc_library *control) {
+    for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
+         each++)
+        if (each->sample == control->sample && cd_qc_is_chip(each) &&
+            memcmp(each->values, control->values, study->windows * sizeof(float)) == 0)
+            return each;
+    return NULL;
+}
+
+void cd_qc_check_controls(cd_qc_study *study) {
+    g_autoptr(GPtrArray) controls = g_ptr_array_new();
+    for (size_t l = 0; l < study->count; l++)
+        if (is_control(&study->libraries[l])) g_ptr_array_add(controls, &study->libraries[l]);
+    if (!controls->len) return;
+    g_autofree suspect *suspects = g_new0(suspect, controls->len);
+    for (guint m = 0; m < study->by_mark->len; m++)
+        if (((GPtrArray *)study->by_mark->pdata[m])->len > 1)
+            suspect_by_sites(study, m, controls, suspects);
+    g_autofree bool *spoiled = g_new0(bool, cd_names_count(study->header->samples));
+    for (guint c = 0; c < controls->len; c++) {
+        cd_qc_library *control = controls->pdata[c];
+        if (twin_of(study, control)) {
+            spoiled[control->sample] = true;
+            continue;
+        }
+        if (!has_witnesses(study, control, controls))
+            suspect_by_relief(study, control, &suspects[c]);
+        cd_qc_library *chip = suspects[c].chip;
+        if (!chip) continue;
+        cd_qc_flag(chip, "swapped with %s: it is less enriched than that control", control->name);
+        cd_qc_flag(control, "swapped with %s: it resembles %s more than a control", chip->name,
+                   column_of(study, chip));
+        spoiled[control->sample] = chip->misplaced = control->misplaced = true;
+    }
+    for (guint c = 0; c < controls->len; c++)
+        if (spoiled[((cd_qc_library *)controls->pdata[c])->sample])
+            replace_background(study, controls->pdata[c], spoiled);
+}
+
+/* --- Marks. --- */
+
+/* Whether a library can show what its mark looks like to another. In a table of one sample, the
+ * other columns of a mark can. */
+static bool is_witness(const cd_qc_study *study, const cd_qc_library *witness,
+                       const cd_qc_library *of) {
+    return witness != of && !witness->control && !witness->misplaced &&
+           (witness->sample != of->sample || cd_names_count(study->header->samples) == 1) &&
+           cd_qc_pair(study, study->plain, witness, of) < IDENTICAL;
+}
+
+/* A library's median correlation with the witnesses of a mark; and the one that it is closest to.
+ */
+typedef struct {
+    double correlation;
+    size_t witnesses;
+    const cd_qc_library *closest;
+} resemblance;
+
+static resemblance resemblance_to(const cd_qc_study *study, const cd_qc_library *library,
+                                  size_t mark) {
+    const GPtrArray *set = study->by_mark->pdata[mark];
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(double));
+    resemblance found = {0};
+    double best = -INFINITY;
+    for (guint i = 0; i < set->len; i++) {
+        double value = cd_qc_pair(study, study->over_background, library, set->pdata[i]);
+        if (isnan(value) || !is_witness(study, set->pdata[i], library)) continue;
+        g_array_append_val(values, value);
+        if (value > best) found.closest = set->pdata[i];
+        best = fmax(best, value);
+    }
+    found.witnesses = values->len;
+    found.correlation = cd_qc_median(values);
+    return found;
+}
+
+/* The usual correlation of two libraries of a mark, without those of one library's sample. */
+static double cohesion_of(const cd_qc_study *study, size_t mark, const cd_qc_library *without) {
+    const GPtrArray *set = study->by_mark->pdata[mark];
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(double));
+    for (guint a = 0; a < set->len; a++) {
+        for (guint b = 0; b < a && is_witness(study, set->pdata[a], without); b++) {
+            double value = cd_qc_pair(study, study->over_background, set->pdata[a], set->pdata[b]);
+            if (!isnan(value) && is_witness(study, set->pdata[b], without))
+                g_array_append_val(values, value);
+        }
+    }
+    return cd_qc_median(values);
+}
+
+/* Noise lowers all of a library's correlations by one factor. Each library and each mark stands on
+ * both sides of this comparison, so those factors cancel. */
+static double evidence_of_exchange(const resemblance *to, size_t marks, const cd_qc_library *first,
+                                   const cd_qc_library *second) {
+    double kept[] = {to[first->index * marks + first->mark].correlation,
+                     to[second->index * marks + second->mark].correlation};
+    double crossed[] = {to[first->index * marks + second->mark].correlation,
+                        to[second->index * marks + first->mark].correlation};
+    if (!(crossed[0] > LEAST_CORRELATION && crossed[1] > LEAST_CORRELATION) ||
+        isnan(kept[0] + kept[1]))
+        return 0;
+    double least = LEAST_CORRELATION * LEAST_CORRELATION;
+    return sqrt(crossed[0] * crossed[1] / (fmax(kept[0], least) * fmax(kept[1], least)));
+}
+
+static bool may_be_other_mark(const cd_qc_library *library) {
+    return library->compared && !library->control && !library->misplaced;
+}
+
+static bool is_alike(const cd_qc_study *study, const cd_qc_library *library, resemblance found) {
+    return cd_qc_likeness(study, library, found.closest) > ALIKE;
+}
+
+/* With one witness, either of the two samples may be the one that is wrong. */
+static void flag_exchange(const cd_qc_study *study, cd_qc_library *library,
+                          const cd_qc_library *partner, resemblance found) {
+    cd_qc_flag(library, "swapped with %s%s: it resembles %s", partner->name,
+               found.witnesses == 1 ? ", here or in the other sample" : "",
+               found.witnesses == 1 ? found.closest->name
+                                    : cd_names_at(study->marks, partner->mark));
+}
+
+static void find_exchange(const cd_qc_study *study, const resemblance *to, size_t first, size_t end,
+                          bool *moved) {
+    size_t marks = study->by_mark->len;
+    for (;;) {
+        cd_qc_library *best[2] = {0};
+        double most = MARK_MARGIN;
+        for (cd_qc_library *a = study->libraries + first; a < study->libraries + end; a++) {
+            for (cd_qc_library *b = a + 1; b < study->libraries + end; b++) {
+                if (!may_be_other_mark(a) || !may_be_other_mark(b) || moved[a->index] ||
+                    moved[b->index])
+                    continue;
+                double evidence = evidence_of_exchange(to, marks, a, b);
+                if (!(evidence > most)) continue;
+                most = evidence;
+                best[0] = a;
+                best[1] = b;
+            }
+        }
+        if (!best[0]) return;
+        for (size_t i = 0; i < 2; i++) {
+            flag_exchange(study, best[i], best[1 - i],
+                          to[best[i]->index * marks + best[1 - i]->mark]);
+            moved[best[i]->index] = true;
+        }
+    }
+}
+
+/* A library with no partner in its sample may still be another mark's file. Over the root of a
+ * mark's cohesion, a correlation no longer depends on how noisy that mark's libraries are. */
+static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_library *library) {
+    resemblance own = to[library->mark];
+    size_t best = CD_NONE;
+    double most = NAN;
+    for (size_t m = 0; own.witnesses > 1 && m < study->by_mark->len; m++) {
+        if (m == library->mark || !(to[m].correlation > fmax(own.correlation, LEAST_CORRELATION)))
+            continue;
+        if (isnan(most))
+            most = MARK_MARGIN * own.correlation /
+                   sqrt(fmax(cohesion_of(study, library->mark, library), LEAST_CORRELATION));
+        double fit = to[m].correlation / sqrt(cohesion_of(study, m, library));
+        if (!(fit > most) || !is_alike(study, library, to[m])) continue;
+        most = fit;
+        best = m;
+    }
+    if (best == CD_NONE || cd_qc_likeness(study, library, own.closest) >
+                               cd_qc_likeness(study, library, to[best].closest))
+        return false;
+    cd_qc_flag(library, "swapped: it resembles %s more than %s", cd_names_at(study->marks, best),
+               cd_names_at(study->marks, library->mark));
+    return true;
+}
+
+void cd_qc_check_marks(cd_qc_study *study) {
+    size_t marks = study->by_mark->len;
+    g_autofree resemblance *to = g_new(resemblance, study->count * marks);
+    for (size_t i = 0; i < study->count * marks; i++)
+        to[i] = resemblance_to(study, &study->libraries[i / marks], i % marks);
+    g_autofree bool *moved = g_new0(bool, study->count);
+    for (size_t first = 0, end = 0; first < study->count; first = end) {
+        while (end < study->count && study->libraries[end].sample == study->libraries[first].sample)
+            end++;
+        find_exchange(study, to, first, end, moved);
+    }
+    for (size_t l = 0; l < study->count; l++)
+        if (!moved[l] && may_be_other_mark(&study->libraries[l]))
+            moved[l] = find_stray(study, to + l * marks, &study->libraries[l]);
+    for (size_t l = 0; l < study->count; l++) study->libraries[l].misplaced |= moved[l];
+}
+
+/* --- Copies. --- */
+
+/* Samples may share a control. Where one of two copies is known to be in the wrong place, the
+ * other is the original. */
+void cd_qc_check_copies(cd_qc_study *study) {
+    g_autofree const cd_qc_library **twins = g_new0(const cd_qc_library *, study->count);
+    for (const cd_qc_library *a = study->libraries; a < study->libraries + study->count; a++)
+        for (const cd_qc_library *b = study->libraries; b < study->libraries + study->count; b++)
+            if (a != b && !twins[a->index] && !(a->control && b->control) &&
+                (a->misplaced || !b->misplaced) && a->kind == b->kind &&
+                cd_qc_pair(study, study->plain, a, b) > IDENTICAL)
+                twins[a->index] = b;
+    for (size_t l = 0; l < study->count; l++) {
+        if (!twins[l]) continue;
+        cd_qc_flag(&study->libraries[l], "copy: it has the same values as %s", twins[l]->name);
+        study->libraries[l].misplaced = true;
+    }
+}
