@@ -3,7 +3,7 @@
 static cd_nb_normalize_settings settings = {.trim = 3, .table = CD_NB_NORMALIZE_STREAM};
 
 static const cd_option options[] = {
-    {"reference", 0, "FILE", "a stream of the same records, in the condition to match",
+    {"reference", 0, "FILE", "take this stream's scale, in place of one that the samples share",
      .text = &settings.reference, .reads = CD_INPUT_FILE},
     {"columns", 'c', "COLS", "the columns to normalize, if not all signals",
      .text = &settings.columns},
@@ -23,13 +23,13 @@ static bool run(const cd_call *call) { return cd_nb_normalize(call, &settings); 
 
 static const cd_command command = {
     .name = "nb-normalize",
-    .summary = "put one condition on another's scale",
-    .operands = "--reference FILE [STREAM]",
-    .description = "Reads genes or bins, finds each mark's depth against the reference by "
+    .summary = "put samples on one scale",
+    .operands = "[STREAM]",
+    .description = "Reads genes or bins, finds each mark's depth against the other samples, or a "
+                   "reference, by "
                    "negative-binomial regression on the records that did not change, and writes "
                    "the stream with each mark divided by its depth. Counts stay whole.",
-    .example = "chromdom nb-normalize --reference genes.crs -c 'H3*' other.crs | "
-               "chromdom decode --model model.json",
+    .example = "chromdom cat genes.crs other.crs | chromdom nb-normalize -c 'H3*' -o both.crs",
     .options = options,
     .most_operands = 1,
     .choose_output = choose_output,

@@ -146,7 +146,8 @@ $(at)/simulation.tsv: $(at)/decoded.crs
 $(at)/simulation-doubled.tsv: $(at)/decoded.crs
 	$(call simulate,2)
 
-# A second condition, on the first one's scale and under its model.
+# A second condition, on the first one's scale and under its model. compare confirms each change
+# under a model of the second.
 
 $(OUT)/depths.tsv: $(OUT)/other-scores.crs $(OUT)/scores.crs
 	chromdom nb-normalize --reference $(OUT)/scores.crs --table fit $< -o $@

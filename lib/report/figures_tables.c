@@ -444,7 +444,11 @@ static cd_svg *draw_changes(const table_view *on) {
         cd_heatmap_set(map, from.name.text, to.name.text, sqrt(number_at(on, row, "share")),
                        CD_NUMBER(number_at(on, row, "records")));
     }
-    return cd_heatmap_draw(map, (cd_heatmap_style){.low = "none", .high = "all"});
+    const char *first = on->count ? text_at(on, 0, "first") : "";
+    g_autofree char *title =
+        *first ? g_strdup_printf("From %s (rows) to %s (columns)", first, text_at(on, 0, "second"))
+               : NULL;
+    return cd_heatmap_draw(map, (cd_heatmap_style){title, .low = "none", .high = "all"});
 }
 
 typedef enum { OPEN, FOLDED, HIDDEN } rows_shown;
@@ -467,6 +471,9 @@ typedef struct {
 #define INTERVAL_CAPTION                                                                          \
     "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
     "after Bonferroni's correction. The intercept is in the table."
+
+#define COUNT_CAPTION \
+    "Changes are a count and no test, since replicates differ too; chromdom diff tests them."
 
 static const table_kind kinds[] = {
     /* describe */
@@ -527,9 +534,11 @@ static const table_kind kinds[] = {
     /* compare and segment */
     {"from to records share", CD_SECTION_CHANGES, "Changes of state", FOLDED, draw_changes,
      .caption = "Records by their first state (rows) and their second (columns), shaded by the "
-                "square root of their share of the row."},
-    {"agreement kappa changed_domains", CD_SECTION_CHANGES, "Agreement", .rows = OPEN},
-    {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", .rows = OPEN},
+                "square root of their share of the row. " COUNT_CAPTION},
+    {"agreement kappa changed_domains", CD_SECTION_CHANGES, "Agreement", .rows = OPEN,
+     .caption = COUNT_CAPTION},
+    {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", .rows = OPEN,
+     .caption = COUNT_CAPTION},
     {"state runs domains median_size", CD_SECTION_DOMAINS, "Domains by state", .rows = OPEN},
     {"sample state label size domains", CD_SECTION_DOMAINS, "Domains by size", .rows = FOLDED},
     {"sample state column records mean variance", CD_SECTION_DOMAINS, "Columns in the domains",
@@ -577,6 +586,8 @@ static void add_table(const table_view *on, table_kind found) {
                                      ? CD_TEXT_OF("%s, as a table (%s)", found.name, table->name)
                                      : found.name,
                                  found.rows == FOLDED);
+    if (found.caption && !found.draw)
+        cd_markup(cd_html_section_text(on->page), "<p>%s</p>", found.caption);
 }
 
 static int compare_kinds(const void *first, const void *second) {

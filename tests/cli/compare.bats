@@ -3,7 +3,8 @@ load helpers
 load helpers_domains
 
 table() { tr ' ' '\t' | chromdom import -q -o "$1"; }
-compared() { chromdom compare -q "$@" | tail -n +2 | tr '\t' ' '; }
+named() { chromdom compare -q "$@" | tail -n +2 | tr '\t' ' '; }
+compared() { named "$@" | sed -E 's/( [^ ]+){2}$//'; }
 
 # genes FILE STATE...: genes g1, g2, ... in these states, whose first run is significant.
 genes() {
@@ -20,24 +21,24 @@ genes() {
     genes a.crs 1 1 1 1 2 2 2 3
     genes b.crs 1 2 2 1 2 2 2 2
     # Chance agreement is (4 * 2 + 3 * 6) / 64, so kappa is (40 - 26) / (64 - 26).
-    same "$(compared a.crs b.crs)" "8 5 0.625 0.3684210526 3 2 5"
+    same "$(compared a.crs b.crs)" "8 5 0.625 0.3684210526 3 2 5 4 2"
     same "$(compared --table changes a.crs b.crs)" "1 on 1 on 1 2 0.5
 1 on 2 off 2 2 0.5
 2 off 1 on 1 0 0
 2 off 2 off 2 3 1
 3 null 1 on 1 0 0
 3 null 2 off 2 1 1"
-    same "$(compared --table domains a.crs - <b.crs)" "NA chr1 100 450 1 on 4 g1 g4 1 1 2 0.5 3 on:1,off:2,on:1
+    same "$(compared --table domains --names a,b a.crs - <b.crs)" "NA chr1 100 450 1 on 4 g1 g4 1 1 2 0.5 3 on:1,off:2,on:1
 NA chr1 500 750 2 off 3 g5 g7 0 0 0 0 1 off:3
 NA chr1 800 850 3 null 1 g8 g8 0 1 1 1 1 off:1"
-    same "$(compared --significant a.crs b.crs)" "4 2 0.5 0 1 1 3"
+    same "$(compared --significant a.crs b.crs)" "4 2 0.5 0 1 1 3 3 1"
     same "$(compared --by label a.crs b.crs)" "$(compared a.crs b.crs)"
 }
 
 @test "--stream passes on each gene's kind of change" {
     genes a.crs 1 1 2 2
     genes b.crs 1 3 NA 2
-    same "$(chromdom compare -q --stream a.crs b.crs | chromdom view | cut -f4,9- | tr '\t' ' ')" \
+    same "$(chromdom compare -q --stream a.crs b.crs | chromdom view | cut -f4,9-12 | tr '\t' ' ')" \
         "name new_state new_label changed change
 g1 1 on 0 on_to_on
 g2 3 null 1 on_to_null
@@ -117,6 +118,45 @@ g4 2 off 0 off_to_off"
     fails 1 "holds no records" chromdom compare a.crs empty.crs
     fails 1 "holds segments" chromdom compare a.crs segments.crs
     fails 1 "run chromdom lrt" chromdom compare --significant long.crs long.crs
+}
+
+@test "the sides are named by their samples, files or columns, and changes are called no test" {
+    genes a.crs 1 1 2
+    genes b.crs 1 2 2
+    sides() { chromdom compare -q "$@" | awk -F '\t' 'NR > 1 { print $(NF - 1) "|" $NF }' | sort -u; }
+    chromdom cat -q liver=a.crs brain=b.crs -o both.crs
+    for name in agreement changes domains; do same "$(sides --table $name both.crs)" "liver|brain"; done
+    same "$(chromdom compare -q --stream --samples brain,liver both.crs | chromdom view | cut -f 14- | uniq | xargs)" \
+        "first second brain liver"
+    same "$(sides a.crs - <b.crs)" "a.crs|standard input"
+    same "$(sides --names 'day 0, day 2' a.crs b.crs)" "day 0|day 2"
+    for name in a b; do chromdom cat -q liver=$name.crs -o liver-$name.crs; done
+    same "$(sides liver-a.crs b.crs)" "liver|b.crs"
+    same "$(sides liver-a.crs liver-b.crs)" "liver-a.crs|liver-b.crs"
+    same "$(sides --by state,significant liver-a.crs)" "state|significant"
+    for names in a a,a 'a,' a,b,c; do fails 2 "two different names" chromdom compare --names "$names" both.crs; done
+
+    chromdom compare --table changes both.crs >changes.tsv 2>said
+    grep -F 'liver against brain: 3 compared' said
+    grep '1 change from liver to brain.*count and no test.*chromdom diff' said
+    chromdom compare -q both.crs >agreement.tsv
+    chromdom report -q both.crs changes.tsv agreement.tsv -o page.html
+    grep -qF 'From liver (rows) to brain (columns)' page.html
+    same "$(grep -o 'a count and no test' page.html | wc -l)" 2
+    cut -f 1-7 changes.tsv >nameless.tsv
+    chromdom report -q both.crs nameless.tsv | grep -c 'Changes of state'
+}
+
+@test "swapping the sides changes neither agreement nor kappa, even where matchings tie" {
+    for seed in {1..12}; do
+        for side in 1 2; do
+            awk -v seed="$seed$side" -v side=$side 'BEGIN {
+                srand(seed); print "state"
+                for (i = 0; i < 9; i++) print (i && rand() < 0.15) ? "NA" : side + int(rand() * (2 + side)) }' | table $side.crs
+        done
+        same "$(compared --match 1.crs 2.crs | cut -d' ' -f 1-6,8-9)" \
+            "$(compared --match 2.crs 1.crs | awk '{ print $1, $2, $3, $4, $8, $9, $5, $6 }')"
+    done
 }
 
 @test "--samples passes over the others, wherever they stand" {

@@ -35,6 +35,83 @@ simulated() {
         awk 'NR > 1 && $13 > 0.5 { print $2, $3, $4 }')" "$changed"
 }
 
+# changed OPTION... FIRST SECOND: the genes that compare calls changed.
+changed() { chromdom compare -q --stream "$@" | chromdom select -q --where changed | chromdom view | column_of name; }
+
+# one_sided A B: A and B under a model of A, in A.A and B.A.
+one_sided() {
+    chromdom train -q -k 3 "$1.crs" | chromdom decode -q -o "$1.$1"
+    chromdom nb-normalize -q --reference "$1.crs" "$2.crs" | chromdom decode -q --model "$1.$1" -o "$2.$1"
+}
+
+jointly() {
+    chromdom cat -q "$1.crs" "$2.crs" | chromdom nb-normalize -q | chromdom scale -q --log1p |
+        chromdom train -q -k 3 | chromdom decode -q
+}
+
+# scores SEED DEPTH NOISE: 1,200 simulated genes in three states, whose low values have this noise.
+# Under seed 2, genes 1 to 20 have another state.
+scores() {
+    awk -v seed="$1" -v depth="$2" -v noise="$3" '
+        function value(high) { return depth * (high ? 10 : 2) * exp((high ? 0.4 : noise) * (rand() + rand() + rand() - 1.5)) }
+        BEGIN {
+            srand(seed); print "name\tx\ty"
+            for (i = 0; i < 1200; i++) {
+                state = seed == 2 && i < 20 ? 1 : int(i / 20) % 3
+                print "g" i + 1 "\t" value(state == 1) "\t" value(state == 2)
+            }
+        }' | chromdom import -q
+}
+
+@test "a change must show under a model of either side, so the direction does not matter" {
+    scores 1 1 0.1 >a.crs
+    scores 2 3 1.5 >b.crs
+    one_sided a b
+    one_sided b a
+    changed --one-way a.a b.a >forward
+    changed --one-way b.b a.b >backward
+    between "$(wc -l <forward)" $(($(wc -l <backward) + 30)) 1200
+    same "$(changed a.a b.a)" "$(grep -xFf backward forward)"
+    same "$(changed b.b a.b)" "$(changed a.a b.a)"
+    between "$(changed a.a b.a | grep -cxE 'g(1?[0-9]|20)')" 18 20
+    between "$(changed a.a b.a | wc -l)" 18 25
+    same "$(chromdom compare -q --table changes a.a b.a | awk 'NR > 1 { print $1, $3, $6 }')" \
+        "$(chromdom compare -q --table changes b.a a.a | awk 'NR > 1 { print $3, $1, $6 }' | sort)"
+    same "$(chromdom cat -q b=b.a a=a.a | changed)" "$(changed a.a b.a)"
+    same "$(changed --by label a.a b.a)" "$(changed a.a b.a)"
+    same "$(jointly a b | changed)" "$(jointly b a | changed)"
+
+    chromdom select -q --drop x b.a | chromdom compare -q a.a - 2>said
+    grep -F 'cannot be checked' said
+}
+
+@test "real cell types: the same genes change in both directions, and few olfactory receptors" {
+    slow_test
+    need_data
+    for cell in H1 GM12878; do
+        gzip -dc "$DATA/human_3cells/genes.hg19.tsv.gz" | cut -f "1-4,$([ $cell = H1 ] && echo 6-9 || echo 10-13)" |
+            sed "1s/${cell}_//g; 1s/symbol/name/" | chromdom import -q -o $cell.crs
+    done
+    receptors() { grep -cE '^OR[0-9]+[A-Z]' "$1"; } # of 365, which are silent in both
+    gzip -dc "$DATA/human_3cells/genes.hg19.tsv.gz" | awk 'NR > 1 && $18 != "NA" && $19 != "NA" {
+        if ($18 > 5 && $19 > 5) print $4 >"expressed"
+        if ($18 > 5 && $19 < 0.5 || $18 < 0.5 && $19 > 5) print $4 >"switched" }'
+    share_changed() { awk 'NR == FNR { changed[$1]; next } { n += $1 in changed } END { print n / FNR }' "$@"; }
+    one_sided H1 GM12878
+    one_sided GM12878 H1
+    changed --one-way GM12878.GM12878 H1.GM12878 >one-way
+    between "$(receptors one-way)" 300 365
+    changed H1.H1 GM12878.H1 >confirmed
+    changed GM12878.GM12878 H1.GM12878 | cmp - confirmed
+    jointly H1 GM12878 | changed >joint
+    jointly GM12878 H1 | changed | cmp - joint
+    for genes in confirmed joint; do
+        between "$(receptors $genes)" 0 36
+        between "$(share_changed $genes switched)" 0.4 1
+        between "$(share_changed $genes expressed)" 0 0.25
+    done
+}
+
 @test "the states of two models are matched, and those of one are not" {
     printf '%s\n' x 0 0.1 5 5.1 4.9 | chromdom import -q -o data.crs
     printf '%s\n' x 5 5.1 0 0.1 0.2 | chromdom import -q -o opposite.crs

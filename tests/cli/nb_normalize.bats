@@ -78,6 +78,27 @@ counts() {
     same "$(fitted mark genes1.crs genes5.crs) $(fitted factor genes1.crs genes5.crs)" "x 5"
 }
 
+@test "with no reference, samples take the median one's scale, in any order" {
+    counts 1 1 0.3 | table a.crs
+    counts 2 3 0.3 | table b.crs
+    counts 3 0.5 0.3 | table c.crs
+    factors() { chromdom cat -q "$@" | chromdom nb-normalize -q --table fit | tail -n +2 | sort | cut -f 3 | xargs; }
+    read -r a b c <<<"$(factors a.crs b.crs c.crs)"
+    same "$a" 1
+    near "$b" 3 0.15
+    near "$c" 0.5 0.03
+    same "$(factors c.crs b.crs a.crs)" "$a $b $c"
+    same "$(factors b.crs a.crs)" "1 $(fitted factor a.crs b.crs)"
+    fails 2 "needs --reference" chromdom nb-normalize --table pairs a.crs
+}
+
+@test "many samples, of which the first eight lack the mark, come out alike with one library size" {
+    for i in {10..29}; do column "$i.crs" $((i < 18 ? 0 : 60 * i)) $((i < 18 ? 0 : 90 * i)); done
+    chromdom cat -q ./*.crs | chromdom nb-normalize -q -o scaled
+    same "$(values <scaled | xargs -n 2 | uniq -c | xargs)" "8 0 0 12 1380 2070"
+    same "$(chromdom view --format header scaled | jq -c '[.. | .library_size? // empty][0] | unique')" "[3450]"
+}
+
 @test "what has no scale is refused, but an empty mark passes" {
     column good.crs 4 9
     column zero.crs 0 0

@@ -1,4 +1,4 @@
-/* chromdom nb-normalize: puts each mark of each sample on a reference's scale. */
+/* chromdom nb-normalize: puts each mark of each sample on a common scale, or a reference's. */
 #ifndef CD_JOBS_NB_NORMALIZE_H
 #define CD_JOBS_NB_NORMALIZE_H
 
