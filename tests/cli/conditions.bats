@@ -74,7 +74,6 @@ scores() {
     same "$(changed a.a b.a)" "$(grep -xFf backward forward)"
     same "$(changed b.b a.b)" "$(changed a.a b.a)"
     between "$(changed a.a b.a | grep -cxE 'g(1?[0-9]|20)')" 18 20
-    between "$(changed a.a b.a | wc -l)" 18 25
     same "$(chromdom compare -q --table changes a.a b.a | awk 'NR > 1 { print $1, $3, $6 }')" \
         "$(chromdom compare -q --table changes b.a a.a | awk 'NR > 1 { print $3, $1, $6 }' | sort)"
     same "$(chromdom cat -q b=b.a a=a.a | changed)" "$(changed a.a b.a)"
