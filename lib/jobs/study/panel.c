@@ -69,6 +69,8 @@ static void start_holding(panel_reader *self) {
     cd_header *header = panel->held->header;
     if (self->label != CD_NONE) header->columns[self->label].role = CD_ROLE_OTHER;
     panel->header = cd_header_without_columns(input);
+    if (self->request->in_bins && input->kind == CD_KIND_SEGMENTS)
+        panel->header->kind = CD_KIND_BINS;
     panel->places = g_new(size_t, input->column_count);
     for (size_t i = 0; i < input->column_count; i++)
         if (input->columns[i].role >= CD_ROLE_START && input->columns[i].role <= CD_ROLE_ID)

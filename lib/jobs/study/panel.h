@@ -23,6 +23,7 @@ typedef struct {
     const GPtrArray *plugins; /* paths, or NULL */
     cd_block_visit *visit;    /* sees each block of those samples as it arrives; or NULL */
     void *context;
+    bool in_bins; /* cut segments into their bins, and say so in the panel's header */
 } cd_panel_request;
 
 /* States count from 0, and samples are numbered as in the request. */

@@ -190,6 +190,8 @@ static void add_piece(cd_panel *panel, cd_tile *tile, const sample_cursor *leade
     size_t start_place = cd_header_role(panel->header, CD_ROLE_START);
     size_t end_place = cd_header_role(panel->header, CD_ROLE_END), ends = panel->places[end_place];
     double start = leader->positions[leader->row], end = INFINITY;
+    double width = (double)panel->header->bin_width;
+    if (panel->header->kind == CD_KIND_BINS) end = (floor(start / width) + 1) * width;
     for (sample_cursor *each = panel->cursors; each < panel->cursors + panel->samples; each++) {
         if (each->row == each->block->count) continue;
         double position = each->positions[each->row];
@@ -199,7 +201,7 @@ static void add_piece(cd_panel *panel, cd_tile *tile, const sample_cursor *leade
     size_t row = tile->count;
     tile->start[row] = tile->numbers[start_place * CD_TILE_ROWS + row] = start;
     tile->end[row] = tile->numbers[end_place * CD_TILE_ROWS + row] = end;
-    tile->size[row] = (float)((end - start) / (double)panel->header->bin_width);
+    tile->size[row] = (float)((end - start) / width);
     for (size_t s = 0; s < panel->samples; s++) {
         sample_cursor *each = &panel->cursors[s];
         bool has = each->row < each->block->count && each->positions[each->row] == start;
@@ -218,7 +220,7 @@ bool cd_panel_next(cd_panel *panel, cd_tile *tile) {
     while (tile->count < CD_TILE_ROWS) {
         sample_cursor *leader = find_leader(panel);
         if (!leader && (tile->count > 0 || !start_chromosome(panel))) break;
-        if (leader && panel->header->kind == CD_KIND_SEGMENTS)
+        if (leader && panel->held->header->kind == CD_KIND_SEGMENTS)
             add_piece(panel, tile, leader);
         else if (leader)
             add_records(panel, tile, leader);
