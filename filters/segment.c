@@ -29,7 +29,7 @@ static const cd_command command = {
     .operands = "[STREAM]",
     .description = "Reads decoded genes or bins, and writes a stream with one record for each run "
                    "of one state: its start, end, state, label and size, its first and last genes, "
-                   "and the results of lrt.",
+                   "the results of lrt, and the mean confidence of a consensus.",
     .example = "chromdom segment --significant decoded.crs | chromdom view --format bed",
     .options = options,
     .most_operands = 1,

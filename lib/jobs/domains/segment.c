@@ -95,6 +95,11 @@ static bool is_kept(const segment_input *input, const cd_run *run) {
     return !input->settings->significant || cd_run_is_significant(run);
 }
 
+static bool is_confidence(const cd_column *column) {
+    return g_str_equal(column->name, CD_CONFIDENCE) && column->type != CD_TEXT &&
+           g_strcmp0(column->attributes.derived, CD_CONSENSUS) == 0;
+}
+
 static double mean_of(cd_moments moments) { return moments.count > 0 ? moments.mean : NAN; }
 
 /* The stream of segments. */
@@ -177,6 +182,9 @@ static bool plan_columns(segmenter *job) {
                                  column->name);
         cd_role role = column->role == CD_ROLE_SIGNAL ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
         add_column(job, column->name, CD_REAL, role, (segment_field){MEAN, i});
+        if (is_confidence(column))
+            job->header->columns[job->fields->len - 1].attributes.derived =
+                column->attributes.derived;
     }
     return true;
 }
@@ -422,6 +430,19 @@ static bool print_table(const cd_call *call, segment_input *input) {
     return sound && cd_results_finish(results);
 }
 
+/* The confidence describes the decoded states, so their segments get its mean unasked. */
+static void add_confidence(segment_input *input) {
+    const cd_header *header = input->source->header;
+    size_t column = cd_header_find(header, CD_CONFIDENCE);
+    if (column == CD_NONE || !is_confidence(&header->columns[column]) ||
+        header->columns[input->state].role != CD_ROLE_STATE)
+        return;
+    cd_columns_remove(input->values, column);
+    input->values =
+        g_realloc(input->values, sizeof(cd_columns) + (input->values->count + 1) * sizeof(size_t));
+    input->values->index[input->values->count++] = column;
+}
+
 static bool find_columns(segment_input *input, bool with_values) {
     const cd_segment_settings *settings = input->settings;
     const cd_header *header = input->source->header;
@@ -442,8 +463,10 @@ static bool find_columns(segment_input *input, bool with_values) {
     input->values = with_values
                         ? cd_amounts_choose(header, settings->columns, "--by makes runs of it")
                         : g_new0(cd_columns, 1);
-    if (input->values) input->moments = g_new(cd_moments, input->values->count);
-    return input->values != NULL;
+    if (!input->values) return false;
+    if (settings->table == CD_SEGMENT_STREAM) add_confidence(input);
+    input->moments = g_new(cd_moments, input->values->count);
+    return true;
 }
 
 bool cd_segment(const cd_call *call, const cd_segment_settings *settings) {

@@ -4,6 +4,10 @@
 
 #include "base/command.h"
 
+/* The name of the column of confidence, and what its attributes say that it is derived by. */
+#define CD_CONFIDENCE "confidence"
+#define CD_CONSENSUS "consensus"
+
 #define CD_SEGMENT_TABLES "states|sizes|marks"
 enum { CD_SEGMENT_STREAM = -1, CD_SEGMENT_STATES, CD_SEGMENT_SIZES, CD_SEGMENT_MARKS };
 
