@@ -55,6 +55,10 @@ class World:
     weak_efficiency: float = setting(0.5, "ChIP efficiency of condition A's last replicate")
     least_efficiency: float = setting(0.7, "of the other libraries")
     most_efficiency: float = setting(1.2, "of the other libraries")
+    b_depth: float = setting(1.0, "multiplies the depth of condition B's libraries")
+    b_efficiency: float = setting(1.0, "multiplies their ChIP efficiency")
+    batch_sites: float = setting(0.0, "log SD of a site's strength from batch to batch; replicate "
+                                      "N of both conditions is batch N")
     efficiency_power: int = setting(0, "1 raises folds to the efficiency; 0 scales their excess")
     lacking: str = setting("H3K27ac", "the mark that condition B's last replicate lacks, or none")
     bias: float = setting(0.25, "log SD of the slow bias that marks and input share")
@@ -230,6 +234,12 @@ class Genome:
                 yield name, start * BIN, end * BIN, part[start]
 
 
+def batch_strength(genome, replicate, mark):
+    """How a batch, such as one donor, scales the excess of a mark over some kilobases."""
+    rng = np.random.default_rng([genome.world.seed, len(CONDITIONS), replicate, MARKS.index(mark)])
+    return log_normal(correlated(rng, genome.size, 30), genome.world.batch_sites)
+
+
 def enrichment(genome, condition, mark, efficiency, retained):
     world, index = genome.world, MARKS.index(mark)
     folds = np.array([row[index] for row in FOLDS.values()])[genome.states[condition]]
@@ -271,6 +281,7 @@ def write_sample(folder, genome, condition, replicate):
     def library(name, folds, scale=1.0):
         noise = log_normal(correlated(rng, genome.size, 3), world.mark_noise)
         weights = (background * folds + genome.towers) * noise
+        scale *= world.b_depth if condition else 1
         depth = scale * rng.uniform(world.least_depth, world.most_depth)
         path, per_weight = f"reads/{sample}_{name}.bed.gz", depth / weights.mean()
         return path, write_reads(folder / path, genome, weights * per_weight, rng), per_weight
@@ -282,8 +293,10 @@ def write_sample(folder, genome, condition, replicate):
             continue
         efficiency = rng.uniform(world.least_efficiency, world.most_efficiency)
         efficiency = world.weak_efficiency if weak else round(efficiency, 3)
+        efficiency *= world.b_efficiency if condition else 1
         retained = world.retained if condition == 1 and mark == world.lost_mark else 1
-        folds = enrichment(genome, condition, mark, efficiency, retained)
+        strength = batch_strength(genome, replicate, mark) if world.batch_sites else 1
+        folds = enrichment(genome, condition, mark, efficiency, retained * strength)
         path, reads, per_weight = library(mark, folds * shared_noise)
         row = [sample, CONDITIONS[condition], replicate, mark, path, control]
         if world.lost_mark != "none":

@@ -41,12 +41,17 @@ static bool check_stream(const cd_source *source) {
     return true;
 }
 
-static bool has_marks_of_model(const cd_header *header) {
-    const cd_stored_model *model = header->model;
-    for (size_t e = 0; model && header->kind != CD_KIND_SEGMENTS && e < model->emission_count; e++)
-        for (char **name = model->emissions[e].columns; *name; name++)
-            if (cd_header_find(header, *name) != CD_NONE) return true;
-    return false;
+GArray *cd_panel_marks(const cd_header *header) {
+    GArray *columns = g_array_new(false, false, sizeof(size_t));
+    const cd_stored_model *model = header->kind == CD_KIND_SEGMENTS ? NULL : header->model;
+    for (size_t e = 0; model && e < model->emission_count; e++) {
+        for (char **name = model->emissions[e].columns; *name; name++) {
+            size_t column = cd_header_find(header, *name);
+            if (column != CD_NONE && header->columns[column].type != CD_TEXT)
+                g_array_append_val(columns, column);
+        }
+    }
+    return columns;
 }
 
 static GArray *find_posteriors(const cd_header *header) {
@@ -209,11 +214,12 @@ static void finish_panel(panel_reader *self) {
 static cd_panel *new_panel(const cd_panel_request *request, const cd_header *header,
                            size_t *place_of) {
     size_t all = cd_names_count(header->samples);
+    g_autoptr(GArray) marks = cd_panel_marks(header);
     cd_panel *panel = g_new(cd_panel, 1);
     *panel =
         (cd_panel){.samples = request->samples ? request->sample_count : all,
                    .columns = request->column_count,
-                   .follows_marks = has_marks_of_model(header),
+                   .follows_marks = marks->len > 0,
                    .labels = g_new0(const char *, CD_MAX_STATES),
                    .carried = g_memdup2(request->columns, request->column_count * sizeof(size_t)),
                    .sequences = g_array_new(false, false, sizeof(size_t))};

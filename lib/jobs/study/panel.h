@@ -45,6 +45,9 @@ typedef struct {
     size_t chromosome, scanned; /* of the cursors */
 } cd_panel;
 
+/* The columns (size_t) that the stream's model describes, as far as the stream has them. */
+GArray *cd_panel_marks(const cd_header *header);
+
 /* Reads the rest of the source. Fails unless it has states that mean the same in all samples. */
 cd_panel *cd_panel_read(cd_source *source, const cd_panel_request *request);
 void cd_panel_free(cd_panel *panel);
