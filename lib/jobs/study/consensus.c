@@ -120,7 +120,7 @@ static bool find_groups(consensus_job *job) {
     }
     g_array_sort_with_data(sorted, compare_names, header->samples);
     for (size_t g = 0; g < job->group_count; g++) {
-        job->groups[g] = (cd_replicates){cd_names_at(job->names, g), job->samples->len};
+        job->groups[g] = (cd_replicates){cd_names_at(job->names, g), .first = job->samples->len};
         for (guint i = 0; i < sorted->len; i++)
             if (group_of[g_array_index(sorted, size_t, i)] == g)
                 g_array_append_val(job->samples, g_array_index(sorted, size_t, i));
