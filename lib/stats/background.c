@@ -42,12 +42,13 @@ double cd_noise_of(const cd_noise_sums *sums) {
     return noise;
 }
 
-double cd_tiles_level(const cd_tile *tiles, size_t stride, const float *exposure, size_t count) {
+double cd_tiles_level(const cd_background_tile *tiles, size_t stride, const float *exposure,
+                      size_t count) {
     g_autofree double *rates = g_new(double, MIN(count, MOST_LEVEL_TILES) + 1);
     size_t used = 0;
     double reads = 0, bins = 0;
     for (size_t t = 0; t < count; t++) {
-        const cd_tile *tile = &tiles[t * stride];
+        const cd_background_tile *tile = &tiles[t * stride];
         if (!(tile->bins * exposure[t] > 0)) continue;
         reads += tile->reads;
         bins += tile->bins * exposure[t];

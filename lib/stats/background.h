@@ -22,11 +22,12 @@ double cd_noise_of(const cd_noise_sums *sums); /* 1 or more */
 /* A tile is some kilobases of one library. */
 typedef struct {
     float reads, bins; /* the latter leaves out those that are missing */
-} cd_tile;
+} cd_background_tile;
 
 /* The median of the reads in a bin, over every `stride`th tile, where a bin counts `exposure[tile]`
  * times. Tiles whose exposure is NaN are passed over. 0 when no tile has a read. */
-double cd_tiles_level(const cd_tile *tiles, size_t stride, const float *exposure, size_t count);
+double cd_tiles_level(const cd_background_tile *tiles, size_t stride, const float *exposure,
+                      size_t count);
 
 /* Reads over expected reads, drawn towards 1 where both are few. */
 static inline double cd_shrunken_ratio(double reads, double expected, double prior_reads) {

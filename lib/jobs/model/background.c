@@ -63,14 +63,14 @@ void cd_measurer_read(const cd_measurer *self, size_t library, const cd_sample_p
         counts[i] = counts[i] >= 0 && counts[i] <= 0x1p53 ? counts[i] : NAN;
 }
 
-static cd_tile sum_tile(const double *counts, size_t count) {
+static cd_background_tile sum_tile(const double *counts, size_t count) {
     double reads = 0, bins = 0;
 #pragma omp simd reduction(+ : reads, bins)
     for (size_t i = 0; i < count; i++) {
         reads += counts[i] >= 0 ? counts[i] : 0;
         bins += counts[i] >= 0 ? 1 : 0;
     }
-    return (cd_tile){(float)reads, (float)bins};
+    return (cd_background_tile){(float)reads, (float)bins};
 }
 
 static size_t read_block(const cd_measurer *self, size_t library, size_t block, double *counts) {
@@ -92,7 +92,7 @@ static bool has_unknown_unit(const cd_measurer *self, size_t library) {
 static double measure_noise(const cd_measurer *self, size_t library, const GArray *blocks) {
     double counts[CD_BLOCK_RECORDS], reads = 0, bins = 0;
     for (guint b = 0; b < blocks->len; b++) {
-        cd_tile all =
+        cd_background_tile all =
             sum_tile(counts, read_block(self, library, g_array_index(blocks, size_t, b), counts));
         reads += all.reads;
         bins += all.bins;
@@ -166,7 +166,7 @@ static void find_levels(const cd_measurer *self) {
 
 /* NaN where the library says nothing. */
 static double tile_ratio(const cd_measurer *self, size_t tile, size_t library) {
-    const cd_tile *sums = &self->tiles[tile * self->libraries + library];
+    const cd_background_tile *sums = &self->tiles[tile * self->libraries + library];
     const cd_library_summary *own = &self->own[library];
     double expected = own->level * sums->bins * self->coarse[tile];
     return expected > 0 ? cd_shrunken_ratio(sums->reads, expected, TILE_PRIOR_READS * own->noise)
@@ -220,7 +220,7 @@ static void count_marks(cd_measurer *self) {
 static void find_coarse(cd_measurer *self) {
     g_free(self->tiles);
     g_free(self->coarse);
-    self->tiles = g_new0(cd_tile, self->tile_count * self->libraries);
+    self->tiles = g_new0(cd_background_tile, self->tile_count * self->libraries);
     self->coarse = g_new(float, self->tile_count);
 #pragma omp parallel for schedule(dynamic)
     for (size_t p = 0; p < self->pieces->len; p++)

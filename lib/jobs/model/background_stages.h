@@ -36,8 +36,8 @@ typedef struct {
     GArray *pieces;
     size_t next_piece;
     size_t tile_length, tile_count;
-    cd_tile *tiles; /* [tile][library] */
-    float *coarse;  /* [tile] */
+    cd_background_tile *tiles; /* [tile][library] */
+    float *coarse;             /* [tile] */
 } cd_measurer;
 
 static inline size_t cd_measurer_bins(const cd_measurer *self, double bases) {
