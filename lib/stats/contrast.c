@@ -17,6 +17,7 @@
  * So real changes do not enter the null distribution, however many there are. */
 #include "stats/contrast.h"
 
+#include <gsl/gsl_errno.h>
 #include <gsl/gsl_linalg.h>
 #include <math.h>
 #include <string.h>
@@ -86,6 +87,7 @@ static void remove_variance(size_t units, const double *m, const double *c, doub
     }
     gsl_matrix_view matrix = gsl_matrix_view_array(system, units, units);
     gsl_vector_view vector = gsl_vector_view_array(a, units);
+    gsl_set_error_handler_off();
     gsl_linalg_cholesky_decomp1(&matrix.matrix);
     gsl_linalg_cholesky_svx(&matrix.matrix, &vector.vector);
     for (size_t i = 0; i < units; i++) {

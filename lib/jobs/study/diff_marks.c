@@ -7,23 +7,28 @@
  *
  *     (noise g / E + (SPREAD g)^2) / e^2.
  *
- * Under a family with no background the level is the mean of the n records, at the samples' mean
- * library size, and its variance is that of a record about its state's mean, times 1 / n +
- * SPREAD^2.
+ * Under a family with no background, each library is first standardised over all its records, so
+ * that its scale does not matter. The level is then the mean of the region's n records, and its
+ * variance that of a record about its state's mean, times 1 / n + SPREAD^2.
  *
  * The groups' weighted means are compared inside each stratum, and the strata are weighted in turn,
  * as by Cochran, Mantel and Haenszel. The relabellings calibrate the result, so these variances
  * need only rank the regions well. */
 #include <math.h>
 
+#include "base/message.h"
 #include "jobs/study/diff_stages.h"
+#include "stats/moments.h"
 
 #define SPREAD 0.2 /* between libraries, however many reads they have */
 #define LEAST_EFFICIENCY 1e-3
-#define DRIVING 3.0 /* standard errors by which a mark differs, for it to be named */
+#define IMBALANCE 1.5 /* between the groups' means over the genome, which draws a warning */
+#define DRIVING 3.0   /* standard errors by which a mark differs, for it to be named */
 
-/* Of one mark in one sample. The depth is 0 if there is no such library. */
+/* Of one mark in one sample. Its level is (its mean over the region - centre) / scale, where the
+ * mean is in units of the background if it has one. The scale is 0 if there is no such library. */
 typedef struct {
+    double centre, scale;
     double depth, efficiency, noise;
 } library_scale;
 
@@ -35,33 +40,27 @@ struct cd_diff_marks {
     bool has_background;
     library_scale *libraries; /* [mark][sample] */
     bool *enriched;           /* [mark]: it has folds over the background */
-    double *moments;          /* [mark][state][3]: the others' count, sum and sum of squares */
-    double *variance;         /* [mark]: likewise, about the states' means */
+    cd_moments *moments;      /* [mark][sample][state], of the others */
+    double *variance;         /* [mark]: of their standardised records about the states' means */
 };
 
 static const cd_column *column_of(const cd_diff_marks *marks, size_t mark) {
     return &marks->header->columns[g_array_index(marks->columns, size_t, mark)];
 }
 
-static void find_scales(cd_diff_marks *marks, size_t mark) {
+static void find_libraries(cd_diff_marks *marks, size_t mark) {
     const cd_column *column = column_of(marks, mark);
     const cd_array *depth = cd_arrays_find(column->per_sample, CD_DEPTH);
     const cd_array *efficiency = cd_arrays_find(column->per_sample, CD_EFFICIENCY);
     const cd_array *noise = cd_arrays_find(column->per_sample, CD_NOISE);
-    const double *sizes = cd_column_library_sizes(column);
     marks->enriched[mark] = marks->has_background && depth && efficiency && noise;
-    double mean_size = 0;
-    for (size_t s = 0; sizes && s < marks->samples; s++)
-        mean_size += sizes[marks->plan->samples[s]] / (double)marks->samples;
-    for (size_t s = 0; s < marks->samples; s++) {
+    for (size_t s = 0; marks->enriched[mark] && s < marks->samples; s++) {
         size_t sample = marks->plan->samples[s];
-        library_scale *own = &marks->libraries[mark * marks->samples + s];
-        *own = (library_scale){mean_size > 0 ? sizes[sample] / mean_size : 1, 1, 1};
-        if (marks->enriched[mark])
-            *own = (library_scale){cd_array_at(depth, sample),
-                                   fmax(cd_array_at(efficiency, sample), LEAST_EFFICIENCY),
-                                   cd_array_at(noise, sample)};
-        if (!(own->depth > 0 && own->noise > 0)) own->depth = 0;
+        double d = cd_array_at(depth, sample);
+        double e = fmax(cd_array_at(efficiency, sample), LEAST_EFFICIENCY);
+        if (d > 0 && cd_array_at(noise, sample) > 0)
+            marks->libraries[mark * marks->samples + s] =
+                (library_scale){d * (1 - e), d * e, d, e, cd_array_at(noise, sample)};
     }
 }
 
@@ -70,18 +69,16 @@ static bool add_moments(cd_block *block, void *context) {
     size_t sample = 0;
     while (marks->plan->samples[sample] != block->sample) sample++;
     for (size_t m = 0; m < marks->count; m++) {
-        double depth = marks->libraries[m * marks->samples + sample].depth;
-        if (marks->enriched[m] || depth == 0) continue;
+        if (marks->enriched[m]) continue;
         const double *states =
             cd_block_numbers(block, cd_header_role(marks->header, CD_ROLE_STATE));
         const double *values = cd_block_numbers(block, g_array_index(marks->columns, size_t, m));
-        for (size_t i = 0; i < block->count; i++) {
-            if (!(states[i] <= (double)marks->states) || !isfinite(values[i])) continue;
-            double *sums = marks->moments + 3 * (m * marks->states + (size_t)states[i] - 1);
-            double value = values[i] / depth;
-            sums[0]++;
-            sums[1] += value;
-            sums[2] += value * value;
+        cd_moments *moments = marks->moments + (m * marks->samples + sample) * marks->states;
+        for (size_t i = 0, end; i < block->count; i = end) {
+            for (end = i + 1; end < block->count && states[end] == states[i];) end++;
+            if (states[i] <= (double)marks->states)
+                cd_moments_merge(&moments[(size_t)states[i] - 1],
+                                 cd_moments_of(values + i, end - i));
         }
     }
     return true;
@@ -102,11 +99,11 @@ cd_diff_marks *cd_diff_marks_new(const cd_header *header, const cd_diff_plan *pl
                              states,
                              g_steal_pointer(&columns),
                              background != CD_NONE,
-                             g_new(library_scale, (count * samples)),
+                             g_new0(library_scale, (count * samples)),
                              g_new(bool, count),
-                             g_new0(double, 3 * count * states),
+                             g_new0(cd_moments, (count * samples * states)),
                              g_new0(double, count)};
-    for (size_t m = 0; m < count; m++) find_scales(marks, m);
+    for (size_t m = 0; m < count; m++) find_libraries(marks, m);
     request->columns = (const size_t *)marks->columns->data;
     request->column_count = marks->columns->len;
     request->visit = add_moments;
@@ -124,19 +121,59 @@ void cd_diff_marks_free(cd_diff_marks *marks) {
     g_free(marks);
 }
 
-/* States may fit a mark exactly, so the variance has a floor: a small part of the mean square. */
-void cd_diff_marks_finish(cd_diff_marks *marks) {
-    for (size_t m = 0; m < marks->count; m++) {
-        double count = 0, squares = 0, deviations = 0;
+/* States may fit a mark exactly, so its variance has a floor. */
+static void standardise(cd_diff_marks *marks, size_t mark) {
+    double count = 0, squares = 0;
+    for (size_t s = 0, at = mark * marks->samples; s < marks->samples; s++, at++) {
+        cd_moments all = {0};
+        double within = 0;
         for (size_t k = 0; k < marks->states; k++) {
-            const double *sums = marks->moments + 3 * (m * marks->states + k);
-            if (sums[0] == 0) continue;
-            count += sums[0];
-            squares += sums[2];
-            deviations += sums[2] - sums[1] * sums[1] / sums[0];
+            cd_moments_merge(&all, marks->moments[at * marks->states + k]);
+            within += marks->moments[at * marks->states + k].squares;
         }
-        marks->variance[m] = fmax(deviations, 1e-9 * squares) / fmax(count, 1);
+        if (all.count == 0) continue;
+        double scale = all.squares > 0 ? sqrt(all.squares / all.count) : 1;
+        marks->libraries[at] = (library_scale){all.mean, scale, .depth = 1};
+        count += all.count;
+        squares += within / (scale * scale);
     }
+    marks->variance[mark] = fmax(squares / fmax(count, 1), 1e-9);
+}
+
+/* How many times as high the mark is in the second group as in the first, over the whole genome. It
+ * is 1 unless all libraries of one are above all of the other, and above 0. */
+static double find_imbalance(const cd_diff_marks *marks, size_t mark) {
+    cd_moments means[2] = {{0}};
+    double least[2] = {INFINITY, INFINITY}, most[2] = {0};
+    for (size_t s = 0; s < marks->samples; s++) {
+        const library_scale *own = &marks->libraries[mark * marks->samples + s];
+        if (own->scale == 0) continue;
+        size_t side = marks->plan->contrast->second[s];
+        cd_moments_merge(&means[side], cd_moments_of(&own->centre, 1));
+        least[side] = fmin(least[side], own->centre);
+        most[side] = fmax(most[side], own->centre);
+    }
+    bool apart = least[0] > most[1] || least[1] > most[0];
+    return apart && least[0] > 0 && least[1] > 0 ? means[1].mean / means[0].mean : 1;
+}
+
+void cd_diff_marks_finish(cd_diff_marks *marks) {
+    double worst = IMBALANCE;
+    size_t worst_mark = CD_NONE, higher = 0;
+    for (size_t m = 0; m < marks->count; m++) {
+        if (marks->enriched[m]) continue;
+        standardise(marks, m);
+        double ratio = find_imbalance(marks, m);
+        if (!(isfinite(ratio) && ratio > 0 && fmax(ratio, 1 / ratio) > worst)) continue;
+        worst = fmax(ratio, 1 / ratio);
+        worst_mark = m;
+        higher = ratio > 1;
+    }
+    if (worst_mark != CD_NONE)
+        cd_warn("%s is %.2g times as high in %s over the whole genome. If its libraries are deeper "
+                "or better, this model's states differ for that reason alone; train's default for "
+                "raw counts allows for it",
+                column_of(marks, worst_mark)->name, worst, marks->plan->names[higher]);
 }
 
 /* The sums are [mark][sample][2]: of the values, and of the backgrounds or the records. */
@@ -177,13 +214,11 @@ static double add_levels(const cd_diff_marks *marks, size_t mark, const double *
         const library_scale *own = &marks->libraries[mark * marks->samples + s];
         double expected = sums[1] * own->depth, e = own->efficiency, gain = 1 + e * (common - 1);
         if (!(expected > 0)) continue;
-        double level = sums[0] / expected;
+        double level = (sums[0] / sums[1] - own->centre) / own->scale;
         double variance =
             marks->enriched[mark]
                 ? (own->noise * gain / expected + SPREAD * SPREAD * gain * gain) / (e * e)
                 : marks->variance[mark] * (1 / sums[1] + SPREAD * SPREAD);
-        if (!(variance > 0)) continue;
-        if (marks->enriched[mark]) level = 1 + (level - 1) / e;
         weighted_sum *group = &groups[2 * contrast->stratum[s] + second[s]];
         *group = (weighted_sum){group->weight + 1 / variance, group->sum + level / variance};
         all = (weighted_sum){all.weight + 1 / variance, all.sum + level / variance};
