@@ -15,14 +15,21 @@
 
 static float strength_of(size_t count) { return 1 - 1 / (float)count; }
 
-void cd_opinion_pool_apply(const cd_opinion_pool *pool, size_t count, float *chances) {
-    if (count == 1) return;
-    size_t quads = cd_forecast_stride(pool->states) / 4;
+void cd_opinion_add(float *sums, const float *chances, size_t states) {
+#pragma omp simd
+    for (size_t k = 0; k < cd_forecast_stride(states); k++) sums[k] += sqrtf(chances[k]);
+}
+
+void cd_opinion_pool_apply(const cd_opinion_pool *pool, size_t states, size_t count, float *sums) {
+    size_t quads = cd_forecast_stride(states) / 4;
     float strength = strength_of(count);
-    cd_quad *scores = (cd_quad *)chances;
-    for (size_t q = 0; q < quads; q++)
-        scores[q] = cd_quad_log(scores[q]) * (1 + strength * pool->sharpening) +
-                    ((const cd_quad *)pool->offsets)[q] * strength;
+    cd_quad *scores = (cd_quad *)sums;
+    for (size_t q = 0; q < quads; q++) {
+        scores[q] = 2 * cd_quad_log(scores[q]);
+        if (!pool) continue;
+        scores[q] +=
+            strength * (scores[q] * pool->sharpening + ((const cd_quad *)pool->offsets)[q]);
+    }
     cd_quad_softmax(scores, quads);
 }
 
@@ -30,8 +37,8 @@ void cd_opinion_pool_apply(const cd_opinion_pool *pool, size_t count, float *cha
 typedef struct {
     const cd_trials *trials;
     size_t states, stride;
-    float *sums;        /* of the forecasts */
-    float *instruments; /* the mean over r of ln(the others' mean forecast) */
+    float *sums;        /* of the forecasts' roots */
+    float *instruments; /* the mean over r of ln(the others' p) */
     double *observed;   /* the sums of each instrument at the state that r shows; g's comes last */
 } pool_moments;
 
@@ -40,16 +47,19 @@ static void measure_trial(pool_moments *moments, size_t index, const cd_forecast
     const cd_trial *trial = &g_array_index(trials->trials, cd_trial, index);
     const uint16_t *shown = &g_array_index(trials->shown, uint16_t, trial->first);
     size_t stride = moments->stride;
-    g_autofree float *forecasts = g_new(float, (trial->count * stride));
-    for (size_t r = 0; r < trial->count; r++)
+    g_autofree float *roots = g_new0(float, (trial->count * stride));
+    for (size_t r = 0; r < trial->count; r++) {
+        float chances[stride];
         cd_forecast_apply(forecast, shown[r], cd_trials_evidence(trials, trial->first + r),
-                          forecasts + r * stride);
+                          chances);
+        cd_opinion_add(roots + r * stride, chances, moments->states);
+    }
     double count = (double)trial->count;
     for (size_t k = 0; k < stride; k++) {
         double sum = 0, instrument = 0;
-        for (size_t r = 0; r < trial->count; r++) sum += forecasts[r * stride + k];
+        for (size_t r = 0; r < trial->count; r++) sum += roots[r * stride + k];
         for (size_t r = 0; r < trial->count; r++) {
-            double others = log((sum - forecasts[r * stride + k]) / (count - 1) + 1e-9) / count;
+            double others = 2 * log((sum - roots[r * stride + k]) / (count - 1) + 1e-9) / count;
             instrument += others;
             if (shown[r] != k) continue;
             moments->observed[k] += trial->weight / count;
@@ -74,9 +84,9 @@ static void add_trial(const pool_moments *moments, size_t index, const cd_opinio
     const float *sums = moments->sums + index * stride, *z = moments->instruments + index * stride;
     float f[stride], x[stride];
     memcpy(f, sums, sizeof f);
-    cd_opinion_pool_apply(pool, trial->count, f);
+    cd_opinion_pool_apply(pool, states, trial->count, f);
     for (size_t q = 0; q < stride / 4; q++)
-        ((cd_quad *)x)[q] = cd_quad_log(((const cd_quad *)sums)[q]);
+        ((cd_quad *)x)[q] = 2 * cd_quad_log(((const cd_quad *)sums)[q]);
     double mean_x = 0, mean_z = 0;
     for (size_t k = 0; k < states; k++) mean_x += f[k] * x[k], mean_z += f[k] * z[k];
     system->misses[states] -= trial->weight * mean_z;
@@ -134,7 +144,6 @@ cd_opinion_pool *cd_opinion_pool_fit(const cd_trials *trials, const cd_forecast 
     for (size_t i = 0; i < trials->trials->len; i++) measure_trial(&moments, i, forecast);
 
     cd_opinion_pool *pool = g_malloc0(sizeof *pool + stride * sizeof(float));
-    pool->states = states;
     pool->sharpening = USUAL_SHARPENING;
     for (size_t k = states; k < stride; k++) pool->offsets[k] = CD_QUAD_NEVER;
     for (int i = 0; i < MOST_STEPS && improve(&moments, pool) > LEAST_STEP; i++) {

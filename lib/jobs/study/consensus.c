@@ -222,7 +222,7 @@ static void plan_columns(const consensus_job *job) {
 
 /* Verdicts. */
 
-/* Leaves the sum of the forecasts of each row in `sums`. */
+/* Leaves the opinions on each row in `sums`. */
 static void sum_forecasts(const cd_replicates *group, cd_stretch *stretch, size_t states,
                           float *sums) {
     size_t stride = cd_forecast_stride(states), size = cd_evidence_size(states);
@@ -234,8 +234,7 @@ static void sum_forecasts(const cd_replicates *group, cd_stretch *stretch, size_
             size_t state = cd_stretch_state(stretch, s, row);
             if (state == CD_NO_STATE) continue;
             cd_forecast_apply(group->forecast, state, evidence + row * size, chances);
-#pragma omp simd
-            for (size_t k = 0; k < stride; k++) sums[row * stride + k] += chances[k];
+            cd_opinion_add(sums + row * stride, chances, states);
         }
     }
 }
@@ -293,8 +292,8 @@ static void judge_stretch(void *context, cd_stretch *stretch) {
             float *chances = sums + row * stride;
             const float *rated = group->forecast ? chances : NULL;
             count_votes(group, stretch, row, &count);
-            if (count.calls > 1 && group->pool)
-                cd_opinion_pool_apply(group->pool, count.calls, chances);
+            if (rated && count.calls > 0)
+                cd_opinion_pool_apply(group->pool, states, count.calls, chances);
             if (!job->settings->per_sample) {
                 verdicts[g * rows + row] = verdict_on(likeliest(&count, chances), &count, rated);
                 continue;
