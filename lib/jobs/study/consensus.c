@@ -269,10 +269,14 @@ static size_t likeliest(const row_votes *count, const float *chances) {
     return best;
 }
 
+/* Rounding never makes a state certain. */
+static uint16_t steps_of(float chance) {
+    return (uint16_t)MIN(chance * CONFIDENCE_STEPS + 0.5F, CONFIDENCE_STEPS - 1);
+}
+
 static verdict verdict_on(size_t state, const row_votes *count, const float *chances) {
     if (state == CD_NO_STATE) return (verdict){CD_NO_STATE, NO_CONFIDENCE, 0};
-    return (verdict){(uint16_t)state,
-                     chances ? (uint16_t)(chances[state] * CONFIDENCE_STEPS + 0.5F) : NO_CONFIDENCE,
+    return (verdict){(uint16_t)state, chances ? steps_of(chances[state]) : NO_CONFIDENCE,
                      count->votes[state]};
 }
 
