@@ -124,8 +124,8 @@ late 0 3 late 0 0 0 1"
 
     tabs >dense.bed <<<$'chr1 0 4000 1_Off 0 . 0 4000 1,2,3\nchr1 4000 8000 2_On 0 . 4000 8000 4,5,6'
     chromdom import -q --format chromhmm dense.bed | chromdom segment -q | annotate |
-        chromdom view --format header >header
-    grep -q '010203\|1,2,3' header
+        chromdom view --format header >said
+    grep -q '010203\|1,2,3' said
 }
 
 @test "annotate: a region's distance is from the nearest TSS, and negative upstream" {
