@@ -305,3 +305,23 @@ changed_regions() {
         sort -k1,1 -k2,2n >regions.bed
     regions_agree
 }
+
+@test "annotate: what diff finds leads on to its genes" {
+    printf 'sample\tcondition\n' >design.tsv
+    for sample in A1 A2 A3 A4 B1 B2 B3 B4; do
+        printf '%s\t%s\n' $sample ${sample:0:1} >>design.tsv
+        awk -v sample=$sample -v OFS='\t' 'BEGIN {
+            for (i = 0; i < 200; i++) {
+                at = i * 20000; print "chr1", at + 500, at + 9000, "g" i, 0, "+" >"genes.bed"
+                if (i % 10 == 0) print "g" i >"set.txt"
+                print "chr1", at, at + 2000, i % 5 == 0 && sample ~ /B/ ? "E1" : "E2"
+                print "chr1", at + 2000, at + 20000, "E1"
+            }
+        }' >${sample}_segments.bed
+    done
+    chromdom import -q --format chromhmm ./*_segments.bed | chromdom diff -q --design design.tsv -o changes.crs
+    same "$(annotate changes.crs | shown gene | xargs)" "$(seq -f g%g 0 5 195 | xargs)"
+    fails 1 'annotate --genes FILE --per gene before enrich' chromdom enrich --set set.txt changes.crs
+    same "$(annotate --per gene changes.crs | chromdom enrich -q --set set.txt | cut -f 5-8 | sed 1d | flat)" \
+        "20 20 40 200|0 20 160 200"
+}
