@@ -324,4 +324,10 @@ changed_regions() {
     fails 1 'annotate --genes FILE --per gene before enrich' chromdom enrich --set set.txt changes.crs
     same "$(annotate --per gene changes.crs | chromdom enrich -q --set set.txt | cut -f 5-8 | sed 1d | flat)" \
         "20 20 40 200|0 20 160 200"
+
+    chromdom import -q --format chromhmm ./*_segments.bed -o states.crs
+    same "$(annotate states.crs | chromdom diff -q --design design.tsv --records |
+        chromdom enrich -q --set set.txt | cut -f 5-8 | sed 1d | flat)" "20 20 40 200|0 20 160 200"
+    chromdom diff -q --design design.tsv --records states.crs -o bins.crs
+    fails 1 'diff without --records' annotate bins.crs
 }

@@ -311,10 +311,12 @@ static bool check_records(const cd_header *header, const cd_term_sources *from) 
         return cd_fail("these are regions, but gene sets need one record for every gene, with or "
                        "without a region; annotate them with: %s --per gene",
                        last_command(header, "annotate") ?: "chromdom annotate --genes FILE");
-    if (of_genes && last_command(header, "diff") &&
+    const char *diff = last_command(header, "diff");
+    if (of_genes && diff && !strstr(diff, " --records") &&
         cd_genes_column(header, CD_REGIONS_ON_GENE) == CD_NONE)
         return cd_fail("these are only what changed, but gene sets need one record for every gene; "
-                       "run chromdom annotate --genes FILE --per gene before enrich");
+                       "run chromdom annotate --genes FILE --per gene before enrich or, if diff "
+                       "read genes, give it --records");
     return header->kind != CD_KIND_SEGMENTS ||
            cd_fail("gene sets need a record for each gene; leave out segment, and use "
                    "--significant to test the significant domains");

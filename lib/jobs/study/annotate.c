@@ -428,7 +428,10 @@ bool cd_annotate(const cd_call *call, const cd_annotate_settings *settings) {
 
     if (settings->per != CD_PER_REGION && is_segmentation(header))
         return cd_annotate_states(call, settings, source, genes);
-    if (settings->per != CD_PER_REGION && header->kind == CD_KIND_BINS)
+    bool needs_states = settings->per != CD_PER_REGION && header->kind == CD_KIND_BINS;
+    if (needs_states && cd_header_find(header, "change") != CD_NONE)
+        return cd_fail("these are all bins, changed or not; run chromdom diff without --records");
+    if (needs_states)
         return cd_fail("the bins have no states; run chromdom decode first, or chromdom tss-window "
                        "for each gene's signal");
     if (!cd_gene_records_report(genes, NULL, &settings->choice, header)) return false;
