@@ -23,7 +23,7 @@ static const char help[] =
     "  cat                 put samples together\n"
     "  scale               logarithms, z-scores and other arithmetic\n"
     "  quantile-normalize  ranks to normal scores or to a reference\n"
-    "  nb-normalize        one condition onto another's scale\n"
+    "  nb-normalize        samples onto one scale\n"
     "  binarize            counts to 0/1 by a Poisson test\n"
     "\nModelling:\n"
     "  cluster             k-means and the gap statistic\n"

@@ -25,7 +25,7 @@ permute             decoded.crs  -n 20 -c a
 describe            decoded.crs
 regress             decoded.crs  --table coefficients
 enrich              decoded.crs  --terms terms.gmt
-compare             decoded.crs  other.crs
+compare             decoded.crs  --names a,b other.crs
 evaluate            states.crs   --genes genes.bed --expression genes.tsv --column y
 '
 
