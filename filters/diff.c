@@ -38,7 +38,7 @@ static const cd_command command = {
     .description = "Reads a decoded stream of bins, genes or segments with replicates of two "
                    "conditions, and writes a stream of the significant regions, with the states "
                    "from and to, a score, a q-value and the marks that drive the change.",
-    .example = "chromdom diff --contrast control,treated study.crs | chromdom view",
+    .example = "chromdom diff --contrast healthy,tumour study.crs | chromdom view",
     .options = options,
     .most_operands = 1,
     .choose_output = choose_output,

@@ -211,6 +211,26 @@ def write_experiment(folder: Path, genome: Genome, depth: float, rng: random.Ran
            for domain in genome.domains))
 
 
+def write_condition(folder: Path, genome: Genome, condition: str,
+                    rng: random.Random) -> Iterator[tuple[object, ...]]:
+    """Writes three replicates of unequal depth, and yields their rows of the sheet."""
+    (folder / "study").mkdir(exist_ok=True)
+    for replicate in (1, 2, 3):
+        paths = {mark: f"study/{condition}{replicate}_{mark}.bed" for mark in (*MARKS, "input")}
+        for mark, path in paths.items():
+            fragments = draw_fragments(genome, mark, rng.uniform(0.7, 1.1), rng)
+            write(folder / path, read_rows(fragments, rng))
+        yield from ((condition, replicate, mark, paths[mark], paths["input"]) for mark in MARKS)
+
+
+def write_study(folder: Path, genome: Genome, changed: float, rng: random.Random) -> None:
+    experiment = random.Random(str(rng.getstate()))
+    sheet = list(write_condition(folder, genome, "healthy", experiment))
+    change_domains(genome, changed, rng)
+    sheet += write_condition(folder, genome, "tumour", experiment)
+    write(folder / "study.tsv", [("condition", "replicate", "mark", "file", "control"), *sheet])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -218,6 +238,8 @@ def main() -> None:
     parser.add_argument("--depth", type=float, default=1.0, help="multiplies the number of reads")
     parser.add_argument("--changed", type=float, default=0.0, metavar="SHARE",
                         help="give this share of the domains another state")
+    parser.add_argument("--study", action="store_true",
+                        help="write study.tsv: replicates from before and after the change")
     options = parser.parse_args()
     if options.depth <= 0 or not 0 <= options.changed <= 1:
         parser.error("--depth must be positive, and --changed between 0 and 1")
@@ -226,6 +248,9 @@ def main() -> None:
     rng = random.Random(options.seed)
     genome = make_genome(rng)
     write_annotation(options.folder, genome, rng)
+    if options.study:
+        write_study(options.folder, genome, options.changed, rng)
+        return
     change_domains(genome, options.changed, rng)
     experiment = random.Random(f"{options.seed} {options.depth} {options.changed}")
     write_experiment(options.folder, genome, options.depth, experiment)

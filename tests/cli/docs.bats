@@ -16,7 +16,8 @@ documents() {
 # Moves to a new copy of the simulated files.
 fresh_folder() {
     need_program samtools
-    cd "$(mktemp -d "$BATS_TEST_TMPDIR/XXXXXX")" && cp -p "$BATS_FILE_TMPDIR"/simulated/* .
+    cd "$(mktemp -d "$BATS_TEST_TMPDIR/XXXXXX")" && cp -p "$BATS_FILE_TMPDIR"/simulated/*.* . &&
+        ln -s "$BATS_FILE_TMPDIR/simulated/study" .
 }
 
 # runs NAME SCRIPT: there are commands, and every stage of each succeeds. What they print is kept in
