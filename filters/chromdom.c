@@ -40,6 +40,7 @@ static const char help[] =
     "  regress             the tables of a regression model\n"
     "  enrich              terms and annotations by state\n"
     "  compare             two labellings of the same records\n"
+    "  annotate            states or regions joined with genes\n"
     "  evaluate            score a segmentation against outside evidence\n"
     "\nExample:\n"
     "  chromdom import --signal 'H3*' genes.tsv | chromdom train -k 3 |\n"

@@ -66,6 +66,7 @@ tss-window: no gene of genes.bed is left
 nb-normalize train predict regress compare: no records
 cluster: there are 0
 evaluate: holds no genes
+annotate: no gene of genes.bed is left
 END
 }
 
@@ -81,6 +82,7 @@ describe: 3
 enrich: 0
 cluster predict: there are 1
 evaluate: 5
+annotate: 1
 train: no column varies
 lrt regress: too few for 2 coefficients
 END
@@ -99,6 +101,7 @@ report compare permute: 1
 segment regress: 2
 cluster describe: 3
 evaluate: 5
+annotate: 200
 predict: 8
 enrich: 9
 END
@@ -128,6 +131,7 @@ predict regress: no record has 'y'
 lrt: too few for 2 coefficients
 permute: no tested domains
 evaluate: has a value
+annotate: 200
 END
     same "$(chromdom scale -q --z genes.crs | cells a | tr '|' '\n' | sort -u)" NA
     # With nothing seen, the posteriors are the chain's own, which here are even.

@@ -27,6 +27,7 @@ regress             decoded.crs  --table coefficients
 enrich              decoded.crs  --terms terms.gmt
 compare             decoded.crs  --names a,b other.crs
 evaluate            states.crs   --genes genes.bed --expression genes.tsv --column y
+annotate            states.crs   --genes genes.bed
 '
 
 # for_each_filter CHECK [INPUTS]: runs CHECK with $filter, $input and ${call[@]} set, for the filters

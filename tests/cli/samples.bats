@@ -8,7 +8,7 @@ load every_filter
 
 setup_file() {
     make_shared_inputs
-    for stream in genes bins decoded other; do
+    for stream in genes bins decoded other states; do
         chromdom cat -q a=$stream.crs b=$stream.crs | "$BUILD/tests/describe-samples" -o two.crs
         chromdom cat -q c=$stream.crs -o c.$stream.crs
         mv two.crs $stream.crs
@@ -33,6 +33,7 @@ carries() {
     # The lists describe a library's counts, and go with its size when the values are replaced.
     case $filter in
     scale | quantile-normalize | binarize | segment) same "$(in_header "$YIELD" <result)" '[null]' ;;
+    annotate) ;; # it has no column of a library
     *) same "$(in_header "$YIELD" <result)" '[[97,98]]' ;;
     esac
 }
@@ -40,7 +41,7 @@ carries() {
 @test "every filter that writes a stream carries the design and the lists of its samples" {
     for_each_filter carries '*.crs'
     same "$(xargs <streams)" \
-        "tss-window select join cat scale quantile-normalize nb-normalize binarize train decode simulate lrt segment"
+        "tss-window select join cat scale quantile-normalize nb-normalize binarize train decode simulate lrt segment annotate"
     chromdom compare -q --stream decoded.crs other.crs -o changes.crs
     same "$(in_header .design.tissue <changes.crs)" '["of a","of b"]'
 }
