@@ -122,7 +122,8 @@ simulate() {
         }
     }' >genes.tsv
     chromdom import -q --design design.tsv genes.tsv | chromdom train -q -k 2 -e gaussian | chromdom decode -q -o genes.crs
-    same "$(chromdom diff -q genes.crs | rows start,size,marks)" "$(seq -f '%.0f 5 a down' 25000 80000 585000)"
+    same "$(chromdom diff -q genes.crs | rows name,region,size,marks)" \
+        "$(for region in {1..8}; do seq -f "G%.0f $region 5 a down" $((80 * region - 55)) $((80 * region - 51)); done)"
     same "$(chromdom diff -q --records genes.crs | rows name,change | grep -vc unchanged)" 40
     awk -v OFS='\t' 'NR > 1 { i = substr($5, 2); $6 = (int(i / 20) % 2 * 4 + 1 + 2 * rand()) * ($1 ~ /B/ ? 3 : 1) } 1' genes.tsv |
         chromdom import -q --design design.tsv | chromdom train -q -k 2 -e gaussian | chromdom decode -q -o deep.crs
@@ -130,9 +131,10 @@ simulate() {
     same "$(chromdom diff -q deep.crs 2>said | rows start)" ''
     grep -q 'a is 3 times as high in B' said
 
-    chromdom scale -q --multiply -1 -c a genes.crs | chromdom diff -q 2>said | rows size,marks >found
+    same "$(chromdom scale -q --log1p genes.crs | chromdom diff -q | rows size,marks | uniq -c | xargs)" '40 5 NA'
+    chromdom select -q --drop a genes.crs | chromdom diff -q 2>said | rows size,marks >found
     grep -q 'do not follow from its marks' said
-    same "$(uniq -c found | xargs)" '8 5 NA'
+    same "$(uniq -c found | xargs)" '40 5 NA'
 }
 
 @test "what cannot be compared is refused by name" {

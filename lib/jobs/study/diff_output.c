@@ -30,15 +30,29 @@ static const char *kind_of_change(const diff_printer *self, size_t from, size_t 
 
 /* The streams. Both have these columns, after those that place a record. */
 
-enum { FROM, TO, FROM_LABEL, TO_LABEL, CHANGE, SIZE, DIFFERENCE, SCORE, Q, MARKS, CONTRAST, ADDED };
+enum {
+    FROM,
+    TO,
+    FROM_LABEL,
+    TO_LABEL,
+    CHANGE,
+    SIZE,
+    DIFFERENCE,
+    SCORE,
+    Q,
+    MARKS,
+    REGION,
+    CONTRAST,
+    ADDED
+};
 
 static const struct {
     const char *name;
     cd_type type;
-} added[ADDED] = {{"from", CD_INTEGER},    {"to", CD_INTEGER},   {"from_label", CD_TEXT},
-                  {"to_label", CD_TEXT},   {"change", CD_TEXT},  {"size", CD_INTEGER},
-                  {"difference", CD_REAL}, {"score", CD_REAL},   {"q", CD_REAL},
-                  {"marks", CD_TEXT},      {"contrast", CD_TEXT}};
+} added[ADDED] = {{"from", CD_INTEGER},    {"to", CD_INTEGER},     {"from_label", CD_TEXT},
+                  {"to_label", CD_TEXT},   {"change", CD_TEXT},    {"size", CD_INTEGER},
+                  {"difference", CD_REAL}, {"score", CD_REAL},     {"q", CD_REAL},
+                  {"marks", CD_TEXT},      {"region", CD_INTEGER}, {"contrast", CD_TEXT}};
 
 /* What a record says. Without a region it has only a kind of change. */
 typedef struct {
@@ -63,7 +77,7 @@ static void finish_header(cd_header *header) {
     }
 }
 
-static double number_in(const change_record *record, size_t column) {
+static double number_in(const diff_printer *self, const change_record *record, size_t column) {
     const cd_diff_region *region = record->region;
     if (!region) return NAN;
     return (double[]){[FROM] = (double)record->from + 1,
@@ -71,7 +85,8 @@ static double number_in(const change_record *record, size_t column) {
                       [SIZE] = region->size,
                       [DIFFERENCE] = round(region->difference * 1e3) / 1e3,
                       [SCORE] = round(region->score * 1e3) / 1e3,
-                      [Q] = region->q}[column];
+                      [Q] = region->q,
+                      [REGION] = (double)(region - self->regions) + 1}[column];
 }
 
 static const char *text_in(const diff_printer *self, const change_record *record, size_t column) {
@@ -90,7 +105,7 @@ static void put_changes(const diff_printer *self, const change_record *records, 
         double *numbers = added[c].type == CD_TEXT ? NULL : cd_block_put_numbers(block, first + c);
         for (size_t i = 0; i < block->count; i++) {
             if (numbers)
-                numbers[i] = number_in(&records[i], c);
+                numbers[i] = number_in(self, &records[i], c);
             else
                 texts[i] = c == CONTRAST ? contrast : text_in(self, &records[i], c);
         }
@@ -98,7 +113,7 @@ static void put_changes(const diff_printer *self, const change_record *records, 
     }
 }
 
-/* Genes stand in the order of their TSSs, so their regions' starts may not be in order. */
+/* Rows may stand in the order of their TSSs, and their regions' starts then in none. */
 static int compare_regions(const void *first, const void *second) {
     const cd_diff_region *a = first, *b = second;
     if (a->chromosome != b->chromosome) return a->chromosome < b->chromosome ? -1 : 1;
@@ -148,13 +163,23 @@ static const cd_diff_piece *find_piece(const diff_printer *self, size_t row, siz
     return NULL;
 }
 
-static bool write_records(const diff_printer *self, const cd_call *call) {
+static void keep_changed(const change_record *records, cd_block *all, cd_block *changed) {
+    uint32_t rows[CD_TILE_ROWS];
+    size_t count = 0;
+    for (uint32_t i = 0; i < all->count; i++)
+        if (records[i].region) rows[count++] = i;
+    cd_block_reset(changed, all->sample, all->chromosome, count);
+    for (size_t c = 0; count > 0 && c < all->column_count; c++)
+        cd_block_put_from(changed, c, all, c, rows);
+}
+
+static bool write_records(const diff_printer *self, const cd_call *call, bool all) {
     cd_panel *panel = self->panel;
     g_autoptr(cd_header) header = cd_header_copy(panel->header);
     finish_header(header);
     g_autoptr(cd_writer) writer = cd_writer_open(call, header);
     if (!writer) return false;
-    g_autoptr(cd_block) block = cd_block_new();
+    g_autoptr(cd_block) block = cd_block_new(), changed = cd_block_new();
     g_autoptr(cd_tile) tile = cd_tile_new(panel);
     change_record records[CD_TILE_ROWS];
     size_t region = 0, next_piece = 0;
@@ -168,7 +193,8 @@ static bool write_records(const diff_printer *self, const cd_call *call) {
         }
         cd_tile_start_block(panel, tile, 0, block);
         put_changes(self, records, block);
-        if (!cd_writer_put(writer, block)) return false;
+        if (!all) keep_changed(records, block, changed);
+        if (!cd_writer_put(writer, all ? block : changed)) return false;
     }
     return cd_writer_finish(writer);
 }
@@ -260,7 +286,9 @@ static bool print_table(const diff_printer *self, int table, const char *path) {
 
 bool cd_diff_write(const cd_call *call, const cd_diff_settings *settings, const cd_diff_plan *plan,
                    cd_panel *panel, cd_diff_found *found) {
-    if (!settings->records) g_array_sort(found->regions, compare_regions);
+    bool by_record = settings->records || (panel->header->kind == CD_KIND_ROWS &&
+                                           cd_header_has(panel->header, CD_ROLE_ID));
+    if (!by_record) g_array_sort(found->regions, compare_regions);
     g_autofree const char **kinds = g_new0(const char *, (panel->states * panel->states));
     diff_printer self = {plan,
                          panel,
@@ -270,5 +298,5 @@ bool cd_diff_write(const cd_call *call, const cd_diff_settings *settings, const 
                          kinds};
     if (settings->table != CD_DIFF_NO_TABLE)
         return print_table(&self, settings->table, call->output);
-    return settings->records ? write_records(&self, call) : write_regions(&self, call);
+    return by_record ? write_records(&self, call, settings->records) : write_regions(&self, call);
 }
