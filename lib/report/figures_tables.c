@@ -472,6 +472,9 @@ typedef struct {
     "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
     "after Bonferroni's correction. The intercept is in the table."
 
+#define TEST_CAPTION                                                                         \
+    "From the first group to the second, in the regions that chromdom diff found. They are " \
+    "significant only where the column tested says yes."
 #define COUNT_CAPTION \
     "Changes are a count and no test, since replicates differ too; chromdom diff tests them."
 
@@ -531,7 +534,7 @@ static const table_kind kinds[] = {
      .caption = "Fold enrichment: a state's share of an annotation, over its share of all bases."},
     {"group offset anchors fold", CD_SECTION_ENRICHMENT, "Around the anchors", FOLDED, draw_folds,
      .caption = "Fold enrichment of each state, from upstream of the anchors to downstream."},
-    /* compare and segment */
+    /* compare, diff and segment */
     {"from to records share", CD_SECTION_CHANGES, "Changes of state", FOLDED, draw_changes,
      .caption = "Records by their first state (rows) and their second (columns), shaded by the "
                 "square root of their share of the row. " COUNT_CAPTION},
@@ -539,6 +542,10 @@ static const table_kind kinds[] = {
      .caption = COUNT_CAPTION},
     {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", .rows = OPEN,
      .caption = COUNT_CAPTION},
+    {"state lost gained net tested", CD_SECTION_CHANGES, "Gains and losses by state", .rows = OPEN,
+     .caption = TEST_CAPTION},
+    {"from to regions records bases tested", CD_SECTION_CHANGES, "Kinds of change", .rows = OPEN,
+     .caption = TEST_CAPTION},
     {"state runs domains median_size", CD_SECTION_DOMAINS, "Domains by state", .rows = OPEN},
     {"sample state label size domains", CD_SECTION_DOMAINS, "Domains by size", .rows = FOLDED},
     {"sample state column records mean variance", CD_SECTION_DOMAINS, "Columns in the domains",

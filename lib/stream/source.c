@@ -163,7 +163,8 @@ static bool store_columns(cd_source *source, cd_block *block) {
     }
     if (size > CD_MAX_BLOCK)
         return cd_fail("%zu records take over %d bytes", block->count, CD_MAX_BLOCK);
-    if (source->stored_size + size > (source->compress ? PLAIN_BYTES : source->memory))
+    if (!source->plain &&
+        source->stored_size + size > (source->compress ? PLAIN_BYTES : source->memory))
         cd_codec_compress(source->codec, pieces, count);
     size = 0;
     for (size_t i = 0; i < count; i++) {

@@ -46,6 +46,7 @@ typedef struct {
     size_t only_sample; /* passes over the other samples, unless it is CD_NONE */
     size_t least_held;  /* records; cd_source_hold_sample() takes more samples until it has them */
     bool compress;      /* in memory too, so that more fits the budget, and passes are slower */
+    bool plain;         /* never compress: the values would hardly shrink */
     cd_inspector inspector;
 
     /* What is held. Records, blocks and sequences are numbered from the first that is. */

@@ -71,6 +71,7 @@ static void start_holding(panel_reader *self) {
     const cd_header *input = self->source->header;
     panel->held = cd_source_new(input, HELD_MEMORY);
     panel->held->compress = true;
+    panel->held->plain = self->coded > 0;
     cd_header *header = panel->held->header;
     if (self->label != CD_NONE) header->columns[self->label].role = CD_ROLE_OTHER;
     panel->header = cd_header_without_columns(input);
@@ -119,23 +120,6 @@ static bool count_states(panel_reader *self, cd_block *block) {
     return true;
 }
 
-/* A record that has a state but no posteriors, as after cat, is certain of its state. */
-static void put_codes(panel_reader *self, size_t state, const double *posteriors,
-                      const double *states) {
-    size_t count = self->block->count;
-    uint8_t *restrict codes =
-        cd_block_reserve(self->block, self->panel->first_code + state, CD_PACK_UINT8, count);
-    float own = (float)state + 1;
-#pragma omp simd
-    for (size_t i = 0; i < count; i++) {
-        float posterior = (float)posteriors[i], decoded = (float)states[i];
-        float certain = decoded == own ? 1.0F : 0.0F;
-        posterior = posterior >= 0 && posterior <= 1 ? posterior : certain;
-        posterior = decoded > 0 ? posterior : 0;
-        codes[i] = (uint8_t)(int32_t)(sqrtf(sqrtf(posterior)) * CD_POSTERIOR_STEPS + 0.5F);
-    }
-}
-
 static void add_support(panel_reader *self, cd_block *block, cd_decoded found) {
     const double *states = cd_block_numbers(block, self->panel->state);
     double *support = self->support + 2 * self->place_of[block->sample];
@@ -155,11 +139,15 @@ static bool hold_decoded(void *context, cd_block *block, cd_decoded found) {
     cd_block_reset(self->block, block->sample, block->chromosome, block->count);
     for (size_t i = 0; i < self->panel->first_code; i++)
         cd_block_put_from(self->block, i, block, i, NULL);
-    for (size_t k = 0; k < self->coded; k++)
-        put_codes(self, k,
-                  found.posteriors ? found.posteriors + k * found.stride
-                                   : cd_block_numbers(block, g_array_index(self->given, size_t, k)),
-                  cd_block_numbers(block, self->panel->state));
+    for (size_t k = 0; k < self->coded; k++) {
+        const double *posteriors =
+            found.posteriors ? found.posteriors + k * found.stride
+                             : cd_block_numbers(block, g_array_index(self->given, size_t, k));
+        const double *states = cd_block_numbers(block, self->panel->state);
+        uint8_t *codes =
+            cd_block_reserve(self->block, self->panel->first_code + k, CD_PACK_UINT8, block->count);
+        CD_SIMD_PICK(cd_posteriors_encode)(k, posteriors, states, block->count, codes);
+    }
     return cd_source_append(self->panel->held, self->block);
 }
 

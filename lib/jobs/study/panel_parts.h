@@ -4,8 +4,12 @@
 
 #include "jobs/study/panel.h"
 
-/* A posterior is held as its fourth root, in this many steps. */
-#define CD_POSTERIOR_STEPS 254
+/* Posteriors to bytes and back; see posteriors_kernel.c. `states` is a block's column of them. */
+CD_SIMD_DECLARE(void, cd_posteriors_encode,
+                (size_t state, const double *posteriors, const double *states, size_t count,
+                 uint8_t *codes));
+CD_SIMD_DECLARE(void, cd_posteriors_decode,
+                (const uint8_t *codes, size_t count, float *posteriors));
 
 /* Where one sample stands in the current chromosome. */
 struct cd_cursor {

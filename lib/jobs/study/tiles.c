@@ -243,11 +243,7 @@ void cd_tile_posteriors(const cd_panel *panel, const cd_tile *tile, size_t sampl
             continue;
         }
         const uint8_t *codes = tile->codes + (sample * panel->states + k) * CD_TILE_ROWS;
-#pragma omp simd
-        for (size_t i = 0; i < count; i++) {
-            float root = (float)codes[i] * (1.0F / CD_POSTERIOR_STEPS);
-            posteriors[i] = (root * root) * (root * root);
-        }
+        CD_SIMD_PICK(cd_posteriors_decode)(codes, count, posteriors);
     }
 }
 
