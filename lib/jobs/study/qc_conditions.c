@@ -11,10 +11,13 @@
 #include "stats/moments.h"
 
 #define LEAST_CORRELATION 0.05
-#define LEAST_GAP 0.03 /* the groups' correlation is lower than that within them by this share */
+/* The least share by which correlations between the groups are below those within them. */
+#define LEAST_GAP 0.03
+#define LEAST_PLAIN_GAP 0.06
+#define UNEQUAL_RELIEF 0.4
 #define LEAST_EXPLAINED 0.8
 #define PARTS 16 /* of the genome, in which the gap is measured again */
-#define SURE 5.0 /* standard errors */
+#define SURE 3.5 /* standard errors */
 #define RELATED 0.3
 
 typedef enum { UNCLEAR, CONFIRMED, REGROUPED } verdict;
@@ -39,11 +42,6 @@ static bool has_moved(const pair_check *self, const grouping *group, size_t i) {
     return member(group, i)->condition != self->conditions[group->sides[i]];
 }
 
-static bool is_over_background(const cd_qc_library *l) { return !l->control; }
-static const double *matrix_for(const cd_qc_study *study, const cd_qc_library *library) {
-    return is_over_background(library) ? study->over_background : study->plain;
-}
-
 /* A library that resembles none of its mark has nothing to tell. Nor has a shared control. */
 static bool is_telling(const cd_qc_study *study, const cd_qc_library *library) {
     const GPtrArray *set = study->by_mark->pdata[library->mark];
@@ -51,9 +49,8 @@ static bool is_telling(const cd_qc_study *study, const cd_qc_library *library) {
     for (guint i = 0; i < set->len; i++) {
         const cd_qc_library *other = set->pdata[i];
         if (other == library) continue;
-        if (library->control && other->mean == library->mean) return false;
-        any |=
-            cd_qc_pair(study, matrix_for(study, library), library, other) > 2 * LEAST_CORRELATION;
+        if (library->control && cd_qc_are_copies(study, other, library)) return false;
+        any |= cd_qc_pair(study, study->plain, library, other) > 2 * LEAST_CORRELATION;
     }
     return any && !library->misplaced;
 }
@@ -65,12 +62,12 @@ static void to_distances(double *correlations, size_t count) {
 }
 
 /* Whether the gap is more than a few places of the genome could give by chance. */
-static bool gap_is_sure(const cd_qc_study *study, const grouping *group) {
+static bool gap_is_sure(const cd_qc_study *study, const grouping *group, bool over_background) {
     double gaps[PARTS];
     if (study->common->len < PARTS * CD_QC_STRETCH) return false;
     for (size_t part = 0; part < PARTS; part++) {
         g_autofree double *distances =
-            cd_qc_correlate(study, group->set, is_over_background(member(group, 0)), part, PARTS);
+            cd_qc_correlate(study, group->set, over_background, part, PARTS);
         to_distances(distances, group->set->len);
         gaps[part] = cd_bipartition_fit_of(distances, group->set->len, group->sides).gap;
     }
@@ -95,44 +92,78 @@ static const char *cause_of(const cd_header *header, const grouping *group) {
     return NULL;
 }
 
-static void judge(const pair_check *self, grouping *group) {
+/* Weak ChIPs resemble each other a little, wherever they come from. */
+static bool differ_in_strength(const cd_qc_study *study, const grouping *group) {
+    double least[2] = {INFINITY, INFINITY}, most[2] = {0};
+    if (!cd_qc_is_chip(member(group, 0))) return false;
+    for (size_t i = 0; i < group->set->len; i++) {
+        double relief = cd_qc_relief(study, member(group, i));
+        least[group->sides[i]] = fmin(least[group->sides[i]], relief);
+        most[group->sides[i]] = fmax(most[group->sides[i]], relief);
+    }
+    return most[0] < UNEQUAL_RELIEF * least[1] || most[1] < UNEQUAL_RELIEF * least[0];
+}
+
+/* Groups that differ in strength are believed only where two libraries have changed places, and
+ * each has joined a majority. */
+static verdict find_groups(const pair_check *self, grouping *group, bool over_background) {
     const cd_qc_study *study = self->study;
-    size_t count = group->set->len;
-    if (count < 4) return;
+    size_t count = group->set->len, arrived = 0;
     g_autofree double *distances = g_new(double, count *count);
     for (size_t i = 0; i < count * count; i++)
-        distances[i] = cd_qc_pair(study, matrix_for(study, member(group, 0)),
+        distances[i] = cd_qc_pair(study, over_background ? study->over_background : study->plain,
                                   member(group, i / count), member(group, i % count));
+    for (size_t i = 0; i < count; i++)
+        group->sides[i] = member(group, i)->condition == self->conditions[1];
     to_distances(distances, count);
     size_t moved = cd_bipartition_improve(distances, count, group->sides);
     cd_bipartition_fit fit = cd_bipartition_fit_of(distances, count, group->sides);
-    if (!(fit.gap > LEAST_GAP && fit.explained > LEAST_EXPLAINED) || moved > MAX(2, count / 4))
-        return;
-    if (!moved) group->verdict = CONFIRMED;
-    if (!moved || !gap_is_sure(study, group)) return;
-    const char *cause = cause_of(study->header, group);
-    if (cause)
-        cd_say("the libraries of %s in %s and %s group by %s, and not by condition",
-               cd_names_at(study->marks, member(group, 0)->mark),
-               cd_names_at(study->conditions, self->conditions[0]),
-               cd_names_at(study->conditions, self->conditions[1]), cause);
-    else
-        group->verdict = REGROUPED;
+    if (!(fit.gap > (over_background ? LEAST_GAP : LEAST_PLAIN_GAP) &&
+          fit.explained > LEAST_EXPLAINED) ||
+        moved > MAX(2, count / 4))
+        return UNCLEAR;
+    if (!moved) return CONFIRMED;
     group->either_way = 2 * moved == count;
+    for (size_t i = 0; i < count; i++) arrived += group->sides[i] && has_moved(self, group, i);
+    bool exchanged = 2 * arrived == moved && !group->either_way;
+    return (exchanged || !differ_in_strength(study, group)) &&
+                   gap_is_sure(study, group, over_background)
+               ? REGROUPED
+               : UNCLEAR;
 }
 
-/* Marks that go together change together. So a mark whose conditions are confirmed can tell which
- * of another's two groups is which condition. */
+/* Plain counts hold the cells' copy numbers, which are the best of fingerprints. Folds over the
+ * background are less swayed by the ChIPs' strength, so a smaller gap counts there. */
+static void judge(const pair_check *self, grouping *group) {
+    const cd_qc_study *study = self->study;
+    if (group->set->len < 4) return;
+    group->verdict = find_groups(self, group, false);
+    if (group->verdict == UNCLEAR && cd_qc_is_chip(member(group, 0)))
+        group->verdict = find_groups(self, group, true);
+    if (group->verdict != REGROUPED) return;
+    const char *cause = cause_of(study->header, group);
+    if (!cause) return;
+    cd_say("the libraries of %s in %s and %s group by %s, and not by condition",
+           cd_names_at(study->marks, member(group, 0)->mark),
+           cd_names_at(study->conditions, self->conditions[0]),
+           cd_names_at(study->conditions, self->conditions[1]), cause);
+    group->verdict = UNCLEAR;
+}
+
+/* Marks that go together change together, and all share copy numbers with the controls. So a mark
+ * whose conditions are confirmed can tell which of another's two groups is which condition. */
 static void orient(const pair_check *self, grouping *group) {
     const cd_qc_study *study = self->study;
     double closest = RELATED, concordance = 0;
     for (const grouping *other = self->marks; other < self->marks + study->by_mark->len; other++) {
         if (other->verdict != CONFIRMED) continue;
+        bool controls = member(group, 0)->control || member(other, 0)->control;
+        const double *matrix = controls ? study->plain : study->over_background;
         double sums[2][2] = {0}, pairs[2][2] = {0}, means[2][2];
         for (size_t a = 0; a < group->set->len; a++) {
             for (size_t b = 0; b < other->set->len; b++) {
                 sums[group->sides[a]][other->sides[b]] +=
-                    cd_qc_pair(study, study->over_background, member(group, a), member(other, b));
+                    cd_qc_pair(study, matrix, member(group, a), member(other, b));
                 pairs[group->sides[a]][other->sides[b]]++;
             }
         }
@@ -199,6 +230,10 @@ static void flag_library(const pair_check *self, cd_qc_library *library) {
                    whole ? "the sample" : "it");
 }
 
+static bool is_in_pair(const pair_check *self, const cd_qc_library *library) {
+    return library->condition == self->conditions[0] || library->condition == self->conditions[1];
+}
+
 static void check_pair(pair_check *self, const bool *telling) {
     cd_qc_study *study = self->study;
     size_t marks = study->by_mark->len;
@@ -209,11 +244,8 @@ static void check_pair(pair_check *self, const bool *telling) {
         groups[m] = (grouping){g_ptr_array_new(), .sides = g_new(bool, all->len)};
         for (guint i = 0; i < all->len; i++) {
             cd_qc_library *library = all->pdata[i];
-            bool side = library->condition == self->conditions[1];
-            if (!telling[library->index] || (!side && library->condition != self->conditions[0]))
-                continue;
-            groups[m].sides[groups[m].set->len] = side;
-            g_ptr_array_add(groups[m].set, library);
+            if (telling[library->index] && is_in_pair(self, library))
+                g_ptr_array_add(groups[m].set, library);
         }
         judge(self, &groups[m]);
         any |= groups[m].verdict == REGROUPED;
@@ -222,9 +254,7 @@ static void check_pair(pair_check *self, const bool *telling) {
         if (groups[m].verdict == REGROUPED && groups[m].either_way) orient(self, &groups[m]);
     for (cd_qc_library *each = study->libraries; any && each < study->libraries + study->count;
          each++)
-        if (!each->misplaced &&
-            (each->condition == self->conditions[0] || each->condition == self->conditions[1]))
-            flag_library(self, each);
+        if (!each->misplaced && is_in_pair(self, each)) flag_library(self, each);
     for (size_t m = 0; m < marks; m++) {
         g_ptr_array_unref(groups[m].set);
         g_free(groups[m].sides);

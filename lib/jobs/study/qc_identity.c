@@ -1,5 +1,6 @@
 /* Whether each library holds what its column says: a ChIP and not its control, this mark and not
  * another, and reads of its own. */
+#include "formats/genome/marks.h"
 #include "jobs/study/qc_stages.h"
 
 #define CONTROL_EXCESS 1.25 /* of a control's fold over its ChIP's, and over other controls' */
@@ -10,7 +11,11 @@
 #define LEAST_CORRELATION 0.1 /* below this, a correlation says nothing of identity */
 #define MARK_MARGIN 1.1
 #define ALIKE 0.7
-#define IDENTICAL 0.999999
+#define NEARLY 0.7 /* of a correlation, which the witnesses' noise may lower */
+#define BREADTH_MARGIN 0.15
+
+#define COPY_CORRELATION 0.98
+#define COPY_SHARE 0.9 /* of the windows that are not empty */
 
 static const char *column_of(const cd_qc_study *study, const cd_qc_library *library) {
     return study->header->columns[library->column].name;
@@ -22,6 +27,20 @@ static cd_qc_library *find_library(const cd_qc_study *study, size_t sample, size
     for (guint i = 0; i < set->len; i++)
         if (((cd_qc_library *)set->pdata[i])->sample == sample) return set->pdata[i];
     return NULL;
+}
+
+/* Two samples leave out different bins, so not all windows of one file are equal in both. */
+bool cd_qc_are_copies(const cd_qc_study *study, const cd_qc_library *first,
+                      const cd_qc_library *second) {
+    if (!(cd_qc_pair(study, study->plain, first, second) > COPY_CORRELATION)) return false;
+    double filled = 0, equal = 0;
+    for (guint i = 0; i < study->common->len; i++) {
+        size_t w = g_array_index(study->common, size_t, i);
+        if (first->values[w] == 0 && second->values[w] == 0) continue;
+        filled++;
+        equal += first->values[w] == second->values[w];
+    }
+    return equal > COPY_SHARE * filled;
 }
 
 /* --- Controls. --- */
@@ -44,7 +63,7 @@ static bool is_control(const cd_qc_library *library) {
  * that failed, since open chromatin is easier to sequence; but then so have all controls. */
 static void suspect_by_sites(const cd_qc_study *study, size_t mark, const GPtrArray *controls,
                              suspect *suspects) {
-    g_autofree bool *sites = g_new(bool, study->windows);
+    g_autofree cd_qc_site *sites = g_new(cd_qc_site, study->windows);
     g_autofree cd_qc_enrichment *found = g_new(cd_qc_enrichment, controls->len);
     cd_qc_find_sites(study, study->by_mark->pdata[mark], sites);
     double lowest = INFINITY;
@@ -76,14 +95,15 @@ static void suspect_by_relief(const cd_qc_study *study, const cd_qc_library *con
     }
 }
 
-/* Whether other samples have the control's kind, and each of its sample's marks. */
-static bool has_witnesses(const cd_qc_study *study, const cd_qc_library *control,
-                          const GPtrArray *controls) {
-    bool others = false;
-    for (guint c = 0; c < controls->len; c++)
-        others |= memcmp(((cd_qc_library *)controls->pdata[c])->values, control->values,
-                         study->windows * sizeof(float)) != 0;
-    return others && cd_names_count(study->header->samples) > 1;
+/* Whether another sample has a control of its own. */
+static bool has_witness(const cd_qc_study *study, const cd_qc_library *control,
+                        const GPtrArray *controls) {
+    for (guint c = 0; c < controls->len; c++) {
+        const cd_qc_library *other = controls->pdata[c];
+        if (other->sample != control->sample && !cd_qc_are_copies(study, other, control))
+            return true;
+    }
+    return false;
 }
 
 /* A background that followed a ChIP would hide the marks that go with it. The replicates' mean
@@ -114,7 +134,7 @@ static const cd_qc_library *twin_of(const cd_qc_study *study, const cd_qc_librar
     for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
          each++)
         if (each->sample == control->sample && cd_qc_is_chip(each) &&
-            memcmp(each->values, control->values, study->windows * sizeof(float)) == 0)
+            cd_qc_are_copies(study, each, control))
             return each;
     return NULL;
 }
@@ -135,8 +155,7 @@ void cd_qc_check_controls(cd_qc_study *study) {
             spoiled[control->sample] = true;
             continue;
         }
-        if (!has_witnesses(study, control, controls))
-            suspect_by_relief(study, control, &suspects[c]);
+        if (!has_witness(study, control, controls)) suspect_by_relief(study, control, &suspects[c]);
         cd_qc_library *chip = suspects[c].chip;
         if (!chip) continue;
         cd_qc_flag(chip, "swapped with %s: it is less enriched than that control", control->name);
@@ -157,7 +176,7 @@ static bool is_witness(const cd_qc_study *study, const cd_qc_library *witness,
                        const cd_qc_library *of) {
     return witness != of && !witness->control && !witness->misplaced &&
            (witness->sample != of->sample || cd_names_count(study->header->samples) == 1) &&
-           cd_qc_pair(study, study->plain, witness, of) < IDENTICAL;
+           !cd_qc_are_copies(study, witness, of);
 }
 
 /* A library's median correlation with the witnesses of a mark; and the one that it is closest to.
@@ -208,9 +227,8 @@ static double evidence_of_exchange(const resemblance *to, size_t marks, const cd
                      to[second->index * marks + second->mark].correlation};
     double crossed[] = {to[first->index * marks + second->mark].correlation,
                         to[second->index * marks + first->mark].correlation};
-    if (!(crossed[0] > LEAST_CORRELATION && crossed[1] > LEAST_CORRELATION) ||
-        isnan(kept[0] + kept[1]))
-        return 0;
+    for (size_t i = 0; i < 2; i++)
+        if (!(crossed[i] > LEAST_CORRELATION && crossed[i] > NEARLY * kept[i])) return 0;
     double least = LEAST_CORRELATION * LEAST_CORRELATION;
     return sqrt(crossed[0] * crossed[1] / (fmax(kept[0], least) * fmax(kept[1], least)));
 }
@@ -223,25 +241,47 @@ static bool is_alike(const cd_qc_study *study, const cd_qc_library *library, res
     return cd_qc_likeness(study, library, found.closest) > ALIKE;
 }
 
-/* With one witness, either of the two samples may be the one that is wrong. */
-static void flag_exchange(const cd_qc_study *study, cd_qc_library *library,
-                          const cd_qc_library *partner, resemblance found) {
-    cd_qc_flag(library, "swapped with %s%s: it resembles %s", partner->name,
-               found.witnesses == 1 ? ", here or in the other sample" : "",
-               found.witnesses == 1 ? found.closest->name
-                                    : cd_names_at(study->marks, partner->mark));
+/* 1 for a mark that comes in broad domains, -1 for one of narrow peaks, and otherwise 0. */
+static int usual_breadth(const cd_qc_study *study, const cd_qc_library *library) {
+    cd_mark_group group = cd_mark_of(column_of(study, library)).group;
+    bool narrow = group == CD_MARK_PROMOTER || group == CD_MARK_ACETYL || group == CD_MARK_OPEN ||
+                  group == CD_MARK_INSULATOR;
+    bool broad = group == CD_MARK_TRANSCRIBED || group == CD_MARK_POLYCOMB ||
+                 group == CD_MARK_HETEROCHROMATIN;
+    return broad - narrow;
+}
+
+/* With one witness, either of the two samples may be the wrong one. That can be settled between a
+ * narrow mark and a broad one. Returns whether it flagged the pair. */
+static bool flag_exchange(const cd_qc_study *study, const resemblance *to,
+                          cd_qc_library *const *pair) {
+    size_t marks = study->by_mark->len;
+    bool settled = to[pair[0]->index * marks + pair[1]->mark].witnesses > 1 ||
+                   to[pair[1]->index * marks + pair[0]->mark].witnesses > 1;
+    int expected = (usual_breadth(study, pair[0]) - usual_breadth(study, pair[1])) / 2;
+    if (!settled && expected) {
+        double fit = expected * (cd_qc_breadth(study, pair[0]) - cd_qc_breadth(study, pair[1]));
+        if (fit > BREADTH_MARGIN) return false;
+        settled = fit < -BREADTH_MARGIN;
+    }
+    for (size_t i = 0; i < 2; i++)
+        cd_qc_flag(pair[i], "swapped with %s%s: it resembles %s", pair[1 - i]->name,
+                   settled ? "" : ", here or in the other sample",
+                   to[pair[i]->index * marks + pair[1 - i]->mark].closest->name);
+    return true;
 }
 
 static void find_exchange(const cd_qc_study *study, const resemblance *to, size_t first, size_t end,
                           bool *moved) {
     size_t marks = study->by_mark->len;
+    g_autofree bool *paired = g_new0(bool, end);
     for (;;) {
         cd_qc_library *best[2] = {0};
         double most = MARK_MARGIN;
         for (cd_qc_library *a = study->libraries + first; a < study->libraries + end; a++) {
             for (cd_qc_library *b = a + 1; b < study->libraries + end; b++) {
-                if (!may_be_other_mark(a) || !may_be_other_mark(b) || moved[a->index] ||
-                    moved[b->index])
+                if (!may_be_other_mark(a) || !may_be_other_mark(b) || paired[a->index] ||
+                    paired[b->index])
                     continue;
                 double evidence = evidence_of_exchange(to, marks, a, b);
                 if (!(evidence > most)) continue;
@@ -251,11 +291,8 @@ static void find_exchange(const cd_qc_study *study, const resemblance *to, size_
             }
         }
         if (!best[0]) return;
-        for (size_t i = 0; i < 2; i++) {
-            flag_exchange(study, best[i], best[1 - i],
-                          to[best[i]->index * marks + best[1 - i]->mark]);
-            moved[best[i]->index] = true;
-        }
+        paired[best[0]->index] = paired[best[1]->index] = true;
+        moved[best[0]->index] = moved[best[1]->index] = flag_exchange(study, to, best);
     }
 }
 
@@ -311,7 +348,7 @@ void cd_qc_check_copies(cd_qc_study *study) {
         for (const cd_qc_library *b = study->libraries; b < study->libraries + study->count; b++)
             if (a != b && !twins[a->index] && !(a->control && b->control) &&
                 (a->misplaced || !b->misplaced) && a->kind == b->kind &&
-                cd_qc_pair(study, study->plain, a, b) > IDENTICAL)
+                cd_qc_are_copies(study, a, b))
                 twins[a->index] = b;
     for (size_t l = 0; l < study->count; l++) {
         if (!twins[l]) continue;

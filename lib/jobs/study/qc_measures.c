@@ -6,12 +6,14 @@
 
 #define FEWEST_COMMON 10 /* windows */
 #define CHUNK 256        /* windows in one product */
+#define BEYOND_A_PEAK 8
 #define FAR (CD_QC_STRETCH / 2)
 
 #define SITE_ROUNDS 2
 #define SITE_Z 3.5 /* standard deviations above the background */
 #define PEAK_FOLD 2.0
 #define DOMAIN_FOLD 1.5
+#define GAIN_FOLD 1.4F
 static const size_t domain_reaches[] = {4, 12}; /* windows to each side */
 
 double cd_qc_median(GArray *numbers) {
@@ -28,7 +30,7 @@ void cd_qc_find_common_windows(cd_qc_study *study) {
     size_t most = 0, all = 0, autosomal = 0;
     for (size_t l = 0; l < study->count; l++) {
         for (size_t w = 0; w < study->windows; w++)
-            covered[l] += !isnan(study->libraries[l].values[w]);
+            covered[l] += isnan(study->libraries[l].values[w]) ? 0 : 1;
         most = MAX(most, covered[l]);
     }
     g_autofree bool *lacking = g_new0(bool, study->windows);
@@ -100,27 +102,40 @@ double *cd_qc_correlate(const cd_qc_study *study, const GPtrArray *set, bool ove
     return products;
 }
 
+/* The covariance of two profiles, when either is moved along by `lag` windows. */
+static double lagged_covariance(const float *first, const float *second, size_t count, size_t lag) {
+    double sum = 0;
+    for (size_t i = lag; i < count; i++)
+        sum += first[i] * second[i - lag] + first[i - lag] * second[i];
+    return sum / 2 / (double)(count - lag);
+}
+
+static float *centered_profile(const cd_qc_study *study, const cd_qc_library *library) {
+    size_t count = study->common->len;
+    float *profile = g_new(float, count);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += profile[i] = (float)profile_at(study, library, i, true);
+    for (size_t i = 0; i < count; i++) profile[i] -= (float)(sum / (double)count);
+    return profile;
+}
+
 /* Neighbouring windows share their chromatin and not their noise, so covariances between a window
  * and the next are those of the chromatin alone. */
 double cd_qc_likeness(const cd_qc_study *study, const cd_qc_library *first,
                       const cd_qc_library *second) {
     if (!first->compared || !second->compared) return NAN;
-    double a = profile_at(study, first, 0, true), b = profile_at(study, second, 0, true);
-    double sum_a = 0, sum_b = 0, aa = 0, bb = 0, ab = 0, count = study->common->len - 1;
-    for (size_t i = 1; i < study->common->len; i++) {
-        double next_a = profile_at(study, first, i, true);
-        double next_b = profile_at(study, second, i, true);
-        sum_a += next_a;
-        sum_b += next_b;
-        aa += a * next_a;
-        bb += b * next_b;
-        ab += (a * next_b + b * next_a) / 2;
-        a = next_a;
-        b = next_b;
-    }
-    aa -= sum_a * sum_a / count;
-    bb -= sum_b * sum_b / count;
-    return aa > 0 && bb > 0 ? (ab - sum_a * sum_b / count) / sqrt(aa * bb) : NAN;
+    size_t count = study->common->len;
+    g_autofree float *a = centered_profile(study, first), *b = centered_profile(study, second);
+    double aa = lagged_covariance(a, a, count, 1), bb = lagged_covariance(b, b, count, 1);
+    return aa > 0 && bb > 0 ? lagged_covariance(a, b, count, 1) / sqrt(aa * bb) : NAN;
+}
+
+double cd_qc_breadth(const cd_qc_study *study, const cd_qc_library *library) {
+    size_t count = study->common->len;
+    g_autofree float *profile = centered_profile(study, library);
+    double near = lagged_covariance(profile, profile, count, 1);
+    return near > 0 ? lagged_covariance(profile, profile, count, BEYOND_A_PEAK) / near : NAN;
 }
 
 double cd_qc_relief(const cd_qc_study *study, const cd_qc_library *library) {
@@ -140,22 +155,26 @@ double cd_qc_relief(const cd_qc_study *study, const cd_qc_library *library) {
 
 /* --- Enrichment. --- */
 
+/* Gains are left out of the fold. A sample whose background missed one would seem weak. */
 cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_library *library,
-                                     const bool *sites, bool over_background) {
-    double reads[2] = {0}, exposure[2] = {0}, bins[2] = {0};
+                                     const cd_qc_site *sites, bool over_background) {
+    double reads[2] = {0}, exposure[2] = {0}, all_reads[2] = {0}, bins[2] = {0};
     for (size_t w = 0; w < study->windows; w++) {
         if (isnan(library->values[w])) continue;
-        reads[sites[w]] += library->values[w];
-        exposure[sites[w]] += over_background ? library->background[w] : study->bins[w];
-        bins[sites[w]] += study->bins[w];
+        bool at = sites[w].enriched;
+        all_reads[at] += library->values[w];
+        bins[at] += study->bins[w];
+        if (sites[w].gained) continue;
+        reads[at] += library->values[w];
+        exposure[at] += over_background ? library->background[w] : study->bins[w];
     }
-    double all = reads[0] + reads[1], level = fmax(reads[0], library->noise) / exposure[0];
-    return (cd_qc_enrichment){.fold = reads[1] / exposure[1] / level,
-                              .error = sqrt(1 / fmax(reads[0] / library->noise, 1) +
-                                            1 / fmax(reads[1] / library->noise, 1)),
-                              .reads = reads[1] / all,
-                              .genome = bins[1] / (bins[0] + bins[1]),
-                              .signal = (reads[1] - level * exposure[1]) / all};
+    double noise = library->noise, level = fmax(reads[0], noise) / exposure[0];
+    return (cd_qc_enrichment){
+        .fold = reads[1] / exposure[1] / level,
+        .error = sqrt(noise / fmax(reads[0], noise) + noise / fmax(reads[1], noise)),
+        .reads = all_reads[1] / (all_reads[0] + all_reads[1]),
+        .genome = bins[1] / (bins[0] + bins[1]),
+        .signal = (reads[1] - level * exposure[1]) / (reads[0] + reads[1])};
 }
 
 /* Running totals over the windows, of reads and of those that the background would give. Both are
@@ -185,20 +204,33 @@ static bool is_site(const totals *running, size_t w, size_t windows) {
 }
 
 static double level_outside(const cd_qc_study *study, const cd_qc_library *library,
-                            const bool *sites) {
+                            const cd_qc_site *sites) {
     double reads = 0, exposure = 0;
     for (size_t w = 0; w < study->windows; w++) {
-        if (sites[w] || isnan(library->values[w])) continue;
+        if (sites[w].enriched || isnan(library->values[w])) continue;
         reads += library->values[w];
         exposure += library->background[w];
     }
     return reads > 0 ? reads / exposure : library->level;
 }
 
+static void find_gains(const cd_qc_study *study, const GPtrArray *set, cd_qc_site *sites) {
+    for (size_t w = 0; w < study->windows; w++) {
+        float excess = 0;
+        for (guint l = 0; l < set->len; l++) {
+            float background = ((const cd_qc_library *)set->pdata[l])->background[w];
+            excess += isnan(background) ? 0 : background - GAIN_FOLD * study->bins[w];
+        }
+        sites[w].gained = excess > 0;
+    }
+}
+
 /* Sites are chosen by the sum of the reads. Given that sum, libraries of equal strength share a
- * window's reads as they share all others, so the choice favours none of them, however deep. */
-void cd_qc_find_sites(const cd_qc_study *study, const GPtrArray *set, bool *sites) {
+ * window's reads as they share all others, so the choice favours none of them, however deep. As in
+ * MACS, a site must stand above both the local background and the usual one. */
+void cd_qc_find_sites(const cd_qc_study *study, const GPtrArray *set, cd_qc_site *sites) {
     g_autofree totals *running = g_new(totals, study->windows + 1);
+    find_gains(study, set, sites);
     for (int round = 0; round < SITE_ROUNDS; round++) {
         memset(running, 0, (study->windows + 1) * sizeof *running);
         for (guint l = 0; l < set->len; l++) {
@@ -209,13 +241,15 @@ void cd_qc_find_sites(const cd_qc_study *study, const GPtrArray *set, bool *site
             for (size_t w = 0; w < study->windows; w++) {
                 if (isnan(library->values[w])) continue;
                 running[w + 1].reads += library->values[w] * weight;
-                running[w + 1].expected += level * library->background[w] * weight;
+                running[w + 1].expected +=
+                    level * weight * MAX(library->background[w], study->bins[w]);
             }
         }
         for (size_t w = 0; w < study->windows; w++) {
             running[w + 1].reads += running[w].reads;
             running[w + 1].expected += running[w].expected;
         }
-        for (size_t w = 0; w < study->windows; w++) sites[w] = is_site(running, w, study->windows);
+        for (size_t w = 0; w < study->windows; w++)
+            sites[w].enriched = is_site(running, w, study->windows);
     }
 }

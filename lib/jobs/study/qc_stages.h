@@ -81,12 +81,20 @@ double *cd_qc_correlate(const cd_qc_study *study, const GPtrArray *set, bool ove
 double cd_qc_likeness(const cd_qc_study *study, const cd_qc_library *first,
                       const cd_qc_library *second);
 
+/* Near 0 for a library of narrow peaks, and near 1 for one of broad domains. */
+double cd_qc_breadth(const cd_qc_study *study, const cd_qc_library *library);
+
 /* The variance of a library's rate from place to place, over its squared mean, without the noise of
  * counting and without what changes as slowly as copy number. */
 double cd_qc_relief(const cd_qc_study *study, const cd_qc_library *library);
 
-/* Sets `sites` in the windows where the ChIPs of a set are enriched, taken together. */
-void cd_qc_find_sites(const cd_qc_study *study, const GPtrArray *set, bool *sites);
+typedef struct {
+    bool enriched;
+    bool gained; /* the background is raised, as by extra copies */
+} cd_qc_site;
+
+/* Fills in a site for each window, from the ChIPs of a set taken together. */
+void cd_qc_find_sites(const cd_qc_study *study, const GPtrArray *set, cd_qc_site *sites);
 
 typedef struct {
     double fold, error;   /* at the sites over elsewhere, and the standard error of its logarithm */
@@ -95,13 +103,15 @@ typedef struct {
 } cd_qc_enrichment;
 
 cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_library *library,
-                                     const bool *sites, bool over_background);
+                                     const cd_qc_site *sites, bool over_background);
 
 double cd_qc_median(GArray *numbers); /* NaN of none; reorders them */
 
 /* qc_identity.c and qc_conditions.c flag the libraries that are not what their labels say. */
 void cd_qc_check_controls(cd_qc_study *study); /* before any correlation over the background */
 void cd_qc_check_marks(cd_qc_study *study);
+bool cd_qc_are_copies(const cd_qc_study *study, const cd_qc_library *first,
+                      const cd_qc_library *second);
 void cd_qc_check_copies(cd_qc_study *study);
 void cd_qc_check_conditions(cd_qc_study *study);
 

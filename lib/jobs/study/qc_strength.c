@@ -7,26 +7,36 @@
 #include "jobs/study/qc_stages.h"
 
 #define STAND_INS 2
-#define ALIKE 0.8  /* the likeness of a library that may stand in for a replicate */
+#define ALIKE 0.7  /* the likeness of a library that may stand in for a replicate */
 #define UNLIKE 0.5 /* that of one that cannot be a replicate */
 #define SURE 3.0   /* standard errors */
 
 /* Good ChIPs differ up to twofold. A sample's mean over its marks differs far less. */
 #define WEAK_LIBRARY 0.4
 #define WEAK_SIGNAL 0.5
+#define WEAK_OUTLIER 0.5 /* where the study's other libraries agree closely */
+#define WEAK_ANYWHERE 0.25
+#define WEAK_OUTLIER_SIGNAL 0.8
+#define OUTLYING 4.0 /* standard deviations */
 #define WEAK_AMONG_STRANGERS 0.25
 #define WEAK_SAMPLE (2.0 / 3)
-#define WEAK_MEMBER 0.85  /* a library of a weak sample that is stronger than this is spared */
-#define USUAL_SCATTER 0.2 /* of the logarithm of a library's strength */
+#define WEAK_REST 0.75        /* of its libraries that are not weak by themselves */
+#define WEAK_MEMBER 0.85      /* a library of a weak sample that is stronger than this is spared */
+#define FEWEST_UNREPLICATED 3 /* marks; another cell type may well have less of two */
+#define USUAL_SCATTER 0.2     /* of the logarithm of a library's strength */
 #define USUAL_SCATTER_WEIGHT 4
 #define NO_SIGNAL 0.01 /* the share of the reads above the background */
+#define FAINT_SIGNAL 0.05
 
 /* Densities are in fragments a kilobase. A human genome has about 2.7 million kilobases. */
 #define SHALLOW 0.1
-#define FAIRLY_SHALLOW 0.25
+#define FAIRLY_SHALLOW 0.25 /* for a library whose own density is less than ample */
+#define SHALLOW_AMONG_MARKS 0.15
 #define AMPLE_DENSITY 2.0
 #define LEAST_DENSITY 0.1
 #define USUAL_WIDTH 200
+
+typedef enum { SOUND, BELOW_PEERS, BELOW_SPIKE_IN, FLAT, IN_WEAK_SAMPLE } weakness;
 
 typedef struct {
     GPtrArray *peers;
@@ -35,7 +45,7 @@ typedef struct {
     cd_qc_enrichment own;
     double usual_fold, usual_signal; /* of the peers, at the same sites */
     double doubt;                    /* the most that its strength could be, over what it seems */
-    bool weak;
+    weakness weak;
 } standing;
 
 static GArray *new_numbers(void) { return g_array_new(false, false, sizeof(double)); }
@@ -44,30 +54,31 @@ static void add_number(GArray *numbers, double value) {
     if (!isnan(value)) g_array_append_val(numbers, value);
 }
 
-static bool may_be_peer(const cd_qc_library *peer, const cd_qc_library *of) {
-    return peer != of && !peer->misplaced && peer->mean > 0 && peer->kind == of->kind &&
-           !(of->control && peer->mean == of->mean); /* a control that they share */
+/* A weak library is no measure for others, and nor is a control that two samples share. */
+static bool may_be_peer(const cd_qc_study *study, const cd_qc_library *peer,
+                        const cd_qc_library *of, const standing *all) {
+    return peer != of && !peer->misplaced && !all[peer->index].weak && peer->compared &&
+           peer->kind == of->kind && !(of->control && cd_qc_are_copies(study, peer, of));
 }
 
-static void find_peers(const cd_qc_study *study, const cd_qc_library *library, standing *found) {
-    const GPtrArray *all = study->by_mark->pdata[library->mark];
-    found->peers = g_ptr_array_new();
-    for (guint i = 0; library->condition != CD_NONE && i < all->len; i++) {
-        cd_qc_library *other = all->pdata[i];
-        if (other != library && other->condition == library->condition && !other->misplaced &&
-            other->kind == library->kind &&
-            (!cd_qc_is_amount(library) || may_be_peer(other, library)))
+static void find_peers(const cd_qc_study *study, const cd_qc_library *library, standing *all) {
+    const GPtrArray *set = study->by_mark->pdata[library->mark];
+    standing *found = &all[library->index];
+    g_ptr_array_set_size(found->peers, 0);
+    for (guint i = 0; library->condition != CD_NONE && i < set->len; i++) {
+        cd_qc_library *other = set->pdata[i];
+        if (other->condition == library->condition && may_be_peer(study, other, library, all))
             g_ptr_array_add(found->peers, other);
     }
     found->alike = found->replicated = found->peers->len > 0;
     while (!found->replicated && found->peers->len < STAND_INS) {
         cd_qc_library *closest = NULL;
         double most = -INFINITY;
-        for (guint i = 0; i < all->len; i++) {
-            cd_qc_library *other = all->pdata[i];
+        for (guint i = 0; i < set->len; i++) {
+            cd_qc_library *other = set->pdata[i];
             double value = cd_qc_pair(study, study->over_background, library, other);
-            if (other == library || other->misplaced || other->kind != library->kind ||
-                !(value > most) || g_ptr_array_find(found->peers, other, NULL))
+            if (!may_be_peer(study, other, library, all) || !(value > most) ||
+                g_ptr_array_find(found->peers, other, NULL))
                 continue;
             most = value;
             closest = other;
@@ -103,31 +114,56 @@ static void record(cd_qc_library *library, standing *own, const cd_qc_enrichment
     library->enrichment = own->own.fold;
     library->share_in_enriched = own->own.reads;
     library->share_enriched = own->own.genome;
+    library->strength = NAN;
     if (!(own->usual_signal > NO_SIGNAL) || isnan(own->own.fold)) return;
     double excess = fmax(own->own.fold - 1, 1e-3);
     library->strength = excess / (own->usual_fold - 1);
     own->doubt = fmax((1 + excess) * exp(SURE * own->own.error) - 1, excess) / excess;
 }
 
+static double most_signal(const cd_qc_study *study, const GPtrArray *set, const cd_qc_site *sites) {
+    double most = 0;
+    for (guint i = 0; i < set->len; i++)
+        most = fmax(most, cd_qc_enrichment_at(study, set->pdata[i], sites, true).signal);
+    return most;
+}
+
+/* A deep library that failed can drown the faint domains of its replicates in their sum. Where the
+ * sum shows little, the sites are those of the one library that shows far more alone. */
+static void choose_sites(const cd_qc_study *study, const GPtrArray *set, cd_qc_site *sites) {
+    cd_qc_find_sites(study, set, sites);
+    double pooled = most_signal(study, set, sites), best = 2 * fmax(pooled, NO_SIGNAL);
+    g_autofree cd_qc_site *own = g_new(cd_qc_site, study->windows);
+    for (guint i = 0; pooled < FAINT_SIGNAL && set->len > 1 && i < set->len; i++) {
+        GPtrArray alone = {set->pdata + i, 1};
+        cd_qc_find_sites(study, &alone, own);
+        double signal = most_signal(study, &alone, own);
+        if (signal > best) memcpy(sites, own, study->windows * sizeof *sites);
+        best = fmax(best, signal);
+    }
+}
+
 /* Replicates share their sites, which are then found once for all of them. */
 static void measure_chip(const cd_qc_study *study, cd_qc_library *library, standing *all,
-                         cd_qc_enrichment *found, bool *done, bool **of_samples) {
+                         cd_qc_enrichment *found, bool *done, cd_qc_site **of_samples) {
     standing *own = &all[library->index];
     g_autoptr(GPtrArray) set = g_ptr_array_copy(own->peers, NULL, NULL);
-    if (!library->misplaced || !set->len) g_ptr_array_add(set, library);
-    g_autofree bool *sites = g_new(bool, study->windows);
-    cd_qc_find_sites(study, set, sites);
-    if (library->misplaced) g_ptr_array_add(set, library);
+    bool apart = set->len && (library->misplaced || own->weak || !library->compared);
+    if (!apart) g_ptr_array_add(set, library);
+    g_autofree cd_qc_site *sites = g_new(cd_qc_site, study->windows);
+    choose_sites(study, set, sites);
+    if (apart) g_ptr_array_add(set, library);
     for (guint i = 0; i < set->len; i++) {
         const cd_qc_library *each = set->pdata[i];
         found[each->index] = cd_qc_enrichment_at(study, each, sites, true);
     }
     for (guint i = 0; i < set->len; i++) {
         cd_qc_library *each = set->pdata[i];
-        if (each != library && (!own->replicated || library->misplaced)) continue;
+        if (each != library && (!own->replicated || apart)) continue;
         record(each, &all[each->index], found);
         done[each->index] = true;
-        for (size_t w = 0; w < study->windows; w++) of_samples[each->sample][w] |= sites[w];
+        for (size_t w = 0; w < study->windows; w++)
+            of_samples[each->sample][w].enriched |= sites[w].enriched;
     }
 }
 
@@ -136,13 +172,12 @@ static void measure_all(cd_qc_study *study, standing *all) {
     size_t samples = cd_names_count(study->header->samples);
     g_autofree cd_qc_enrichment *found = g_new(cd_qc_enrichment, study->count);
     g_autofree bool *done = g_new0(bool, study->count);
-    g_autofree bool *sites = g_new0(bool, samples * study->windows + 1);
-    g_autofree bool **of_samples = g_new(bool *, samples);
+    g_autofree cd_qc_site *sites = g_new0(cd_qc_site, samples * study->windows + 1);
+    g_autofree cd_qc_site **of_samples = g_new(cd_qc_site *, samples);
     for (size_t s = 0; s < samples; s++) of_samples[s] = sites + s * study->windows;
-    for (size_t l = 0; l < study->count; l++) find_peers(study, &study->libraries[l], &all[l]);
+    for (size_t l = 0; l < study->count; l++) find_peers(study, &study->libraries[l], all);
     for (size_t l = 0; l < study->count; l++) {
         cd_qc_library *library = &study->libraries[l];
-        measure_agreement(study, library, &all[l]);
         if (library->kind == CD_QC_CALLS) library->share_enriched = library->mean;
         if (cd_qc_is_chip(library) && !done[l])
             measure_chip(study, library, all, found, done, of_samples);
@@ -177,7 +212,7 @@ static contrast against_others(const cd_qc_study *study, const cd_qc_library *li
     g_autoptr(GArray) efficiencies = new_numbers(), signals = new_numbers();
     for (guint i = 0; i < set->len; i++) {
         const cd_qc_library *other = set->pdata[i];
-        if (!may_be_peer(other, library) ||
+        if (!may_be_peer(study, other, library, all) ||
             (other->condition == library->condition && other->condition != CD_NONE))
             continue;
         add_number(efficiencies, efficiency_of(study, other));
@@ -186,13 +221,6 @@ static contrast against_others(const cd_qc_study *study, const cd_qc_library *li
     double usual = cd_qc_median(signals);
     return (contrast){efficiency_of(study, library) / cd_qc_median(efficiencies),
                       all[library->index].own.signal / usual, usual};
-}
-
-static void flag_weak(cd_qc_library *library, standing *own, const char *more) {
-    cd_qc_flag(library, "weak: enriched %.1f-fold where %s %.1f-fold%s", own->own.fold,
-               own->replicated ? "its replicates are" : "the closest libraries are",
-               own->usual_fold, more);
-    own->weak = true;
 }
 
 /* A library that has signal, but elsewhere than replicates that agree with each other. */
@@ -209,42 +237,62 @@ static bool is_foreign(const cd_qc_study *study, const cd_qc_library *library,
                fmin(cd_qc_relief(study, peers[0]), cd_qc_relief(study, peers[1])) / 2;
 }
 
-/* A ChIP with no replicate in a condition of its own may have lost the mark, unless its spike-in
- * says otherwise. So may one that has no design, but then only a spike-in excuses it. */
-static void judge_library(const cd_qc_study *study, cd_qc_library *library, standing *all) {
-    standing *own = &all[library->index];
-    contrast others = against_others(study, library, all);
-    bool may_be_lost =
-        !own->replicated &&
-        (isnan(others.efficiency) ? library->condition != CD_NONE && others.usual_signal > NO_SIGNAL
-                                  : others.efficiency > WEAK_SAMPLE);
-    double signal = own->own.signal * own->doubt / own->usual_signal;
-    if (!may_be_lost && library->strength * own->doubt < WEAK_LIBRARY &&
-        signal < (own->alike ? WEAK_SIGNAL : WEAK_AMONG_STRANGERS)) {
-        flag_weak(library, own, "");
-    } else if (others.efficiency < WEAK_LIBRARY && others.strength < WEAK_SIGNAL) {
-        cd_qc_flag(library,
-                   "weak: it has %.0f%% of the signal of other samples, and %.0f%% of "
-                   "their spike-in",
-                   100 * fmax(others.strength, 0), 100 * others.efficiency);
-        own->weak = true;
-    } else if (own->own.signal < NO_SIGNAL && !(own->usual_signal > NO_SIGNAL && own->alike) &&
-               !may_be_lost && !(own->replicated && others.usual_signal > NO_SIGNAL)) {
-        cd_qc_flag(library, "weak: it is enriched almost nowhere, like a control");
-        own->weak = true;
-    }
+/* A ChIP with no replicate in its condition may have lost the mark, unless its spike-in says
+ * otherwise. With no design, only a spike-in speaks for that. */
+static bool may_have_lost_mark(const cd_qc_library *library, const standing *own, contrast others) {
+    if (own->replicated) return false;
+    if (!isnan(others.efficiency)) return others.efficiency > WEAK_SAMPLE;
+    return library->condition != CD_NONE && others.usual_signal > NO_SIGNAL;
 }
 
-/* The logarithms of the strengths of a sample's libraries that are not yet flagged. */
+/* Strength swings widely with the background of a very good ChIP. So the share of the reads that
+ * are signal must have fallen too. `outlying` is the strength that the study's scatter rules out.
+ */
+static bool is_below_peers(const cd_qc_library *library, const standing *own, double outlying) {
+    double strength = library->strength * own->doubt, signal = fmax(own->own.signal, 0);
+    signal = signal * own->doubt / (1 + signal * (own->doubt - 1)) / own->usual_signal;
+    if (!own->alike) return strength < WEAK_LIBRARY && signal < WEAK_AMONG_STRANGERS;
+    return (strength < WEAK_LIBRARY && signal < WEAK_SIGNAL) ||
+           (strength < CLAMP(outlying, WEAK_ANYWHERE, WEAK_OUTLIER) &&
+            signal < WEAK_OUTLIER_SIGNAL);
+}
+
+static weakness weakness_of(const cd_qc_study *study, const cd_qc_library *library,
+                            const standing *all, double outlying) {
+    const standing *own = &all[library->index];
+    contrast others = against_others(study, library, all);
+    if (may_have_lost_mark(library, own, others)) return SOUND;
+    if (is_below_peers(library, own, outlying)) return BELOW_PEERS;
+    if (others.efficiency < WEAK_LIBRARY && others.strength < WEAK_SIGNAL) return BELOW_SPIKE_IN;
+    bool shown_elsewhere =
+        own->replicated && fmax(own->usual_signal, others.usual_signal) > NO_SIGNAL;
+    return own->own.signal < NO_SIGNAL && !shown_elsewhere ? FLAT : SOUND;
+}
+
+/* Returns whether it found any that were not known to be weak. */
+static bool judge_libraries(const cd_qc_study *study, standing *all, double outlying) {
+    g_autofree weakness *found = g_new0(weakness, study->count);
+    bool any = false;
+    for (size_t l = 0; l < study->count; l++)
+        if (cd_qc_is_chip(&study->libraries[l]) && !study->libraries[l].misplaced && !all[l].weak)
+            any |= (found[l] = weakness_of(study, &study->libraries[l], all, outlying)) != SOUND;
+    for (size_t l = 0; l < study->count; l++) all[l].weak = all[l].weak ?: found[l];
+    return any;
+}
+
+/* The logarithms of the strengths of a sample's libraries. Of those that are weak by themselves it
+ * takes only the ones above `least`, and counts the others. */
 static GArray *strengths_of(const cd_qc_study *study, const standing *all, size_t sample,
-                            size_t *flagged) {
+                            double least, size_t *left_out) {
     GArray *values = new_numbers();
-    *flagged = 0;
+    *left_out = 0;
     for (size_t l = 0; l < study->count; l++) {
         const cd_qc_library *library = &study->libraries[l];
         if (library->sample != sample || library->misplaced || !all[l].alike) continue;
-        *flagged += all[l].weak;
-        if (!all[l].weak) add_number(values, log(library->strength));
+        if (!all[l].weak || library->strength > least)
+            add_number(values, log(library->strength));
+        else
+            ++*left_out;
     }
     return values;
 }
@@ -255,50 +303,83 @@ static double mean_of(const GArray *values) {
     return sum / values->len;
 }
 
-/* Poor chromatin weakens all ChIPs of a sample. That shows in their mean, where it is too little to
- * tell in any one. The mean is held against the scatter within this study's samples. */
-static void judge_samples(cd_qc_study *study, standing *all) {
-    size_t samples = cd_names_count(study->header->samples), flagged;
+/* The standard deviation of a log strength within a sample. A small study leans on the usual one.
+ */
+static double scatter_of(const cd_qc_study *study, const standing *all) {
     double freedom = USUAL_SCATTER_WEIGHT, squares = freedom * USUAL_SCATTER * USUAL_SCATTER;
-    for (size_t s = 0; s < samples; s++) {
-        g_autoptr(GArray) values = strengths_of(study, all, s, &flagged);
+    for (size_t s = 0, flagged; s < cd_names_count(study->header->samples); s++) {
+        g_autoptr(GArray) values = strengths_of(study, all, s, INFINITY, &flagged);
         double mean = mean_of(values);
         for (guint i = 0; i < values->len; i++) {
-            squares +=
-                pow(fmin(fabs(g_array_index(values, double, i) - mean), -log(WEAK_SAMPLE)), 2);
+            double departure = fabs(g_array_index(values, double, i) - mean);
+            squares += pow(fmin(departure, -log(WEAK_OUTLIER)), 2);
             freedom += i > 0;
         }
     }
-    for (size_t s = 0; s < samples; s++) {
-        g_autoptr(GArray) values = strengths_of(study, all, s, &flagged);
-        double mean = mean_of(values), error = sqrt(squares / freedom / values->len);
-        if (values->len + flagged < 2 || !(fmax(mean, cd_qc_median(values)) < log(WEAK_SAMPLE)) ||
-            (mean > -SURE * error && flagged < values->len))
-            continue;
-        for (size_t l = 0; l < study->count; l++) {
-            cd_qc_library *library = &study->libraries[l];
-            if (library->sample == s && !library->misplaced && !all[l].weak && all[l].alike &&
-                library->strength < WEAK_MEMBER)
-                flag_weak(library, &all[l], ", and so is the sample as a whole");
-        }
+    return sqrt(squares / freedom);
+}
+
+/* Poor chromatin weakens all ChIPs of a sample. That shows in their mean, where it is too little to
+ * tell in any one. A ChIP that is far weaker than the rest has failed for reasons of its own. */
+static void judge_sample(const cd_qc_study *study, standing *all, size_t sample, double scatter) {
+    size_t flagged;
+    g_autoptr(GArray) sound = strengths_of(study, all, sample, INFINITY, &flagged);
+    g_autoptr(GArray) values =
+        strengths_of(study, all, sample, WEAK_OUTLIER * exp(mean_of(sound)), &flagged);
+    double mean = mean_of(values), error = scatter / sqrt(values->len);
+    if (!(fmax(mean, cd_qc_median(values)) < log(WEAK_SAMPLE)) || mean_of(sound) > log(WEAK_REST) ||
+        (mean > -SURE * error && flagged < values->len))
+        return;
+    for (size_t l = 0; l < study->count; l++) {
+        const cd_qc_library *library = &study->libraries[l];
+        if (library->sample == sample && !library->misplaced && !all[l].weak && all[l].alike &&
+            library->strength < WEAK_MEMBER &&
+            values->len + flagged >= (all[l].replicated ? 2 : FEWEST_UNREPLICATED))
+            all[l].weak = IN_WEAK_SAMPLE;
     }
 }
 
+static void flag_weak(const cd_qc_study *study, cd_qc_library *library, const standing *all) {
+    const standing *own = &all[library->index];
+    if (own->weak == BELOW_SPIKE_IN)
+        cd_qc_flag(library,
+                   "weak: it has less signal than other samples, and %.2g%% of their spike-in",
+                   100 * against_others(study, library, all).efficiency);
+    else if (own->weak == FLAT || isnan(library->strength))
+        cd_qc_flag(library, "weak: it is enriched almost nowhere, like a control");
+    else
+        cd_qc_flag(library, "weak%s: enriched %.1f-fold where %s %.1f-fold",
+                   own->weak == IN_WEAK_SAMPLE ? ", as is the whole sample" : "", own->own.fold,
+                   own->replicated ? "its replicates are" : "the closest libraries are",
+                   own->usual_fold);
+}
+
+/* A library that failed would make its replicates seem strong, and hide a lesser fault among them.
+ * So the plainly weak are found first, and all are measured again without them. */
 void cd_qc_check_strength(cd_qc_study *study) {
-    g_autofree standing *all = g_new0(standing, study->count);
-    for (size_t l = 0; l < study->count; l++) all[l].own.signal = NAN;
+    g_autofree standing *all = g_new(standing, study->count);
+    for (size_t l = 0; l < study->count; l++)
+        all[l] = (standing){g_ptr_array_new(), .own.signal = NAN};
     measure_all(study, all);
+    bool changed = false;
     for (size_t l = 0; l < study->count; l++) {
         cd_qc_library *library = &study->libraries[l];
-        if (library->misplaced || library->control) continue;
-        if ((library->misplaced = is_foreign(study, library, &all[l])))
-            cd_qc_flag(library,
-                       "swapped: it is unlike its replicates, and like no other condition");
-        else if (cd_qc_is_chip(library))
-            judge_library(study, library, all);
+        measure_agreement(study, library, &all[l]);
+        if (library->misplaced || library->control || !is_foreign(study, library, &all[l]))
+            continue;
+        cd_qc_flag(library, "swapped: it is unlike its replicates, which agree with each other");
+        changed = library->misplaced = true;
     }
-    judge_samples(study, all);
-    for (size_t l = 0; l < study->count; l++) g_ptr_array_unref(all[l].peers);
+    if (changed) measure_all(study, all);
+    if (judge_libraries(study, all, 0)) measure_all(study, all);
+    double scatter = scatter_of(study, all);
+    judge_libraries(study, all, exp(-OUTLYING * scatter));
+    for (size_t s = 0; s < cd_names_count(study->header->samples); s++)
+        judge_sample(study, all, s, scatter);
+    for (size_t l = 0; l < study->count; l++) {
+        if (all[l].weak) flag_weak(study, &study->libraries[l], all);
+        g_ptr_array_unref(all[l].peers);
+    }
 }
 
 /* --- Shallow libraries. --- */
@@ -338,7 +419,7 @@ void cd_qc_check_depth(cd_qc_study *study) {
         bool scant = density < AMPLE_DENSITY;
         if (each->fragments == 0)
             cd_qc_flag(each, "shallow: it has no fragments");
-        else if (alone ? scant && share < SHALLOW
+        else if (alone ? scant && share < SHALLOW_AMONG_MARKS
                        : share < (scant && !each->control ? FAIRLY_SHALLOW : SHALLOW))
             cd_qc_flag(each, "shallow: it has %.2g%% of the fragments of the other %s", 100 * share,
                        alone ? "marks" : "libraries of its kind");
