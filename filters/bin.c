@@ -5,13 +5,16 @@
 static cd_bin_settings settings = {.width = 200, .shift = 100, .preset = CD_BIN_FRAGMENTS};
 
 static const cd_option options[] = {
-    {"sheet", 0, "FILE", "a table of sample, mark, file and perhaps control",
+    {"sheet", 0, "FILE", "a table of sample, mark, file, and perhaps control, condition and more",
      .text = &settings.sheet, .reads = CD_INPUT_FILE},
     {"control", 0, "[MARK=]FILE", "reads of a control, for one mark or for all others",
      .texts = &settings.controls, .reads = CD_INPUT_FILE},
     {"sample", 0, "NAME", "the files' sample, or the only one to take from the sheet",
      .text = &settings.sample},
-    {"list", 0, NULL, "print the sample, mark, file and role of each input, and bin nothing",
+    {"cells", 0, "FILE", "a table of cell barcodes and their groups, which become samples",
+     .text = &settings.cells, .reads = CD_INPUT_FILE},
+    {"by", 0, "COL", "the column of --cells that holds the groups", .text = &settings.by},
+    {"list", 0, NULL, "print each input's sample, mark, file, role and design, and bin nothing",
      .flag = &settings.list},
     {"width", 0, "N", "bases in a bin", .integer = &settings.width, .minimum = 1,
      .maximum = CD_MAX_COORDINATE},

@@ -21,7 +21,8 @@ static const cd_command command = {
     .operands = "[STREAM]",
     .description =
         "Reads a stream and writes the records that meet every condition. A condition compares "
-        "columns, chrom or sample with values or each other by < <= > >= == != ~ (glob) and in "
+        "columns, chrom, sample or a column of the design with values or each other by < <= > >= "
+        "== != ~ (glob) and in "
         "(A,B), and joins comparisons with and, or, not and parentheses. COL==NA finds missing "
         "values; any other comparison with one drops the record.",
     .example = "chromdom select --where 'rpkm>0 and chrom!=chrY' -c 'H3*,rpkm' genes.crs",

@@ -28,7 +28,7 @@ static void insertion_sort(uint64_t *items, size_t count) {
     }
 }
 
-static void radix_sort(uint64_t *items, uint64_t *spare, size_t count) {
+void cd_sort_by_upper_half(uint64_t *items, uint64_t *spare, size_t count) {
     uint32_t places[DIGITS][BUCKETS] = {0};
     for (size_t i = 0; i < count; i++)
         for (int digit = 0; digit < DIGITS; digit++) places[digit][digit_of(items[i], digit)]++;
@@ -53,7 +53,7 @@ static inline void sort_items(uint64_t *items, uint64_t *spare, size_t count) {
     if (count <= SHORT_RUN)
         insertion_sort(items, count);
     else
-        radix_sort(items, spare, count);
+        cd_sort_by_upper_half(items, spare, count);
 }
 
 static inline size_t end_of_run(const uint64_t *items, size_t first, size_t count) {

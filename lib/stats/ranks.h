@@ -28,4 +28,7 @@ bool cd_value_counts_add(cd_value_counts *counts, const double *values, size_t c
 void cd_value_counts_score(cd_value_counts *counts, cd_rank_score *score, void *context);
 void cd_value_counts_replace(const cd_value_counts *counts, double *values, size_t count);
 
+/* Sorts by the upper 32 bits alone, and keeps the order of ties. `spare` is as long. */
+void cd_sort_by_upper_half(uint64_t *items, uint64_t *spare, size_t count);
+
 #endif

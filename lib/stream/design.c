@@ -32,6 +32,28 @@ cd_names *cd_design_groups(const cd_header *header, const char *factor, size_t *
     return levels;
 }
 
+cd_names *cd_design_replicates(const cd_header *header, size_t *groups) {
+    g_autoptr(cd_names) conditions = cd_design_groups(header, CD_CONDITION, groups);
+    if (!conditions || !cd_design_has(header, CD_CELL_ORIGIN)) return g_steal_pointer(&conditions);
+    bool mixed = false;
+    g_autofree const char **cells = g_new0(const char *, cd_names_count(conditions));
+    for (size_t sample = 0; sample < cd_names_count(header->samples); sample++) {
+        if (groups[sample] == CD_NONE) continue;
+        const char *own = cd_header_level(header, CD_CELL_GROUP, sample);
+        mixed |= cells[groups[sample]] && cells[groups[sample]] != own;
+        cells[groups[sample]] = own;
+    }
+    if (!mixed) return g_steal_pointer(&conditions);
+    cd_names *sets = cd_names_new();
+    for (size_t sample = 0; sample < cd_names_count(header->samples); sample++) {
+        if (groups[sample] == CD_NONE) continue;
+        g_autofree char *name = g_strconcat(cd_names_at(conditions, groups[sample]), "_",
+                                            cd_header_level(header, CD_CELL_GROUP, sample), NULL);
+        groups[sample] = cd_names_add(sets, name);
+    }
+    return sets;
+}
+
 void cd_design_copy(cd_header *header, size_t sample, const cd_header *from, size_t own) {
     for (size_t f = 0; f < from->design->len; f++) {
         const cd_factor *factor = &g_array_index(from->design, cd_factor, f);

@@ -33,6 +33,7 @@ static bool is_titles(const cd_bed_fields *fields) {
 bool cd_bed_split(char *line, size_t length, size_t most, cd_bed_fields *fields) {
     char *end = line + length;
     while (end > line && (end[-1] == '\t' || end[-1] == ' ')) end--;
+    fields->end = end;
     char separator = memchr(line, '\t', (size_t)(end - line)) ? '\t' : ' ';
     fields->count = cd_split_line(line, (size_t)(end - line), separator, MIN(most, CD_BED_FIELDS),
                                   fields->text, fields->length);

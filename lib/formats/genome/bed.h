@@ -11,6 +11,7 @@ typedef struct {
     size_t count;
     char *text[CD_BED_FIELDS];
     size_t length[CD_BED_FIELDS];
+    const char *end; /* of the line, with the fields that were not split off */
 } cd_bed_fields;
 
 /* Splits off the first `most` fields with cd_split_line(): at tabs or, in a line with none, at runs

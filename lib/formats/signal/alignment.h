@@ -20,7 +20,8 @@ static inline bool cd_operation_uses_reference(uint32_t operation) {
 
 /* Works out the record's end and its fragment, and hands it to the sink. */
 static inline bool cd_alignment_give(const cd_signal_sink *sink, const bam1_core_t *core,
-                                     const void *cigar) {
+                                     const void *cigar, cd_rest_kind tags, const void *rest,
+                                     const void *rest_end) {
     const unsigned proper = BAM_FPAIRED | BAM_FPROPER_PAIR;
     bool whole = (core->flag & (proper | BAM_FMUNMAP)) == proper && core->mtid == core->tid &&
                  core->mpos >= 0;
@@ -31,7 +32,10 @@ static inline bool cd_alignment_give(const cd_signal_sink *sink, const bam1_core
                               .fragment_start = MIN(core->pos, core->mpos),
                               .fragment_length = whole ? llabs(core->isize) : 0,
                               .cigar = cigar,
-                              .cigar_count = core->n_cigar};
+                              .cigar_count = core->n_cigar,
+                              .rest_kind = tags,
+                              .rest = rest,
+                              .rest_end = rest_end};
     int64_t length = 0;
     for (size_t i = 0; i < alignment.cigar_count; i++) {
         uint32_t operation = cd_alignment_operation(&alignment, i);

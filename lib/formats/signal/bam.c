@@ -80,11 +80,12 @@ static bool parse_record(bam_decoder *state, const uint8_t *record, size_t size)
                         .mpos = le_to_i32(record + MATE_START),
                         .isize = le_to_i32(record + TEMPLATE_LENGTH)};
     size_t cigar = NAME + (size_t)record[NAME_LENGTH], bases = le_to_u32(record + BASE_COUNT);
-    if (cigar + 4 * (size_t)core.n_cigar + (bases + 1) / 2 + bases > size || core.tid < -1 ||
-        core.tid >= (int64_t)state->file->lengths->len)
+    size_t tags = cigar + 4 * (size_t)core.n_cigar + (bases + 1) / 2 + bases;
+    if (tags > size || core.tid < -1 || core.tid >= (int64_t)state->file->lengths->len)
         return fail_record(state);
     state->count++;
-    return cd_alignment_give(state->sink, &core, record + cigar);
+    return cd_alignment_give(state->sink, &core, record + cigar, CD_REST_BAM_TAGS, record + tags,
+                             record + size);
 }
 
 /* Moves bytes to the unfinished record until it has `goal` of them; false when they run out. */
@@ -246,9 +247,9 @@ static bool use_blank_reference(const cd_signal_file *file) {
     return taken || cd_fail("cannot write in %s, which reading CRAM needs", g_get_tmp_dir());
 }
 
-static bool prepare_cram(const cd_signal_file *file) {
-    int fields =
-        SAM_FLAG | SAM_RNAME | SAM_POS | SAM_MAPQ | SAM_CIGAR | SAM_RNEXT | SAM_PNEXT | SAM_TLEN;
+static bool prepare_cram(const cd_signal_file *file, bool tags) {
+    int fields = SAM_FLAG | SAM_RNAME | SAM_POS | SAM_MAPQ | SAM_CIGAR | SAM_RNEXT | SAM_PNEXT |
+                 SAM_TLEN | (tags ? SAM_AUX : 0);
     if (hts_set_opt(file->hts, CRAM_OPT_REQUIRED_FIELDS, fields) != 0 ||
         hts_set_opt(file->hts, CRAM_OPT_DECODE_MD, 0) != 0)
         return fail_unreadable(file);
@@ -264,7 +265,9 @@ static bool read_records(cd_signal_file *file, hts_itr_t *iterator, const cd_sig
                           : sam_read1(file->hts, file->hts_header, record);
         if (status < 0) break;
         if (record->core.tid >= (int64_t)file->lengths->len) return fail_unreadable(file);
-        if (!cd_alignment_give(sink, &record->core, bam_get_cigar(record))) return false;
+        if (!cd_alignment_give(sink, &record->core, bam_get_cigar(record), CD_REST_BAM_TAGS,
+                               bam_get_aux(record), record->data + record->l_data))
+            return false;
         if (count % 65536 == 0) cd_progress("%s: %zu records", file->name, count);
     }
     return status == -1 || fail_unreadable(file);
@@ -312,7 +315,7 @@ static bool read_cram(cd_signal_file *file, const cd_signal_sink *sink) {
 }
 
 static bool read_file(cd_signal_file *file, const cd_signal_sink *sink) {
-    if (is_cram(file) && !prepare_cram(file)) return false;
+    if (is_cram(file) && !prepare_cram(file, sink->barcodes)) return false;
     g_autoptr(hts_idx_t) index = sink->wanted ? load_index(file) : NULL;
     if (index) return read_wanted(file, index, sink);
     if (is_cram(file)) return read_cram(file, sink);

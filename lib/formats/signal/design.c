@@ -115,6 +115,8 @@ static bool lay_out_bare(cd_sheet_rows *rows) {
  * a table of libraries has marks and files, so elsewhere such titles are factors like any other. */
 static void lay_out_titled(cd_sheet_rows *rows, const cd_header *header) {
     cd_sheet_rows_take_header(rows);
+    if (rows->all->len && cd_sheet_row_at(rows, 0)->width == rows->header->width + 1)
+        cd_sheet_rows_shift_header(rows);
     size_t *columns = rows->columns;
     if (!cd_sheet_rows_have(rows, CD_SHEET_MARK))
         columns[CD_SHEET_CONTROL] = columns[CD_SHEET_FORMAT] = CD_NONE;

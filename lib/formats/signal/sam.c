@@ -22,13 +22,15 @@ typedef struct {
     size_t capacity;
 } cigar_buffer;
 
-/* SAM has no quoting, and its qualities may start with '"', so no table's splitter would do. */
+/* SAM has no quoting, and its qualities may start with '"', so no table's splitter would do. The
+ * tags, or NULL, come after the fields. */
 static size_t split(char *line, char **fields) {
     size_t count = 0;
     while (line && count < FIELDS) {
         fields[count++] = line;
         if ((line = strchr(line, '\t'))) *line++ = '\0'; /* much faster than strsep() */
     }
+    fields[count] = line;
     return count;
 }
 
@@ -69,7 +71,7 @@ static bool read_chromosome(cd_signal_file *file, const char *name, bam1_core_t 
 
 static bool take_record(cd_signal_file *file, char *line, cigar_buffer *buffer,
                         const cd_signal_sink *sink) {
-    char *fields[FIELDS];
+    char *fields[FIELDS + 1];
     if (split(line, fields) < FIELDS)
         return cd_lines_fail(file->lines, "expected the 11 columns of SAM; is the file cut short?");
     if (!g_str_equal(fields[BASE_QUALITIES], "*") &&
@@ -96,7 +98,8 @@ static bool take_record(cd_signal_file *file, char *line, cigar_buffer *buffer,
     bool mate_here = g_str_equal(fields[MATE_CHROMOSOME], "=") ||
                      g_str_equal(fields[MATE_CHROMOSOME], fields[CHROMOSOME]);
     core.mtid = mate_here ? core.tid : -1;
-    return cd_alignment_give(sink, &core, buffer->operations);
+    return cd_alignment_give(sink, &core, buffer->operations, CD_REST_SAM_TAGS, fields[FIELDS],
+                             NULL);
 }
 
 /* A read may be named "track" or "#1", so only blank lines are passed over. */

@@ -99,6 +99,14 @@ void cd_sheet_rows_take_header(cd_sheet_rows *rows) {
     rows->header = g_ptr_array_steal_index(rows->all, 0);
 }
 
+void cd_sheet_rows_shift_header(cd_sheet_rows *rows) {
+    cd_sheet_row *header = rows->header;
+    header->cells = g_renew(char *, header->cells, ++header->width + 1);
+    memmove(header->cells + 1, header->cells, header->width * sizeof *header->cells);
+    header->cells[0] = g_strdup("");
+    find_roles(rows, header);
+}
+
 void cd_sheet_rows_assume(cd_sheet_rows *rows, size_t count) {
     for (size_t role = 0; role < CD_SHEET_ROLES; role++)
         rows->columns[role] = role < count ? role : CD_NONE;

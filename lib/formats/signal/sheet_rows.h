@@ -48,6 +48,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_sheet_rows, cd_sheet_rows_free)
 void cd_sheet_rows_take_header(cd_sheet_rows *rows);
 void cd_sheet_rows_assume(cd_sheet_rows *rows, size_t count);
 
+/* Puts an empty title in front of the header, since R gives its row names none. */
+void cd_sheet_rows_shift_header(cd_sheet_rows *rows);
+
 static inline cd_sheet_row *cd_sheet_row_at(const cd_sheet_rows *rows, size_t index) {
     return rows->all->pdata[index];
 }

@@ -68,7 +68,6 @@ cd_signal_file *cd_signal_file_open(const char *path, cd_bed_layout layout) {
     file->names = cd_names_new();
     file->lengths = g_array_new(false, false, sizeof(int64_t));
     file->layout = layout;
-    file->last_chromosome = CD_NONE;
 
     int descriptor = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0 && strstr(path, "://"))
@@ -114,9 +113,9 @@ bool cd_signal_file_declare(cd_signal_file *file, const char *name, int64_t leng
     return true;
 }
 
-size_t cd_signal_file_chromosome(cd_signal_file *file, const char *name) {
-    size_t last = file->last_chromosome;
-    if (last != CD_NONE && g_str_equal(name, cd_names_at(file->names, last))) return last;
+size_t cd_signal_file_look_up(cd_signal_file *file, const char *name) {
     if (!has_room_for(file, name)) return CD_NONE;
-    return file->last_chromosome = cd_names_add(file->names, name);
+    file->last_chromosome = cd_names_add(file->names, name);
+    file->last_name = cd_names_at(file->names, file->last_chromosome);
+    return file->last_chromosome;
 }

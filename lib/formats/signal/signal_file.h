@@ -22,7 +22,16 @@ typedef enum {
 
 typedef enum { CD_SIGNAL_EMPTY, CD_SIGNAL_READS, CD_SIGNAL_PEAKS, CD_SIGNAL_TRACK } cd_signal_kind;
 
-/* A read as SAM describes it, whatever the format that it came in. */
+typedef enum {
+    CD_REST_NONE,
+    CD_REST_BAM_TAGS,
+    CD_REST_SAM_TAGS,
+    CD_REST_COLUMNS, /* of a fragment, after the third */
+    CD_REST_NAME     /* of a read in BED */
+} cd_rest_kind;
+
+/* A read as SAM describes it, whatever the format that it came in. One is cleared for each record,
+ * which is much slower beyond 80 bytes. */
 typedef struct {
     size_t chromosome; /* CD_NONE when it has none */
     int64_t start, end;
@@ -31,7 +40,9 @@ typedef struct {
      * its length is 0. */
     int64_t fragment_start, fragment_length;
     const void *cigar; /* BAM's operations, perhaps unaligned; for a read with gaps */
-    size_t cigar_count;
+    uint32_t cigar_count;
+    cd_rest_kind rest_kind; /* of the part that is left unread; see barcode.h */
+    const char *rest, *rest_end;
 } cd_alignment;
 
 typedef struct {
@@ -51,6 +62,7 @@ typedef struct {
     bool (*interval)(void *context, size_t chromosome, const cd_signal_interval *interval);
     /* cd_wanted, or NULL for all. With an index, reads that overlap none may be left unread. */
     const GArray *wanted;
+    bool barcodes; /* are wanted even where they cost time, as in CRAM, or may be names of reads */
 } cd_signal_sink;
 
 typedef struct cd_signal_file cd_signal_file;
@@ -71,6 +83,7 @@ struct cd_signal_file {
     char *held; /* the line that told the format, still to be read */
     cd_bed_layout layout;
     size_t last_chromosome;
+    const char *last_name; /* its name; or NULL */
 };
 
 /* Reads a word of CD_BED_LAYOUTS, in any letter case; "" is auto. Never calls cd_fail(). */
@@ -96,7 +109,12 @@ bool cd_sam_recognise(const char *line);
 /* Adds a chromosome of the header. */
 bool cd_signal_file_declare(cd_signal_file *file, const char *name, int64_t length);
 
-/* The index of a name on the current line; CD_NONE after cd_fail(). */
-size_t cd_signal_file_chromosome(cd_signal_file *file, const char *name);
+/* The index of a name on the current line; CD_NONE after cd_fail(). Most lines repeat the last. */
+size_t cd_signal_file_look_up(cd_signal_file *file, const char *name);
+static inline size_t cd_signal_file_chromosome(cd_signal_file *file, const char *name) {
+    for (const char *last = file->last_name, *at = name; last && *last == *at; last++, at++)
+        if (!*at) return file->last_chromosome;
+    return cd_signal_file_look_up(file, name);
+}
 
 #endif

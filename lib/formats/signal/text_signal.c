@@ -148,6 +148,11 @@ static bool take_read(text_reader *state) {
                              "give --format fragments or --format peaks");
     if (strand == '-') alignment.flag |= BAM_FREVERSE;
     if (is_second_mate(fields)) alignment.flag |= BAM_FPAIRED | BAM_FREAD2;
+    if (state->sink->barcodes && strand_column > 3) {
+        alignment.rest_kind = CD_REST_NAME;
+        alignment.rest = fields->text[3];
+        alignment.rest_end = fields->text[3] + fields->length[3];
+    }
     state->reads++;
     state->reversed += strand == '-';
     state->bases += (double)(alignment.end - alignment.start);
@@ -158,6 +163,9 @@ static bool take_read(text_reader *state) {
 static bool take_fragment(text_reader *state) {
     cd_alignment alignment = {.quality = UNKNOWN_QUALITY};
     if (!read_alignment(state, 0, &alignment)) return false;
+    alignment.rest_kind = CD_REST_COLUMNS;
+    alignment.rest = state->fields.text[2] + state->fields.length[2];
+    alignment.rest_end = state->fields.end;
     alignment.fragment_start = alignment.start;
     alignment.fragment_length = alignment.end - alignment.start;
     return state->sink->alignment(state->sink->context, &alignment);

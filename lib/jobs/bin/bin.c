@@ -48,11 +48,15 @@ static bool choose_kind(const cd_bin_plan *plan, cd_bin_column *column) {
     return true;
 }
 
-static bool read_group(cd_bin_group *group, cd_signal_kind kind, cd_bin_genome *genome,
-                       cd_source *held) {
+static bool read_group(const cd_bin_plan *plan, cd_bin_group *group, cd_signal_kind kind,
+                       cd_bin_genome *genome, cd_source *held) {
+    if (group && group->of.whole) group = group->of.whole;
     if (!group || group->kind != CD_SIGNAL_EMPTY) return true; /* another column has read it */
     group->kind = kind;
-    if (kind == CD_SIGNAL_READS) return cd_bin_counts_read(group, genome, held);
+    if (kind == CD_SIGNAL_READS) return cd_bin_counts_read(group, plan->cells, genome, held);
+    if (group->parts)
+        return cd_fail("%s holds peaks or a track, and --cells needs reads or fragments",
+                       ((cd_bin_input *)group->inputs->pdata[0])->path);
     for (guint i = 0; i < group->inputs->len; i++)
         if (!cd_bin_track_read(group->inputs->pdata[i], genome, held)) return false;
     return true;
@@ -64,7 +68,7 @@ static bool read_columns(const cd_bin_plan *plan, cd_bin_genome *genome, cd_sour
     for (guint i = 0; i < plan->columns->len; i++) {
         const cd_bin_column *column = cd_bin_column_at(plan, i);
         for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++)
-            if (!read_group(column->groups[sample], column->kind, genome, held)) return false;
+            if (!read_group(plan, column->groups[sample], column->kind, genome, held)) return false;
     }
     return true;
 }
@@ -103,6 +107,7 @@ static bool list_inputs(const cd_call *call, const cd_bin_settings *settings,
 }
 
 bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
+    if (settings->by && !settings->cells) return cd_fail_usage("--by is only for --cells");
     g_autoptr(GArray) sheet = cd_sheet_new();
     g_autoptr(cd_header) design = cd_bin_sheet_fill(call, settings, sheet);
     if (!design || !protect_inputs(sheet)) return false;
@@ -112,7 +117,8 @@ bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_source) held = cd_source_new(NULL, HELD_MEMORY);
     held->compress = true;
-    if (!genome || !read_headers(plan, genome) || !cd_bin_genome_restrict(genome) ||
+    if (!genome || (settings->cells && !cd_bin_plan_divide(plan, settings, genome->known)) ||
+        !read_headers(plan, genome) || !cd_bin_genome_restrict(genome) ||
         !read_columns(plan, genome, held) || !cd_bin_genome_check(genome))
         return false;
     mention_unknown_lengths(genome);

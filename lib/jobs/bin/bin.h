@@ -13,6 +13,7 @@ enum { CD_BIN_UNCOVERED_ZERO, CD_BIN_UNCOVERED_MISSING };
 
 typedef struct {
     const char *sheet, *sample;
+    const char *cells, *by;
     GPtrArray *controls; /* [MARK=]FILE */
     const char *sizes, *regions, *blacklist;
     int64_t width, shift, min_mapq;

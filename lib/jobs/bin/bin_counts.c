@@ -1,85 +1,10 @@
 /* Reads to counts. Whole numbers add up the same in any order, so the order of the reads does not
  * matter. */
-#include <string.h>
-
 #include "base/message.h"
 #include "formats/signal/alignment.h"
-#include "jobs/bin/bin_stages.h"
+#include "jobs/bin/bin_table.h"
 
-/* Mates further apart than this are no fragment of chromatin, whatever the aligner said. The limit
- * also bounds how far from a region an index must be asked for reads. */
-#define LONGEST_FRAGMENT 10000
-
-#define CHUNK_BINS ((size_t)CD_BLOCK_RECORDS)
-#define BASE 255 /* of a count's low digit, which is then never the stream's missing byte */
-
-/* Counts of up to CHUNK_BINS neighbouring bins, in little more than a byte each. A bin's count is
- * its low digit, and BASE more for each time that it is listed among the carries. */
-typedef struct {
-    uint8_t *low;
-    size_t size;
-    GArray *carries; /* uint16_t; NULL until there is one */
-} count_chunk;
-
-static void clear_chunk(void *data) {
-    g_free(((count_chunk *)data)->low);
-    g_clear_pointer(&((count_chunk *)data)->carries, g_array_unref);
-}
-
-/* The table has a GArray of chunks for each chromosome. */
-static count_chunk *chunk_at(GPtrArray *table, size_t chromosome, size_t number) {
-    while (chromosome >= table->len) {
-        GArray *chunks = g_array_new(false, true, sizeof(count_chunk));
-        g_array_set_clear_func(chunks, clear_chunk);
-        g_ptr_array_add(table, chunks);
-    }
-    GArray *chunks = table->pdata[chromosome];
-    if (number >= chunks->len) g_array_set_size(chunks, (guint)number + 1);
-    return &g_array_index(chunks, count_chunk, number);
-}
-
-static void add_count(GPtrArray *table, size_t chromosome, int64_t bin) {
-    uint16_t offset = (size_t)bin % CHUNK_BINS;
-    count_chunk *counts = chunk_at(table, chromosome, (size_t)bin / CHUNK_BINS);
-    if (offset >= counts->size) {
-        /* A draft genome has many contigs of a few bins, so a first chunk grows only as needed. */
-        size_t size = MIN(2 * (size_t)bin + 16, CHUNK_BINS);
-        counts->low = g_realloc(counts->low, size);
-        memset(counts->low + counts->size, 0, size - counts->size);
-        counts->size = size;
-    }
-    if (++counts->low[offset] < BASE) return;
-    counts->low[offset] = 0;
-    if (!counts->carries) counts->carries = g_array_new(false, false, sizeof offset);
-    g_array_append_val(counts->carries, offset);
-}
-
-static void fill_block(cd_block *block, const count_chunk *counts) {
-    cd_block_reset(block, 0, 0, counts->size);
-    cd_block_borrow(block, 0, &(cd_packed){CD_PACK_UINT8, counts->size, counts->size, counts->low});
-    for (guint i = 0; counts->carries && i < counts->carries->len; i++)
-        cd_block_edit_numbers(block, 0)[g_array_index(counts->carries, uint16_t, i)] += BASE;
-}
-
-/* Moves the counts to `held`, and puts their sections, by bin, in `index`. A section starts at a
- * multiple of CD_BLOCK_RECORDS, and may run on past its chromosome with zeros. */
-static bool hold_counts(GPtrArray *table, cd_source *held, cd_bin_index *index) {
-    g_autoptr(cd_block) block = cd_block_new();
-    for (guint chromosome = 0; chromosome < table->len; chromosome++) {
-        GArray *chunks = table->pdata[chromosome];
-        for (size_t number = 0; number < chunks->len; number++) {
-            const count_chunk *counts = &g_array_index(chunks, count_chunk, number);
-            if (counts->size == 0) continue;
-            int64_t first = (int64_t)(number * CHUNK_BINS);
-            fill_block(block, counts);
-            if (!cd_bin_index_hold(index, chromosome, first, first + (int64_t)counts->size, block,
-                                   held))
-                return false;
-        }
-        g_array_set_size(chunks, 0);
-    }
-    return true;
-}
+#define WAITING_MEMORY ((size_t)32 << 20)
 
 /* Whether a read counts, or why it does not. */
 typedef enum {
@@ -91,6 +16,8 @@ typedef enum {
     FAILED_CHECKS,
     DUPLICATE,
     LOW_QUALITY,
+    NO_BARCODE,
+    UNLISTED,
     ELSEWHERE,
     PAST_END,
     OFF_BINS,
@@ -108,6 +35,8 @@ static const char *const reasons[OUTCOMES] = {
     [FAILED_CHECKS] = "failed quality checks",
     [DUPLICATE] = "duplicates",
     [LOW_QUALITY] = "below --min-mapq",
+    [NO_BARCODE] = "without a barcode",
+    [UNLISTED] = "of unlisted cells",
     [ELSEWHERE] = "on other chromosomes",
     [PAST_END] = "past a chromosome's end",
     [OFF_BINS] = "beyond the whole bins",
@@ -120,8 +49,25 @@ typedef struct {
     cd_bin_genome *genome;
     cd_bin_input *input;
     GPtrArray *table;
+    cd_bin_library *library;
     uint64_t outcomes[OUTCOMES];
+    /* With --cells: */
+    const cd_cell_groups *cells;
+    cd_bin_dealer *dealer;
+    cd_waiting_part *parts, *part; /* all, and the one that gets the current read */
+    cd_source *waiting;
+    bool any_listed;
 } read_counter;
+
+static bool is_second_mate(unsigned flag) {
+    const unsigned second = BAM_FPAIRED | BAM_FREAD2;
+    return (flag & (second | BAM_FREAD1 | BAM_FMUNMAP)) == second;
+}
+
+/* Whether the read is the one that stands for its fragment, whatever the preset counts. */
+static bool is_measured(unsigned flag) {
+    return !(flag & (BAM_FSECONDARY | BAM_FSUPPLEMENTARY | BAM_FQCFAIL)) && !is_second_mate(flag);
+}
 
 /* The two other tools count both mates, and flagged reads too. */
 static read_outcome filter_read(const cd_bin_settings *settings, const cd_alignment *read) {
@@ -132,32 +78,41 @@ static read_outcome filter_read(const cd_bin_settings *settings, const cd_alignm
         if (flag & BAM_FSUPPLEMENTARY) return SUPPLEMENTARY;
         if (flag & BAM_FQCFAIL) return FAILED_CHECKS;
         if ((flag & BAM_FDUP) && !settings->keep_duplicates) return DUPLICATE;
-        const unsigned second = BAM_FPAIRED | BAM_FREAD2;
-        if ((flag & (second | BAM_FREAD1 | BAM_FMUNMAP)) == second) return MATE;
+        if (is_second_mate(flag)) return MATE;
     }
     return read->quality < settings->min_mapq ? LOW_QUALITY : KEPT;
 }
 
-static read_outcome count_in(read_counter *state, size_t chromosome, int64_t bin) {
-    const cd_bin_genome *genome = state->genome;
+static inline read_outcome judge_bin(const cd_bin_genome *genome, size_t chromosome, int64_t bin) {
     if (genome->regions && !cd_bin_genome_overlaps(genome, genome->regions, chromosome, bin, 1))
         return OUTSIDE;
     if (genome->blacklist && cd_bin_genome_overlaps(genome, genome->blacklist, chromosome, bin, 1))
         return BLACKLISTED;
-    add_count(state->table, chromosome, bin);
     return KEPT;
 }
 
-static int64_t middle_of(const cd_bin_settings *settings, const cd_alignment *read) {
-    bool whole = read->fragment_length > 0;
-    if (read->flag & BAM_FPAIRED)
-        whole &= settings->preset == CD_BIN_FRAGMENTS && read->fragment_length <= LONGEST_FRAGMENT;
-    if (whole) return read->fragment_start + read->fragment_length / 2;
-    return read->flag & BAM_FREVERSE ? read->end - 1 - settings->shift
-                                     : read->start + settings->shift;
+static inline read_outcome count_in(read_counter *state, size_t chromosome, int64_t bin) {
+    read_outcome outcome = judge_bin(state->genome, chromosome, bin);
+    if (outcome != KEPT) return outcome;
+    if (state->part)
+        g_array_append_val(state->part->reads, ((cd_waiting_read){chromosome, bin}));
+    else
+        cd_bin_table_add(state->table, chromosome, bin);
+    return KEPT;
 }
 
-static read_outcome count_middle(read_counter *state, size_t chromosome, int64_t middle) {
+static inline int64_t middle_of(const cd_bin_settings *settings, const cd_alignment *read) {
+    bool whole = read->fragment_length > 0;
+    if (read->flag & BAM_FPAIRED)
+        whole &=
+            settings->preset == CD_BIN_FRAGMENTS && read->fragment_length <= CD_LONGEST_FRAGMENT;
+    if (whole) return read->fragment_start + read->fragment_length / 2;
+    /* Strands come at random, so a branch here would be mispredicted for half of the reads. */
+    int64_t forward = read->start + settings->shift, reverse = read->end - 1 - settings->shift;
+    return forward + ((read->flag & BAM_FREVERSE) != 0) * (reverse - forward);
+}
+
+static inline read_outcome count_middle(read_counter *state, size_t chromosome, int64_t middle) {
     int64_t bins = cd_bin_genome_at(state->genome, chromosome)->bins;
     int64_t bin = middle / state->settings->width; /* toward zero, as ChromHMM has it */
     if (state->settings->preset == CD_BIN_CHROMHMM && (bin < 0 || bin >= bins)) return OFF_BINS;
@@ -197,34 +152,80 @@ static read_outcome count_overlaps(read_counter *state, size_t chromosome,
     return best == OUTCOMES ? UNMAPPED : best;
 }
 
-static bool count_placed(read_counter *state, const cd_alignment *read, read_outcome *outcome) {
+static inline __attribute__((always_inline)) bool
+count_placed(read_counter *state, const cd_alignment *read, read_outcome *outcome) {
     size_t chromosome = cd_bin_genome_place(state->genome, state->input, read->chromosome);
     *outcome = ELSEWHERE;
     if (chromosome == CD_NONE) return true;
-    int64_t length = cd_bin_genome_at(state->genome, chromosome)->length;
+    const cd_bin_chromosome *own = cd_bin_genome_at(state->genome, chromosome);
+    int64_t length = own->length;
     *outcome = PAST_END;
     if (length > 0 && read->start >= length) return true;
 
     bool overlaps = state->settings->preset == CD_BIN_DEEPTOOLS;
     int64_t middle = overlaps ? read->start : middle_of(state->settings, read);
-    if (length == 0 && !cd_bin_genome_reach(state->genome, chromosome, MAX(read->end, middle + 1)))
+    int64_t reach = MAX(read->end, middle + 1);
+    if (length == 0 && reach > own->bins * state->settings->width &&
+        !cd_bin_genome_reach(state->genome, chromosome, reach))
         return false;
     *outcome = overlaps ? count_overlaps(state, chromosome, read)
                         : count_middle(state, chromosome, middle);
+    if (*outcome == KEPT && is_measured(read->flag))
+        cd_bin_library_add(state->library, own->hash, read);
     return true;
+}
+
+/* A flagged duplicate that is left out belongs to the library if it would otherwise count. */
+static void measure_flagged(read_counter *state, const cd_alignment *read) {
+    if (!is_measured(read->flag) || read->quality < state->settings->min_mapq) return;
+    size_t chromosome = cd_bin_genome_place(state->genome, state->input, read->chromosome);
+    if (chromosome == CD_NONE) return;
+    const cd_bin_chromosome *own = cd_bin_genome_at(state->genome, chromosome);
+    int64_t middle =
+        CLAMP(middle_of(state->settings, read), 0, own->length ? own->length - 1 : INT64_MAX);
+    if ((own->length == 0 || read->start < own->length) &&
+        judge_bin(state->genome, chromosome, middle / state->settings->width) == KEPT)
+        state->library->flagged++;
 }
 
 static bool count_read(void *context, const cd_alignment *read) {
     read_counter *state = context;
     read_outcome outcome = filter_read(state->settings, read);
     if (outcome == KEPT && !count_placed(state, read, &outcome)) return false;
+    if (outcome == DUPLICATE) measure_flagged(state, read);
+    state->outcomes[outcome]++;
+    return true;
+}
+
+static bool deal_read(void *context, const cd_alignment *read) {
+    read_counter *state = context;
+    read_outcome fate = filter_read(state->settings, read), outcome = fate;
+    const cd_bin_share *share = NULL;
+    if (fate == KEPT || fate == DUPLICATE) {
+        cd_barcode barcode = cd_alignment_barcode(read);
+        if (barcode.length) share = cd_bin_dealer_find(state->dealer, barcode);
+        if (fate == KEPT) outcome = barcode.length ? UNLISTED : NO_BARCODE;
+    }
+    for (; share; share = cd_bin_dealer_next(state->dealer, share->next)) {
+        cd_waiting_part *part = state->part = &state->parts[share->part];
+        state->library = &part->library;
+        state->any_listed = true;
+        if (fate == DUPLICATE)
+            measure_flagged(state, read);
+        else if (!count_placed(state, read, &outcome))
+            return false;
+        part->kept += outcome == KEPT;
+        if (part->reads->len >= CD_BLOCK_RECORDS && !cd_waiting_part_put_away(part, state->waiting))
+            return false;
+    }
     state->outcomes[outcome]++;
     return true;
 }
 
 /* Where the file has reads that may count in a region's bins. */
 static GArray *surround_regions(const read_counter *state) {
-    int64_t margin = state->settings->width + MAX(llabs(state->settings->shift), LONGEST_FRAGMENT);
+    int64_t margin =
+        state->settings->width + MAX(llabs(state->settings->shift), CD_LONGEST_FRAGMENT);
     GArray *wanted = g_array_new(false, false, sizeof(cd_wanted));
     for (size_t own = 0; own < state->input->places->len; own++) {
         size_t count = 0, place = g_array_index(state->input->places, size_t, own);
@@ -240,6 +241,8 @@ static GArray *surround_regions(const read_counter *state) {
 static bool report(const read_counter *state) {
     const uint64_t *outcomes = state->outcomes;
     const char *name = state->input->file->name;
+    if (outcomes[NO_BARCODE] + outcomes[UNLISTED] > 0 && !state->any_listed)
+        return cd_bin_dealer_fail(state->dealer, state->cells, name);
     uint64_t within =
         outcomes[KEPT] + outcomes[OFF_BINS] + outcomes[OUTSIDE] + outcomes[BLACKLISTED];
     if (!cd_intervals_check_assembly(name, "reads", outcomes[PAST_END], within)) return false;
@@ -251,7 +254,10 @@ static bool report(const read_counter *state) {
 static bool count_file(read_counter *state) {
     if (!cd_bin_input_open(state->input)) return false;
     g_autoptr(GArray) wanted = state->genome->regions ? surround_regions(state) : NULL;
-    cd_signal_sink sink = {.context = state, .alignment = count_read, .wanted = wanted};
+    cd_signal_sink sink = {.context = state,
+                           .alignment = state->dealer ? deal_read : count_read,
+                           .wanted = wanted,
+                           .barcodes = state->dealer != NULL};
     if (!cd_signal_file_read(state->input->file, &sink) ||
         !cd_bin_genome_settle(state->genome, state->input) || !report(state))
         return false;
@@ -260,13 +266,50 @@ static bool count_file(read_counter *state) {
     return true;
 }
 
-bool cd_bin_counts_read(cd_bin_group *group, cd_bin_genome *genome, cd_source *held) {
-    g_autoptr(GPtrArray) table = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+/* Each file gets a counter of its own, which starts as `model`. */
+static bool count_files(cd_bin_group *group, const read_counter *model) {
     for (guint i = 0; i < group->inputs->len; i++) {
-        read_counter state = {genome->settings, genome, group->inputs->pdata[i], table, {0}};
+        read_counter state = *model;
+        state.input = group->inputs->pdata[i];
         if (!count_file(&state)) return false;
         group->library_size += state.outcomes[KEPT];
     }
+    return true;
+}
+
+static bool finish_group(cd_bin_group *group, cd_bin_library *library, GPtrArray *table,
+                         cd_source *held) {
+    group->kind = CD_SIGNAL_READS;
+    group->duplicates = cd_bin_library_duplicates(library);
+    group->fragment_length = cd_bin_library_fragment_length(library);
     group->counts = cd_bin_index_new();
-    return hold_counts(table, held, group->counts);
+    return cd_bin_table_hold(table, held, group->counts);
+}
+
+static bool count_parts(cd_bin_group *whole, read_counter *model, cd_source *held) {
+    g_autoptr(cd_bin_dealer) dealer = model->dealer = cd_bin_dealer_new(model->cells, whole);
+    g_autoptr(cd_source) waiting = model->waiting = cd_source_new(NULL, WAITING_MEMORY);
+    g_autoptr(GArray) parts = cd_waiting_parts_new(whole->parts->len);
+    model->parts = (void *)parts->data;
+    if (!dealer || !count_files(whole, model)) return false;
+    for (guint i = 0; i < parts->len; i++) {
+        cd_bin_group *group = whole->parts->pdata[i];
+        cd_waiting_part_count(&model->parts[i], waiting, model->table);
+        group->library_size = model->parts[i].kept;
+        if (group->library_size == 0 && whole->library_size > 0)
+            cd_warn("%s has no reads of %s", ((cd_bin_input *)whole->inputs->pdata[0])->path,
+                    group->of.sample);
+        if (!finish_group(group, &model->parts[i].library, model->table, held)) return false;
+    }
+    return true;
+}
+
+bool cd_bin_counts_read(cd_bin_group *group, const cd_cell_groups *cells, cd_bin_genome *genome,
+                        cd_source *held) {
+    g_autoptr(GPtrArray) table = cd_bin_table_new();
+    g_auto(cd_bin_library) library = cd_bin_library_start(false);
+    read_counter model = {genome->settings, genome, .table = table, .library = &library,
+                          .cells = cells};
+    if (group->parts) return count_parts(group, &model, held);
+    return count_files(group, &model) && finish_group(group, &library, table, held);
 }

@@ -5,13 +5,15 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/random.h"
 #include "jobs/bin/bin_stages.h"
 
 static size_t add_chromosome(cd_bin_genome *genome, const char *name, int64_t length) {
     int64_t width = genome->settings->width;
     bool partial_bin = length % width != 0 && genome->settings->preset != CD_BIN_CHROMHMM;
+    cd_random random = {g_str_hash(name)};
     cd_bin_chromosome chromosome = {g_intern_string(name), length, length / width + partial_bin,
-                                    false};
+                                    cd_random_next(&random), false};
     g_array_append_val(genome->chromosomes, chromosome);
     return genome->chromosomes->len - 1;
 }

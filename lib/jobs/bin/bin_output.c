@@ -1,5 +1,7 @@
 /* The stream of bins. Its blocks are laid out once, and then made for each sample on all threads.
  */
+#include <math.h>
+
 #include "base/error.h"
 #include "base/message.h"
 #include "base/pipeline.h"
@@ -49,9 +51,13 @@ static void describe_column(const cd_bin_plan *plan, const cd_bin_column *column
     attributes->peaks = column->kind == CD_SIGNAL_PEAKS;
     if (!counts) return;
     double *sizes = cd_header_put_per_sample(header, index, CD_LIBRARY_SIZE);
+    double *duplicates = cd_header_put_per_sample(header, index, CD_DUPLICATES);
+    double *lengths = cd_header_put_per_sample(header, index, CD_FRAGMENT_LENGTH);
     for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++) {
         const cd_bin_group *group = column->groups[sample];
         if (group) sizes[sample] = (double)group->library_size;
+        duplicates[sample] = group ? group->duplicates : NAN;
+        lengths[sample] = group ? group->fragment_length : NAN;
     }
 }
 

@@ -163,10 +163,11 @@ static void free_input(void *data) {
     g_free(input);
 }
 
-static void free_group(void *data) {
+void cd_bin_group_free(void *data) {
     cd_bin_group *group = data;
     g_ptr_array_unref(group->inputs);
     g_clear_pointer(&group->counts, g_ptr_array_unref);
+    g_clear_pointer(&group->parts, g_ptr_array_unref);
     g_free(group);
 }
 
@@ -176,6 +177,8 @@ void cd_bin_plan_free(cd_bin_plan *plan) {
     g_ptr_array_unref(plan->columns);
     g_hash_table_unref(plan->groups);
     g_ptr_array_unref(plan->inputs);
+    cd_header_free(plan->design);
+    cd_cell_groups_free(plan->cells);
     g_free(plan);
 }
 
@@ -249,7 +252,7 @@ static size_t add_control_column(cd_bin_plan *plan, const cd_bin_column *mark,
 }
 
 static void add_columns(cd_bin_plan *plan, const GArray *sheet, const cd_names *marks,
-                        cd_bed_layout usual_layout) {
+                        const cd_bin_settings *settings) {
     size_t count = cd_names_count(marks);
     g_autofree cd_bin_column **controls = g_new0(cd_bin_column *, count);
     g_autoptr(cd_names) input_keys = cd_names_new();
@@ -262,7 +265,10 @@ static void add_columns(cd_bin_plan *plan, const GArray *sheet, const cd_names *
             controls[mark] = new_column(plan, entry->mark, true);
         cd_bin_column *column = entry->is_control ? controls[mark] : cd_bin_column_at(plan, mark);
         cd_bin_group **group = &column->groups[cd_names_find(plan->samples, entry->sample)];
-        cd_bed_layout layout = entry->layout == CD_LAYOUT_AUTO ? usual_layout : entry->layout;
+        cd_bed_layout layout =
+            entry->layout == CD_LAYOUT_AUTO ? (cd_bed_layout)settings->layout : entry->layout;
+        if (layout == CD_LAYOUT_AUTO && settings->cells && !entry->is_control)
+            layout = CD_LAYOUT_FRAGMENTS;
         *group = group_with(plan, *group, input_for(plan, input_keys, entry->path, layout));
     }
     for (size_t i = 0; i < count; i++) {
@@ -320,9 +326,10 @@ cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
     *plan = (cd_bin_plan){cd_names_new(),
                           g_ptr_array_new_with_free_func(g_free),
                           g_ptr_array_new_with_free_func(free_input),
-                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cd_bin_group_free),
                           sheet,
-                          design};
+                          cd_header_copy(design),
+                          NULL};
 
     g_autoptr(cd_names) marks = cd_names_new();
     for (guint i = 0; i < sheet->len; i++) {
@@ -333,7 +340,7 @@ cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
         return cd_fail_null("the limits are %d marks and %d samples", CD_MAX_COLUMNS,
                             CD_MAX_SAMPLES);
 
-    add_columns(plan, sheet, marks, (cd_bed_layout)settings->layout);
+    add_columns(plan, sheet, marks, settings);
     if (settings->sheet && settings->sample && !keep_sample(plan, settings)) return NULL;
     return check_columns(plan) ? g_steal_pointer(&plan) : NULL;
 }

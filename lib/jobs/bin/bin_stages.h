@@ -9,6 +9,7 @@
 #include "formats/genome/chromosomes.h"
 #include "formats/genome/intervals.h"
 #include "formats/signal/bigwig_reader.h"
+#include "formats/signal/cell_groups.h"
 #include "formats/signal/sheet.h"
 #include "jobs/bin/bin.h"
 #include "stream/source.h"
@@ -40,13 +41,27 @@ typedef struct {
     cd_bin_index *track; /* of peaks or a track, by base */
 } cd_bin_input;
 
-/* Replicates: the files behind one column of a sample. Samples that share a control share this. */
+typedef struct cd_bin_group cd_bin_group;
+
+/* Which cells of a whole group make one of its parts. */
 typedef struct {
+    cd_bin_group *whole;
+    size_t origin, group, mark; /* as in cd_cell */
+    const char *sample;         /* interned */
+} cd_bin_part;
+
+/* Replicates: the files behind one column of a sample. Samples that share a control share this. */
+struct cd_bin_group {
     GPtrArray *inputs;
     cd_signal_kind kind;
     uint64_t library_size;
+    double duplicates, fragment_length;
     cd_bin_index *counts; /* of reads, by bin */
-} cd_bin_group;
+    GPtrArray *parts;     /* with --cells, the groups that get its reads; owned */
+    cd_bin_part of;       /* of such a part; otherwise zeros */
+};
+
+void cd_bin_group_free(void *group);
 
 typedef struct {
     const char *name; /* interned */
@@ -61,7 +76,8 @@ typedef struct {
     GPtrArray *columns, *inputs; /* own what they point to */
     GHashTable *groups;          /* likewise, under keys that tell their inputs */
     const GArray *sheet;
-    const cd_header *design; /* the sheet's samples, which may be more than those above */
+    cd_header *design;     /* it may have more samples than those above */
+    cd_cell_groups *cells; /* or NULL */
 } cd_bin_plan;
 
 static inline cd_bin_column *cd_bin_column_at(const cd_bin_plan *plan, size_t index) {
@@ -71,7 +87,7 @@ static inline cd_bin_column *cd_bin_column_at(const cd_bin_plan *plan, size_t in
 /* Fills an empty sheet from --sheet or the operands, and from --control. Returns the design. */
 cd_header *cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet);
 
-/* The sheet and the design must outlast the plan. */
+/* The sheet must outlast the plan. */
 cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
                              const cd_bin_settings *settings);
 void cd_bin_plan_free(cd_bin_plan *plan);
@@ -81,12 +97,35 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_bin_plan, cd_bin_plan_free)
 bool cd_bin_input_open(cd_bin_input *input);
 void cd_bin_input_close(cd_bin_input *input);
 
+/* --- bin_cells.c: groups of single cells. --- */
+
+/* Reads --cells, reports on it to `counts`, and replaces the plan's samples with their groups. */
+bool cd_bin_plan_divide(cd_bin_plan *plan, const cd_bin_settings *settings, cd_header *counts);
+
+/* Tells which parts of a group get the reads of a barcode. */
+typedef struct cd_bin_dealer cd_bin_dealer;
+typedef struct {
+    size_t part, next;
+} cd_bin_share;
+
+cd_bin_dealer *cd_bin_dealer_new(const cd_cell_groups *cells, const cd_bin_group *whole);
+void cd_bin_dealer_free(cd_bin_dealer *dealer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_bin_dealer, cd_bin_dealer_free)
+
+/* The first share, and the one that a share calls its next; or NULL. */
+const cd_bin_share *cd_bin_dealer_find(cd_bin_dealer *dealer, cd_barcode barcode);
+const cd_bin_share *cd_bin_dealer_next(const cd_bin_dealer *dealer, size_t number);
+
+/* For a file in which no barcode was found. */
+bool cd_bin_dealer_fail(const cd_bin_dealer *dealer, const cd_cell_groups *cells, const char *file);
+
 /* --- bin_genome.c: the chromosomes, and which of their bins are wanted. --- */
 
 typedef struct {
     const char *name; /* interned */
     int64_t length;   /* 0 when unknown */
     int64_t bins;
+    uint64_t hash;    /* of its name */
     bool provisional; /* so far only the regions or the blacklist have named it */
 } cd_bin_chromosome;
 
@@ -137,8 +176,10 @@ bool cd_bin_genome_check(const cd_bin_genome *genome);
 /* --- bin_counts.c: reads to counts. --- */
 
 /* Counts the reads of all the group's files and reports on each. The counts are held as blocks of
- * one column; group->counts finds them, and has no section where all are zero. */
-bool cd_bin_counts_read(cd_bin_group *group, cd_bin_genome *genome, cd_source *held);
+ * one column; group->counts finds them, and has no section where all are zero. A group that has
+ * parts gives all this to them. */
+bool cd_bin_counts_read(cd_bin_group *group, const cd_cell_groups *cells, cd_bin_genome *genome,
+                        cd_source *held);
 
 /* --- bin_tracks.c: peaks and tracks to ordered intervals. --- */
 

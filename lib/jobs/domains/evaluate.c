@@ -385,8 +385,7 @@ static void pair_group(const GArray *group, GArray *pairs) {
 static GArray *pair_replicates(const cd_header *header) {
     size_t samples = cd_names_count(header->samples);
     g_autofree size_t *levels = g_new0(size_t, samples + 1);
-    if (cd_design_has(header, CD_CONDITION))
-        cd_names_free(cd_design_groups(header, CD_CONDITION, levels));
+    if (cd_design_has(header, CD_CONDITION)) cd_names_free(cd_design_replicates(header, levels));
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (uint32_t sample = 0; sample < samples; sample++) {
         size_t level = levels[sample];

@@ -13,14 +13,21 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "formats/genome/chromosomes.h"
+#include "stream/design.h"
 
 /* A comparison accepts a set of outcomes. */
 enum { LESS = 1, EQUAL = 2, GREATER = 4 };
 
 typedef struct {
-    enum { OPERAND_COLUMN, OPERAND_SAMPLE, OPERAND_SEQUENCE, OPERAND_CONSTANT } kind;
+    enum {
+        OPERAND_COLUMN,
+        OPERAND_SAMPLE,
+        OPERAND_FACTOR,
+        OPERAND_SEQUENCE,
+        OPERAND_CONSTANT
+    } kind;
     bool is_text;
-    size_t column;
+    size_t column; /* or factor */
     double number;
     char *text;
 } operand;
@@ -110,6 +117,16 @@ static bool find_column(const cd_header *header, const char *name, operand *side
     return true;
 }
 
+/* Only on the left of a comparison, so that a factor's name stays a plain word on the right. */
+static bool find_factor(const cd_header *header, const char *name, operand *side) {
+    for (size_t f = 0; f < header->design->len; f++) {
+        if (g_ascii_strcasecmp(cd_design_factor(header, f), name) != 0) continue;
+        *side = (operand){OPERAND_FACTOR, .is_text = true, .column = f};
+        return true;
+    }
+    return false;
+}
+
 /* So that chrom==1 finds chr1. A name that the stream lacks stays, since != may well name one. */
 static char *spelling_in_stream(const cd_header *header, const char *name) {
     if (cd_names_find(header->chromosomes, name) != CD_NONE) return g_strdup(name);
@@ -195,7 +212,7 @@ static cd_condition *parse_comparison(parser *self) {
     g_autofree char *name = take_word(self, "a column", &quote);
     operand left;
     if (!name) return NULL;
-    if (!find_column(self->header, name, &left)) {
+    if (!find_column(self->header, name, &left) && !find_factor(self->header, name, &left)) {
         cd_header_require(self->header, name);
         return NULL;
     }
@@ -260,7 +277,8 @@ typedef struct {
 } records;
 
 static bool is_known(const operand *side, const records *these) {
-    return these->block || side->kind == OPERAND_SAMPLE || side->kind == OPERAND_CONSTANT;
+    return these->block || side->kind == OPERAND_SAMPLE || side->kind == OPERAND_FACTOR ||
+           side->kind == OPERAND_CONSTANT;
 }
 
 /* Either a text for each record, or one for all. */
@@ -274,6 +292,9 @@ static texts texts_of(const operand *side, const records *these) {
     switch (side->kind) {
     case OPERAND_COLUMN: return (texts){.each = cd_block_texts(these->block, side->column)};
     case OPERAND_SAMPLE: return (texts){.all = cd_names_at(header->samples, these->sample)};
+    case OPERAND_FACTOR:
+        return (texts){
+            .all = cd_header_level(header, cd_design_factor(header, side->column), these->sample)};
     case OPERAND_SEQUENCE:
         return (texts){.all = cd_names_at(header->chromosomes, these->block->chromosome)};
     default: return (texts){.all = side->text};
@@ -360,8 +381,21 @@ void cd_condition_test(const cd_condition *condition, const cd_header *header, c
     test_any_kind(condition, &(records){header, block, block->sample, block->count}, truths);
 }
 
+/* Whether the condition is the same for all records of a sample. */
+static bool is_of_samples(const cd_condition *condition, const records *these) {
+    for (size_t k = 0; k < condition->parts->len; k++)
+        if (!is_of_samples(condition->parts->pdata[k], these)) return false;
+    return condition->kind <= NOT ||
+           (is_known(&condition->left, these) &&
+            (condition->kind == IS_MISSING || is_known(&condition->right, these)));
+}
+
+/* A sample whose level is unknown has no record that stays, though nothing is false of it. */
 bool cd_condition_excludes(const cd_condition *condition, const cd_header *header, size_t sample) {
+    for (size_t k = 0; condition->kind == ALL && k < condition->parts->len; k++)
+        if (cd_condition_excludes(condition->parts->pdata[k], header, sample)) return true;
+    const records one = {header, NULL, sample, 1};
     uint8_t truth;
-    test_any_kind(condition, &(records){header, NULL, sample, 1}, &truth);
-    return truth == CD_FALSE;
+    test_any_kind(condition, &one, &truth);
+    return truth == CD_FALSE || (truth == CD_UNKNOWN && is_of_samples(condition, &one));
 }

@@ -18,7 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_condition, cd_condition_free)
 void cd_condition_test(const cd_condition *condition, const cd_header *header, cd_block *block,
                        uint8_t *truths);
 
-/* Whether the sample's name alone makes the condition false. */
+/* Whether the sample's name and design alone keep the condition from being true. */
 bool cd_condition_excludes(const cd_condition *condition, const cd_header *header, size_t sample);
 
 #endif

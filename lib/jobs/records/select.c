@@ -75,8 +75,8 @@ static bool choose_columns(cd_header *to, const cd_header *from,
     return true;
 }
 
-/* Samples that the condition rules out by name leave the header too, with all that is known of
- * them, so that they sway no later size factor. Returns each old sample's new index. */
+/* Samples that the condition rules out by name or design leave the header too, with all that is
+ * known of them, so that they sway no later size factor. Returns each old sample's new index. */
 static size_t *choose_samples(cd_header *to, const cd_header *from, const cd_condition *condition) {
     size_t count = cd_names_count(from->samples), *renumbered = g_new0(size_t, count + 1);
     g_autofree size_t *kept = g_new(size_t, count);

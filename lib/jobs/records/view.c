@@ -13,6 +13,7 @@
 #include "formats/tracks/track_writer.h"
 #include "jobs/model/model_file.h"
 #include "stream/columns.h"
+#include "stream/design.h"
 #include "stream/results.h"
 
 typedef struct view_format view_format;
@@ -106,6 +107,21 @@ static bool write_header(view_job *job) {
     g_autoptr(cd_output) output = cd_output_open(job->path);
     if (output) cd_header_print(job->source->header, cd_output_file(output));
     return output && cd_output_commit(output);
+}
+
+static bool write_design(view_job *job) {
+    const cd_header *header = job->source->header;
+    if (!cd_source_each(job->source, NULL, NULL)) return false;
+    g_autofree char *titles = cd_design_titles(header, "sample");
+    g_autoptr(cd_results) table = cd_results_open(job->path, titles);
+    if (!table) return false;
+    for (size_t sample = 0; sample < cd_names_count(header->samples); sample++) {
+        if (job->source->only_sample != CD_NONE && job->source->only_sample != sample) continue;
+        cd_results_text(table, cd_names_at(header->samples, sample));
+        for (size_t f = 0; f < header->design->len; f++)
+            cd_results_text(table, cd_header_level(header, cd_design_factor(header, f), sample));
+    }
+    return cd_results_finish(table);
 }
 
 /* As write_header(), it reads the records. */
@@ -363,6 +379,7 @@ static const view_format formats[] = {
     {"model", .write = write_model},
     {"fits", .write = write_fits},
     {"header", .write = write_header},
+    {"design", .write = write_design},
     {"chromhmm-model", .write = write_chromhmm_model},
     {"bed", write_tracks, EXTRA_COLUMNS, .write_track = write_bed, .ending = ".bed",
      .track_line = ""},
