@@ -15,6 +15,11 @@ void cd_figures_genome(cd_html_page *page, const cd_report_stream *stream);
 /* Sorts the array of cd_report_table by kind, so that the order on the page is always the same. */
 void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrArray *tables);
 
+/* The drawings of qc's tables, for the above. The first also puts a notice on the page. */
+cd_svg *cd_figures_libraries(cd_html_page *page, const cd_report_table *table);
+cd_svg *cd_figures_library_correlations(const cd_report_table *table);
+cd_svg *cd_figures_library_components(const cd_report_table *table);
+
 /* The locus view shows what was asked for, and the best domains. */
 typedef struct {
     const GPtrArray *regions, *genes; /* texts; or NULL */

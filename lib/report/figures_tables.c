@@ -451,6 +451,20 @@ static cd_svg *draw_changes(const table_view *on) {
     return cd_heatmap_draw(map, (cd_heatmap_style){title, .low = "none", .high = "all"});
 }
 
+/* The tables of qc. */
+
+static cd_svg *draw_libraries(const table_view *on) {
+    return cd_figures_libraries(on->page, on->table);
+}
+
+static cd_svg *draw_library_correlations(const table_view *on) {
+    return cd_figures_library_correlations(on->table);
+}
+
+static cd_svg *draw_components(const table_view *on) {
+    return cd_figures_library_components(on->table);
+}
+
 typedef enum { OPEN, FOLDED, HIDDEN } rows_shown;
 
 typedef struct {
@@ -479,6 +493,16 @@ typedef struct {
     "Changes are a count and no test, since replicates differ too; chromdom diff tests them."
 
 static const table_kind kinds[] = {
+    /* qc */
+    {"sample mark fragments enrichment flag", CD_SECTION_LIBRARIES, "Libraries", OPEN,
+     draw_libraries, .title = "Enrichment of each library",
+     .caption = "Reads at the mark's enriched sites, over those elsewhere."},
+    {"sample mark other_sample other_mark correlation", CD_SECTION_LIBRARIES,
+     "Correlations of the libraries", FOLDED, draw_library_correlations,
+     .caption = "Pearson's correlation of log counts, in windows of about 1 kb."},
+    {"sample mark component score variance_explained", CD_SECTION_LIBRARIES,
+     "Principal components of the libraries", FOLDED, draw_components,
+     .caption = "Each point is a library. Replicates should lie together."},
     /* describe */
     {"state group column mark offset median", CD_SECTION_COLUMNS, "Summary by state", FOLDED,
      draw_summary, .title = "Distributions by state", .caption = BOX_CAPTION},

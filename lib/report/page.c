@@ -20,6 +20,7 @@ static const unsigned char script[] = {
 static const struct {
     const char *id, *title;
 } sections[CD_SECTION_COUNT] = {
+    {"libraries", "Libraries"},
     {"states", "States"},
     {"genome", "Genome"},
     {"loci", "Loci"},

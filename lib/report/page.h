@@ -6,6 +6,7 @@
 #include "report/svg.h"
 
 typedef enum {
+    CD_SECTION_LIBRARIES,
     CD_SECTION_STATES,
     CD_SECTION_GENOME,
     CD_SECTION_LOCI,

@@ -17,7 +17,7 @@
 #define UNEQUAL_RELIEF 0.4
 #define LEAST_EXPLAINED 0.8
 #define PARTS 16 /* of the genome, in which the gap is measured again */
-#define SURE 3.5 /* standard errors */
+#define SURE 3.0 /* standard errors */
 #define RELATED 0.3
 
 typedef enum { UNCLEAR, CONFIRMED, REGROUPED } verdict;
@@ -192,13 +192,29 @@ static char *company_of(const pair_check *self, const grouping *group, size_t i)
     return g_string_free(names, false);
 }
 
+/* The one library that went the other way, or NULL. */
+static const cd_qc_library *partner_of(const pair_check *self, const grouping *group, size_t i) {
+    const cd_qc_library *partner = NULL;
+    size_t count = 0;
+    for (size_t j = 0; j < group->set->len; j++) {
+        if (group->sides[j] == group->sides[i] || !has_moved(self, group, j)) continue;
+        partner = member(group, j);
+        count++;
+    }
+    return count == 1 ? partner : NULL;
+}
+
 static void flag_moved(const pair_check *self, const grouping *group, size_t i,
                        cd_qc_library *library, const char *subject) {
     const cd_qc_study *study = self->study;
     g_autofree char *company = company_of(self, group, i);
     size_t other = self->conditions[library->condition == self->conditions[0]];
-    cd_qc_flag(library, "swapped%s: %s resembles condition %s (%s) more than its replicates",
-               group->either_way ? ", or its replicate is" : "", subject,
+    const cd_qc_library *partner = group->either_way ? NULL : partner_of(self, group, i);
+    cd_qc_flag(library, "swapped%s%s: %s resembles condition %s (%s) more than its replicates",
+               group->either_way ? ", or its replicate is"
+               : partner         ? " with "
+                                 : "",
+               partner ? cd_names_at(study->header->samples, partner->sample) : "", subject,
                cd_names_at(study->conditions, other), company);
     library->misplaced = true;
 }

@@ -174,7 +174,7 @@ void cd_qc_check_controls(cd_qc_study *study) {
  * other columns of a mark can. */
 static bool is_witness(const cd_qc_study *study, const cd_qc_library *witness,
                        const cd_qc_library *of) {
-    return witness != of && !witness->control && !witness->misplaced &&
+    return witness != of && !witness->control && !witness->misplaced && !witness->in_two_marks &&
            (witness->sample != of->sample || cd_names_count(study->header->samples) == 1) &&
            !cd_qc_are_copies(study, witness, of);
 }
@@ -219,26 +219,36 @@ static double cohesion_of(const cd_qc_study *study, size_t mark, const cd_qc_lib
     return cd_qc_median(values);
 }
 
+/* Over the root of a mark's cohesion, a correlation no longer depends on how noisy that mark's
+ * libraries are. NaN with fewer than two witnesses. */
+static double fit_to(const cd_qc_study *study, const resemblance *to, const cd_qc_library *library,
+                     size_t mark) {
+    double cohesion = cohesion_of(study, mark, library);
+    return to[library->index * study->by_mark->len + mark].correlation /
+           sqrt(cohesion < LEAST_CORRELATION ? LEAST_CORRELATION : cohesion);
+}
+
 /* Noise lowers all of a library's correlations by one factor. Each library and each mark stands on
- * both sides of this comparison, so those factors cancel. */
-static double evidence_of_exchange(const resemblance *to, size_t marks, const cd_qc_library *first,
-                                   const cd_qc_library *second) {
-    double kept[] = {to[first->index * marks + first->mark].correlation,
-                     to[second->index * marks + second->mark].correlation};
-    double crossed[] = {to[first->index * marks + second->mark].correlation,
-                        to[second->index * marks + first->mark].correlation};
-    for (size_t i = 0; i < 2; i++)
-        if (!(crossed[i] > LEAST_CORRELATION && crossed[i] > NEARLY * kept[i])) return 0;
-    double least = LEAST_CORRELATION * LEAST_CORRELATION;
-    return sqrt(crossed[0] * crossed[1] / (fmax(kept[0], least) * fmax(kept[1], least)));
+ * both sides of this comparison, so those factors cancel. Each of the two must also suit the
+ * other's place by itself. */
+static double evidence_of_exchange(const cd_qc_study *study, const resemblance *to,
+                                   cd_qc_library *const *pair) {
+    double product = 1;
+    for (size_t i = 0; i < 2; i++) {
+        const resemblance *own = to + pair[i]->index * study->by_mark->len;
+        double kept = own[pair[i]->mark].correlation, crossed = own[pair[1 - i]->mark].correlation;
+        if (!(crossed > LEAST_CORRELATION && crossed > NEARLY * kept)) return 0;
+        product *= crossed / fmax(kept, LEAST_CORRELATION * LEAST_CORRELATION);
+    }
+    for (size_t i = 0; i < 2 && product > 1; i++)
+        if (fit_to(study, to, pair[i], pair[1 - i]->mark) <
+            fit_to(study, to, pair[i], pair[i]->mark))
+            return 0;
+    return sqrt(product);
 }
 
 static bool may_be_other_mark(const cd_qc_library *library) {
     return library->compared && !library->control && !library->misplaced;
-}
-
-static bool is_alike(const cd_qc_study *study, const cd_qc_library *library, resemblance found) {
-    return cd_qc_likeness(study, library, found.closest) > ALIKE;
 }
 
 /* 1 for a mark that comes in broad domains, -1 for one of narrow peaks, and otherwise 0. */
@@ -273,7 +283,6 @@ static bool flag_exchange(const cd_qc_study *study, const resemblance *to,
 
 static void find_exchange(const cd_qc_study *study, const resemblance *to, size_t first, size_t end,
                           bool *moved) {
-    size_t marks = study->by_mark->len;
     g_autofree bool *paired = g_new0(bool, end);
     for (;;) {
         cd_qc_library *best[2] = {0};
@@ -283,7 +292,7 @@ static void find_exchange(const cd_qc_study *study, const resemblance *to, size_
                 if (!may_be_other_mark(a) || !may_be_other_mark(b) || paired[a->index] ||
                     paired[b->index])
                     continue;
-                double evidence = evidence_of_exchange(to, marks, a, b);
+                double evidence = evidence_of_exchange(study, to, (cd_qc_library *[]){a, b});
                 if (!(evidence > most)) continue;
                 most = evidence;
                 best[0] = a;
@@ -296,26 +305,22 @@ static void find_exchange(const cd_qc_study *study, const resemblance *to, size_
     }
 }
 
-/* A library with no partner in its sample may still be another mark's file. Over the root of a
- * mark's cohesion, a correlation no longer depends on how noisy that mark's libraries are. */
+/* A library with no partner in its sample may still be another mark's file. Of only two
+ * witnesses one may be poor, so they must be far behind. */
 static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_library *library) {
-    resemblance own = to[library->mark];
+    const resemblance *row = to + library->index * study->by_mark->len, own = row[library->mark];
     size_t best = CD_NONE;
-    double most = NAN;
+    double most = 0, least = own.correlation / (own.witnesses > 2 ? 1 : NEARLY);
     for (size_t m = 0; own.witnesses > 1 && m < study->by_mark->len; m++) {
-        if (m == library->mark || !(to[m].correlation > fmax(own.correlation, LEAST_CORRELATION)))
-            continue;
-        if (isnan(most))
-            most = MARK_MARGIN * own.correlation /
-                   sqrt(fmax(cohesion_of(study, library->mark, library), LEAST_CORRELATION));
-        double fit = to[m].correlation / sqrt(cohesion_of(study, m, library));
-        if (!(fit > most) || !is_alike(study, library, to[m])) continue;
+        if (m == library->mark || !(row[m].correlation > fmax(least, LEAST_CORRELATION))) continue;
+        double fit = fit_to(study, to, library, m);
+        if (!(fit > fmax(most, MARK_MARGIN * fit_to(study, to, library, library->mark)))) continue;
+        double likeness = cd_qc_likeness(study, library, row[m].closest);
+        if (!(likeness > ALIKE) || cd_qc_likeness(study, library, own.closest) > likeness) continue;
         most = fit;
         best = m;
     }
-    if (best == CD_NONE || cd_qc_likeness(study, library, own.closest) >
-                               cd_qc_likeness(study, library, to[best].closest))
-        return false;
+    if (best == CD_NONE) return false;
     cd_qc_flag(library, "swapped: it resembles %s more than %s", cd_names_at(study->marks, best),
                cd_names_at(study->marks, library->mark));
     return true;
@@ -323,6 +328,10 @@ static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_li
 
 void cd_qc_check_marks(cd_qc_study *study) {
     size_t marks = study->by_mark->len;
+    for (cd_qc_library *a = study->libraries; a < study->libraries + study->count; a++)
+        for (cd_qc_library *b = study->libraries; b < a; b++)
+            if (a->mark != b->mark && cd_qc_are_copies(study, a, b))
+                a->in_two_marks = b->in_two_marks = true;
     g_autofree resemblance *to = g_new(resemblance, study->count * marks);
     for (size_t i = 0; i < study->count * marks; i++)
         to[i] = resemblance_to(study, &study->libraries[i / marks], i % marks);
@@ -334,7 +343,7 @@ void cd_qc_check_marks(cd_qc_study *study) {
     }
     for (size_t l = 0; l < study->count; l++)
         if (!moved[l] && may_be_other_mark(&study->libraries[l]))
-            moved[l] = find_stray(study, to + l * marks, &study->libraries[l]);
+            moved[l] = find_stray(study, to, &study->libraries[l]);
     for (size_t l = 0; l < study->count; l++) study->libraries[l].misplaced |= moved[l];
 }
 

@@ -30,8 +30,9 @@ typedef struct {
 
     /* Results, which are NaN where they are unknown. */
     double fragments, enrichment, share_in_enriched, share_enriched, agreement;
-    double strength; /* its enrichment less 1, over that of its replicates */
-    bool misplaced;  /* it is not what its label says, so it is no one's replicate */
+    double strength;   /* its enrichment less 1, over that of its replicates */
+    bool misplaced;    /* it is not what its label says, so it is no one's replicate */
+    bool in_two_marks; /* another column has the same values */
     GString *flag;
 } cd_qc_library;
 

@@ -25,7 +25,8 @@
 #define FEWEST_UNREPLICATED 3 /* marks; another cell type may well have less of two */
 #define USUAL_SCATTER 0.2     /* of the logarithm of a library's strength */
 #define USUAL_SCATTER_WEIGHT 4
-#define NO_SIGNAL 0.01 /* the share of the reads above the background */
+#define NO_SIGNAL 0.01    /* the share of the reads above the background */
+#define ALL_BUT_LOST 0.05 /* a strength */
 #define FAINT_SIGNAL 0.05
 
 /* Densities are in fragments a kilobase. A human genome has about 2.7 million kilobases. */
@@ -36,7 +37,7 @@
 #define LEAST_DENSITY 0.1
 #define USUAL_WIDTH 200
 
-typedef enum { SOUND, BELOW_PEERS, BELOW_SPIKE_IN, FLAT, IN_WEAK_SAMPLE } weakness;
+typedef enum { SOUND, BELOW_PEERS, BELOW_SPIKE_IN, FLAT, FLAT_OR_LOST, IN_WEAK_SAMPLE } weakness;
 
 typedef struct {
     GPtrArray *peers;
@@ -246,12 +247,15 @@ static bool may_have_lost_mark(const cd_qc_library *library, const standing *own
 }
 
 /* Strength swings widely with the background of a very good ChIP. So the share of the reads that
- * are signal must have fallen too. `outlying` is the strength that the study's scatter rules out.
- */
-static bool is_below_peers(const cd_qc_library *library, const standing *own, double outlying) {
+ * are signal must have fallen too. `outlying` is the strength that the study's scatter rules out. A
+ * single peer may be the exception itself, and then the other conditions must bear it out. */
+static bool is_below_peers(const cd_qc_library *library, const standing *own, contrast others,
+                           double outlying) {
     double strength = library->strength * own->doubt, signal = fmax(own->own.signal, 0);
     signal = signal * own->doubt / (1 + signal * (own->doubt - 1)) / own->usual_signal;
     if (!own->alike) return strength < WEAK_LIBRARY && signal < WEAK_AMONG_STRANGERS;
+    if (own->peers->len == 1 && others.strength > WEAK_SAMPLE && strength > WEAK_ANYWHERE)
+        return false;
     return (strength < WEAK_LIBRARY && signal < WEAK_SIGNAL) ||
            (strength < CLAMP(outlying, WEAK_ANYWHERE, WEAK_OUTLIER) &&
             signal < WEAK_OUTLIER_SIGNAL);
@@ -261,8 +265,11 @@ static weakness weakness_of(const cd_qc_study *study, const cd_qc_library *libra
                             const standing *all, double outlying) {
     const standing *own = &all[library->index];
     contrast others = against_others(study, library, all);
-    if (may_have_lost_mark(library, own, others)) return SOUND;
-    if (is_below_peers(library, own, outlying)) return BELOW_PEERS;
+    if (may_have_lost_mark(library, own, others))
+        return isnan(others.efficiency) && library->strength * own->doubt < ALL_BUT_LOST
+                   ? FLAT_OR_LOST
+                   : SOUND;
+    if (is_below_peers(library, own, others, outlying)) return BELOW_PEERS;
     if (others.efficiency < WEAK_LIBRARY && others.strength < WEAK_SIGNAL) return BELOW_SPIKE_IN;
     bool shown_elsewhere =
         own->replicated && fmax(own->usual_signal, others.usual_signal) > NO_SIGNAL;
@@ -332,8 +339,8 @@ static void judge_sample(const cd_qc_study *study, standing *all, size_t sample,
         return;
     for (size_t l = 0; l < study->count; l++) {
         const cd_qc_library *library = &study->libraries[l];
-        if (library->sample == sample && !library->misplaced && !all[l].weak && all[l].alike &&
-            library->strength < WEAK_MEMBER &&
+        if (library->sample == sample && !library->misplaced && !all[l].weak &&
+            library->strength < (all[l].alike ? WEAK_MEMBER : WEAK_SAMPLE) &&
             values->len + flagged >= (all[l].replicated ? 2 : FEWEST_UNREPLICATED))
             all[l].weak = IN_WEAK_SAMPLE;
     }
@@ -345,6 +352,9 @@ static void flag_weak(const cd_qc_study *study, cd_qc_library *library, const st
         cd_qc_flag(library,
                    "weak: it has less signal than other samples, and %.2g%% of their spike-in",
                    100 * against_others(study, library, all).efficiency);
+    else if (own->weak == FLAT_OR_LOST)
+        cd_qc_flag(library,
+                   "weak, unless its condition has lost the mark: it is enriched almost nowhere");
     else if (own->weak == FLAT || isnan(library->strength))
         cd_qc_flag(library, "weak: it is enriched almost nowhere, like a control");
     else
@@ -377,7 +387,11 @@ void cd_qc_check_strength(cd_qc_study *study) {
     for (size_t s = 0; s < cd_names_count(study->header->samples); s++)
         judge_sample(study, all, s, scatter);
     for (size_t l = 0; l < study->count; l++) {
-        if (all[l].weak) flag_weak(study, &study->libraries[l], all);
+        cd_qc_library *library = &study->libraries[l];
+        if (all[l].weak) flag_weak(study, library, all);
+        if (!library->flag && all[l].own.signal < NO_SIGNAL)
+            cd_say("%s is enriched almost nowhere; its condition may have lost the mark",
+                   library->name);
         g_ptr_array_unref(all[l].peers);
     }
 }
