@@ -67,7 +67,7 @@ cd_trials *cd_trials_new(size_t states) {
     cd_trials *trials = g_new(cd_trials, 1);
     *trials =
         (cd_trials){states, g_array_new(false, false, sizeof(cd_trial)),
-                    g_array_new(false, false, sizeof(uint16_t)),
+                    g_array_new(false, false, sizeof(cd_shown)),
                     g_array_new(false, false, (guint)(cd_evidence_size(states) * sizeof(float)))};
     return trials;
 }
@@ -80,9 +80,9 @@ size_t cd_trials_add(cd_trials *trials, size_t calls, double weight) {
     return trial.first;
 }
 
-void cd_trials_set_call(cd_trials *trials, size_t call, size_t state, const float *evidence) {
+void cd_trials_set_call(cd_trials *trials, size_t call, cd_shown shown, const float *evidence) {
     size_t size = cd_evidence_size(trials->states);
-    g_array_index(trials->shown, uint16_t, call) = (uint16_t)state;
+    g_array_index(trials->shown, cd_shown, call) = shown;
     memcpy((float *)trials->evidence->data + call * size, evidence, size * sizeof *evidence);
 }
 
@@ -164,7 +164,7 @@ typedef struct {
 } state_fit;
 
 static size_t shown_by(const cd_trials *trials, size_t call) {
-    return g_array_index(trials->shown, uint16_t, call);
+    return g_array_index(trials->shown, cd_shown, call).state;
 }
 
 /* Adds `weight` to `answers`, shared out among the states that the trial's other calls show. */

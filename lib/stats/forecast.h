@@ -41,15 +41,20 @@ typedef struct {
 } cd_trial;
 
 typedef struct {
+    uint32_t replicate;
+    uint16_t state;
+} cd_shown;
+
+typedef struct {
     size_t states;
     GArray *trials;   /* cd_trial */
-    GArray *shown;    /* uint16_t: the state of each call */
+    GArray *shown;    /* cd_shown for each call */
     GArray *evidence; /* cd_evidence_size() floats for each call */
 } cd_trials;
 
 cd_trials *cd_trials_new(size_t states);
 size_t cd_trials_add(cd_trials *trials, size_t calls, double weight); /* returns its first call */
-void cd_trials_set_call(cd_trials *trials, size_t call, size_t state, const float *evidence);
+void cd_trials_set_call(cd_trials *trials, size_t call, cd_shown shown, const float *evidence);
 void cd_trials_append(cd_trials *trials, const cd_trials *more);
 void cd_trials_free(cd_trials *trials);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_trials, cd_trials_free)

@@ -1,5 +1,6 @@
 #include "stats/opinion_pool.h"
 
+#include "base/order.h"
 #include "chromdom/normal.h"
 #include "stats/quads.h"
 
@@ -8,6 +9,7 @@
 #define USUAL_SHARPENING 0.5
 #define MOST_SHARPENING 2.0
 #define RIDGE 2.0 /* the precision of each unknown's prior, in records */
+#define LEAST_WEIGHT 0.1
 #define MOST_STEPS 30
 #define LONGEST_STEP 0.5
 #define LEAST_STEP 1e-3
@@ -15,9 +17,9 @@
 
 static float strength_of(size_t count) { return 1 - 1 / (float)count; }
 
-void cd_opinion_add(float *sums, const float *chances, size_t states) {
+void cd_opinion_add(float *sums, const float *chances, size_t states, float weight) {
 #pragma omp simd
-    for (size_t k = 0; k < cd_forecast_stride(states); k++) sums[k] += sqrtf(chances[k]);
+    for (size_t k = 0; k < cd_forecast_stride(states); k++) sums[k] += weight * sqrtf(chances[k]);
 }
 
 void cd_opinion_pool_apply(const cd_opinion_pool *pool, size_t states, size_t count, float *sums) {
@@ -33,6 +35,41 @@ void cd_opinion_pool_apply(const cd_opinion_pool *pool, size_t states, size_t co
     cd_quad_softmax(scores, quads);
 }
 
+/* Two replicates differ about as often as the sum of their own errors, so among three or more each
+ * one's error can be told, as by the three-cornered hat. One that errs more than the median has a
+ * weight in inverse proportion. None has more, since two that are alike may share their errors. */
+static void weigh_replicates(const cd_trials *trials, size_t replicates, float *weights) {
+    g_autofree double *errors = g_new0(double, replicates), *rows = g_new0(double, replicates);
+    g_autofree size_t *votes = g_new0(size_t, trials->states);
+    for (guint i = 0; i < trials->trials->len; i++) {
+        const cd_trial *trial = &g_array_index(trials->trials, cd_trial, i);
+        const cd_shown *shown = &g_array_index(trials->shown, cd_shown, trial->first);
+        for (size_t r = 0; r < trial->count; r++) votes[shown[r].state]++;
+        for (size_t r = 0; r < trial->count; r++) {
+            double differing = (double)(trial->count - votes[shown[r].state]);
+            errors[shown[r].replicate] += trial->weight * differing / (double)(trial->count - 1);
+            rows[shown[r].replicate] += trial->weight;
+        }
+        for (size_t r = 0; r < trial->count; r++) votes[shown[r].state] = 0;
+    }
+    g_autoptr(GArray) known = g_array_new(false, false, sizeof(double));
+    double sum = 0;
+    for (size_t r = 0; r < replicates; r++) {
+        weights[r] = 1;
+        if (rows[r] == 0) continue;
+        sum += errors[r] /= rows[r];
+        g_array_append_val(known, errors[r]);
+    }
+    if (known->len < 3) return;
+    g_array_sort(known, cd_order_numbers);
+    /* Each error is in proportion to the replicate's rate of differing, less this. */
+    double others = sum / (2 * (known->len - 1.0));
+    double median = g_array_index(known, double, known->len / 2) - others;
+    for (size_t r = 0; r < replicates; r++)
+        if (errors[r] - others > fmax(median, 0))
+            weights[r] = (float)fmax(median / (errors[r] - others), LEAST_WEIGHT);
+}
+
 /* What the equations need of the trials. Arrays are [trial][stride]. */
 typedef struct {
     const cd_trials *trials;
@@ -42,26 +79,32 @@ typedef struct {
     double *observed;   /* the sums of each instrument at the state that r shows; g's comes last */
 } pool_moments;
 
-static void measure_trial(pool_moments *moments, size_t index, const cd_forecast *forecast) {
+static void measure_trial(pool_moments *moments, size_t index, const cd_forecast *forecast,
+                          const float *weights) {
     const cd_trials *trials = moments->trials;
     const cd_trial *trial = &g_array_index(trials->trials, cd_trial, index);
-    const uint16_t *shown = &g_array_index(trials->shown, uint16_t, trial->first);
+    const cd_shown *shown = &g_array_index(trials->shown, cd_shown, trial->first);
+    double weight = 0;
     size_t stride = moments->stride;
     g_autofree float *roots = g_new0(float, (trial->count * stride));
     for (size_t r = 0; r < trial->count; r++) {
         float chances[stride];
-        cd_forecast_apply(forecast, shown[r], cd_trials_evidence(trials, trial->first + r),
+        cd_forecast_apply(forecast, shown[r].state, cd_trials_evidence(trials, trial->first + r),
                           chances);
-        cd_opinion_add(roots + r * stride, chances, moments->states);
+        cd_opinion_add(roots + r * stride, chances, moments->states, weights[shown[r].replicate]);
+        weight += weights[shown[r].replicate];
     }
     double count = (double)trial->count;
     for (size_t k = 0; k < stride; k++) {
         double sum = 0, instrument = 0;
         for (size_t r = 0; r < trial->count; r++) sum += roots[r * stride + k];
         for (size_t r = 0; r < trial->count; r++) {
-            double others = 2 * log((sum - roots[r * stride + k]) / (count - 1) + 1e-9) / count;
+            double others =
+                2 *
+                log((sum - roots[r * stride + k]) / (weight - weights[shown[r].replicate]) + 1e-9) /
+                count;
             instrument += others;
-            if (shown[r] != k) continue;
+            if (shown[r].state != k) continue;
             moments->observed[k] += trial->weight / count;
             moments->observed[moments->states] += trial->weight * others;
         }
@@ -135,15 +178,19 @@ static double improve(const pool_moments *moments, cd_opinion_pool *pool) {
     return length;
 }
 
-cd_opinion_pool *cd_opinion_pool_fit(const cd_trials *trials, const cd_forecast *forecast) {
+cd_opinion_pool *cd_opinion_pool_fit(const cd_trials *trials, size_t replicates,
+                                     const cd_forecast *forecast) {
     size_t states = trials->states, stride = cd_forecast_stride(states);
     g_autofree float *sums = g_new(float, (trials->trials->len * stride));
     g_autofree float *instruments = g_new(float, (trials->trials->len * stride));
     g_autofree double *observed = g_new0(double, states + 1);
     pool_moments moments = {trials, states, stride, sums, instruments, observed};
-    for (size_t i = 0; i < trials->trials->len; i++) measure_trial(&moments, i, forecast);
+    cd_opinion_pool *pool = g_malloc0(sizeof *pool + (stride + replicates) * sizeof(float));
+    pool->weights = pool->offsets + stride;
+    weigh_replicates(trials, replicates, pool->weights);
+    for (size_t i = 0; i < trials->trials->len; i++)
+        measure_trial(&moments, i, forecast, pool->weights);
 
-    cd_opinion_pool *pool = g_malloc0(sizeof *pool + stride * sizeof(float));
     pool->sharpening = USUAL_SHARPENING;
     for (size_t k = states; k < stride; k++) pool->offsets[k] = CD_QUAD_NEVER;
     for (int i = 0; i < MOST_STEPS && improve(&moments, pool) > LEAST_STEP; i++) {

@@ -7,6 +7,9 @@
  *
  *     p[k] exp((1 - 1/m) (g ln p[k] + b[k])).
  *
+ * Three or more replicates also show which of them errs more than the rest, and that one has less
+ * weight in p.
+ *
  * No further replicate is there to fit g and b to, and leaving one out would fit the pool of m - 1,
  * which for two replicates is no pool at all. But replicates are exchangeable. Seen from all but
  * replicate r, the further one and r have the same distribution. So if f is right, then for any z
@@ -23,15 +26,17 @@
 
 typedef struct {
     float sharpening; /* g */
+    float *weights;   /* of each replicate in p; they lie after the offsets */
     float offsets[];  /* b, laid out as in forecast.h */
 } cd_opinion_pool;
 
 /* g_free() frees it. */
-cd_opinion_pool *cd_opinion_pool_fit(const cd_trials *trials, const cd_forecast *forecast);
+cd_opinion_pool *cd_opinion_pool_fit(const cd_trials *trials, size_t replicates,
+                                     const cd_forecast *forecast);
 
 /* The first adds a forecast to sums that start at 0. The second replaces the sums of `count`
  * forecasts by the pooled chances; with a NULL pool they are not sharpened. */
-void cd_opinion_add(float *sums, const float *chances, size_t states);
+void cd_opinion_add(float *sums, const float *chances, size_t states, float weight);
 void cd_opinion_pool_apply(const cd_opinion_pool *pool, size_t states, size_t count, float *sums);
 
 #endif

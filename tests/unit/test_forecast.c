@@ -44,17 +44,17 @@ Test(forecast, pairs_from_an_urn_foretell_the_third_draw) {
     for (size_t i = 0; i < (size_t)20 * STATES * STATES; i++) {
         size_t a = i % STATES, b = i / STATES % STATES;
         size_t call = cd_trials_add(trials, 2, 100 * (ball + (a == b)));
-        cd_trials_set_call(trials, call, a, (float *)evidence[a]);
-        cd_trials_set_call(trials, call + 1, b, (float *)evidence[b]);
+        cd_trials_set_call(trials, call, (cd_shown){0, (uint16_t)a}, (float *)evidence[a]);
+        cd_trials_set_call(trials, call + 1, (cd_shown){1, (uint16_t)b}, (float *)evidence[b]);
     }
     cd_forecast *forecast = cd_forecast_fit(trials);
-    g_autofree cd_opinion_pool *pool = cd_opinion_pool_fit(trials, forecast);
+    g_autofree cd_opinion_pool *pool = cd_opinion_pool_fit(trials, 2, forecast);
     float chances[20], sums[20] = {0};
     cd_forecast_apply(forecast, 16, (float *)evidence[16], chances);
     cr_assert_float_eq(chances[16], (ball + 1) / (weight + 1), 0.002);
     cr_assert_float_eq(chances[15], ball / (weight + 1), 0.002);
-    cd_opinion_add(sums, chances, STATES);
-    cd_opinion_add(sums, chances, STATES);
+    cd_opinion_add(sums, chances, STATES, 1);
+    cd_opinion_add(sums, chances, STATES, 1);
     cd_opinion_pool_apply(pool, STATES, 2, sums);
     cr_assert_float_eq(sums[16], (ball + 2) / (weight + 2), 0.05, "%g", sums[16]);
     cd_forecast_unref(forecast);

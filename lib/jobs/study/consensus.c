@@ -229,12 +229,13 @@ static void sum_forecasts(const cd_replicates *group, cd_stretch *stretch, size_
     float chances[stride];
     memset(sums, 0, stretch->rows * sizeof chances);
     for (size_t s = group->first; group->forecast && s < group->first + group->count; s++) {
+        float weight = group->pool ? group->pool->weights[s - group->first] : 1;
         const float *evidence = cd_stretch_evidence(stretch, s);
         for (size_t row = 0; row < stretch->rows; row++) {
             size_t state = cd_stretch_state(stretch, s, row);
             if (state == CD_NO_STATE) continue;
             cd_forecast_apply(group->forecast, state, evidence + row * size, chances);
-            cd_opinion_add(sums + row * stride, chances, states);
+            cd_opinion_add(sums + row * stride, chances, states, weight);
         }
     }
 }

@@ -203,7 +203,8 @@ static void draw_from_group(const trial_draw *draw, cd_stretch *stretch, size_t 
         for (size_t i = 0; i < taken; i++) {
             size_t state = cd_stretch_state(stretch, s, rows[i]);
             if (state == CD_NO_STATE) continue;
-            cd_trials_set_call(trials, next_call[i]++, state,
+            cd_trials_set_call(trials, next_call[i]++,
+                               (cd_shown){(uint32_t)(s - group->first), (uint16_t)state},
                                evidence + rows[i] * cd_evidence_size(states));
         }
     }
@@ -234,7 +235,7 @@ bool cd_replicates_learn(cd_panel *panel, cd_replicates *groups, size_t count, u
         const cd_trials *own = trials->pdata[g];
         if ((groups[g].trials = own->trials->len) == 0) continue;
         groups[g].forecast = cd_forecast_fit(own);
-        groups[g].pool = cd_opinion_pool_fit(own, groups[g].forecast);
+        groups[g].pool = cd_opinion_pool_fit(own, groups[g].count, groups[g].forecast);
         replicated++;
     }
     if (replicated == 0 || replicated == count) return true;
