@@ -163,15 +163,16 @@ typedef struct {
     double parameters[PARAMETERS];
 } state_fit;
 
-static size_t shown_by(const cd_trials *trials, size_t call) {
-    return g_array_index(trials->shown, cd_shown, call).state;
-}
-
-/* Adds `weight` to `answers`, shared out among the states that the trial's other calls show. */
-static void add_answers(const cd_trials *trials, trial_call own, double weight, double *answers) {
-    for (size_t call = own.trial->first; call < own.trial->first + own.trial->count; call++)
-        if (call != own.call)
-            answers[shown_by(trials, call)] += weight / (double)(own.trial->count - 1);
+/* Adds `weight` to `answers`, shared out among the states of the trial's other typical calls.
+ * False if there are none. */
+static bool add_answers(const cd_trials *trials, trial_call own, double weight, double *answers) {
+    const cd_shown *shown = (const cd_shown *)trials->shown->data;
+    size_t first = own.trial->first, end = first + own.trial->count, count = 0;
+    for (size_t call = first; call < end; call++) count += call != own.call && shown[call].typical;
+    for (size_t call = first; call < end; call++)
+        if (call != own.call && shown[call].typical)
+            answers[shown[call].state] += weight / (double)count;
+    return count > 0;
 }
 
 /* Makes shares of the answers, with one more call that is answered as the average call is. */
@@ -329,10 +330,10 @@ cd_forecast *cd_forecast_fit(const cd_trials *trials) {
         const cd_trial *trial = &g_array_index(trials->trials, cd_trial, i);
         for (trial_call own = {trial, trial->first}; own.call < trial->first + trial->count;
              own.call++) {
-            state_fit *fit = &fits[shown_by(trials, own.call)];
+            state_fit *fit = &fits[g_array_index(trials->shown, cd_shown, own.call).state];
+            if (!add_answers(trials, own, trial->weight, fit->answers)) continue;
             g_array_append_val(fit->calls, own);
             fit->weight += trial->weight;
-            add_answers(trials, own, trial->weight, fit->answers);
         }
     }
     smooth_answers(fits, states);

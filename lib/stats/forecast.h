@@ -16,6 +16,7 @@
 #define CD_STATS_FORECAST_H
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CD_EVIDENCE_SCALES 4  /* the record itself, then ever wider neighbourhoods */
@@ -34,7 +35,8 @@ void cd_evidence_start(float *evidence, size_t states, size_t count, const float
                        size_t pitch);
 void cd_evidence_spread(float *evidence, size_t states, size_t count);
 
-/* Records at which two or more replicates have a state. A call is what one of them shows there. */
+/* Records at which two or more replicates have a state, and one of those is typical. A call is what
+ * one of them shows there. */
 typedef struct {
     size_t first, count; /* calls */
     double weight;       /* the records that it stands for */
@@ -43,6 +45,7 @@ typedef struct {
 typedef struct {
     uint32_t replicate;
     uint16_t state;
+    bool typical; /* the replicate is like those to be foretold; if not, its call answers none */
 } cd_shown;
 
 typedef struct {

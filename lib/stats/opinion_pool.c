@@ -75,7 +75,7 @@ typedef struct {
     const cd_trials *trials;
     size_t states, stride;
     float *sums;        /* of the forecasts' roots */
-    float *instruments; /* the mean over r of ln(the others' p) */
+    float *instruments; /* the mean over typical r of ln(the others' p) */
     double *observed;   /* the sums of each instrument at the state that r shows; g's comes last */
 } pool_moments;
 
@@ -84,7 +84,7 @@ static void measure_trial(pool_moments *moments, size_t index, const cd_forecast
     const cd_trials *trials = moments->trials;
     const cd_trial *trial = &g_array_index(trials->trials, cd_trial, index);
     const cd_shown *shown = &g_array_index(trials->shown, cd_shown, trial->first);
-    double weight = 0;
+    double weight = 0, typical = 0;
     size_t stride = moments->stride;
     g_autofree float *roots = g_new0(float, (trial->count * stride));
     for (size_t r = 0; r < trial->count; r++) {
@@ -93,19 +93,20 @@ static void measure_trial(pool_moments *moments, size_t index, const cd_forecast
                           chances);
         cd_opinion_add(roots + r * stride, chances, moments->states, weights[shown[r].replicate]);
         weight += weights[shown[r].replicate];
+        typical += shown[r].typical;
     }
-    double count = (double)trial->count;
     for (size_t k = 0; k < stride; k++) {
         double sum = 0, instrument = 0;
         for (size_t r = 0; r < trial->count; r++) sum += roots[r * stride + k];
         for (size_t r = 0; r < trial->count; r++) {
+            if (!shown[r].typical) continue;
             double others =
                 2 *
                 log((sum - roots[r * stride + k]) / (weight - weights[shown[r].replicate]) + 1e-9) /
-                count;
+                typical;
             instrument += others;
             if (shown[r].state != k) continue;
-            moments->observed[k] += trial->weight / count;
+            moments->observed[k] += trial->weight / typical;
             moments->observed[moments->states] += trial->weight * others;
         }
         moments->sums[index * stride + k] = (float)sum;

@@ -12,8 +12,8 @@
  *
  * No further replicate is there to fit g and b to, and leaving one out would fit the pool of m - 1,
  * which for two replicates is no pool at all. But replicates are exchangeable. Seen from all but
- * replicate r, the further one and r have the same distribution. So if f is right, then for any z
- * that is made of the others alone,
+ * a typical replicate r, the further one and r have the same distribution. So if f is right, then
+ * for any z that is made of the others alone,
  *
  *     E sum over k of z[k] (1 if r shows k, else 0, less f[k]) = 0,
  *

@@ -44,8 +44,9 @@ Test(forecast, pairs_from_an_urn_foretell_the_third_draw) {
     for (size_t i = 0; i < (size_t)20 * STATES * STATES; i++) {
         size_t a = i % STATES, b = i / STATES % STATES;
         size_t call = cd_trials_add(trials, 2, 100 * (ball + (a == b)));
-        cd_trials_set_call(trials, call, (cd_shown){0, (uint16_t)a}, (float *)evidence[a]);
-        cd_trials_set_call(trials, call + 1, (cd_shown){1, (uint16_t)b}, (float *)evidence[b]);
+        cd_trials_set_call(trials, call, (cd_shown){0, (uint16_t)a, true}, (float *)evidence[a]);
+        cd_trials_set_call(trials, call + 1, (cd_shown){1, (uint16_t)b, true},
+                           (float *)evidence[b]);
     }
     cd_forecast *forecast = cd_forecast_fit(trials);
     g_autofree cd_opinion_pool *pool = cd_opinion_pool_fit(trials, 2, forecast);

@@ -41,6 +41,9 @@ typedef struct {
     cd_replicates *groups;
     size_t group_count;
     GArray *samples; /* size_t: the stream's, by group and then by name */
+    GArray *marks;   /* size_t: the stream's columns that the model explains */
+    bool *observed;  /* [the stream's sample][mark]: it has a value somewhere */
+    bool *typical;   /* for each of `samples` */
     cd_panel *panel;
     size_t outputs; /* written samples: the groups, or the panel's samples */
     size_t *order;  /* of those, as they are written */
@@ -56,6 +59,9 @@ static void clear_job(consensus_job *job) {
     g_free(job->groups);
     cd_names_free(job->names);
     g_array_unref(job->samples);
+    g_array_unref(job->marks);
+    g_free(job->observed);
+    g_free(job->typical);
     cd_panel_free(job->panel);
     cd_source_free(job->source);
     g_free(job->order);
@@ -127,6 +133,51 @@ static bool find_groups(consensus_job *job) {
         job->groups[g].count = job->samples->len - job->groups[g].first;
     }
     return true;
+}
+
+static void find_marks(consensus_job *job) {
+    const cd_header *header = job->source->header;
+    for (size_t e = 0; header->model && e < header->model->emission_count; e++)
+        for (char **name = header->model->emissions[e].columns; *name; name++) {
+            size_t column = cd_header_find(header, *name);
+            if (column != CD_NONE && header->columns[column].type != CD_TEXT)
+                g_array_append_val(job->marks, column);
+        }
+    job->observed = g_new0(bool, cd_names_count(header->samples) * job->marks->len + 1);
+}
+
+static bool note_marks(cd_block *block, void *context) {
+    const consensus_job *job = context;
+    bool *observed = job->observed + block->sample * job->marks->len;
+    for (guint m = 0; m < job->marks->len; m++) {
+        if (observed[m]) continue;
+        const double *values = cd_block_numbers(block, g_array_index(job->marks, size_t, m));
+        for (size_t i = 0; i < block->count; i++) observed[m] |= !isnan(values[i]);
+    }
+    return true;
+}
+
+static size_t count_marks(const consensus_job *job, size_t place) {
+    size_t count = 0;
+    for (guint m = 0; m < job->marks->len; m++)
+        count += job->observed[stream_sample(job, place) * job->marks->len + m];
+    return count;
+}
+
+/* A replicate that lacks a mark cannot show some states, and must not count against them. */
+static void find_typical(consensus_job *job) {
+    job->typical = g_new(bool, job->samples->len + 1);
+    for (cd_replicates *group = job->groups; group < job->groups + job->group_count; group++) {
+        size_t end = group->first + group->count, most = 0;
+        group->typical = job->typical + group->first;
+        for (size_t s = group->first; s < end; s++) most = MAX(most, count_marks(job, s));
+        for (size_t s = group->first; s < end; s++)
+            if (!(job->typical[s] = count_marks(job, s) == most))
+                cd_say(
+                    "%s has only %zu of %zu marks; the confidence is for a replicate with them all",
+                    cd_names_at(job->source->header->samples, stream_sample(job, s)),
+                    count_marks(job, s), most);
+    }
 }
 
 static void report_groups(const consensus_job *job) {
@@ -465,15 +516,18 @@ bool cd_consensus(const cd_call *call, const cd_consensus_settings *settings) {
     g_auto(consensus_job) job = {.settings = settings,
                                  .source = cd_source_open(call->input),
                                  .samples = g_array_new(false, false, sizeof(size_t)),
+                                 .marks = g_array_new(false, false, sizeof(size_t)),
                                  .block = cd_block_new()};
     if (!job.source || cd_header_require_role(job.source->header, CD_ROLE_STATE) == CD_NONE ||
         !find_groups(&job))
         return false;
-    cd_panel_request request = {(size_t *)job.samples->data, job.samples->len,
-                                .plugins = settings->plugins, .in_bins = true};
-    if (!(job.panel = cd_panel_read(job.source, &request)) ||
-        !cd_replicates_learn(job.panel, job.groups, job.group_count, call->seed))
-        return false;
+    find_marks(&job);
+    cd_panel_request request = {
+        (size_t *)job.samples->data, job.samples->len, .plugins = settings->plugins,
+        .visit = note_marks,         .context = &job,  .in_bins = true};
+    if (!(job.panel = cd_panel_read(job.source, &request))) return false;
+    find_typical(&job);
+    if (!cd_replicates_learn(job.panel, job.groups, job.group_count, call->seed)) return false;
     report_groups(&job);
     name_samples(&job);
     return settings->table ? print_table(call, &job) : write_stream(call, &job);

@@ -173,14 +173,15 @@ static double chance_of_row(const cd_stretch *stretch, const cd_replicates *grou
                             const double *rates, size_t row, size_t *calls) {
     double chance = 0;
     size_t previous = CD_NO_STATE;
-    bool split = false;
+    bool split = false, answered = false;
     for (size_t s = group->first; s < group->first + group->count; s++) {
         size_t state = cd_stretch_state(stretch, s, row);
         if (state == CD_NO_STATE) continue;
         split |= (*calls)++ > 0 && state != previous;
+        answered |= group->typical[s - group->first];
         chance += rates[previous = state];
     }
-    return *calls < 2 ? 0 : MIN(1, split ? SPLIT_PREFERENCE * chance : chance);
+    return *calls < 2 || !answered ? 0 : MIN(1, split ? SPLIT_PREFERENCE * chance : chance);
 }
 
 static void draw_from_group(const trial_draw *draw, cd_stretch *stretch, size_t index) {
@@ -204,7 +205,8 @@ static void draw_from_group(const trial_draw *draw, cd_stretch *stretch, size_t 
             size_t state = cd_stretch_state(stretch, s, rows[i]);
             if (state == CD_NO_STATE) continue;
             cd_trials_set_call(trials, next_call[i]++,
-                               (cd_shown){(uint32_t)(s - group->first), (uint16_t)state},
+                               (cd_shown){(uint32_t)(s - group->first), (uint16_t)state,
+                                          group->typical[s - group->first]},
                                evidence + rows[i] * cd_evidence_size(states));
         }
     }
