@@ -35,11 +35,11 @@ void cd_evidence_start(float *evidence, size_t states, size_t count, const float
                        size_t pitch);
 void cd_evidence_spread(float *evidence, size_t states, size_t count);
 
-/* Records at which two or more replicates have a state, and one of those is typical. A call is what
+/* Records at which two or more replicates have a state. A call is what
  * one of them shows there. */
 typedef struct {
     size_t first, count; /* calls */
-    double weight;       /* the records that it stands for */
+    double weight;       /* the records that it stands for; 0 if no call is typical */
 } cd_trial;
 
 typedef struct {

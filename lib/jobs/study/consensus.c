@@ -40,10 +40,11 @@ typedef struct {
     cd_names *names; /* of the groups */
     cd_replicates *groups;
     size_t group_count;
-    GArray *samples; /* size_t: the stream's, by group and then by name */
-    GArray *marks;   /* size_t: the stream's columns that the model explains */
-    bool *observed;  /* [the stream's sample][mark]: it has a value somewhere */
-    bool *typical;   /* for each of `samples` */
+    GArray *samples;           /* size_t: the stream's, by group and then by name */
+    GArray *marks;             /* size_t: the stream's columns that the model explains */
+    bool *observed;            /* [the stream's sample][mark]: it has a value somewhere */
+    bool *complete;            /* for each of `samples` */
+    const char **sample_names; /* likewise */
     cd_panel *panel;
     size_t outputs; /* written samples: the groups, or the panel's samples */
     size_t *order;  /* of those, as they are written */
@@ -61,7 +62,8 @@ static void clear_job(consensus_job *job) {
     g_array_unref(job->samples);
     g_array_unref(job->marks);
     g_free(job->observed);
-    g_free(job->typical);
+    g_free(job->complete);
+    g_free(job->sample_names);
     cd_panel_free(job->panel);
     cd_source_free(job->source);
     g_free(job->order);
@@ -165,14 +167,18 @@ static size_t count_marks(const consensus_job *job, size_t place) {
 }
 
 /* A replicate that lacks a mark cannot show some states, and must not count against them. */
-static void find_typical(consensus_job *job) {
-    job->typical = g_new(bool, job->samples->len + 1);
+static void find_complete(consensus_job *job) {
+    job->sample_names = g_new(const char *, job->samples->len + 1);
+    job->complete = g_new(bool, job->samples->len + 1);
     for (cd_replicates *group = job->groups; group < job->groups + job->group_count; group++) {
         size_t end = group->first + group->count, most = 0;
-        group->typical = job->typical + group->first;
+        group->names = job->sample_names + group->first;
+        for (size_t s = group->first; s < end; s++)
+            job->sample_names[s] = cd_names_at(job->source->header->samples, stream_sample(job, s));
+        group->complete = job->complete + group->first;
         for (size_t s = group->first; s < end; s++) most = MAX(most, count_marks(job, s));
         for (size_t s = group->first; s < end; s++)
-            if (!(job->typical[s] = count_marks(job, s) == most))
+            if (!(job->complete[s] = count_marks(job, s) == most))
                 cd_say(
                     "%s has only %zu of %zu marks; the confidence is for a replicate with them all",
                     cd_names_at(job->source->header->samples, stream_sample(job, s)),
@@ -526,7 +532,7 @@ bool cd_consensus(const cd_call *call, const cd_consensus_settings *settings) {
         (size_t *)job.samples->data, job.samples->len, .plugins = settings->plugins,
         .visit = note_marks,         .context = &job,  .in_bins = true};
     if (!(job.panel = cd_panel_read(job.source, &request))) return false;
-    find_typical(&job);
+    find_complete(&job);
     if (!cd_replicates_learn(job.panel, job.groups, job.group_count, call->seed)) return false;
     report_groups(&job);
     name_samples(&job);

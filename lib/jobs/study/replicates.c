@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/message.h"
+#include "base/order.h"
 #include "base/pipeline.h"
 #include "base/random.h"
 
@@ -134,6 +135,11 @@ const float *cd_stretch_evidence(cd_stretch *stretch, size_t sample) {
 
 #define SPLIT_PREFERENCE 4
 
+/* A replicate is weak if its doubt is so many times the group's median; good ones stay below 1.4.
+ * A median below the least doubt counts as that. */
+#define WEAK_DOUBT 1.5
+#define LEAST_DOUBT 0.002
+
 /* Limits on calls times states, before that preference. */
 #define MOST_CELLS 1.5e6
 #define LEAST_CELLS 3e5
@@ -178,7 +184,7 @@ static double chance_of_row(const cd_stretch *stretch, const cd_replicates *grou
         size_t state = cd_stretch_state(stretch, s, row);
         if (state == CD_NO_STATE) continue;
         split |= (*calls)++ > 0 && state != previous;
-        answered |= group->typical[s - group->first];
+        answered |= group->complete[s - group->first];
         chance += rates[previous = state];
     }
     return *calls < 2 || !answered ? 0 : MIN(1, split ? SPLIT_PREFERENCE * chance : chance);
@@ -206,7 +212,7 @@ static void draw_from_group(const trial_draw *draw, cd_stretch *stretch, size_t 
             if (state == CD_NO_STATE) continue;
             cd_trials_set_call(trials, next_call[i]++,
                                (cd_shown){(uint32_t)(s - group->first), (uint16_t)state,
-                                          group->typical[s - group->first]},
+                                          group->complete[s - group->first]},
                                evidence + rows[i] * cd_evidence_size(states));
         }
     }
@@ -225,6 +231,51 @@ static bool keep_trials(void *context, cd_stretch *stretch) {
     return true;
 }
 
+/* A replicate's doubt is the mean share of its posteriors outside the likeliest state. It is NaN
+ * for one that is not typical. */
+static double *measure_doubts(const cd_trials *trials, size_t replicates) {
+    double *doubts = g_new0(double, replicates);
+    g_autofree double *rows = g_new0(double, replicates);
+    for (guint i = 0; i < trials->trials->len; i++) {
+        const cd_trial *trial = &g_array_index(trials->trials, cd_trial, i);
+        for (size_t call = trial->first; call < trial->first + trial->count; call++) {
+            cd_shown shown = g_array_index(trials->shown, cd_shown, call);
+            if (!shown.typical) continue;
+            const float *posteriors = cd_trials_evidence(trials, call);
+            float most = 0, sum = 0;
+            for (size_t k = 0; k < trials->states; k++)
+                sum += posteriors[k], most = MAX(most, posteriors[k]);
+            doubts[shown.replicate] += trial->weight * (sum - most);
+            rows[shown.replicate] += trial->weight;
+        }
+    }
+    for (size_t r = 0; r < replicates; r++) doubts[r] /= rows[r];
+    return doubts;
+}
+
+/* A weak replicate misses faint states. If it were foretold too, the consensus would follow it. */
+static void set_weak_aside(const cd_replicates *group, cd_trials *trials) {
+    g_autofree double *doubts = measure_doubts(trials, group->count);
+    g_autoptr(GArray) known = g_array_new(false, false, sizeof(double));
+    for (size_t r = 0; r < group->count; r++)
+        if (!isnan(doubts[r])) g_array_append_val(known, doubts[r]);
+    g_array_sort(known, cd_order_numbers);
+    double usual = fmax(g_array_index(known, double, (known->len - 1) / 2), LEAST_DOUBT);
+    for (size_t r = 0; r < group->count; r++)
+        if (doubts[r] > WEAK_DOUBT * usual)
+            cd_say("%s is %.1f times as unsure of its states as its replicates; the confidence is "
+                   "for a replicate like them",
+                   group->names[r], doubts[r] / usual);
+    for (guint i = 0; i < trials->trials->len; i++) {
+        cd_trial *trial = &g_array_index(trials->trials, cd_trial, i);
+        cd_shown *shown = &g_array_index(trials->shown, cd_shown, trial->first);
+        bool answered = false;
+        for (size_t r = 0; r < trial->count; r++)
+            answered |= shown[r].typical = doubts[shown[r].replicate] <= WEAK_DOUBT * usual;
+        if (!answered) trial->weight = 0;
+    }
+}
+
 bool cd_replicates_learn(cd_panel *panel, cd_replicates *groups, size_t count, uint64_t seed) {
     g_autofree double *rates = choose_rates(panel, groups, count);
     g_autoptr(GPtrArray) trials = new_trials(count, panel->states);
@@ -234,8 +285,9 @@ bool cd_replicates_learn(cd_panel *panel, cd_replicates *groups, size_t count, u
 
     size_t replicated = 0;
     for (size_t g = 0; g < count; g++) {
-        const cd_trials *own = trials->pdata[g];
+        cd_trials *own = trials->pdata[g];
         if ((groups[g].trials = own->trials->len) == 0) continue;
+        set_weak_aside(&groups[g], own);
         groups[g].forecast = cd_forecast_fit(own);
         groups[g].pool = cd_opinion_pool_fit(own, groups[g].count, groups[g].forecast);
         replicated++;

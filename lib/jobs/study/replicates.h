@@ -41,8 +41,9 @@ bool cd_stretches_each(cd_panel *panel, const cd_stretch_job *job);
 typedef struct {
     const char *name;
     size_t first, count; /* samples of the panel */
-    const bool
-        *typical; /* for each of those: it has as many marks as any, so a further one is like it */
+    /* For each of those: its name; and whether it has as many marks as any of them. */
+    const char *const *names;
+    const bool *complete;
     /* These are learnt. A group has a pool if two of its samples have states in one row. If not, it
      * has the forecast of all other groups together, or none. */
     cd_forecast *forecast; /* a reference */
