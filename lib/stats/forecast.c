@@ -23,37 +23,40 @@
 void cd_evidence_start(float *evidence, size_t states, size_t count, const float *probabilities,
                        size_t pitch) {
     size_t quads = cd_forecast_stride(states) / 4;
-    for (size_t q = 0; q < quads; q++) {
-        const float *from = probabilities + 4 * q * pitch;
-        for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++)
+        for (size_t q = 0; q < quads; q++) {
+            const float *from = probabilities + 4 * q * pitch + i;
             ((cd_quad *)evidence)[i * CD_EVIDENCE_SCALES * quads + q] =
-                (cd_quad){from[i], from[pitch + i], from[2 * pitch + i], from[3 * pitch + i]};
+                (cd_quad){from[0], from[pitch], from[2 * pitch], from[3 * pitch]};
+        }
+}
+
+/* Gives a record what its neighbours on one side have `carried` to it, and carries its own on. */
+CD_INLINE void pass_record(cd_quad *record, cd_quad *carried, size_t quads, bool add) {
+    /* Neighbours fade by a factor e in 1, 4 and 32 records. The trace keeps sums from underflow. */
+    static const float kept[CD_EVIDENCE_SCALES] = {0, 0.368F, 0.779F, 0.969F}, trace = 1e-12F;
+    for (size_t q = 0; q < quads; q++) {
+        cd_quad own = record[q] + trace;
+        CD_UNROLL
+        for (size_t scale = 1; scale < CD_EVIDENCE_SCALES; scale++) {
+            size_t at = scale * quads + q;
+            cd_quad sum = carried[at];
+            if (add)
+                record[at] += sum;
+            else
+                record[at] = sum;
+            carried[at] = sum * kept[scale] + own * ((1 - kept[scale]) / 2);
+        }
     }
 }
 
 void cd_evidence_spread(float *evidence, size_t states, size_t count) {
-    /* Neighbours fade by a factor e in 1, 4 and 32 records. The trace keeps sums from underflow. */
-    static const float kept[CD_EVIDENCE_SCALES] = {0, 0.368F, 0.779F, 0.969F}, trace = 1e-12F;
     size_t quads = cd_forecast_stride(states) / 4, size = CD_EVIDENCE_SCALES * quads;
-    for (size_t q = 0; q < quads; q++) {
-        cd_quad before[CD_EVIDENCE_SCALES] = {0}, after[CD_EVIDENCE_SCALES] = {0};
-        for (size_t i = 0; i < count; i++) {
-            cd_quad *at = (cd_quad *)evidence + i * size + q, own = *at + trace;
-            CD_UNROLL
-            for (size_t scale = 1; scale < CD_EVIDENCE_SCALES; scale++) {
-                at[scale * quads] = before[scale];
-                before[scale] = before[scale] * kept[scale] + own * ((1 - kept[scale]) / 2);
-            }
-        }
-        for (size_t i = count; i-- > 0;) {
-            cd_quad *at = (cd_quad *)evidence + i * size + q, own = *at + trace;
-            CD_UNROLL
-            for (size_t scale = 1; scale < CD_EVIDENCE_SCALES; scale++) {
-                at[scale * quads] += after[scale];
-                after[scale] = after[scale] * kept[scale] + own * ((1 - kept[scale]) / 2);
-            }
-        }
-    }
+    cd_quad *records = (cd_quad *)evidence, carried[size];
+    memset(carried, 0, sizeof carried);
+    for (size_t i = 0; i < count; i++) pass_record(records + i * size, carried, quads, false);
+    memset(carried, 0, sizeof carried);
+    for (size_t i = count; i-- > 0;) pass_record(records + i * size, carried, quads, true);
 }
 
 /* A feature of four states. It runs from 0 for no evidence to about 1. */

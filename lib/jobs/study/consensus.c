@@ -7,17 +7,14 @@
 
 #include <math.h>
 
-#include "base/message.h"
 #include "formats/signal/design.h"
 #include "jobs/domains/segment.h"
-#include "jobs/study/replicates.h"
+#include "jobs/study/replicate_groups.h"
 #include "stream/results.h"
 
 #define HELD_MEMORY ((size_t)128 << 20)
 #define CONFIDENCE_STEPS 1000
 #define NO_CONFIDENCE UINT16_MAX
-#define FEW_TRIALS 200
-#define LONE_GROUP "consensus"
 
 /* The columns that follow the panel's. */
 enum { STATE, LABEL, CONFIDENCE, AGREEING };
@@ -37,15 +34,7 @@ typedef struct {
 typedef struct {
     const cd_consensus_settings *settings;
     cd_source *source;
-    cd_names *names; /* of the groups */
-    cd_replicates *groups;
-    size_t group_count;
-    GArray *samples;           /* size_t: the stream's, by group and then by name */
-    GArray *marks;             /* size_t: the stream's columns that the model explains */
-    bool *observed;            /* [the stream's sample][mark]: it has a value somewhere */
-    bool *complete;            /* for each of `samples` */
-    const char **sample_names; /* likewise */
-    cd_panel *panel;
+    cd_replicate_groups *study;
     size_t outputs; /* written samples: the groups, or the panel's samples */
     size_t *order;  /* of those, as they are written */
     cd_header *header;
@@ -56,15 +45,7 @@ typedef struct {
 } consensus_job;
 
 static void clear_job(consensus_job *job) {
-    for (size_t g = 0; g < job->group_count; g++) cd_replicates_clear(&job->groups[g]);
-    g_free(job->groups);
-    cd_names_free(job->names);
-    g_array_unref(job->samples);
-    g_array_unref(job->marks);
-    g_free(job->observed);
-    g_free(job->complete);
-    g_free(job->sample_names);
-    cd_panel_free(job->panel);
+    cd_replicate_groups_free(job->study);
     cd_source_free(job->source);
     g_free(job->order);
     cd_header_free(job->header);
@@ -75,151 +56,23 @@ static void clear_job(consensus_job *job) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(consensus_job, clear_job)
 
-/* Groups. */
+/* The header. */
 
 static size_t stream_sample(const consensus_job *job, size_t place) {
-    return g_array_index(job->samples, size_t, place);
+    return cd_replicate_groups_sample(job->study, place);
 }
-
-/* Whether the design says more of the samples than which replicate each is. */
-static bool has_design(const cd_header *header) {
-    for (size_t f = 0; f < header->design->len; f++) {
-        const char *factor = cd_design_factor(header, f);
-        if (cd_design_has(header, factor) && !g_str_equal(factor, "replicate")) return true;
-    }
-    return false;
-}
-
-static cd_names *name_groups(const consensus_job *job, size_t *group_of) {
-    const cd_header *header = job->source->header;
-    size_t count = cd_names_count(header->samples);
-    if (job->settings->by || has_design(header))
-        return cd_design_groups(header, job->settings->by ?: CD_CONDITION, group_of);
-    if (count > 1)
-        cd_say("the stream has no conditions, so all %zu samples are taken as replicates; "
-               "--design gives groups",
-               count);
-    cd_names *names = cd_names_new();
-    cd_names_add(names, count == 1 ? cd_names_at(header->samples, 0) : LONE_GROUP);
-    memset(group_of, 0, count * sizeof *group_of);
-    return names;
-}
-
-static int compare_names(const void *first, const void *second, void *names) {
-    return strcmp(cd_names_at(names, *(const size_t *)first),
-                  cd_names_at(names, *(const size_t *)second));
-}
-
-static bool find_groups(consensus_job *job) {
-    cd_header *header = job->source->header;
-    if (job->settings->design && !cd_design_read(job->settings->design, header)) return false;
-    size_t count = cd_names_count(header->samples);
-    g_autofree size_t *group_of = g_new(size_t, count + 1);
-    if (!(job->names = name_groups(job, group_of))) return false;
-    job->group_count = cd_names_count(job->names);
-    job->groups = g_new0(cd_replicates, job->group_count);
-    g_autoptr(GArray) sorted = g_array_new(false, false, sizeof(size_t));
-    for (size_t s = 0; s < count; s++) {
-        if (group_of[s] == CD_NONE)
-            cd_warn("left out %s, which has no %s", cd_names_at(header->samples, s),
-                    job->settings->by ?: CD_CONDITION);
-        else
-            g_array_append_val(sorted, s);
-    }
-    g_array_sort_with_data(sorted, compare_names, header->samples);
-    for (size_t g = 0; g < job->group_count; g++) {
-        job->groups[g] = (cd_replicates){cd_names_at(job->names, g), .first = job->samples->len};
-        for (guint i = 0; i < sorted->len; i++)
-            if (group_of[g_array_index(sorted, size_t, i)] == g)
-                g_array_append_val(job->samples, g_array_index(sorted, size_t, i));
-        job->groups[g].count = job->samples->len - job->groups[g].first;
-    }
-    return true;
-}
-
-static void find_marks(consensus_job *job) {
-    const cd_header *header = job->source->header;
-    for (size_t e = 0; header->model && e < header->model->emission_count; e++)
-        for (char **name = header->model->emissions[e].columns; *name; name++) {
-            size_t column = cd_header_find(header, *name);
-            if (column != CD_NONE && header->columns[column].type != CD_TEXT)
-                g_array_append_val(job->marks, column);
-        }
-    job->observed = g_new0(bool, cd_names_count(header->samples) * job->marks->len + 1);
-}
-
-static bool note_marks(cd_block *block, void *context) {
-    const consensus_job *job = context;
-    bool *observed = job->observed + block->sample * job->marks->len;
-    for (guint m = 0; m < job->marks->len; m++) {
-        if (observed[m]) continue;
-        const double *values = cd_block_numbers(block, g_array_index(job->marks, size_t, m));
-        for (size_t i = 0; i < block->count; i++) observed[m] |= !isnan(values[i]);
-    }
-    return true;
-}
-
-static size_t count_marks(const consensus_job *job, size_t place) {
-    size_t count = 0;
-    for (guint m = 0; m < job->marks->len; m++)
-        count += job->observed[stream_sample(job, place) * job->marks->len + m];
-    return count;
-}
-
-/* A replicate that lacks a mark cannot show some states, and must not count against them. */
-static void find_complete(consensus_job *job) {
-    job->sample_names = g_new(const char *, job->samples->len + 1);
-    job->complete = g_new(bool, job->samples->len + 1);
-    for (cd_replicates *group = job->groups; group < job->groups + job->group_count; group++) {
-        size_t end = group->first + group->count, most = 0;
-        group->names = job->sample_names + group->first;
-        for (size_t s = group->first; s < end; s++)
-            job->sample_names[s] = cd_names_at(job->source->header->samples, stream_sample(job, s));
-        group->complete = job->complete + group->first;
-        for (size_t s = group->first; s < end; s++) most = MAX(most, count_marks(job, s));
-        for (size_t s = group->first; s < end; s++)
-            if (!(job->complete[s] = count_marks(job, s) == most))
-                cd_say(
-                    "%s has only %zu of %zu marks; the confidence is for a replicate with them all",
-                    cd_names_at(job->source->header->samples, stream_sample(job, s)),
-                    count_marks(job, s), most);
-    }
-}
-
-static void report_groups(const consensus_job *job) {
-    for (const cd_replicates *group = job->groups; group < job->groups + job->group_count;
-         group++) {
-        const char *name = *group->name ? group->name : "the stream";
-        const char *lack =
-            group->count == 1 ? "has only one sample" : "has no record with a state in two samples";
-        if (!group->forecast)
-            cd_warn("%s %s, and there are no replicates to learn from, so its confidence is NA",
-                    name, lack);
-        else if (!group->pool)
-            cd_warn("%s %s, so its confidence is learnt from the replicates of the other groups",
-                    name, lack);
-        else
-            cd_say("%s: %zu replicates, by their %s", name, group->count,
-                   job->panel->has_posteriors ? "posteriors" : "states");
-        if (group->forecast && group->trials < FEW_TRIALS)
-            cd_warn("the confidence of %s is rough, since it is learnt from only %zu records", name,
-                    group->trials);
-    }
-}
-
-/* The header. */
 
 static void name_by_groups(const consensus_job *job) {
     const cd_header *input = job->source->header;
     cd_header *header = job->header;
     cd_header_keep_samples(header, NULL, 0);
     g_array_set_size(header->design, 0);
-    for (size_t g = 0; g < job->group_count; g++)
-        cd_names_add(header->samples, job->groups[g].name);
+    for (size_t g = 0; g < job->study->count; g++)
+        cd_names_add(header->samples, job->study->groups[g].name);
     for (size_t f = 0; f < input->design->len; f++) {
         const char *factor = cd_design_factor(input, f);
-        for (size_t g = 0; g < job->group_count; g++) {
-            const cd_replicates *group = &job->groups[g];
+        for (size_t g = 0; g < job->study->count; g++) {
+            const cd_replicates *group = &job->study->groups[g];
             const char *level = cd_header_level(input, factor, stream_sample(job, group->first));
             bool shared = *level;
             for (size_t s = group->first; s < group->first + group->count; s++)
@@ -236,10 +89,10 @@ static int compare_places(const void *first, const void *second, void *job) {
 }
 
 static void name_samples(consensus_job *job) {
-    job->outputs = job->settings->per_sample ? job->samples->len : job->group_count;
+    job->outputs = job->settings->per_sample ? job->study->samples->len : job->study->count;
     job->order = g_new(size_t, job->outputs);
     for (size_t i = 0; i < job->outputs; i++) job->order[i] = i;
-    job->header = cd_header_without_columns(job->panel->header);
+    job->header = cd_header_without_columns(job->study->panel->header);
     if (!job->settings->per_sample) {
         name_by_groups(job);
         return;
@@ -259,7 +112,7 @@ static size_t put_bare(cd_header *header, const cd_column *column, const char *n
 /* A column that names the records gives way to ours of the same name. */
 static void plan_columns(const consensus_job *job) {
     static const char *const own[] = {"state", "label", CD_CONFIDENCE, "agreeing", NULL};
-    const cd_header *input = job->source->header, *places = job->panel->header;
+    const cd_header *input = job->source->header, *places = job->study->panel->header;
     cd_header *header = job->header;
     for (size_t c = 0; c < places->column_count; c++) {
         const char *name = places->columns[c].name;
@@ -341,14 +194,15 @@ static verdict verdict_on(size_t state, const row_votes *count, const float *cha
 /* The stretch's result is a verdict for each [output][row]. */
 static void judge_stretch(void *context, cd_stretch *stretch) {
     const consensus_job *job = context;
-    size_t states = job->panel->states, stride = cd_forecast_stride(states), rows = stretch->rows;
+    size_t states = job->study->panel->states, stride = cd_forecast_stride(states),
+           rows = stretch->rows;
     verdict *verdicts = stretch->result = g_new(verdict, (job->outputs * rows));
     g_autofree float *sums = g_new(float, (rows * stride));
     g_autofree uint16_t *shown = g_new(uint16_t, states);
     g_autofree uint32_t *votes = g_new0(uint32_t, states);
     row_votes count = {.states = shown, .votes = votes};
-    for (size_t g = 0; g < job->group_count; g++) {
-        const cd_replicates *group = &job->groups[g];
+    for (size_t g = 0; g < job->study->count; g++) {
+        const cd_replicates *group = &job->study->groups[g];
         sum_forecasts(group, stretch, states, sums);
         for (size_t row = 0; row < rows; row++) {
             float *chances = sums + row * stride;
@@ -372,12 +226,12 @@ static void judge_stretch(void *context, cd_stretch *stretch) {
 /* Held blocks have whole numbers where the confidence and the label will be, which pack small. */
 static bool hold_verdicts(void *context, cd_stretch *stretch) {
     consensus_job *job = context;
-    size_t first = job->panel->header->column_count;
+    size_t first = job->study->panel->header->column_count;
     for (size_t t = 0; t < stretch->tile_count; t++)
         for (size_t i = 0; i < job->outputs; i++) {
             const verdict *own =
                 (verdict *)stretch->result + job->order[i] * stretch->rows + t * CD_TILE_ROWS;
-            cd_tile_start_block(job->panel, stretch->tiles[t], i, job->block);
+            cd_tile_start_block(job->study->panel, stretch->tiles[t], i, job->block);
             double *states = cd_block_put_numbers(job->block, first + STATE);
             cd_block_put_series(job->block, first + LABEL, 0, 0, 0);
             double *steps = cd_block_put_numbers(job->block, first + CONFIDENCE);
@@ -394,7 +248,7 @@ static bool hold_verdicts(void *context, cd_stretch *stretch) {
 }
 
 static void finish_block(const consensus_job *job, const char *const *labels) {
-    size_t first = job->panel->header->column_count, none = job->panel->states;
+    size_t first = job->study->panel->header->column_count, none = job->study->panel->states;
     const double *states = cd_block_numbers(job->block, first + STATE);
     double *confidences = cd_block_edit_numbers(job->block, first + CONFIDENCE);
     uint16_t codes[CD_TILE_ROWS];
@@ -409,12 +263,12 @@ static bool write_stream(const cd_call *call, consensus_job *job) {
     plan_columns(job);
     job->held = cd_source_new(NULL, HELD_MEMORY);
     job->held->compress = true;
-    if (!cd_stretches_each(job->panel,
+    if (!cd_stretches_each(job->study->panel,
                            &(cd_stretch_job){judge_stretch, hold_verdicts, g_free, job}))
         return false;
-    size_t states = job->panel->states;
+    size_t states = job->study->panel->states;
     g_autofree const char **labels = g_new(const char *, states + 1);
-    for (size_t k = 0; k < states; k++) labels[k] = job->panel->labels[k] ?: "";
+    for (size_t k = 0; k < states; k++) labels[k] = job->study->panel->labels[k] ?: "";
     labels[states] = CD_NO_DATA;
     g_autoptr(cd_writer) writer = cd_writer_open(call, job->header);
     if (!writer) return false;
@@ -430,13 +284,13 @@ static bool write_stream(const cd_call *call, consensus_job *job) {
 /* The table. */
 
 static void tally_answers(const consensus_job *job, const cd_stretch *stretch) {
-    size_t states = job->panel->states;
+    size_t states = job->study->panel->states;
     g_autofree uint16_t *shown = g_new(uint16_t, states);
     g_autofree uint32_t *votes = g_new0(uint32_t, states);
     row_votes count = {.states = shown, .votes = votes};
-    for (size_t g = 0; g < job->group_count; g++)
+    for (size_t g = 0; g < job->study->count; g++)
         for (size_t row = 0; row < stretch->rows; row++) {
-            const cd_replicates *group = &job->groups[g];
+            const cd_replicates *group = &job->study->groups[g];
             count_votes(group, stretch, row, &count);
             for (size_t s = group->first; count.calls > 1 && s < group->first + group->count; s++) {
                 size_t own = cd_stretch_state(stretch, s, row);
@@ -454,7 +308,7 @@ static bool tally_verdicts(void *context, cd_stretch *stretch) {
     for (size_t output = 0; output < job->outputs; output++)
         for (size_t row = 0; row < stretch->rows; row++, own++) {
             if (own->state == CD_NO_STATE) continue;
-            state_tally *tally = &job->tallies[output * job->panel->states + own->state];
+            state_tally *tally = &job->tallies[output * job->study->panel->states + own->state];
             tally->records++;
             if (own->confidence == NO_CONFIDENCE) continue;
             tally->rated++;
@@ -470,7 +324,7 @@ static void print_rates(cd_results *results, state_tally tally, double same, dou
 }
 
 static void print_sample(const consensus_job *job, cd_results *results, size_t index) {
-    size_t states = job->panel->states, output = job->order[index];
+    size_t states = job->study->panel->states, output = job->order[index];
     const char *name = cd_names_at(job->header->samples, index);
     state_tally all = {0};
     double all_same = 0, all_calls = 0;
@@ -486,10 +340,10 @@ static void print_sample(const consensus_job *job, cd_results *results, size_t i
         if (tally.records == 0 && calls == 0) continue;
         cd_results_text(results, name);
         cd_results_count(results, k + 1);
-        cd_results_text(results, job->panel->labels[k]);
+        cd_results_text(results, job->study->panel->labels[k]);
         print_rates(results, tally, answers[k], calls);
         cd_results_number(results, rival == CD_NONE ? NAN : (double)(rival + 1));
-        cd_results_text(results, rival == CD_NONE ? NULL : job->panel->labels[rival]);
+        cd_results_text(results, rival == CD_NONE ? NULL : job->study->panel->labels[rival]);
         cd_results_number(results, most / calls);
         all = (state_tally){all.records + tally.records, all.rated + tally.rated,
                             all.confidence + tally.confidence};
@@ -504,10 +358,10 @@ static void print_sample(const consensus_job *job, cd_results *results, size_t i
 }
 
 static bool print_table(const cd_call *call, consensus_job *job) {
-    size_t states = job->panel->states;
+    size_t states = job->study->panel->states;
     job->tallies = g_new0(state_tally, (job->outputs * states));
     job->answers = g_new0(double, (job->outputs * states * states));
-    if (!cd_stretches_each(job->panel,
+    if (!cd_stretches_each(job->study->panel,
                            &(cd_stretch_job){judge_stretch, tally_verdicts, g_free, job}))
         return false;
     g_autoptr(cd_results) results =
@@ -519,22 +373,11 @@ static bool print_table(const cd_call *call, consensus_job *job) {
 }
 
 bool cd_consensus(const cd_call *call, const cd_consensus_settings *settings) {
-    g_auto(consensus_job) job = {.settings = settings,
-                                 .source = cd_source_open(call->input),
-                                 .samples = g_array_new(false, false, sizeof(size_t)),
-                                 .marks = g_array_new(false, false, sizeof(size_t)),
-                                 .block = cd_block_new()};
-    if (!job.source || cd_header_require_role(job.source->header, CD_ROLE_STATE) == CD_NONE ||
-        !find_groups(&job))
+    g_auto(consensus_job) job = {settings, cd_source_open(call->input), .block = cd_block_new()};
+    if (!job.source || (settings->design && !cd_design_read(settings->design, job.source->header)))
         return false;
-    find_marks(&job);
-    cd_panel_request request = {
-        (size_t *)job.samples->data, job.samples->len, .plugins = settings->plugins,
-        .visit = note_marks,         .context = &job,  .in_bins = true};
-    if (!(job.panel = cd_panel_read(job.source, &request))) return false;
-    find_complete(&job);
-    if (!cd_replicates_learn(job.panel, job.groups, job.group_count, call->seed)) return false;
-    report_groups(&job);
+    job.study = cd_replicate_groups_read(job.source, settings->by, settings->plugins, call->seed);
+    if (!job.study) return false;
     name_samples(&job);
     return settings->table ? print_table(call, &job) : write_stream(call, &job);
 }
