@@ -1,40 +1,69 @@
-"""The workflow's settings and samples, read and checked before any job starts."""
+"""The workflow's settings, samples and contrasts, read and checked before any job starts."""
 
+import csv
+import io
 import os
+import re
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+# The settings that name a file, and may be left out.
+FILES = ("sizes", "blacklist", "regions", "genes", "expression", "terms")
+# The columns of `chromdom bin --list` that decide the bins. The others are the design.
+LIBRARY_COLUMNS = ("sample", "mark", "file", "role", "format", "spike_in")
+UNKNOWN = "NA"
+REFERENCE = re.compile(r"control|ctrl|wt|wild.?type|untreated|vehicle|dmso|mock|normal|healthy",
+                       re.IGNORECASE)
+MOST_CONDITIONS_IN_PAIRS = 5
+
+Contrast = tuple[str, str]
 
 
 @dataclass
 class Sample:
-    name: str | None  # None when it is the sheet's only one, which needs no name
+    name: str
+    is_unnamed: bool  # the only sample of a sheet that names none; it is then called NA
     files: list[str]
     description: str  # all that the sheet decides about this sample's bins
+    design: dict[str, str]
+
+    @property
+    def condition(self) -> str:
+        return self.design["condition"]
 
 
 @dataclass
 class Settings:
     sheet: str
-    sizes: str | None
+    files: dict[str, str]  # those of FILES that are given
     results: str
     emission: str | None  # None leaves the choice to train
     states: list[int]
     starts: int
     held_out: list[str]
+    contrasts: list[Any] | None  # None leaves the choice to the conditions
     options: dict[str, list[str]]
 
     @property
     def binarize(self) -> bool:
         return (self.emission or "").split(":")[0] == "bernoulli"
 
+    def paths(self, *names: str) -> list[str]:
+        return [self.files[name] for name in names if name in self.files]
+
+    def file_options(self, *names: str) -> list[str]:
+        return [f"--{name}={self.files[name]}" for name in names if name in self.files]
+
     def bin_options(self, sample: Sample) -> list[str]:
-        chosen = {"sheet": self.sheet, "sample": sample.name, "sizes": self.sizes}
-        given = [f"--{option}={value}" for option, value in chosen.items() if value]
-        return given + self.options["bin"]
+        chosen = [] if sample.is_unnamed else [f"--sample={sample.name}"]
+        return [f"--sheet={self.sheet}", *chosen,
+                *self.file_options("sizes", "blacklist", "regions"), *self.options["bin"]]
 
     def train_options(self) -> list[str]:
         return (["-e", self.emission] if self.emission else []) + self.options["train"]
@@ -45,10 +74,13 @@ class Settings:
         return f"chrom in ({names})" if held_out else f"not chrom in ({names})"
 
 
-def words(value: Any) -> list[str]:
+def items(value: Any) -> list[Any]:
     """A list may also be given as its only item, or left empty."""
-    items = value if isinstance(value, list) else [] if value is None else [value]
-    return [str(item) for item in items]
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def words(value: Any) -> list[str]:
+    return [str(item) for item in items(value)]
 
 
 def positive(name: str, text: str) -> int:
@@ -63,6 +95,16 @@ def overlay(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return defaults | given
 
 
+def read_files(values: dict[str, Any]) -> dict[str, str]:
+    files = {name: str(values[name]) for name in FILES if values[name]}
+    for name, path in files.items():
+        if not os.path.isfile(path):
+            sys.exit(f"{name}: there is no file '{path}'")
+        if name in ("expression", "terms") and "genes" not in files:
+            sys.exit(f"{name} needs the setting genes too")
+    return files
+
+
 def read_settings(defaults: dict[str, Any], given: dict[str, Any]) -> Settings:
     values = overlay(defaults, given)
     options = overlay(defaults["options"], values["options"] or {})
@@ -71,45 +113,123 @@ def read_settings(defaults: dict[str, Any], given: dict[str, Any]) -> Settings:
         sys.exit("states needs at least one number")
     return Settings(
         sheet=str(values["sheet"]),
-        sizes=values["sizes"],
+        files=read_files(values),
         results=str(values["results"]).rstrip("/"),
         emission=values["emission"],
         states=states,
         starts=positive("starts", str(values["starts"])),
         held_out=words(values["held_out"]),
+        contrasts=None if values["contrasts"] is None else items(values["contrasts"]),
         options={name: words(value) for name, value in options.items()},
     )
 
 
-def file_name(sample: str) -> str:
-    """Distinct for distinct samples, and safe in any folder: `ES day/2` is `ES+20day+2F2`."""
-    return quote(sample, safe="").replace("%", "+")
+def file_name(name: str) -> str:
+    """Distinct for distinct names, and safe in any folder: `ES day/2` is `ES+20day+2F2`."""
+    return quote(name, safe="", errors="surrogateescape").replace("%", "+")
 
 
-def read_samples(sheet: str) -> dict[str, Sample]:
-    """The samples by their files' names. chromdom reads the sheet, so every form of it works."""
+def list_sheet(sheet: str) -> list[dict[str, str]]:
+    """chromdom reads the sheet, so every form of it works."""
     listing = subprocess.run(["chromdom", "bin", "--quiet", "--list", f"--sheet={sheet}"],
                              stdout=subprocess.PIPE, text=True, errors="surrogateescape")
     if listing.returncode != 0:
         sys.exit(listing.returncode)
+    titles, *rows = (line.split("\t") for line in listing.stdout.rstrip("\n").split("\n"))
+    return [dict(zip(titles, row, strict=True)) for row in rows]
 
+
+def read_samples(sheet: str) -> dict[str, Sample]:
+    """The samples by their files' names."""
     rows = defaultdict(list)
-    controls: dict[str, list[tuple[str, str]]] = {}
-    for line in listing.stdout.rstrip("\n").split("\n")[1:]:
-        sample, mark, file, role = line.split("\t")
-        rows[sample].append((mark, file, role))
-        controls.setdefault(mark, []).extend([(sample, file)] if role == "control" else [])
+    controls: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for row in list_sheet(sheet):
+        rows[row["sample"]].append(row)
+        controls[row["mark"]] += [(row["sample"], row["file"])] if row["role"] == "control" else []
 
     # Each sample gets the whole sheet's columns: its marks, and one for each distinct control.
     distinct = [[], *controls.values()]
     columns = [(mark, distinct.index(control)) for mark, control in controls.items()]
     samples = {}
-    for sample, own in rows.items():
-        files = sorted({file for _, file, _ in own})
+    for name, own in rows.items():
+        files = sorted({row["file"] for row in own})
+        libraries = [[row.get(title, UNKNOWN) for title in LIBRARY_COLUMNS] for row in own]
+        design = {title: level for title, level in own[0].items() if title not in LIBRARY_COLUMNS}
         # Snakemake would take braces in an input's name for a wildcard, so such a file is watched
         # through the description.
         watched = {file: os.stat(file).st_mtime_ns for file in files if "{" in file}
-        samples[file_name(sample)] = Sample(name=sample if len(rows) > 1 else None,
-                                            files=[file for file in files if file not in watched],
-                                            description=repr((columns, own, watched)))
+        samples[file_name(name)] = Sample(name=name,
+                                          is_unnamed=list(rows) == [UNKNOWN],
+                                          files=[file for file in files if file not in watched],
+                                          description=repr((columns, libraries, watched)),
+                                          design={"condition": UNKNOWN} | design)
     return samples
+
+
+def design_table(samples: list[Sample], blank: bool = False) -> str:
+    """For `chromdom cat --design`. A blank one removes the design."""
+    text = io.StringIO()
+    table = csv.writer(text, delimiter="\t", lineterminator="\n")
+    table.writerow(["sample", *samples[0].design])
+    for sample in samples:
+        levels = [UNKNOWN if blank else level for level in sample.design.values()]
+        table.writerow([sample.name, *levels])
+    return text.getvalue()
+
+
+def count_replicates(samples: list[Sample]) -> Counter[str]:
+    """The number of samples of each condition, in the sheet's order."""
+    return Counter(sample.condition for sample in samples if sample.condition != UNKNOWN)
+
+
+def default_contrasts(conditions: list[str]) -> list[Contrast]:
+    references = [name for name in conditions if REFERENCE.fullmatch(name)]
+    if len(references) == 1 or len(conditions) > MOST_CONDITIONS_IN_PAIRS:
+        reference = (references + conditions)[0]
+        return [(reference, name) for name in conditions if name != reference]
+    # The sort is stable, so a change goes from a reference, or else from the earlier condition.
+    return list(combinations(sorted(conditions, key=lambda name: name not in references), 2))
+
+
+def read_contrast(given: Any, conditions: list[str]) -> Contrast:
+    """[FROM, TO], or the text FROM,TO. A name may hold a comma itself, so each is tried."""
+    if isinstance(given, str):
+        pairs = [[given[:at].strip(), given[at + 1:].strip()]
+                 for at, letter in enumerate(given) if letter == ","]
+    else:
+        pairs = [words(given)]
+    for pair in pairs:
+        if len(pair) == len(set(pair) & set(conditions)) == 2:
+            return pair[0], pair[1]
+    if not conditions:
+        sys.exit("contrasts needs a sheet with a column called condition")
+    sys.exit(f"contrasts: {given!r} is not two of the sheet's conditions, which are {conditions}; "
+             "write [[FROM, TO], ...], with quotes around a name such as '010' or 'no'")
+
+
+def read_contrasts(given: list[Any] | None, conditions: list[str]) -> dict[str, Contrast]:
+    """The contrasts by their folders' names."""
+    if given is None:
+        pairs = default_contrasts(conditions)
+    elif len(given) == 2 and set(words(given)) <= set(conditions):
+        pairs = [read_contrast(given, conditions)]
+    else:
+        pairs = [read_contrast(item, conditions) for item in given]
+    contrasts: dict[str, Contrast] = {}
+    for pair in pairs:
+        folder = "_to_".join(map(file_name, pair))
+        if contrasts.setdefault(folder, pair) != pair:
+            sys.exit(f"two contrasts would be called {folder}; rename one of their conditions")
+    return contrasts
+
+
+def warnings(qc: str, logs: list[str]) -> list[str]:
+    """The flagged libraries, and what the jobs warned of. It would otherwise lie unread."""
+    def lines(path: str) -> list[str]:
+        return Path(path).read_text(errors="replace").splitlines() if os.path.exists(path) else []
+
+    libraries = csv.DictReader(lines(qc), delimiter="\t", quoting=csv.QUOTE_NONE)
+    flags = [f"{qc}: {row['sample']} {row['mark']}: {row['flag']}"
+             for row in libraries if row["flag"] != UNKNOWN]
+    said = {line: log for log in logs for line in lines(log) if ": warning: " in line}
+    return flags + [f"{log}: {line.partition(': warning: ')[2]}" for line, log in said.items()]

@@ -6,8 +6,8 @@ load ../cli/helpers_examples
 setup_file() {
     sinfo >/dev/null
     export SNAKEMAKE=$BUILD/venv/bin/snakemake
-    export COHORT=$BATS_FILE_TMPDIR/cohort ALONE=$BATS_FILE_TMPDIR/alone
-    simulate_cohort "$COHORT"
+    export STUDY=$BATS_FILE_TMPDIR/study ALONE=$BATS_FILE_TMPDIR/alone
+    simulate_conditions "$STUDY"
     configure_workflow "$ALONE"
     workflow "$ALONE" --cores 1 --quiet all
 }
@@ -21,7 +21,7 @@ on_slurm() {
 # name, and have their rule in the comment.
 jobs_so_far() {
     squeue --noheader --states=all --format="%Z %k $1" |
-        sed -nE "s|^$PWD rule_([a-z]+)[^ ]*|\1|p" | sort
+        sed -nE "s|^$PWD rule_||p" | sed -E 's/_wildcards_[^ ]*//' | LC_ALL=C sort
 }
 
 @test "every file is the same as on one machine, and each job asks for its rule's resources" {
@@ -29,10 +29,19 @@ jobs_so_far() {
     SBATCH_PARTITION=other on_slurm
     diff -r --exclude=logs results "$ALONE/results"
     same "$(jobs_so_far '%c %m %l' | uniq -c | xargs -L1)" \
-        "2 bin 4 2000M 2:00:00
-2 decode 2 2000M 1:00:00
+        "4 bin 4 2000M 2:00:00
+1 changed_genes 2 2000M 1:00:00
+2 condition_tracks 1 2000M 1:00:00
+1 confidence 4 4000M 1:00:00
+1 consensus 4 4000M 1:00:00
+4 decode 2 2000M 1:00:00
+1 diff 4 4000M 4:00:00
 2 gather 2 1000M 1:00:00
+2 genes 2 2000M 1:00:00
+1 qc 2 4000M 1:00:00
+1 regions 1 2000M 1:00:00
 1 report 2 4000M 2:00:00
+4 sample_confidence 1 2000M 1:00:00
 4 score 2 4000M 1:00:00
 4 train 8 8000M 12:00:00"
     same "$(jobs_so_far '%P %a %T' | cut -d' ' -f2- | sort -u)" "other ${SBATCH_ACCOUNT:-(null)} COMPLETED"
@@ -40,7 +49,7 @@ jobs_so_far() {
 
 @test "jobs killed in mid-stream leave nothing, and a rerun does only the rest, to the same files" {
     configure_workflow .
-    break_cat "touch '$PWD'/stalled.\$SLURM_JOB_ID; sleep 600"
+    break_select "touch '$PWD'/stalled.\$SLURM_JOB_ID; sleep 600"
     mkdir killed # for the records of these calls, which are meant to be killed
     WATCH_FOLDER=$PWD/killed exits 1 on_slurm 3>&- &
     first=$!
@@ -50,10 +59,10 @@ jobs_so_far() {
     scancel --signal=KILL --full "${stalled[0]#*.}"
     scancel "${stalled[1]#*.}"
     wait $first
-    same "$(find results -maxdepth 1 -type f)" ''
+    same "$(find results -maxdepth 1 -type f ! -name 'qc*')" ''
 
     rm broken
     on_slurm
-    same "$(jobs_so_far %P | grep '^bin ' | xargs)" 'bin test bin test'
+    same "$(jobs_so_far %P | grep '^bin ' | uniq -c | xargs)" '4 bin test'
     diff -r --exclude=logs results "$ALONE/results"
 }

@@ -29,4 +29,8 @@ set-resources:
   # Training keeps to half of its memory and spools the rest to TMPDIR.
   train: {mem_mb: 8000, runtime: 720}
   score: {mem_mb: 4000}
+  qc: {mem_mb: 4000}
+  consensus: {mem_mb: 4000}
+  confidence: {mem_mb: 4000}
+  diff: {mem_mb: 4000, runtime: 240}
   report: {mem_mb: 4000, runtime: 120}
