@@ -170,10 +170,11 @@ def design_table(samples: list[Sample], blank: bool = False) -> str:
     """For `chromdom cat --design`. A blank one removes the design."""
     text = io.StringIO()
     table = csv.writer(text, delimiter="\t", lineterminator="\n")
-    table.writerow(["sample", *samples[0].design])
-    for sample in samples:
+    # The first title is empty, since one that is also a sample's name would be taken for a row.
+    table.writerow(["", "sample", *samples[0].design])
+    for number, sample in enumerate(samples, 1):
         levels = [UNKNOWN if blank else level for level in sample.design.values()]
-        table.writerow([sample.name, *levels])
+        table.writerow([number, sample.name, *levels])
     return text.getvalue()
 
 

@@ -32,7 +32,7 @@ simulate_conditions() {
         for replicate in 1 2; do
             for mark in H3K4me3 H3K27me3 H3K36me3; do
                 echo "$FIRST $replicate,$FIRST,$mark,$ODD/$mark.bed.$replicate.bed"
-                echo "later$replicate,010,$mark,second/$mark.bed.$replicate.bed"
+                echo "sample_$replicate,010,$mark,second/$mark.bed.$replicate.bed"
             done
         done
     } >"$1/samples.csv"

@@ -9,7 +9,7 @@ export SLURM_CONF=/dev/null
 @test "after a job dies in mid-stream, a rerun finishes the study, and a new design spares the model" {
     slow_test
     need_snakemake
-    STUDY=$PWD/study
+    export STUDY=$PWD/study
     simulate_conditions study
     configure_workflow .
     break_select 'kill -KILL $$'
@@ -30,8 +30,8 @@ export SLURM_CONF=/dev/null
 
     same "$(column_of file <results/fits.tsv | xargs)" '1-1.json 1-2.json 3-1.json 3-2.json'
     same "$(jq -c '[.states, .fits[].states]' results/model.json)" '[3,1,3]'
-    first='day+200+2F+24HOME+20+7Bx+7D'
-    for track in "tracks/$first+201" tracks/later2 "conditions/$first" conditions/010; do
+    coded='day+200+2F+24HOME+20+7Bx+7D'
+    for track in "tracks/$coded+201" tracks/sample_2 "conditions/$coded" conditions/010; do
         [ -s "results/$track.bed" ]
         [ -s "results/$track.confidence.bw" ]
     done
@@ -45,9 +45,9 @@ export SLURM_CONF=/dev/null
     chromdom select --where 'chrom!=chr3' bins.crs | chromdom train -k 3 --max-iter 20 --seed "$seed" |
         chromdom view --format model -o model.json
     chromdom decode --model model.json bins.crs -o decoded.crs
-    same "$(chromdom cat results/decoded/{"$first+20",later}1.crs results/decoded/*2.crs | chromdom view | cksum)" \
+    same "$(chromdom cat results/decoded/{"$coded+20",sample_}1.crs results/decoded/*2.crs | chromdom view | cksum)" \
         "$(chromdom view decoded.crs | cksum)"
-    differences=results/differences/${first}_to_010
+    differences=results/differences/${coded}_to_010
     same "$(cut -f1-8 "$differences/regions.tsv")" "$(chromdom diff decoded.crs | chromdom view | cut -f1-8)"
     grep -vxFf study/{first,second}/planted.bed >changed.bed
     between "$(bedtools intersect -u -a changed.bed -b "$differences/regions.bed" | wc -l)" 13 15
