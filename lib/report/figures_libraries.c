@@ -26,8 +26,8 @@ cd_svg *cd_figures_libraries(cd_html_page *page, const cd_report_table *table) {
         flagged += *flag != '\0';
         if (table->rows > MOST_BARS) continue;
         cd_plot_add(plot, (cd_mark){CD_MARK_BAR, *sample ? mark : NULL,
-                                    .category = *sample ? sample : mark,
-                                    .tip = *flag ? flag : NULL, .note = *flag ? "flagged" : NULL,
+                                    .category = *sample ? sample : mark, .tip = *flag ? flag : NULL,
+                                    .note = *flag ? "flagged" : NULL,
                                     .y = cd_report_table_number(table, row, "enrichment"),
                                     .color = *flag ? CD_CONTRAST : CD_ACCENT});
     }
@@ -45,7 +45,8 @@ static void order_by_mark(cd_heatmap *map, const cd_report_table *table) {
     for (size_t i = 0; i < 2 * table->rows; i++) {
         const char *const *title = titles[i % 2];
         size_t mark = cd_names_add(marks, cd_report_table_text(table, i / 2, title[1]));
-        if (cd_names_add(libraries, library_at(table, i / 2, title[0], title[1]).text) == mark_of->len)
+        if (cd_names_add(libraries, library_at(table, i / 2, title[0], title[1]).text) ==
+            mark_of->len)
             g_array_append_val(mark_of, mark);
     }
     for (size_t mark = 0; mark < cd_names_count(marks); mark++) {

@@ -20,18 +20,12 @@ static const unsigned char script[] = {
 static const struct {
     const char *id, *title;
 } sections[CD_SECTION_COUNT] = {
-    {"libraries", "Libraries"},
-    {"states", "States"},
-    {"genome", "Genome"},
-    {"loci", "Loci"},
-    {"domains", "Domains"},
-    {"columns", "Columns by state"},
-    {"regression", "Regression"},
-    {"tests", "Permutation tests"},
-    {"enrichment", "Enrichment"},
-    {"changes", "Changes"},
-    {"fit", "Model choice"},
-    {"tables", "Other tables"},
+    {"libraries", "Libraries"},     {"states", "States"},
+    {"genome", "Genome"},           {"loci", "Loci"},
+    {"domains", "Domains"},         {"columns", "Columns by state"},
+    {"regression", "Regression"},   {"tests", "Permutation tests"},
+    {"enrichment", "Enrichment"},   {"changes", "Changes"},
+    {"fit", "Model choice"},        {"tables", "Other tables"},
     {"history", "How it was made"},
 };
 
