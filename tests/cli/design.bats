@@ -89,8 +89,14 @@ attached() {
     rows 'sample condition batch' 'E1 A 1' 'E10 A 2' 'E2 B 1' >old
     chromdom cat -q --design old three.crs -o old.crs
     rows 'Sample CONDITION' 'E1 C' >new
-    same "$(chromdom cat --design new old.crs 2>said | shown)" 'sample condition batch|E1_core C 1|E10_core A 2|E2_core B 1|'
+    same "$(chromdom cat --design new old.crs 2>said | shown)" 'sample condition batch|E1_core C 1|E10_core NA 2|E2_core NA 1|'
     same "$(chromdom view --format design old.crs | chromdom cat -q --design - three.crs | shown)" "$(shown <old.crs)"
+}
+
+@test "a title is no sample, though a sample's name begins with it" {
+    rows 'sample x' 'sample_1 1' 'other 2' | chromdom import -q -o three.crs
+    same "$(attached 'sample condition' 'sample_1 A' 'other B')" 'sample condition|sample_1 A|other B|'
+    same "$(attached 'sample_1 A' 'other B')" 'sample condition|sample_1 A|other B|'
 }
 
 @test "import takes a design for tables and for segmentations" {

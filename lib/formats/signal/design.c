@@ -60,6 +60,8 @@ bool cd_design_apply(const cd_header *design, const char *name, cd_header *heade
     g_autofree bool *given = g_new0(bool, samples + 1), *used = g_new0(bool, rows + 1);
     size_t count = 0, loose = CD_NONE;
     for (size_t i = 0; i < samples; i++) {
+        for (size_t f = 0; f < design->design->len; f++)
+            cd_header_set_level(header, cd_design_factor(design, f), i, "");
         if (matches[i] == CD_NONE) continue;
         cd_design_copy(header, i, design, matches[i]);
         given[i] = used[matches[i]] = true;
@@ -93,9 +95,10 @@ static bool column_names_samples(const cd_sheet_rows *rows, size_t column,
 
 static bool has_header(const cd_sheet_rows *rows, const cd_header *header) {
     const cd_sheet_row *top = cd_sheet_row_at(rows, 0);
-    if (names_a_sample(header, top->cells[0])) return false;
+    if (*top->cells[0] && cd_names_find(header->samples, top->cells[0]) != CD_NONE) return false;
     for (cd_sheet_role role = 0; role < CD_SHEET_ROLES; role++)
         if (cd_sheet_rows_have(rows, role) && role != CD_SHEET_CONTROL) return true;
+    if (names_a_sample(header, top->cells[0])) return false;
     return top->width > 2 || !*top->cells[0] ||
            cd_sheet_title_find(top, CD_CONDITION_SYNONYMS) != CD_NONE;
 }

@@ -4,10 +4,11 @@
 
 #include "stream/design.h"
 
-/* Gives the header's samples the table's columns, in place of their own of the same names. The
- * table has a column of samples, or is a whole sheet, or is two columns with no header: sample and
- * condition. A name that no sample has stands for the only one that begins with it, as E003 does
- * for E003_core. What finds no match on either side is reported, and no match at all is an error.
+/* Gives the header's samples the table's columns, in place of their own of the same names, so
+ * that a sample with no row has no level of them. The table has a column of samples, or is a whole
+ * sheet, or is two columns with no header: sample and condition. A name that no sample has stands
+ * for the only one that begins with it, as E003 does for E003_core. What finds no match on either
+ * side is reported, and no match at all is an error.
  */
 bool cd_design_read(const char *path, cd_header *header);
 

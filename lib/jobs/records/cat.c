@@ -267,12 +267,16 @@ static void merge_models(const cat_job *job) {
     bool same = true;
     for (const cat_input *input = job->inputs; input < job->end; input++)
         same = same && cd_stored_model_equal(model, input->header->model);
-    if (same)
+    size_t state = cd_header_role(job->header, CD_ROLE_STATE);
+    if (same) {
         cd_header_set_model(job->header, model);
-    else if (!cd_header_has(job->header, CD_ROLE_STATE))
+    } else if (state == CD_NONE) {
         cd_say("the streams do not share a model, so none is passed on");
-    else
+    } else {
         cd_warn("the streams do not share a model, so their states may not mean the same");
+        const char **derived = &job->header->columns[state].attributes.derived;
+        if (*derived) *derived = g_intern_string(CD_MIXED_MODELS);
+    }
 }
 
 static bool write_input(cd_writer *writer, const cd_header *header, cat_input *input) {

@@ -4,6 +4,9 @@
 
 #include "base/command.h"
 
+/* What decoded states are said to be derived by, once those of different models are together. */
+#define CD_MIXED_MODELS "cat"
+
 typedef struct {
     bool stack, fill;
     const char *design; /* or NULL */

@@ -6,6 +6,7 @@
 #include "jobs/model/decoding.h"
 #include "jobs/model/libraries.h"
 #include "jobs/model/model_file.h"
+#include "jobs/records/cat.h"
 #include "jobs/study/panel_parts.h"
 
 #define HELD_MEMORY ((size_t)128 << 20)
@@ -34,7 +35,7 @@ static bool check_stream(const cd_source *source) {
         (header->bin_width == 0 || !cd_header_has(header, CD_ROLE_START)))
         return cd_fail("%s holds runs of genes; give the genes, from before chromdom segment",
                        source->name);
-    if (!header->model && g_strcmp0(header->columns[state].attributes.derived, "decode") == 0)
+    if (g_strcmp0(header->columns[state].attributes.derived, CD_MIXED_MODELS) == 0)
         return cd_fail("the samples of %s were decoded with different models, so their states do "
                        "not mean the same; train one model on all of them, and decode with that",
                        source->name);
