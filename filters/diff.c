@@ -5,11 +5,11 @@ static cd_diff_settings settings = {.fdr = 0.05, .relabellings = 50, .table = CD
 static const cd_option options[] = {
     {"contrast", 0, "FROM,TO", "the two groups; needed where there are more",
      .text = &settings.contrast},
-    {"by", 0, "COLUMN", "the design's column that makes the groups (default condition)",
+    {"by", 0, "COL", "the design's column that makes the groups (default condition)",
      .text = &settings.by},
     {"design", 0, "FILE", "a table of sample, condition and more, for a stream with no design",
      .text = &settings.design, .reads = CD_INPUT_FILE},
-    {"block", 0, "COLUMNS|none",
+    {"block", 0, "COLS|none",
      "the design's columns that pair or batch the samples (default: batch, donor and the like)",
      .text = &settings.blocks},
     {"fdr", 0, "X", "false discovery rate at which a region is significant", .real = &settings.fdr,

@@ -51,6 +51,7 @@ simulate() {
     letters A{1,2,3}=1112233333111 B{1,2,3}=1114444444111 >small.crs
     same "$(chromdom diff -q --design design.tsv --fdr 1 small.crs | rows start,end,from,to,change,size,difference,score,contrast)" \
         '600 2000 3 4 3_to_4 7 1 5.25 A_to_B'
+    same "$(chromdom diff -q --design design.tsv --fdr 1 small.crs | chromdom view --format bed | xargs)" 'chr1 600 2000 3_to_4 0 .'
     same "$(chromdom diff -q --design design.tsv --fdr 1 --records small.crs | rows change | uniq -c | xargs)" \
         '3 unchanged 2 2_to_4 5 3_to_4 3 unchanged'
     same "$(chromdom diff -q --design design.tsv --fdr 1 --table changes small.crs | sed 1d | xargs -L1)" \
@@ -133,8 +134,11 @@ simulate() {
 
     same "$(chromdom scale -q --log1p genes.crs | chromdom diff -q | rows size,marks | uniq -c | xargs)" '40 5 NA'
     chromdom select -q --drop a genes.crs | chromdom diff -q 2>said | rows size,marks >found
-    grep -q 'do not follow from its marks' said
+    grep -q "no column matches 'a'.*Only the states are used" said
     same "$(uniq -c found | xargs)" '40 5 NA'
+    awk 'BEGIN { print "name,a"; for (i = 0; i < 600; i++) print "G" i "," 2 }' >flat.csv
+    chromdom select -q --drop a genes.crs | chromdom join -q flat.csv | chromdom diff -q 2>said | rows size,marks | cmp - found
+    grep -q 'do not follow from its marks' said
 }
 
 @test "what cannot be compared is refused by name" {

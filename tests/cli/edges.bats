@@ -67,6 +67,7 @@ nb-normalize train predict regress compare: no records
 cluster: there are 0
 evaluate: holds no genes
 annotate: no gene of genes.bed is left
+qc diff consensus: 0
 END
 }
 
@@ -83,6 +84,9 @@ enrich: 0
 cluster predict: there are 1
 evaluate: 5
 annotate: 1
+qc: 4
+diff: 0
+consensus: 2
 train: no column varies
 lrt regress: too few for 2 coefficients
 END
@@ -94,6 +98,7 @@ END
 @test "one state" {
     chromdom train -q -k 1 -e gaussian:a,b -e regression:y~a --save model.json genes.crs |
         chromdom decode -q | test_domains
+    chromdom train -q -k 1 -e poisson study.crs | chromdom decode -q -o study.crs
     outcomes <<'END'
 import view tss-window select join cat scale quantile-normalize train decode simulate lrt: 200
 bin nb-normalize binarize: 2000
@@ -102,6 +107,9 @@ segment regress: 2
 cluster describe: 3
 evaluate: 5
 annotate: 200
+qc: 4
+diff: 0
+consensus: 4000
 predict: 8
 enrich: 9
 END
@@ -117,6 +125,8 @@ END
     chromdom decode -q --model <(cat decoded.crs) genes.crs -o decoded.crs
     printf 'chr1\t0\t5\tNA\n' >reads.bed
     chromdom bin -q --uncovered missing --format bedgraph --sizes genome.sizes a=reads.bed -o bins.crs
+    chromdom view --format design study.crs -o design.tsv
+    chromdom cat -q --design design.tsv {A,B}_{1,2}=bins.crs | chromdom decode -q --model <(cat study.crs) -o study.crs
     outcomes <<'END'
 import view tss-window join cat scale quantile-normalize decode simulate: 200
 bin nb-normalize binarize: 2000
@@ -132,6 +142,8 @@ lrt: too few for 2 coefficients
 permute: no tested domains
 evaluate: has a value
 annotate: 200
+qc diff: 0
+consensus: 4000
 END
     same "$(chromdom scale -q --z genes.crs | cells a | tr '|' '\n' | sort -u)" NA
     # With nothing seen, the posteriors are the chain's own, which here are even.

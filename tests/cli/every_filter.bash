@@ -28,6 +28,9 @@ enrich              decoded.crs  --terms terms.gmt
 compare             decoded.crs  --names a,b other.crs
 evaluate            states.crs   --genes genes.bed --expression genes.tsv --column y
 annotate            states.crs   --genes genes.bed
+qc                  study.crs
+diff                study.crs    --fdr 1
+consensus           study.crs
 '
 
 # for_each_filter CHECK [INPUTS]: runs CHECK with $filter, $input and ${call[@]} set, for the filters
@@ -82,9 +85,18 @@ make_streams() {
     chromdom import -q genes.tsv -o genes.crs
     chromdom bin -q --sizes genome.sizes "$@" a=reads.bed -o bins.crs
     chromdom train -q -k 2 -e poisson --restarts 1 --max-iter 3 bins.crs | chromdom decode -q -o states.crs
+    make_study "$@"
     chromdom decode -q --model model.json genes.crs -o other.crs
     chromdom train -q -k 2 -e gaussian:a,b -e regression:y~a --restarts 1 genes.crs |
         chromdom decode -q | test_domains
+}
+
+# Two replicates of two conditions. B has lost the reads of every fourth stretch.
+make_study() {
+    awk '{ print >("A" NR % 2 ".bed") } int($2 / 20000) % 4 != 1 { print >("B" NR % 2 ".bed") }' reads.bed
+    printf '%s\n' condition,replicate,mark,file A,1,a,A0.bed A,2,a,A1.bed B,1,a,B0.bed B,2,a,B1.bed >sheet.csv
+    chromdom bin -q --sizes genome.sizes --sheet sheet.csv "$@" |
+        chromdom train -q -k 2 -e poisson --restarts 1 --max-iter 3 | chromdom decode -q -o study.crs
 }
 
 test_domains() {

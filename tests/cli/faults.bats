@@ -70,7 +70,7 @@ interrupt() {
 }
 
 @test "a flipped bit in the header, a block or the closing record is an error" {
-    for file in genes bins decoded states; do
+    for file in genes bins decoded states study; do
         size=$(stat -c %s $file.crs)
         for place in 1:40 2:$((size - 60)) 3:$((size - 1)); do
             at=${place#*:}

@@ -46,7 +46,7 @@ file_options() {
             $0 = substr($0, 9)
             if ($1 == "output" || $2 !~ /[A-Z]/) next
             if ($2 ~ /^(N|X|P|Q|SD|KAPPA|SHARE|SIZE|BASES|N\|A-B|D\|auto|CHROM:START-END)$/) next
-            if ($2 ~ /^(COLS?|COLS=REGION|COL\[,COL\]|\[SAMPLE=\]COL|CONDITION|FIRST,SECOND|LIST|NAME|TEXT|TYPES)$/) next
+            if ($2 ~ /^(COLS?|COLS=REGION|COL\[,COL\]|\[SAMPLE=\]COL|CONDITION|FIRST,SECOND|FROM,TO|COLS\|none|LIST|NAME|TEXT|TYPES)$/) next
             print $1
         }'
 }

@@ -26,6 +26,7 @@ in_header() {
 YIELD='[.columns[] | select(.name == "a" or .attributes.mark == "a").attributes.yield] | unique'
 
 carries() {
+    [ "$input" != study.crs ] || return 0 # these make one sample of many, as their own tests show
     "${call[@]}" "$input" -o result
     [ "$(head -c 4 result | tail -c 3)" = CRS ] || return 0
     echo "$filter" >>streams

@@ -73,7 +73,8 @@ static void finish_header(cd_header *header) {
     for (size_t i = 0; i < ADDED; i++) {
         if (id != CD_NONE && g_str_equal(header->columns[id].name, added[i].name))
             cd_header_rename(header, id, "id");
-        cd_header_put(header, added[i].name, added[i].type, CD_ROLE_OTHER);
+        cd_header_put(header, added[i].name, added[i].type,
+                      i == CHANGE ? CD_ROLE_LABEL : CD_ROLE_OTHER);
     }
 }
 

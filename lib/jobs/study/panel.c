@@ -156,9 +156,25 @@ static bool hold_block(cd_block *block, void *context) {
     return hold_decoded(context, block, (cd_decoded){0});
 }
 
+static bool hold_as_given(panel_reader *self, cd_source *source) {
+    start_holding(self);
+    return cd_source_each(source, hold_block, self);
+}
+
+/* A model that cannot be used at all is an error. One that has lost columns leaves the states. */
 static bool compute_and_hold(panel_reader *self, cd_source *source) {
-    g_autoptr(cd_model) model = cd_model_file_open(NULL, source->header, self->request->plugins);
-    if (!model || !cd_libraries_provide(source, &model)) return false;
+    g_autoptr(cd_stored_model) stored =
+        cd_model_file_choose(NULL, source->header, self->request->plugins);
+    g_autoptr(cd_model) unbound = stored ? cd_model_file_bind(stored, NULL, NULL) : NULL;
+    if (!unbound) return false;
+    g_autoptr(cd_model) model = cd_model_file_bind(stored, NULL, source->header);
+    if (!model) {
+        cd_warn("%s. Only the states are used", cd_error_message());
+        cd_error_clear();
+        self->panel->follows_marks = false;
+        return hold_as_given(self, source);
+    }
+    if (!cd_libraries_provide(source, &model)) return false;
     self->coded = model->states;
     start_holding(self);
     if (!cd_decoding_run(source, &(cd_decoding){model, false, true, hold_decoded, self}))
@@ -235,12 +251,8 @@ cd_panel *cd_panel_read(cd_source *source, const cd_panel_request *request) {
     panel_reader self = {
         request, panel,      source, place_of, cd_header_role(header, CD_ROLE_LABEL),
         given,   given->len, sizes,  support,  block};
-    if (given->len == 0 && panel->follows_marks) {
-        if (!compute_and_hold(&self, source)) return NULL;
-    } else {
-        start_holding(&self);
-        if (!cd_source_each(source, hold_block, &self)) return NULL;
-    }
+    bool computes = given->len == 0 && panel->follows_marks;
+    if (!(computes ? compute_and_hold : hold_as_given)(&self, source)) return NULL;
     finish_panel(&self);
     return g_steal_pointer(&panel);
 }
