@@ -47,3 +47,27 @@ one|K4|reads/a.bed|signal"
     same "$(chromdom cat 1.crs 2.crs | chromdom view)" \
         "$(chromdom bin --sizes sizes --sheet reads/sheet.csv | chromdom view)"
 }
+
+# bins SHEET: all that the stream holds, but for the command that made it.
+bins() {
+    chromdom bin -q --sheet "$1" -o bins.crs
+    chromdom view bins.crs
+    chromdom view --format header bins.crs | jq 'del(.history)'
+}
+
+@test "what --list prints is a sheet that gives the same bins" {
+    make_sheet
+    cd reads
+    # Each has the titles that are printed after the first four, and a sheet.
+    for case in \
+        'format spike_in_factor condition replicate:condition,replicate,mark,file,scale_factor,format,control|A,1,K4,a.bed,0.49,fragments,b.bed|B,1,K4,b.bed,3,,a.bed' \
+        'spike_in:mark,file,ecoli_reads,control|K4,a.bed,1000,b.bed|K9,b.bed,NA,' \
+        'spike_in_reads:mark,file,ecoli_reads|K4,a.bed,49' \
+        'role:sample,mark,file,role|s,K4,a.bed,case|t,K4,b.bed,control' \
+        'role:sample,mark,file,role|s,K4,a.bed,signal|s,input,b.bed,control'; do
+        tr '|' '\n' <<<"${case#*:}" >sheet.csv
+        chromdom bin -q --list --sheet sheet.csv -o listed.tsv
+        same "$(head -1 listed.tsv | cut -f5- | xargs)" "${case%%:*}"
+        same "$(bins listed.tsv)" "$(bins sheet.csv)"
+    done
+}

@@ -37,6 +37,7 @@ attached() {
 @test "without a sample column, conditions and replicates make the samples" {
     same "$(of_sheet 'condition replicate mark file' 'A 1 K4 a' 'A 2 K4 b' 'B 1 K4 c' 'B 1 K4 d')" \
         'sample condition replicate|A_1 A 1|A_2 A 2|B_1 B 1|'
+    said 'each condition and replicate is one, such as A_1'
     same "$(of_sheet 'condition mark file' 'A K4 a' 'B K4 b')" 'sample condition|A A|B B|'
     same "$(of_sheet 'donor condition mark file' 'p A K4 a' 'q A K4 b' 'p B K4 c')" \
         'sample donor condition|A_p p A|A_q q A|B_p p B|'
@@ -69,6 +70,26 @@ attached() {
     fails 1 'line 3: K4 comes again, as a replicate or' chromdom bin --sheet sheet
     rows 'condition replicate mark file' 'A_1 2 K4 a' 'A 1_2 K4 b' >sheet
     fails 1 'two samples would be called A_1_2' chromdom bin --sheet sheet
+}
+
+@test "sheets in the manner of nf-core are told what to change" {
+    same "$(of_sheet 'sample condition replicate antibody bam' 'wt wt 1 K4 a' 'wt wt 2 K4 b')" 'sample condition replicate|wt wt 1,2|'
+    said 'warning: sheet: the replicates of a sample are added up'
+    rows 'sample bam antibody control' 'ip a K4 wce' 'wce b' >sheet
+    fails 1 "no file 'wce'; give a control by its file" chromdom bin --sheet sheet
+    rows 'sample fastq_1 fastq_2 antibody control' 'ip a b K4 wce' >sheet
+    fails 1 'one called file for the aligned reads' chromdom bin --sheet sheet
+}
+
+@test "a last column with no title is passed over, and a file in two samples is mentioned" {
+    printf '%s\n' sample,mark,file, s,K4,a,again t,K4,a, >sheet
+    same "$(chromdom bin --sheet sheet 2>said | shown)" 'sample|s|t|'
+    said 's and t have the same file for K4, a'
+}
+
+@test "conditions that differ only in letter case stay apart, with a warning" {
+    same "$(of_sheet 'sample condition mark file' 's WT K4 a' 't wt K4 b')" 'sample condition|s WT|t wt|'
+    said 'line 3: WT and wt are two conditions'
 }
 
 @test "a design is attached by whole names or their first words, and misfits are named" {

@@ -6,8 +6,10 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "base/number.h"
 #include "formats/signal/sheet_samples.h"
 #include "stream/library_sizes.h"
+#include "stream/results.h"
 
 /* Factors are near 1, and nobody scales by fewer reads than this. */
 #define FEWEST_SPIKE_IN_READS 100
@@ -50,9 +52,13 @@ static const char *spike_title(const sheet_parser *state) {
     return cd_sheet_cell(state->rows->header, state->rows->columns[state->spike_role]);
 }
 
+static bool looks_like_reads(double spike_in) {
+    return spike_in == floor(spike_in) && spike_in >= FEWEST_SPIKE_IN_READS;
+}
+
 /* A bare title may head reads, factors, percentages or millions, of which only reads can be told by
  * their values; or the names of a species or of files, which say nothing of depth. */
-static bool read_spike_in(const sheet_parser *state, double *spike_in) {
+static bool read_spike_in(const sheet_parser *state, cd_sheet_entry *entry) {
     cd_sheet_role role = state->spike_role;
     const char *cell = role == CD_SHEET_ROLES ? "" : cell_for(state, role);
     if (cd_cell_is_missing(cell) || g_str_equal(cell, "-")) return true;
@@ -64,13 +70,14 @@ static bool read_spike_in(const sheet_parser *state, double *spike_in) {
         return cd_sheet_row_fail(state->rows, state->row,
                                  "column '%s': expected a number above 0, or NA, but found '%.60s'",
                                  spike_title(state), cell);
-    if (role == CD_SHEET_SPIKE_BARE && (value != floor(value) || value < FEWEST_SPIKE_IN_READS))
+    if (role == CD_SHEET_SPIKE_BARE && !looks_like_reads(value))
         return cd_sheet_row_fail(
             state->rows, state->row,
             "cannot tell what %s means in column '%s'; call the column spike_in_reads if it counts "
             "reads, or spike_in_factor if it multiplies the counts",
             cell, spike_title(state));
-    *spike_in = role == CD_SHEET_SPIKE_FACTOR ? 1 / value : value;
+    if (role == CD_SHEET_SPIKE_FACTOR) entry->spike_factor = value;
+    entry->spike_in = role == CD_SHEET_SPIKE_FACTOR ? 1 / value : value;
     return true;
 }
 
@@ -86,6 +93,14 @@ static void say_spike_ins(const sheet_parser *state) {
                : "is taken for counts of spike-in reads");
 }
 
+static bool is_sample_name(const cd_sheet_rows *rows, const char *cell) {
+    for (guint i = 0; rows->header && i < rows->all->len; i++)
+        if (g_str_equal(cd_sheet_cell(cd_sheet_row_at(rows, i), rows->columns[CD_SHEET_SAMPLE]),
+                        cell))
+            return true;
+    return false;
+}
+
 /* A file that is not beside the sheet is looked for from the working folder, where a sheet made by
  * `ls` or read from a pipe has it. */
 static char *locate(const sheet_parser *state, const char *cell) {
@@ -95,7 +110,9 @@ static char *locate(const sheet_parser *state, const char *cell) {
     }
     if (g_file_test(cell, G_FILE_TEST_EXISTS)) return g_strdup(cell);
     cd_sheet_row_fail(state->rows, state->row, "there is no file '%s'%s", cell,
-                      state->rows->header || state->sheet->len
+                      is_sample_name(state->rows, cell)
+                          ? "; give a control by its file, and not by its sample"
+                      : state->rows->header || state->sheet->len
                           ? ""
                           : "; if this line is a header, call its columns sample, mark and file");
     return NULL;
@@ -124,18 +141,29 @@ static bool take_row(sheet_parser *state, const cd_names *samples) {
     if (!state->rows->header && state->row->width > CD_SHEET_CONTROL + 1)
         return cd_sheet_row_fail(
             state->rows, state->row,
-            "expected sample, mark, file and perhaps control, but found %zu columns",
-            state->row->width);
+            "expected sample, mark, file and perhaps control, but found %zu columns%s",
+            state->row->width,
+            state->sheet->len ? ""
+                              : "; if this line is a header, it needs a column called mark, and "
+                                "one called file for the aligned reads");
     if ((!entry.mark[0] && cd_sheet_rows_have(state->rows, CD_SHEET_MARK)) ||
         (!path[0] && state->has_files))
-        return cd_sheet_row_fail(state->rows, state->row, "expected a sample%s",
-                                 state->has_files ? ", a mark and a file" : " and a mark");
+        return cd_sheet_row_fail(state->rows, state->row, "expected a sample%s%s",
+                                 state->has_files ? ", a mark and a file" : " and a mark",
+                                 state->has_files && *path
+                                     ? "; if this is a control, its file goes in the column "
+                                       "control of the marks that it serves"
+                                     : "");
     if (!cd_bed_layout_parse(cell_for(state, CD_SHEET_FORMAT), &entry.layout))
         entry.layout = CD_LAYOUT_AUTO; /* such as "bam", which needs no telling */
-    if (!read_spike_in(state, &entry.spike_in) || !add_once(state, entry, path)) return false;
+    if (cd_sheet_row_is_control(state->rows, state->row)) {
+        entry.is_control = true;
+        return !state->has_files || add_once(state, entry, path);
+    }
+    if (!read_spike_in(state, &entry) || !add_once(state, entry, path)) return false;
     if (!state->has_files || cd_cell_is_missing(control) || g_str_equal(control, "-")) return true;
     entry.is_control = true;
-    entry.spike_in = 0;
+    entry.spike_in = entry.spike_factor = 0;
     entry.layout = CD_LAYOUT_AUTO;
     return add_once(state, entry, control);
 }
@@ -182,6 +210,57 @@ cd_header *cd_sheet_read(const char *path, GArray *sheet) { return read_sheet(pa
 
 cd_header *cd_sheet_read_spike_ins(const char *path, GArray *sheet) {
     return read_sheet(path, false, sheet);
+}
+
+/* The title under which the spike-ins read back as they are, or NULL when there are none. */
+static const char *title_for_spike_ins(const GArray *sheet) {
+    const char *title = NULL;
+    for (guint i = 0; i < sheet->len; i++) {
+        const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        if (entry->spike_in == 0) continue;
+        if (entry->spike_factor > 0) return "spike_in_factor";
+        if (!looks_like_reads(entry->spike_in)) return "spike_in_reads";
+        title = CD_SPIKE_IN;
+    }
+    return title;
+}
+
+static bool has_formats(const GArray *sheet) {
+    for (guint i = 0; i < sheet->len; i++)
+        if (g_array_index(sheet, cd_sheet_entry, i).layout != CD_LAYOUT_AUTO) return true;
+    return false;
+}
+
+static void write_spike_in(cd_results *table, const cd_sheet_entry *entry) {
+    char text[CD_NUMBER_TEXT] = "";
+    if (entry->spike_in > 0)
+        cd_number_format(entry->spike_factor > 0 ? entry->spike_factor : entry->spike_in, text);
+    cd_results_text(table, text);
+}
+
+bool cd_sheet_write(const char *path, const GArray *sheet, const cd_header *design,
+                    const char *sample) {
+    const char *spike_ins = title_for_spike_ins(sheet);
+    g_auto(GStrv) formats = has_formats(sheet) ? g_strsplit(CD_BED_LAYOUTS, "|", -1) : NULL;
+    g_autofree char *first = g_strconcat("sample\tmark\tfile\trole", formats ? "\tformat" : "",
+                                         spike_ins ? "\t" : "", spike_ins, NULL);
+    g_autofree char *titles = cd_design_titles(design, first);
+    g_autoptr(cd_results) table = cd_results_open(path, titles);
+    if (!table) return false;
+    for (guint i = 0; i < sheet->len; i++) {
+        const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
+        if (sample && !g_str_equal(entry->sample, sample)) continue;
+        cd_results_text(table, entry->sample);
+        cd_results_text(table, entry->mark);
+        cd_results_text(table, entry->path);
+        cd_results_text(table, entry->is_control ? "control" : "signal");
+        if (formats) cd_results_text(table, formats[entry->layout]);
+        if (spike_ins) write_spike_in(table, entry);
+        size_t own = cd_names_find(design->samples, entry->sample);
+        for (size_t f = 0; f < design->design->len; f++)
+            cd_results_text(table, cd_header_level(design, cd_design_factor(design, f), own));
+    }
+    return cd_results_finish(table);
 }
 
 static size_t put_column(const GArray *sheet, cd_header *header, size_t column) {

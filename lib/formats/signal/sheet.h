@@ -14,7 +14,8 @@ typedef struct {
     char *path;
     bool is_control;
     cd_bed_layout layout;
-    double spike_in; /* as in CD_SPIKE_IN */
+    double spike_in;     /* as in CD_SPIKE_IN */
+    double spike_factor; /* 0 unless the spike-in was given so */
 } cd_sheet_entry;
 
 /* An empty array of cd_sheet_entry, which owns their texts. */
@@ -29,6 +30,11 @@ cd_header *cd_sheet_read(const char *path, GArray *sheet);
 /* The same for a sheet that only gives the spike-ins of a table. It must have a header, but needs
  * no marks and no files, and those that it names need not exist. */
 cd_header *cd_sheet_read_spike_ins(const char *path, GArray *sheet);
+
+/* Writes the entries, or those of one sample, as a sheet that reads back as the same. A NULL path
+ * is standard output. */
+bool cd_sheet_write(const char *path, const GArray *sheet, const cd_header *design,
+                    const char *sample);
 
 /* Gives the header's counts their CD_SPIKE_IN lists, and returns how many libraries have one. An
  * entry with no mark stands for every mark of its sample. */

@@ -11,6 +11,7 @@ static const char *const titles[CD_SHEET_ROLES] = {
     [CD_SHEET_PATH] = "file|path|filename|file_name|bam|bamreads|bed|bigwig|signal",
     [CD_SHEET_CONTROL] = "control|control_file|controlfile|input|bamcontrol|control_bam",
     [CD_SHEET_FORMAT] = "format",
+    [CD_SHEET_USE] = "role",
     [CD_SHEET_CELL] = "cell|cell_type|celltype|cell_line",
     [CD_SHEET_CONDITION] = "condition",
     [CD_SHEET_DONOR] = "donor|patient|subject|individual|animal|mouse|pair|donor_id|patient_id|"
@@ -86,7 +87,8 @@ cd_sheet_rows *cd_sheet_rows_read(const char *path) {
         size_t width = cd_row_width(&row);
         bool is_title = rows->all->len == 0 && width == 1;
         if (is_title) continue;
-        cd_sheet_row held = {g_new0(char *, width + 1), width, cd_lines_number(lines), CD_NONE};
+        cd_sheet_row held = {g_new0(char *, width + 1), width, row.count, cd_lines_number(lines),
+                             CD_NONE};
         for (size_t i = 0; i < width; i++) held.cells[i] = g_strdup(row.cells[i]);
         g_ptr_array_add(rows->all, g_memdup2(&held, sizeof held));
     }
@@ -95,8 +97,30 @@ cd_sheet_rows *cd_sheet_rows_read(const char *path) {
     return g_steal_pointer(&rows);
 }
 
+bool cd_sheet_row_is_control(const cd_sheet_rows *rows, const cd_sheet_row *row) {
+    return cd_sheet_title_is(cd_sheet_cell(row, rows->columns[CD_SHEET_USE]), "control");
+}
+
+/* A column called role may as well tell cases from controls, or stand beside a mark called input.
+ */
+static bool roles_give_controls(const cd_sheet_rows *rows) {
+    if (!cd_sheet_rows_have(rows, CD_SHEET_MARK)) return false;
+    g_autoptr(cd_names) signals = cd_names_new(), all = cd_names_new();
+    for (guint i = 0; i < rows->all->len; i++) {
+        const cd_sheet_row *row = cd_sheet_row_at(rows, i);
+        const char *mark = cd_sheet_cell(row, rows->columns[CD_SHEET_MARK]);
+        cd_names_add(all, mark);
+        if (cd_sheet_title_is(cd_sheet_cell(row, rows->columns[CD_SHEET_USE]), "signal"))
+            cd_names_add(signals, mark);
+        else if (!cd_sheet_row_is_control(rows, row))
+            return false;
+    }
+    return cd_names_count(signals) == cd_names_count(all);
+}
+
 void cd_sheet_rows_take_header(cd_sheet_rows *rows) {
     rows->header = g_ptr_array_steal_index(rows->all, 0);
+    if (!roles_give_controls(rows)) rows->columns[CD_SHEET_USE] = CD_NONE;
 }
 
 void cd_sheet_rows_shift_header(cd_sheet_rows *rows) {
@@ -104,7 +128,9 @@ void cd_sheet_rows_shift_header(cd_sheet_rows *rows) {
     header->cells = g_renew(char *, header->cells, ++header->width + 1);
     memmove(header->cells + 1, header->cells, header->width * sizeof *header->cells);
     header->cells[0] = g_strdup("");
+    header->count++;
     find_roles(rows, header);
+    if (!roles_give_controls(rows)) rows->columns[CD_SHEET_USE] = CD_NONE;
 }
 
 void cd_sheet_rows_assume(cd_sheet_rows *rows, size_t count) {

@@ -12,6 +12,7 @@ typedef enum {
     CD_SHEET_PATH,
     CD_SHEET_CONTROL,
     CD_SHEET_FORMAT,
+    CD_SHEET_USE, /* signal or control, as bin --list prints it */
     CD_SHEET_SPIKE_READS,
     CD_SHEET_SPIKE_FACTOR,
     CD_SHEET_SPIKE_BARE,
@@ -27,6 +28,7 @@ typedef enum {
 typedef struct {
     char **cells;
     size_t width; /* without the empty cells at its end */
+    size_t count; /* with them */
     size_t line;
     size_t sample; /* set by cd_sheet_samples() */
 } cd_sheet_row;
@@ -63,6 +65,9 @@ static inline bool cd_sheet_rows_have(const cd_sheet_rows *rows, cd_sheet_role r
 static inline const char *cd_sheet_cell(const cd_sheet_row *row, size_t column) {
     return column < row->width ? row->cells[column] : "";
 }
+
+/* Whether the row's file is its mark's control, by the column called role. */
+bool cd_sheet_row_is_control(const cd_sheet_rows *rows, const cd_sheet_row *row);
 
 /* The role of the column that gives the spike-ins, or CD_SHEET_ROLES. */
 cd_sheet_role cd_sheet_rows_spike_role(const cd_sheet_rows *rows);

@@ -97,7 +97,9 @@ static bool is_factor(const cd_sheet_rows *rows, size_t column) {
         if (rows->columns[role] == column) return false;
     const char *title = title_of(rows, column);
     for (size_t earlier = 0; rows->header && earlier < column; earlier++)
-        if (g_ascii_strcasecmp(title_of(rows, earlier), title) == 0) return false;
+        if (earlier != rows->columns[CD_SHEET_USE] &&
+            g_ascii_strcasecmp(title_of(rows, earlier), title) == 0)
+            return false;
     return *title;
 }
 
@@ -110,7 +112,7 @@ static size_t width_of(const cd_sheet_rows *rows) {
 /* Where samples are not named, libraries are pooled only if nothing hints at another sample. */
 static bool check_pooling(const cd_sheet_rows *rows, unsigned roles) {
     bool has_condition = cd_sheet_rows_have(rows, CD_SHEET_CONDITION);
-    if (roles == ROLE(SAMPLE) || roles == ROLE(CELL)) return true;
+    if (cd_sheet_rows_have(rows, CD_SHEET_SAMPLE) || roles == ROLE(CELL)) return true;
     bool are_runs = !has_condition || roles & ROLE(REPLICATE);
     for (size_t column = 0; column < width_of(rows); column++) {
         if (!is_factor(rows, column) || column == rows->columns[CD_SHEET_REPLICATE]) continue;
@@ -131,7 +133,7 @@ static bool check_pooling(const cd_sheet_rows *rows, unsigned roles) {
 }
 
 static bool check_row(const cd_sheet_rows *rows, const cd_sheet_row *row, unsigned roles) {
-    if (rows->header && row->width > rows->header->width)
+    if (rows->header && row->width > rows->header->count)
         return cd_sheet_row_fail(rows, row, "expected the header's columns, but found %zu columns",
                                  row->width);
     for (size_t role = 0; role < CD_SHEET_ROLES; role++) {
@@ -142,6 +144,14 @@ static bool check_row(const cd_sheet_rows *rows, const cd_sheet_row *row, unsign
                        : cd_sheet_row_fail(rows, row, "expected a %s, which names the sample",
                                            title_of(rows, column));
     }
+    return true;
+}
+
+/* That is how bin --list prints a lone sample with no name. */
+static bool is_unnamed(const cd_sheet_rows *rows, unsigned roles) {
+    if (roles != ROLE(SAMPLE) || !cd_sheet_rows_have(rows, CD_SHEET_USE)) return false;
+    for (guint i = 0; i < rows->all->len; i++)
+        if (*level_in(cd_sheet_row_at(rows, i), rows->columns[CD_SHEET_SAMPLE])) return false;
     return true;
 }
 
@@ -211,13 +221,52 @@ static void put_factors(const cd_sheet_rows *rows, unsigned roles, cd_header *de
                rows->name, mixed->str);
 }
 
+static void mention_naming(const cd_sheet_rows *rows, unsigned roles, const cd_names *samples) {
+    if (roles == 0 || roles == ROLE(SAMPLE) || roles == ROLE(CELL) || rows->all->len == 0) return;
+    g_autofree char *titles = join_cells(rows, rows->header, roles, " and ");
+    cd_say("%s: no column is called sample, so each %s is one, such as %s", rows->name, titles,
+           cd_names_at(samples, 0));
+}
+
+/* In nf-core's sheets a sample stands for all its replicates, and a study then seems to have none.
+ */
+static void mention_pooled_replicates(const cd_sheet_rows *rows, unsigned roles) {
+    size_t column = rows->columns[CD_SHEET_REPLICATE];
+    if (cd_sheet_rows_have(rows, CD_SHEET_CONDITION) && cd_sheet_rows_have(rows, CD_SHEET_MARK) &&
+        varies(rows, roles | ROLE(MARK), column))
+        cd_warn("%s: the replicates of a sample are added up; to compare conditions, give each "
+                "replicate a sample name of its own, or leave out the column '%s'",
+                rows->name, title_of(rows, rows->columns[CD_SHEET_SAMPLE]));
+}
+
+/* They may be genotypes, such as Aa and aa, but more often one is a slip. */
+static void mention_letter_case(const cd_sheet_rows *rows) {
+    g_autoptr(GHashTable) spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < rows->all->len; i++) {
+        const cd_sheet_row *row = cd_sheet_row_at(rows, i);
+        const char *level = level_in(row, rows->columns[CD_SHEET_CONDITION]);
+        char *key = g_ascii_strdown(level, -1);
+        const char *earlier = g_hash_table_lookup(spellings, key);
+        g_hash_table_insert(spellings, key, (char *)level);
+        if (!earlier || g_str_equal(earlier, level)) continue;
+        cd_warn(
+            "%s, line %zu: %s and %s are two conditions, though they differ only in letter case",
+            rows->name, row->line, earlier, level);
+        return;
+    }
+}
+
 cd_header *cd_sheet_samples(cd_sheet_rows *rows) {
     if (width_of(rows) > CD_MAX_COLUMNS / 2)
         return cd_fail_null("%s has more than %d columns", rows->name, CD_MAX_COLUMNS / 2);
     find_synonym(rows);
     unsigned roles = naming_roles(rows);
+    if (is_unnamed(rows, roles)) roles = 0;
     g_autoptr(cd_header) design = cd_header_new(CD_KIND_ROWS);
     if (!name_samples(rows, roles, design->samples) || !check_pooling(rows, roles)) return NULL;
+    mention_naming(rows, roles, design->samples);
     put_factors(rows, roles, design);
+    mention_pooled_replicates(rows, roles);
+    mention_letter_case(rows);
     return g_steal_pointer(&design);
 }

@@ -1,13 +1,9 @@
 #include "jobs/bin/bin.h"
 
-#include <string.h>
-
 #include "base/error.h"
 #include "base/message.h"
 #include "base/output.h"
 #include "jobs/bin/bin_stages.h"
-#include "stream/design.h"
-#include "stream/results.h"
 
 #define HELD_MEMORY ((size_t)64 << 20)
 
@@ -84,28 +80,6 @@ static void mention_unknown_lengths(const cd_bin_genome *genome) {
     }
 }
 
-/* For workflows, which must know a sheet's samples and files but should not parse it again. */
-static bool list_inputs(const cd_call *call, const cd_bin_settings *settings,
-                        const cd_bin_plan *plan) {
-    const GArray *sheet = plan->sheet;
-    const cd_header *design = plan->design;
-    g_autofree char *titles = cd_design_titles(design, "sample\tmark\tfile\trole");
-    g_autoptr(cd_results) table = cd_results_open(call->output, titles);
-    if (!table) return false;
-    for (guint i = 0; i < sheet->len; i++) {
-        const cd_sheet_entry *entry = &g_array_index(sheet, cd_sheet_entry, i);
-        if (settings->sample && strcmp(entry->sample, settings->sample) != 0) continue;
-        cd_results_text(table, entry->sample);
-        cd_results_text(table, entry->mark);
-        cd_results_text(table, entry->path);
-        cd_results_text(table, entry->is_control ? "control" : "signal");
-        size_t sample = cd_names_find(design->samples, entry->sample);
-        for (size_t f = 0; f < design->design->len; f++)
-            cd_results_text(table, cd_header_level(design, cd_design_factor(design, f), sample));
-    }
-    return cd_results_finish(table);
-}
-
 bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     if (settings->by && !settings->cells) return cd_fail_usage("--by is only for --cells");
     g_autoptr(GArray) sheet = cd_sheet_new();
@@ -113,7 +87,7 @@ bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     if (!design || !protect_inputs(sheet)) return false;
     g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(sheet, design, settings);
     if (!plan) return false;
-    if (settings->list) return list_inputs(call, settings, plan);
+    if (settings->list) return cd_sheet_write(call->output, sheet, design, settings->sample);
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_source) held = cd_source_new(NULL, HELD_MEMORY);
     held->compress = true;

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/message.h"
 #include "base/order.h"
+#include "formats/genome/marks.h"
 #include "formats/text/file_names.h"
 #include "jobs/bin/bin_stages.h"
 
@@ -320,6 +321,22 @@ static bool check_columns(const cd_bin_plan *plan) {
     return true;
 }
 
+/* A row that was copied and not changed would pass for a perfect replicate. */
+static void mention_shared_files(const cd_bin_plan *plan, const cd_bin_column *column) {
+    if (column->is_control || cd_is_control(column->name)) return;
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    for (size_t sample = 0; sample < cd_names_count(plan->samples); sample++) {
+        const cd_bin_group *group = column->groups[sample];
+        const char *name = cd_names_at(plan->samples, sample);
+        const char *owner = g_hash_table_lookup(owners, group);
+        if (owner)
+            cd_say("%s and %s have the same file for %s, %s", owner, name, column->name,
+                   ((cd_bin_input *)group->inputs->pdata[0])->path);
+        else if (group)
+            g_hash_table_insert(owners, (void *)group, (char *)name);
+    }
+}
+
 cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
                              const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = g_new(cd_bin_plan, 1);
@@ -341,6 +358,8 @@ cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
                             CD_MAX_SAMPLES);
 
     add_columns(plan, sheet, marks, settings);
+    for (guint i = 0; !settings->cells && i < plan->columns->len; i++)
+        mention_shared_files(plan, cd_bin_column_at(plan, i));
     if (settings->sheet && settings->sample && !keep_sample(plan, settings)) return NULL;
     return check_columns(plan) ? g_steal_pointer(&plan) : NULL;
 }
