@@ -95,6 +95,11 @@ options_of_page() {
     document_runs docs/tutorial.md
 }
 
+@test "the study's commands run, and print what it shows" {
+    slow_test
+    document_runs docs/study.md
+}
+
 @test "the commands for ChromHMM's users run" {
     slow_test
     document_runs docs/chromhmm.md
