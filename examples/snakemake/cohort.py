@@ -4,9 +4,11 @@ import csv
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -16,13 +18,15 @@ from urllib.parse import quote
 # The settings that name a file, and may be left out.
 FILES = ("sizes", "blacklist", "regions", "genes", "expression", "terms")
 # The columns of `chromdom bin --list` that decide the bins. The others are the design.
-LIBRARY_COLUMNS = ("sample", "mark", "file", "role", "format", "spike_in")
+LIBRARY_COLUMNS = ("sample", "mark", "file", "role", "format", "spike_in", "spike_in_reads",
+                   "spike_in_factor")
 UNKNOWN = "NA"
 REFERENCE = re.compile(r"control|ctrl|wt|wild.?type|untreated|vehicle|dmso|mock|normal|healthy",
                        re.IGNORECASE)
 MOST_CONDITIONS_IN_PAIRS = 5
 
 Contrast = tuple[str, str]
+Row = dict[str, str]
 
 
 @dataclass
@@ -111,6 +115,8 @@ def read_settings(defaults: dict[str, Any], given: dict[str, Any]) -> Settings:
     states = sorted({positive("states", word) for word in words(values["states"])})
     if not states:
         sys.exit("states needs at least one number")
+    if any(word.partition("=")[0] == "--cells" for word in words(options["bin"])):
+        sys.exit("options: bin cannot have --cells, since the workflow's samples are the sheet's")
     return Settings(
         sheet=str(values["sheet"]),
         files=read_files(values),
@@ -129,27 +135,40 @@ def file_name(name: str) -> str:
     return quote(name, safe="", errors="surrogateescape").replace("%", "+")
 
 
-def list_sheet(sheet: str) -> list[dict[str, str]]:
+def list_sheet(sheet: str, options: list[str]) -> list[Row]:
     """chromdom reads the sheet, so every form of it works."""
-    listing = subprocess.run(["chromdom", "bin", "--quiet", "--list", f"--sheet={sheet}"],
-                             stdout=subprocess.PIPE, text=True, errors="surrogateescape")
+    if not shutil.which("chromdom"):
+        sys.exit("chromdom is not on PATH")
+    command = ["chromdom", "bin", "--quiet", "--list", f"--sheet={sheet}", *options]
+    listing = subprocess.run(command, stdout=subprocess.PIPE, text=True, errors="surrogateescape")
     if listing.returncode != 0:
         sys.exit(listing.returncode)
     titles, *rows = (line.split("\t") for line in listing.stdout.rstrip("\n").split("\n"))
     return [dict(zip(titles, row, strict=True)) for row in rows]
 
 
-def read_samples(sheet: str) -> dict[str, Sample]:
-    """The samples by their files' names."""
-    rows = defaultdict(list)
-    controls: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for row in list_sheet(sheet):
-        rows[row["sample"]].append(row)
-        controls[row["mark"]] += [(row["sample"], row["file"])] if row["role"] == "control" else []
+def shared_columns(listing: list[Row]) -> str:
+    """Each sample's bins have the whole sheet's columns. These follow from the marks, which of them
+    have a control, and which pairs of them have unlike controls in some sample."""
+    controls: dict[str, dict[str, set[str]]] = defaultdict(dict)
+    for row in listing:
+        files = controls[row["sample"]].setdefault(row["mark"], set())
+        if row["role"] == "control":
+            files.add(row["file"])
+    marks = list(dict.fromkeys(row["mark"] for row in listing))
+    controlled = {row["mark"] for row in listing if row["role"] == "control"}
+    unlike = {(first, second) for own in controls.values()
+              for first, second in combinations(sorted(own), 2) if own[first] != own[second]}
+    return repr((marks, sorted(controlled), sorted(unlike)))
 
-    # Each sample gets the whole sheet's columns: its marks, and one for each distinct control.
-    distinct = [[], *controls.values()]
-    columns = [(mark, distinct.index(control)) for mark, control in controls.items()]
+
+def read_samples(sheet: str, options: list[str]) -> dict[str, Sample]:
+    """The samples by their files' names. The options are those of bin."""
+    listing = list_sheet(sheet, options)
+    columns = shared_columns(listing)
+    rows = defaultdict(list)
+    for row in listing:
+        rows[row["sample"]].append(row)
     samples = {}
     for name, own in rows.items():
         files = sorted({row["file"] for row in own})
@@ -170,15 +189,14 @@ def design_table(samples: list[Sample], blank: bool = False) -> str:
     """For `chromdom cat --design`. A blank one removes the design."""
     text = io.StringIO()
     table = csv.writer(text, delimiter="\t", lineterminator="\n")
-    # The first title is empty, since one that is also a sample's name would be taken for a row.
-    table.writerow(["", "sample", *samples[0].design])
-    for number, sample in enumerate(samples, 1):
+    table.writerow(["sample_name", *samples[0].design])
+    for sample in samples:
         levels = [UNKNOWN if blank else level for level in sample.design.values()]
-        table.writerow([number, sample.name, *levels])
+        table.writerow([sample.name, *levels])
     return text.getvalue()
 
 
-def count_replicates(samples: list[Sample]) -> Counter[str]:
+def count_replicates(samples: Iterable[Sample]) -> Counter[str]:
     """The number of samples of each condition, in the sheet's order."""
     return Counter(sample.condition for sample in samples if sample.condition != UNKNOWN)
 
@@ -224,8 +242,8 @@ def read_contrasts(given: list[Any] | None, conditions: list[str]) -> dict[str, 
     return contrasts
 
 
-def warnings(qc: str, logs: list[str]) -> list[str]:
-    """The flagged libraries, and what the jobs warned of. It would otherwise lie unread."""
+def summary(qc: str, logs: list[str]) -> list[str]:
+    """The flagged libraries, the jobs' warnings and diff's counts, which would else lie unread."""
     def lines(path: str) -> list[str]:
         return Path(path).read_text(errors="replace").splitlines() if os.path.exists(path) else []
 
@@ -233,4 +251,7 @@ def warnings(qc: str, logs: list[str]) -> list[str]:
     flags = [f"{qc}: {row['sample']} {row['mark']}: {row['flag']}"
              for row in libraries if row["flag"] != UNKNOWN]
     said = {line: log for log in logs for line in lines(log) if ": warning: " in line}
-    return flags + [f"{log}: {line.partition(': warning: ')[2]}" for line, log in said.items()]
+    warnings = [f"{log}: {line.partition(': warning: ')[2]}" for line, log in said.items()]
+    counts = [f"{log}: {line.removeprefix('chromdom diff: ')}"
+              for log in logs for line in lines(log) if line.startswith("chromdom diff: regions: ")]
+    return flags + warnings + counts

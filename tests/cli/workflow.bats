@@ -23,7 +23,7 @@ export SLURM_CONF=/dev/null
     rm broken
     cp right.csv study/samples.csv
     touch corrected
-    workflow . --cores 2
+    workflow . --cores 2 2>&1 | tee said
     [ ! -e expanded ]
     same "$(find results/bins -newer corrected)" ''
     same "$(column_of condition <results/qc.tsv | sort -u)" "010"$'\n'"$FIRST"
@@ -38,6 +38,7 @@ export SLURM_CONF=/dev/null
     same "$(column_of sample <results/genes/conditions.tsv | uniq)" "$FIRST"$'\n'010
     same "$(column_of rpkm <results/genes/samples.tsv | grep -vc NA)" $((4 * $(wc -l <study/first/genes.bed)))
     grep -q 'Gains and losses by state' results/report.html
+    grep -q regions.tsv results/report.html
 
     # The regions are those of one pipe, and lie on the 15 domains that were changed.
     seed=$(awk '$NF == "True" { print substr($1, 3, 1) }' results/fits.tsv)
@@ -52,8 +53,8 @@ export SLURM_CONF=/dev/null
     grep -vxFf study/{first,second}/planted.bed >changed.bed
     between "$(bedtools intersect -u -a changed.bed -b "$differences/regions.bed" | wc -l)" 13 15
     same "$(bedtools intersect -v -a "$differences/regions.bed" -b changed.bed)" ''
-    same "$(cut -f4 "$differences/regions.bed")" \
-        "$(paste -d: <(column_of gene <"$differences/regions.tsv") <(column_of change <"$differences/regions.tsv"))"
+    same "$(cut -f4 "$differences/regions.bed")" "$(column_of change <"$differences/regions.tsv")"
+    grep -qF "regions: $(wc -l <"$differences/regions.bed") significant" said
 }
 
 # in_cohort STATEMENT: runs Python with the names of the workflow's module.
@@ -73,8 +74,27 @@ for given, conditions in [(None, "A"), (None, "A B C"), (None, "KO WT X"), (None
     fails 1 'with quotes around' in_cohort 'read_contrasts([[8, "A"]], ["010", "A"])'
 }
 
-@test "a misspelt setting is refused" {
+@test "a misspelt setting is refused, as are samples that the sheet does not name" {
     fails 1 "there is no setting 'state'" in_cohort 'read_settings({"states": 2}, {"state": 3})'
+    fails 1 'cannot have --cells' in_cohort 'read_settings({"states": 2, "options": {"bin": "--cells=x"}}, {})'
+}
+
+@test "a sample is binned again when its libraries or the sheet's columns change, and only then" {
+    touch {1..9}.bed
+    # In every sheet, b has only one of the two marks.
+    printf '%s\n' sample,mark,file,control,batch,spike_in_factor a,K4,1.bed,2.bed,x,0.5 a,K9,3.bed,2.bed,x,0.5 \
+        b,K4,4.bed,5.bed,x,1 >first.csv
+    sed s/,x,/,y,/ first.csv >batch.csv
+    sed s/0.5/0.25/ first.csv >spike.csv
+    printf '%s\n' c,K4,6.bed,7.bed,x,1 c,K9,8.bed,7.bed,x,1 | cat first.csv - >sample.csv
+    sed s/8.bed,7/8.bed,9/ sample.csv >control.csv
+    sed s/c,K9/c,K27/ sample.csv >mark.csv
+    same "$(in_cohort '
+first = read_samples("first.csv", [])["a"]
+print("design:", *first.design, "binned:")
+for sheet in "batch spike sample control mark".split():
+    if read_samples(f"{sheet}.csv", [])["a"].description != first.description:
+        print(sheet)' | xargs)" 'design: condition batch binned: spike control mark'
 }
 
 # fit FILE STATES LOG_LIKELIHOOD BIC ON_FLOOR
