@@ -14,8 +14,8 @@ static const char *const titles[CD_SHEET_ROLES] = {
     [CD_SHEET_USE] = "role",
     [CD_SHEET_CELL] = "cell|cell_type|celltype|cell_line",
     [CD_SHEET_CONDITION] = "condition",
-    [CD_SHEET_DONOR] = "donor|patient|subject|individual|animal|mouse|pair|donor_id|patient_id|"
-                       "subject_id",
+    [CD_SHEET_DONOR] =
+        "donor|patient|subject|individual|animal|mouse|pair|donor_id|patient_id|subject_id",
     [CD_SHEET_BATCH] = "batch",
     [CD_SHEET_REPLICATE] = "replicate|rep|biological_replicate|bio_rep|biorep",
 };

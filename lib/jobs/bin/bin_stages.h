@@ -61,7 +61,7 @@ struct cd_bin_group {
     cd_bin_part of;       /* of such a part; otherwise zeros */
 };
 
-void cd_bin_group_free(void *group);
+void cd_bin_group_free(void *data);
 
 typedef struct {
     const char *name; /* interned */
