@@ -195,13 +195,13 @@ static void smooth_answers(state_fit *fits, size_t states) {
 static void assign_offsets(state_fit *fit, size_t states) {
     memset(fit->offset, OFFSETS - 1, states);
     fit->offset[fit->state] = 0;
-    for (uint8_t offset = 1; offset < MIN(OFFSETS - 1, states); offset++) {
+    for (size_t offset = 1; offset < MIN(OFFSETS - 1, states); offset++) {
         size_t best = states;
         for (size_t k = 0; k < states; k++)
             if (fit->offset[k] == OFFSETS - 1 &&
                 (best == states || fit->answers[k] > fit->answers[best]))
                 best = k;
-        fit->offset[best] = offset;
+        fit->offset[best] = (uint8_t)offset;
     }
 }
 

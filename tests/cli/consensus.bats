@@ -50,28 +50,32 @@ replicated_at() {
     awk -v level="$1" '($1 - level) ^ 2 <= 0.05 ^ 2 { n++; sum += $2 } END { print n < 200 ? "few" : sum / n }'
 }
 
-# Domains of three states, seen through noise with a bias of its own at each site. The model knows
-# nothing of the bias. Sample w has three times the noise, and sample m lacks the second mark.
-setup_file() {
-    cd "$BATS_FILE_TMPDIR" || return
-    awk -v OFS='\t' '
+# domains BINS SAMPLE...: three states, seen through noise with a bias of its own at each site. The
+# model knows nothing of the bias. Sample w has three times the noise, and m lacks the second mark.
+domains() {
+    awk -v bins="$1" -v names="${*:2}" -v OFS='\t' '
         function normal() { return sqrt(-2 * log(1 - rand())) * cos(6.2831853 * rand()) }
         BEGIN {
             srand(2)
-            for (i = 0; i < 12000; i++) {
+            for (i = 0; i < bins; i++) {
                 if (rand() < 0.1) state = int(3 * rand())
                 bias = 0.8 * bias + 0.25 * normal()
                 x[i] = 2 * (state == 1) + bias; y[i] = 2 * (state == 2) - bias
                 print state + 1 >"truth"
             }
             print "sample", "chrom", "start", "end", "x", "y"
-            for (s = 1; s <= split("a b c w m", name, " "); s++)
-                for (i = 0; i < 12000; i++) {
+            for (s = 1; s <= split(names, name, " "); s++)
+                for (i = 0; i < bins; i++) {
                     noise = name[s] == "w" ? 3 : 1
-                    print name[s], "chr" 1 + (i >= 9000), i % 9000 * 200, i % 9000 * 200 + 200,
+                    print name[s], "chr" 1 + int(i / 9000), i % 9000 * 200, i % 9000 * 200 + 200,
                         x[i] + noise * normal(), name[s] == "m" ? "NA" : y[i] + noise * normal()
                 }
-        }' | chromdom import -q -o signal.crs
+        }' | chromdom import -q
+}
+
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    domains 12000 a b c w m >signal.crs
     cat >model.json <<'END'
 {"format": 1, "states": 3, "initial": [0.4, 0.3, 0.3], "labels": ["empty", "ex", "why"],
  "transition": [[0.94, 0.03, 0.03], [0.03, 0.94, 0.03], [0.03, 0.03, 0.94]],
@@ -101,8 +105,13 @@ before_test() { ln -s "$BATS_FILE_TMPDIR"/* .; }
     same "$(values sample,start,state <each.crs)" "$(values sample,start,state <coins.crs)"
 }
 
+# On 12,000 bins, the share at one level varies by 0.02 with the seed alone.
 @test "two replicates foretell a third, with posteriors and without" {
-    for stream in decoded.crs states.crs; do
+    slow_test
+    rm truth
+    domains 72000 a b c | chromdom decode -q --model model.json -o long.crs
+    chromdom select -q -c state long.crs -o long-states.crs
+    for stream in long.crs long-states.crs; do
         { rated a,b c $stream; rated a,c b $stream; rated b,c a $stream; } >rated.txt
         for level in 0.6 0.7 0.8 0.9; do near "$(replicated_at $level <rated.txt)" $level 0.05; done
         # The Brier score beats that of the best constant by a tenth.
@@ -196,13 +205,13 @@ before_test() { ln -s "$BATS_FILE_TMPDIR"/* .; }
     fails 1 'run decode first' chromdom consensus signal.crs -o none.crs
 }
 
-@test "each segment gets the mean of its bins' confidence" {
+@test "each segment gets the mean of its bins' confidence, to three decimals" {
     only a,b decoded.crs | chromdom consensus -q -o consensus.crs
     values chrom,state,confidence <consensus.crs | awk '
         NR > 1 && $1 $2 != last { print sum / n; sum = n = 0 }
         { last = $1 $2; sum += $3; n++ } END { print sum / n }' >expected
     chromdom segment consensus.crs | values confidence | paste - expected >both
-    same "$(awk 'NF != 2 || ($1 - $2) ^ 2 > 1e-10' both)" ""
+    same "$(awk 'NF != 2 || length($1) > 5 || ($1 - $2) ^ 2 > 0.00051 ^ 2' both)" ""
     same "$(chromdom segment -c confidence,agreeing consensus.crs | chromdom view | head -1 | cut -f 7-)" \
         $'size\tagreeing\tconfidence'
     chromdom segment --by agreeing consensus.crs | chromdom view | exits 1 grep confidence

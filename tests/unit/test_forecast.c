@@ -8,7 +8,7 @@
 Test(forecast, quads_agree_with_the_c_library) {
     for (int i = -800; i <= 800; i++) {
         float x = (float)i * 0.0999F;
-        cr_assert_float_eq(cd_quad_exp((cd_quad){0, x})[1] / exp(x), 1, 1e-5);
+        cr_assert_float_eq(cd_quad_exp((cd_quad){0, x})[1] / exp((double)x), 1, 1e-5);
         cr_assert_float_eq(cd_quad_log((cd_quad){1, 1, expf(x), 1})[2], x, 2e-5);
     }
 }

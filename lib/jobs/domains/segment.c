@@ -106,7 +106,20 @@ static double mean_of(cd_moments moments) { return moments.count > 0 ? moments.m
 
 /* What a column of segments holds. */
 typedef struct {
-    enum { START, END, RECORD, STATE, SIZE, RESULT, MEAN, LABEL, FIRST_ID, LAST_ID, MEMBERS } kind;
+    enum {
+        START,
+        END,
+        RECORD,
+        STATE,
+        SIZE,
+        RESULT,
+        MEAN,
+        CONFIDENCE,
+        LABEL,
+        FIRST_ID,
+        LAST_ID,
+        MEMBERS
+    } kind;
     size_t index; /* of the result or the value */
 } segment_field;
 
@@ -181,8 +194,9 @@ static bool plan_columns(segmenter *job) {
             return cd_fail_usage("segments have a column %s of their own; leave it out of -c",
                                  column->name);
         cd_role role = column->role == CD_ROLE_SIGNAL ? CD_ROLE_SIGNAL : CD_ROLE_OTHER;
-        add_column(job, column->name, CD_REAL, role, (segment_field){MEAN, i});
-        if (is_confidence(column))
+        bool rated = is_confidence(column);
+        add_column(job, column->name, CD_REAL, role, (segment_field){rated ? CONFIDENCE : MEAN, i});
+        if (rated)
             job->header->columns[job->fields->len - 1].attributes.derived =
                 column->attributes.derived;
     }
@@ -203,6 +217,9 @@ static segment_cell cell_of(segmenter *job, const cd_run *run, segment_field fie
     case SIZE: return (segment_cell){(double)run->count};
     case RESULT: return (segment_cell){run->results[field.index]};
     case MEAN: return (segment_cell){mean_of(input->moments[field.index])};
+    case CONFIDENCE:
+        return (segment_cell){round(mean_of(input->moments[field.index]) * CD_CONFIDENCE_STEPS) /
+                              CD_CONFIDENCE_STEPS};
     case LABEL: return keep_text(job, run->label);
     case FIRST_ID: return keep_text(job, input->first_id->str);
     case LAST_ID: return keep_text(job, input->last_id->str);

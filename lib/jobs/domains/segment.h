@@ -6,6 +6,7 @@
 
 /* The name of the column of confidence, and what its attributes say that it is derived by. */
 #define CD_CONFIDENCE "confidence"
+#define CD_CONFIDENCE_STEPS 1000 /* it has three decimals */
 #define CD_CONSENSUS "consensus"
 
 #define CD_SEGMENT_TABLES "states|sizes|marks"

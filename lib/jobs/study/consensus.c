@@ -13,7 +13,6 @@
 #include "stream/results.h"
 
 #define HELD_MEMORY ((size_t)128 << 20)
-#define CONFIDENCE_STEPS 1000
 #define NO_CONFIDENCE UINT16_MAX
 
 /* The columns that follow the panel's. */
@@ -182,7 +181,7 @@ static size_t likeliest(const row_votes *count, const float *chances) {
 
 /* Rounding never makes a state certain. */
 static uint16_t steps_of(float chance) {
-    return (uint16_t)MIN(chance * CONFIDENCE_STEPS + 0.5F, CONFIDENCE_STEPS - 1);
+    return (uint16_t)MIN(chance * CD_CONFIDENCE_STEPS + 0.5F, CD_CONFIDENCE_STEPS - 1);
 }
 
 static verdict verdict_on(size_t state, const row_votes *count, const float *chances) {
@@ -254,7 +253,7 @@ static void finish_block(const consensus_job *job, const char *const *labels) {
     uint16_t codes[CD_TILE_ROWS];
     for (size_t row = 0; row < job->block->count; row++) {
         codes[row] = (uint16_t)(isnan(states[row]) ? none : (size_t)states[row] - 1);
-        confidences[row] /= CONFIDENCE_STEPS;
+        confidences[row] /= CD_CONFIDENCE_STEPS;
     }
     cd_block_put_levels(job->block, first + LABEL, labels, none + 1, codes);
 }
@@ -319,7 +318,7 @@ static bool tally_verdicts(void *context, cd_stretch *stretch) {
 }
 
 static void print_rates(cd_results *results, state_tally tally, double same, double calls) {
-    CD_RESULTS_NUMBERS(results, tally.records, tally.confidence / tally.rated / CONFIDENCE_STEPS,
+    CD_RESULTS_NUMBERS(results, tally.records, tally.confidence / tally.rated / CD_CONFIDENCE_STEPS,
                        same / calls);
 }
 
