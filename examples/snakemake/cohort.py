@@ -112,6 +112,9 @@ def read_files(values: dict[str, Any]) -> dict[str, str]:
 def read_settings(defaults: dict[str, Any], given: dict[str, Any]) -> Settings:
     values = overlay(defaults, given)
     options = overlay(defaults["options"], values["options"] or {})
+    for name in ("sheet", "results"):
+        if values[name] in (None, ""):
+            sys.exit(f"{name} needs a path")
     states = sorted({positive("states", word) for word in words(values["states"])})
     if not states:
         sys.exit("states needs at least one number")
@@ -242,14 +245,24 @@ def read_contrasts(given: list[Any] | None, conditions: list[str]) -> dict[str, 
     return contrasts
 
 
+def lines(path: str) -> list[str]:
+    """Empty for a file that is not there, as after a run that was told to stop early."""
+    return Path(path).read_text(errors="replace").splitlines() if os.path.exists(path) else []
+
+
+def read_table(path: str) -> list[Row]:
+    return list(csv.DictReader(lines(path), delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def chosen_fits(table: str) -> list[str]:
+    """The chosen one of choose.py's table, such as 10-2, once there is a table."""
+    return [Path(row["file"]).stem for row in read_table(table) if row["chosen"] == "True"]
+
+
 def summary(qc: str, logs: list[str]) -> list[str]:
     """The flagged libraries, the jobs' warnings and diff's counts, which would else lie unread."""
-    def lines(path: str) -> list[str]:
-        return Path(path).read_text(errors="replace").splitlines() if os.path.exists(path) else []
-
-    libraries = csv.DictReader(lines(qc), delimiter="\t", quoting=csv.QUOTE_NONE)
     flags = [f"{qc}: {row['sample']} {row['mark']}: {row['flag']}"
-             for row in libraries if row["flag"] != UNKNOWN]
+             for row in read_table(qc) if row["flag"] != UNKNOWN]
     said = {line: log for log in logs for line in lines(log) if ": warning: " in line}
     warnings = [f"{log}: {line.partition(': warning: ')[2]}" for line, log in said.items()]
     counts = [f"{log}: {line.removeprefix('chromdom diff: ')}"
