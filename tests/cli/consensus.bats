@@ -169,6 +169,10 @@ before_test() { ln -s "$BATS_FILE_TMPDIR"/* .; }
     grep 'rough, since it is learnt from only 7 records' said
 }
 
+@test "three records that agree cannot give more confidence than Laplace's four in five" {
+    between "$(spelled a=112 b=112 | chromdom consensus -q 2>/dev/null | values confidence | sort | tail -1)" 0.5 0.8
+}
+
 @test "with no replicates at all, the states stay and the confidence is missing" {
     by_letter a b >design.tsv
     spelled a=1122 b=2221 | chromdom consensus -q --design design.tsv 2>said | values sample,state,confidence >found

@@ -179,14 +179,19 @@ static size_t likeliest(const row_votes *count, const float *chances) {
     return best;
 }
 
-/* Rounding never makes a state certain. */
-static uint16_t steps_of(float chance) {
-    return (uint16_t)MIN(chance * CD_CONFIDENCE_STEPS + 0.5F, CD_CONFIDENCE_STEPS - 1);
+/* As in Laplace's rule of succession, one hit and one miss are added to the trials that the chance
+ * was learnt from, so that a few cannot make a state certain. Neither does rounding. */
+static uint16_t steps_of(double chance, double trials) {
+    double tempered = (chance * trials + 1) / (trials + 2);
+    return (uint16_t)MIN(tempered * CD_CONFIDENCE_STEPS + 0.5, CD_CONFIDENCE_STEPS - 1);
 }
 
-static verdict verdict_on(size_t state, const row_votes *count, const float *chances) {
+static verdict verdict_on(const cd_replicates *group, size_t state, const row_votes *count,
+                          const float *chances) {
     if (state == CD_NO_STATE) return (verdict){CD_NO_STATE, NO_CONFIDENCE, 0};
-    return (verdict){(uint16_t)state, chances ? steps_of(chances[state]) : NO_CONFIDENCE,
+    return (verdict){(uint16_t)state,
+                     group->forecast ? steps_of(chances[state], (double)group->trials)
+                                     : NO_CONFIDENCE,
                      count->votes[state]};
 }
 
@@ -205,17 +210,17 @@ static void judge_stretch(void *context, cd_stretch *stretch) {
         sum_forecasts(group, stretch, states, sums);
         for (size_t row = 0; row < rows; row++) {
             float *chances = sums + row * stride;
-            const float *rated = group->forecast ? chances : NULL;
             count_votes(group, stretch, row, &count);
-            if (rated && count.calls > 0)
+            if (group->forecast && count.calls > 0)
                 cd_opinion_pool_apply(group->pool, states, count.calls, chances);
             if (!job->settings->per_sample) {
-                verdicts[g * rows + row] = verdict_on(likeliest(&count, chances), &count, rated);
+                verdicts[g * rows + row] =
+                    verdict_on(group, likeliest(&count, chances), &count, chances);
                 continue;
             }
             for (size_t s = group->first; s < group->first + group->count; s++)
                 verdicts[s * rows + row] =
-                    verdict_on(cd_stretch_state(stretch, s, row), &count, rated);
+                    verdict_on(group, cd_stretch_state(stretch, s, row), &count, chances);
         }
     }
 }
