@@ -146,7 +146,7 @@ static bool take_read(text_reader *state) {
         return cd_lines_fail(state->file->lines,
                              "column 6: a read needs a strand, + or -; for intervals with none, "
                              "give --format fragments or --format peaks");
-    if (strand == '-') alignment.flag |= BAM_FREVERSE;
+    alignment.flag = (unsigned)(strand == '-') * BAM_FREVERSE; /* a branch would be mispredicted */
     if (is_second_mate(fields)) alignment.flag |= BAM_FPAIRED | BAM_FREAD2;
     if (state->sink->barcodes && strand_column > 3) {
         alignment.rest_kind = CD_REST_NAME;

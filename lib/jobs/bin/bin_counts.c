@@ -70,7 +70,7 @@ static bool is_measured(unsigned flag) {
 }
 
 /* The two other tools count both mates, and flagged reads too. */
-static read_outcome filter_read(const cd_bin_settings *settings, const cd_alignment *read) {
+static inline read_outcome filter_read(const cd_bin_settings *settings, const cd_alignment *read) {
     unsigned flag = read->flag;
     if ((flag & BAM_FUNMAP) || read->chromosome == CD_NONE || read->start < 0) return UNMAPPED;
     if (settings->preset == CD_BIN_FRAGMENTS) {
