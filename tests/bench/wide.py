@@ -1,5 +1,6 @@
 """chromdom alone, on sizes and shapes that it was not tuned for, to show any cliff."""
 import sys
+from pathlib import Path
 
 from measure import (
     make,
@@ -204,7 +205,49 @@ def memory():
         )
 
 
-PARTS = {part.__name__: part for part in (shapes, plugins, filters, pipes, memory)}
+STUDY = [
+    "qc {bins}",
+    "train -k 15 {bins}",
+    "decode {decoded}",
+    "diff {decoded}",
+    "diff {segments}",
+    "consensus {decoded}",
+]
+
+
+def study():
+    """The simulated study of 36 Mb, and the same repeated to the size of a genome."""
+    simulator = Path(__file__).parent.parent / "quality/simulate_study.py"
+    small = make(
+        "study.crs",
+        f"/usr/bin/python3 {simulator} study && cd study && chromdom bin -q --sheet sheet.tsv "
+        "--sizes genome.sizes --blacklist blacklist.bed -o ../{} 2>/dev/null",
+    )
+    large = make(
+        "genomes.crs",
+        f"chromdom view --format design {small} -o design.tsv; chromdom view {small} -o study.tsv; "
+        "{ head -1 study.tsv; for sample in {A,B}{1,2,3}; do grep ^$sample study.tsv >sample.tsv; "
+        'for copy in {1..86}; do sed "s/chr/c$copy-/" sample.tsv; done; done; } | '
+        "chromdom import -q --design design.tsv -o {}",
+    )
+    inputs = []
+    for bins in small, large:
+        decoded = make(
+            f"decoded-{bins}", f"chromdom train -q -k 15 {bins} | chromdom decode -q -o {{}}"
+        )
+        segments = make(f"segments-{bins}", f"chromdom segment -q {decoded} -o {{}}")
+        inputs.append({"bins": bins, "decoded": decoded, "segments": segments})
+    print_titles("6 samples, 6 marks, 15 states", "36 Mb", "3.1 Gb", "its MB")
+    for command in STUDY:
+        costs = [
+            timed(f"chromdom {command.format(**files)} -q | cat >/dev/null", repeats=1)
+            for files in inputs
+        ]
+        title = f"`{command.split(' {')[0]}`" + " of segments" * ("segments" in command)
+        print_row(title, *(show(cost.seconds) for cost in costs), round(costs[-1].megabytes))
+
+
+PARTS = {part.__name__: part for part in (shapes, plugins, filters, pipes, memory, study)}
 
 if __name__ == "__main__":
     print_machine()
