@@ -24,6 +24,7 @@ static void clear_study(cd_qc_study *study) {
     g_free(study->libraries);
     g_free(study->bins);
     g_free(study->autosomal);
+    g_free(study->copies);
     g_free(study->plain);
     g_free(study->over_background);
     cd_names_free(study->marks);
@@ -100,6 +101,7 @@ static void check_libraries(cd_qc_study *study) {
     if (!cd_names_count(study->conditions) && cd_names_count(study->header->samples) > 1)
         cd_say("the samples have no conditions, so the closest libraries stand in for replicates, "
                "and swaps between conditions are not looked for; see --design");
+    cd_qc_find_copies(study);
     cd_qc_check_controls(study);
     study->over_background = correlate_all(study, true);
     cd_qc_check_marks(study);
@@ -139,16 +141,15 @@ static void put_libraries(cd_results *results, const cd_qc_study *study) {
          each++) {
         put_names(results, study, each);
         put_condition(results, study, each);
-        double measures[] = {each->fragments,
-                             listed(study, each, CD_DUPLICATES),
+        cd_results_number(results, each->fragments);
+        double measures[] = {listed(study, each, CD_DUPLICATES),
                              listed(study, each, CD_FRAGMENT_LENGTH),
                              each->enrichment,
                              each->strength,
                              each->share_in_enriched,
                              each->share_enriched,
                              each->agreement};
-        cd_results_number(results, measures[0]);
-        for (size_t i = 1; i < G_N_ELEMENTS(measures); i++) put_rounded(results, measures[i]);
+        for (size_t i = 0; i < G_N_ELEMENTS(measures); i++) put_rounded(results, measures[i]);
         cd_results_text(results, each->flag ? each->flag->str : NULL);
     }
 }

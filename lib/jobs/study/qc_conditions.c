@@ -132,11 +132,20 @@ static verdict find_groups(const pair_check *self, grouping *group, bool over_ba
                : UNCLEAR;
 }
 
+/* What sets a lone library apart passes for its noise. Any groups would then be those within the
+ * other condition. */
+static bool has_two_of_each(const pair_check *self, const grouping *group) {
+    size_t first = 0;
+    for (size_t i = 0; i < group->set->len; i++)
+        first += member(group, i)->condition == self->conditions[0];
+    return first >= 2 && group->set->len - first >= 2;
+}
+
 /* Plain counts hold the cells' copy numbers, which are the best of fingerprints. Folds over the
  * background are less swayed by the ChIPs' strength, so a smaller gap counts there. */
 static void judge(const pair_check *self, grouping *group) {
     const cd_qc_study *study = self->study;
-    if (group->set->len < 4) return;
+    if (!has_two_of_each(self, group)) return;
     group->verdict = find_groups(self, group, false);
     if (group->verdict == UNCLEAR && cd_qc_is_chip(member(group, 0)))
         group->verdict = find_groups(self, group, true);

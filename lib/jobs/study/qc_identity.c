@@ -30,8 +30,8 @@ static cd_qc_library *find_library(const cd_qc_study *study, size_t sample, size
 }
 
 /* Two samples leave out different bins, so not all windows of one file are equal in both. */
-bool cd_qc_are_copies(const cd_qc_study *study, const cd_qc_library *first,
-                      const cd_qc_library *second) {
+static bool have_same_values(const cd_qc_study *study, const cd_qc_library *first,
+                             const cd_qc_library *second) {
     if (!(cd_qc_pair(study, study->plain, first, second) > COPY_CORRELATION)) return false;
     double filled = 0, equal = 0;
     for (guint i = 0; i < study->common->len; i++) {
@@ -41,6 +41,19 @@ bool cd_qc_are_copies(const cd_qc_study *study, const cd_qc_library *first,
         equal += first->values[w] == second->values[w];
     }
     return equal > COPY_SHARE * filled;
+}
+
+void cd_qc_find_copies(cd_qc_study *study) {
+    size_t count = study->count;
+    study->copies = g_new0(bool, count *count);
+    for (cd_qc_library *a = study->libraries; a < study->libraries + count; a++) {
+        for (cd_qc_library *b = study->libraries; b < a; b++) {
+            if (!have_same_values(study, a, b)) continue;
+            study->copies[a->index * count + b->index] = true;
+            study->copies[b->index * count + a->index] = true;
+            if (a->mark != b->mark) a->in_two_marks = b->in_two_marks = true;
+        }
+    }
 }
 
 /* --- Controls. --- */
@@ -129,14 +142,14 @@ static void replace_background(const cd_qc_study *study, const cd_qc_library *co
     }
 }
 
-/* The ChIP of its own sample that has the very same values as a control, or NULL. */
-static const cd_qc_library *twin_of(const cd_qc_study *study, const cd_qc_library *control) {
+/* Whether a control has the very same values as a ChIP of its own sample. */
+static bool has_twin(const cd_qc_study *study, const cd_qc_library *control) {
     for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
          each++)
         if (each->sample == control->sample && cd_qc_is_chip(each) &&
             cd_qc_are_copies(study, each, control))
-            return each;
-    return NULL;
+            return true;
+    return false;
 }
 
 void cd_qc_check_controls(cd_qc_study *study) {
@@ -151,7 +164,7 @@ void cd_qc_check_controls(cd_qc_study *study) {
     g_autofree bool *spoiled = g_new0(bool, cd_names_count(study->header->samples));
     for (guint c = 0; c < controls->len; c++) {
         cd_qc_library *control = controls->pdata[c];
-        if (twin_of(study, control)) {
+        if (has_twin(study, control)) {
             spoiled[control->sample] = true;
             continue;
         }
@@ -179,8 +192,7 @@ static bool is_witness(const cd_qc_study *study, const cd_qc_library *witness,
            !cd_qc_are_copies(study, witness, of);
 }
 
-/* A library's median correlation with the witnesses of a mark; and the one that it is closest to.
- */
+/* A library's median correlation with the witnesses of a mark, and the closest of them. */
 typedef struct {
     double correlation;
     size_t witnesses;
@@ -328,10 +340,6 @@ static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_li
 
 void cd_qc_check_marks(cd_qc_study *study) {
     size_t marks = study->by_mark->len;
-    for (cd_qc_library *a = study->libraries; a < study->libraries + study->count; a++)
-        for (cd_qc_library *b = study->libraries; b < a; b++)
-            if (a->mark != b->mark && cd_qc_are_copies(study, a, b))
-                a->in_two_marks = b->in_two_marks = true;
     g_autofree resemblance *to = g_new(resemblance, study->count * marks);
     for (size_t i = 0; i < study->count * marks; i++)
         to[i] = resemblance_to(study, &study->libraries[i / marks], i % marks);
@@ -355,7 +363,7 @@ void cd_qc_check_copies(cd_qc_study *study) {
     g_autofree const cd_qc_library **twins = g_new0(const cd_qc_library *, study->count);
     for (const cd_qc_library *a = study->libraries; a < study->libraries + study->count; a++)
         for (const cd_qc_library *b = study->libraries; b < study->libraries + study->count; b++)
-            if (a != b && !twins[a->index] && !(a->control && b->control) &&
+            if (!twins[a->index] && !(a->control && b->control) &&
                 (a->misplaced || !b->misplaced) && a->kind == b->kind &&
                 cd_qc_are_copies(study, a, b))
                 twins[a->index] = b;

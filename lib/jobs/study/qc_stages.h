@@ -43,6 +43,7 @@ typedef struct {
     cd_names *marks, *conditions;
     GPtrArray *by_mark; /* for each mark, an array of its libraries */
 
+    int64_t bin_width; /* the usual one, if the stream states none */
     size_t windows;
     float *bins;         /* [window]: how many it has */
     bool *autosomal;     /* [window] */
@@ -51,6 +52,7 @@ typedef struct {
     /* The windows that libraries are correlated in, and the results, library by library. */
     GArray *common; /* size_t */
     double *plain, *over_background;
+    bool *copies; /* the two have the same values */
 } cd_qc_study;
 
 static inline bool cd_qc_is_amount(const cd_qc_library *library) {
@@ -64,6 +66,11 @@ static inline bool cd_qc_is_chip(const cd_qc_library *library) {
 static inline double cd_qc_pair(const cd_qc_study *study, const double *matrix,
                                 const cd_qc_library *first, const cd_qc_library *second) {
     return matrix[first->index * study->count + second->index];
+}
+
+static inline bool cd_qc_are_copies(const cd_qc_study *study, const cd_qc_library *first,
+                                    const cd_qc_library *second) {
+    return study->copies[first->index * study->count + second->index];
 }
 
 /* qc_windows.c: reads the stream, and fills in the libraries and their windows. */
@@ -109,10 +116,9 @@ cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_libra
 double cd_qc_median(GArray *numbers); /* NaN of none; reorders them */
 
 /* qc_identity.c and qc_conditions.c flag the libraries that are not what their labels say. */
+void cd_qc_find_copies(cd_qc_study *study);    /* first of all */
 void cd_qc_check_controls(cd_qc_study *study); /* before any correlation over the background */
 void cd_qc_check_marks(cd_qc_study *study);
-bool cd_qc_are_copies(const cd_qc_study *study, const cd_qc_library *first,
-                      const cd_qc_library *second);
 void cd_qc_check_copies(cd_qc_study *study);
 void cd_qc_check_conditions(cd_qc_study *study);
 

@@ -35,7 +35,6 @@
 #define SHALLOW_AMONG_MARKS 0.15
 #define AMPLE_DENSITY 2.0
 #define LEAST_DENSITY 0.1
-#define USUAL_WIDTH 200
 
 typedef enum { SOUND, BELOW_PEERS, BELOW_SPIKE_IN, FLAT, FLAT_OR_LOST, IN_WEAK_SAMPLE } weakness;
 
@@ -276,15 +275,18 @@ static weakness weakness_of(const cd_qc_study *study, const cd_qc_library *libra
     return own->own.signal < NO_SIGNAL && !shown_elsewhere ? FLAT : SOUND;
 }
 
-/* Returns whether it found any that were not known to be weak. */
-static bool judge_libraries(const cd_qc_study *study, standing *all, double outlying) {
+static size_t count_weak(const cd_qc_study *study, const standing *all) {
+    size_t count = 0;
+    for (size_t l = 0; l < study->count; l++) count += all[l].weak != SOUND;
+    return count;
+}
+
+static void judge_libraries(const cd_qc_study *study, standing *all, double outlying) {
     g_autofree weakness *found = g_new0(weakness, study->count);
-    bool any = false;
     for (size_t l = 0; l < study->count; l++)
         if (cd_qc_is_chip(&study->libraries[l]) && !study->libraries[l].misplaced && !all[l].weak)
-            any |= (found[l] = weakness_of(study, &study->libraries[l], all, outlying)) != SOUND;
+            found[l] = weakness_of(study, &study->libraries[l], all, outlying);
     for (size_t l = 0; l < study->count; l++) all[l].weak = all[l].weak ?: found[l];
-    return any;
 }
 
 /* The logarithms of the strengths of a sample's libraries. Of those that are weak by themselves it
@@ -310,8 +312,7 @@ static double mean_of(const GArray *values) {
     return sum / values->len;
 }
 
-/* The standard deviation of a log strength within a sample. A small study leans on the usual one.
- */
+/* The standard deviation of a log strength within a sample. A small study leans on the usual. */
 static double scatter_of(const cd_qc_study *study, const standing *all) {
     double freedom = USUAL_SCATTER_WEIGHT, squares = freedom * USUAL_SCATTER * USUAL_SCATTER;
     for (size_t s = 0, flagged; s < cd_names_count(study->header->samples); s++) {
@@ -365,7 +366,8 @@ static void flag_weak(const cd_qc_study *study, cd_qc_library *library, const st
 }
 
 /* A library that failed would make its replicates seem strong, and hide a lesser fault among them.
- * So the plainly weak are found first, and all are measured again without them. */
+ * So the plainly weak are found first, and all are measured again without them; and once more at
+ * the end, so that no measure that is printed leans on a weak library. */
 void cd_qc_check_strength(cd_qc_study *study) {
     g_autofree standing *all = g_new(standing, study->count);
     for (size_t l = 0; l < study->count; l++)
@@ -381,11 +383,14 @@ void cd_qc_check_strength(cd_qc_study *study) {
         changed = library->misplaced = true;
     }
     if (changed) measure_all(study, all);
-    if (judge_libraries(study, all, 0)) measure_all(study, all);
+    judge_libraries(study, all, 0);
+    size_t known = count_weak(study, all);
+    if (known) measure_all(study, all);
     double scatter = scatter_of(study, all);
     judge_libraries(study, all, exp(-OUTLYING * scatter));
     for (size_t s = 0; s < cd_names_count(study->header->samples); s++)
         judge_sample(study, all, s, scatter);
+    if (count_weak(study, all) > known) measure_all(study, all);
     for (size_t l = 0; l < study->count; l++) {
         cd_qc_library *library = &study->libraries[l];
         if (all[l].weak) flag_weak(study, library, all);
@@ -423,7 +428,7 @@ static double depth_of_other_marks(const cd_qc_study *study, const cd_qc_library
 /* A control needs fewer reads, since it is smoothed over kilobases; and an IgG yields few. Where a
  * mark is lost, CUT&Tag yields few too, so a library must be below its own condition as well. */
 void cd_qc_check_depth(cd_qc_study *study) {
-    double per_kilobase = 1000.0 / (double)(study->header->bin_width ?: USUAL_WIDTH);
+    double per_kilobase = 1000.0 / (double)study->bin_width;
     for (cd_qc_library *each = study->libraries; each < study->libraries + study->count; each++) {
         if (each->kind != CD_QC_COUNTS) continue;
         double density = each->mean * per_kilobase;

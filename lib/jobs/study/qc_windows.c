@@ -183,7 +183,9 @@ static bool gather_sample(gatherer *self) {
     g_autofree bool *is_track = g_new0(bool, header->column_count + 1);
     for (cd_qc_library *each = libraries; each < libraries + count; each++) {
         const cd_column *column = &header->columns[self->columns->index[each - libraries]];
-        *each = (cd_qc_library){sample, sample, (size_t)(column - header->columns), .noise = 1,
+        *each = (cd_qc_library){.sample = sample,
+                                .column = (size_t)(column - header->columns),
+                                .noise = 1,
                                 .fragments = NAN};
         each->control = column->role == CD_ROLE_CONTROL || cd_is_control(column->name);
         each->kind = kind_of(self->source, each);
@@ -273,7 +275,7 @@ bool cd_qc_gather(cd_qc_study *study, cd_source *source, const cd_columns *colum
     g_autoptr(GHashTable) stretches =
         g_hash_table_new_full(hash_stretch, same_stretch, g_free, NULL);
     g_autofree cd_qc_library *libraries = g_new0(cd_qc_library, samples * columns->count);
-    int64_t width = header->bin_width ?: USUAL_WIDTH;
+    int64_t width = study->bin_width = header->bin_width ?: USUAL_WIDTH;
     gatherer self = {source,
                      columns,
                      rows,
