@@ -183,15 +183,19 @@ typedef struct {
     double reads, expected;
 } totals;
 
-static bool is_raised(const totals *running, size_t first, size_t end, double fold, double z) {
-    double reads = running[end].reads - running[first].reads;
-    double expected = running[end].expected - running[first].expected;
-    return reads > fold * expected && 2 * (sqrt(reads) - sqrt(expected)) > z;
+/* The reads that are both this fold and z standard deviations above the expected. */
+static double threshold_over(double expected, double fold, double z) {
+    double root = sqrt(expected) + z / 2;
+    return fmax(fold * expected, root * root);
 }
 
-/* A window is a peak by itself, or lies in a domain that is raised on both sides of it. */
-static bool is_site(const totals *running, size_t w, size_t windows) {
-    if (is_raised(running, w, w + 1, PEAK_FOLD, SITE_Z)) return true;
+static bool is_raised(const totals *running, size_t first, size_t end, double fold, double z) {
+    return running[end].reads - running[first].reads >
+           threshold_over(running[end].expected - running[first].expected, fold, z);
+}
+
+/* A domain is raised on both sides of the window. */
+static bool is_in_domain(const totals *running, size_t w, size_t windows) {
     for (size_t i = 0; i < G_N_ELEMENTS(domain_reaches); i++) {
         size_t first = w - MIN(w, domain_reaches[i]), end = MIN(w + 1 + domain_reaches[i], windows);
         size_t near = domain_reaches[i] / 2;
@@ -245,11 +249,14 @@ void cd_qc_find_sites(const cd_qc_study *study, const GPtrArray *set, cd_qc_site
                     level * weight * MAX(library->background[w], study->bins[w]);
             }
         }
+        /* A peak counts as the least that makes one, or the gap between two would be a domain. */
         for (size_t w = 0; w < study->windows; w++) {
-            running[w + 1].reads += running[w].reads;
+            double peak = threshold_over(running[w + 1].expected, PEAK_FOLD, SITE_Z);
+            sites[w].enriched = running[w + 1].reads > peak;
+            running[w + 1].reads = running[w].reads + fmin(running[w + 1].reads, peak);
             running[w + 1].expected += running[w].expected;
         }
         for (size_t w = 0; w < study->windows; w++)
-            sites[w].enriched = is_site(running, w, study->windows);
+            sites[w].enriched = sites[w].enriched || is_in_domain(running, w, study->windows);
     }
 }
