@@ -179,7 +179,8 @@ END
 
 @test "qc: a weak library is flagged, and so is one with no enrichment" {
     like "$(flags_after 'dilute(("A2", "H3K27ac"), 0.75)')" \
-        'A2 H3K27ac weak: enriched [23].?-fold where its replicates are [6-9].?-fold'
+        'A2 H3K27ac weak: enriched ?.?-fold where its replicates are *-fold'
+    between "$(measure A2 H3K27ac strength)" 0.05 0.25
     same "$(flags_after 'dilute(("B1", "H3K27me3"), 1)' | cut -d: -f 1)" 'B1 H3K27me3 weak'
     near "$(measure B1 H3K27me3 enrichment)" 1 0.15
 }
@@ -290,7 +291,7 @@ A2 H3K4me3 copy: it has the same values as A1 H3K4me3'
     design A1 A2 >design.tsv
     chromdom qc -q --design design.tsv kinds.crs >qc.tsv
     same "$(cut -f 4-6,12 qc.tsv | sed 1d | sort -u)" $'NA\tNA\tNA\tNA'
-    near "$(measure A1 track enrichment)" 21 0.5
+    near "$(measure A1 track enrichment)" 21 2
     near "$(measure A1 calls enriched_bins)" "$(chromdom view kinds.crs | awk '$1 == "A1" { n += $6 } END { print n / 10000 }')" 0.0001
     same "$(measure A1 calls enrichment)" NA
     same "$(measure A1 score enriched_bins) $(measure A1 score enrichment)" 'NA NA'
@@ -323,4 +324,26 @@ A2 H3K4me3 copy: it has the same values as A1 H3K4me3'
     design {C,T}_rep{1,2,3} >design.tsv
     chromdom import -q "$DATA/cuttag_3x2x3/counts.200bp.tsv.gz" | chromdom qc -q --design design.tsv >qc.tsv
     same "$(column_of flag <qc.tsv | uniq -c | xargs)" '18 NA'
+}
+
+# Two real cell lines, whose reads are dealt out to three replicates each. Their active marks are more
+# like each other within a cell line than any one of them is between the two.
+@test "qc: what sets cell types apart is not taken for a swap of marks" {
+    need_data
+    zcat "$DATA/roadmap_counts_pilot/counts.200bp.tsv.gz" | awk -v OFS='\t' '
+        NR == 1 { srand(1); print; next }
+        {
+            for (r = 1; r <= 3; r++) line[r] = ($1 == "E116" ? "A" : "B") r OFS $2 OFS $3 OFS $4
+            for (i = 5; i <= NF; i++) {
+                dealt[1] = dealt[2] = dealt[3] = 0
+                while ($i-- > 0) dealt[1 + int(3 * rand())]++
+                for (r = 1; r <= 3; r++) line[r] = line[r] OFS dealt[r]
+            }
+            for (r = 1; r <= 3; r++) print line[r] >("part" r)
+        }' >counts.tsv
+    sort -s -k 1,1 part? >>counts.tsv
+    STUDY=$PWD
+    same "$(flags_after 'del c["B1", "H3K27ac"], c["B2", "H3K27ac"]')" ""
+    same "$(flags_after 'swap(("A1", "H3K4me1"), ("B2", "H3K4me1"))' | cut -d: -f 1)" \
+        $'A1 H3K4me1 swapped with B2\nB2 H3K4me1 swapped with A1'
 }

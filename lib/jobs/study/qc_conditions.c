@@ -14,6 +14,8 @@
 /* The least share by which correlations between the groups are below those within them. */
 #define LEAST_GAP 0.03
 #define LEAST_PLAIN_GAP 0.06
+/* The least difference of those correlations. Of a faint mark's, any flaw is a large share. */
+#define LEAST_DIFFERENCE 0.02
 #define UNEQUAL_RELIEF 0.4
 #define LEAST_EXPLAINED 0.8
 #define PARTS 16 /* of the genome, in which the gap is measured again */
@@ -110,16 +112,19 @@ static verdict find_groups(const pair_check *self, grouping *group, bool over_ba
     const cd_qc_study *study = self->study;
     size_t count = group->set->len, arrived = 0;
     g_autofree double *distances = g_new(double, count *count);
+    double sum = 0;
     for (size_t i = 0; i < count * count; i++)
-        distances[i] = cd_qc_pair(study, over_background ? study->over_background : study->plain,
-                                  member(group, i / count), member(group, i % count));
+        sum += distances[i] =
+            cd_qc_pair(study, over_background ? study->over_background : study->plain,
+                       member(group, i / count), member(group, i % count));
+    double mean_correlation = (sum / (double)count - 1) / (double)(count - 1);
     for (size_t i = 0; i < count; i++)
         group->sides[i] = member(group, i)->condition == self->conditions[1];
     to_distances(distances, count);
     size_t moved = cd_bipartition_improve(distances, count, group->sides);
     cd_bipartition_fit fit = cd_bipartition_fit_of(distances, count, group->sides);
     if (!(fit.gap > (over_background ? LEAST_GAP : LEAST_PLAIN_GAP) &&
-          fit.explained > LEAST_EXPLAINED) ||
+          fit.gap * mean_correlation > LEAST_DIFFERENCE && fit.explained > LEAST_EXPLAINED) ||
         moved > MAX(2, count / 4))
         return UNCLEAR;
     if (!moved) return CONFIRMED;

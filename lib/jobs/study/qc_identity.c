@@ -12,6 +12,7 @@
 #define MARK_MARGIN 1.1
 #define ALIKE 0.7
 #define NEARLY 0.7 /* of a correlation, which the witnesses' noise may lower */
+#define LIKENESS_MARGIN 0.15
 #define BREADTH_MARGIN 0.15
 
 #define COPY_CORRELATION 0.98
@@ -240,6 +241,28 @@ static double fit_to(const cd_qc_study *study, const resemblance *to, const cd_q
            sqrt(cohesion < LEAST_CORRELATION ? LEAST_CORRELATION : cohesion);
 }
 
+/* Whether most of the other samples that have both marks see no clear exchange. Medians
+ * over a mark's witnesses can mislead where cell types differ much, since one may fall on a
+ * library's own type and the next on another. Within one sample the type is the same. */
+static bool labels_are_upheld(const cd_qc_study *study, cd_qc_library *const *pair) {
+    const GPtrArray *set = study->by_mark->pdata[pair[0]->mark];
+    const double *r = study->over_background;
+    int votes = 0;
+    for (guint i = 0; i < set->len; i++) {
+        const cd_qc_library *first = set->pdata[i];
+        const cd_qc_library *second = find_library(study, first->sample, pair[1]->mark);
+        if (first->sample == pair[0]->sample || !second || !is_witness(study, first, pair[0]) ||
+            !is_witness(study, second, pair[1]))
+            continue;
+        double kept = cd_qc_pair(study, r, pair[0], first) * cd_qc_pair(study, r, pair[1], second);
+        double crossed =
+            cd_qc_pair(study, r, pair[0], second) * cd_qc_pair(study, r, pair[1], first);
+        kept *= MARK_MARGIN * MARK_MARGIN;
+        votes += (kept > crossed) - (kept < crossed);
+    }
+    return votes > 0;
+}
+
 /* Noise lowers all of a library's correlations by one factor. Each library and each mark stands on
  * both sides of this comparison, so those factors cancel. Each of the two must also suit the
  * other's place by itself. */
@@ -256,7 +279,7 @@ static double evidence_of_exchange(const cd_qc_study *study, const resemblance *
         if (fit_to(study, to, pair[i], pair[1 - i]->mark) <
             fit_to(study, to, pair[i], pair[i]->mark))
             return 0;
-    return sqrt(product);
+    return labels_are_upheld(study, pair) ? 0 : sqrt(product);
 }
 
 static bool may_be_other_mark(const cd_qc_library *library) {
@@ -318,7 +341,8 @@ static void find_exchange(const cd_qc_study *study, const resemblance *to, size_
 }
 
 /* A library with no partner in its sample may still be another mark's file. Of only two
- * witnesses one may be poor, so they must be far behind. */
+ * witnesses one may be poor, so they must be far behind. The two marks are compared within one
+ * sample too, since the library's own may be known only from another cell type. */
 static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_library *library) {
     const resemblance *row = to + library->index * study->by_mark->len, own = row[library->mark];
     size_t best = CD_NONE;
@@ -328,7 +352,12 @@ static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_li
         double fit = fit_to(study, to, library, m);
         if (!(fit > fmax(most, MARK_MARGIN * fit_to(study, to, library, library->mark)))) continue;
         double likeness = cd_qc_likeness(study, library, row[m].closest);
-        if (!(likeness > ALIKE) || cd_qc_likeness(study, library, own.closest) > likeness) continue;
+        if (!(likeness > ALIKE)) continue;
+        double to_own = cd_qc_likeness(study, library, own.closest);
+        const cd_qc_library *beside = find_library(study, own.closest->sample, m);
+        if (to_own > likeness ||
+            (beside && to_own + LIKENESS_MARGIN > cd_qc_likeness(study, library, beside)))
+            continue;
         most = fit;
         best = m;
     }
