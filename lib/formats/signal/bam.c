@@ -227,7 +227,8 @@ static bool fail_unreadable(const cd_signal_file *file) {
 
 /* No field that we ask of a CRAM depends on its reference. Yet htslib loads the reference for the
  * template lengths of a slice that spans chromosomes, and would download it. So it is handed a
- * blank one, in which every chromosome is a single N. */
+ * blank one, in which every chromosome is a single N. htslib 1.16 then makes some templates of such
+ * a slice one base short; a blank of the true lengths would cost a genome of memory. */
 static bool use_blank_reference(const cd_signal_file *file) {
     g_autoptr(GError) error = NULL;
     g_autofree char *folder = g_dir_make_tmp("chromdom-XXXXXX", &error);

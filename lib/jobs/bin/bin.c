@@ -85,9 +85,9 @@ bool cd_bin(const cd_call *call, const cd_bin_settings *settings) {
     g_autoptr(GArray) sheet = cd_sheet_new();
     g_autoptr(cd_header) design = cd_bin_sheet_fill(call, settings, sheet);
     if (!design || !protect_inputs(sheet)) return false;
-    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(sheet, design, settings);
+    g_autoptr(cd_bin_plan) plan = cd_bin_plan_new(sheet, g_steal_pointer(&design), settings);
     if (!plan) return false;
-    if (settings->list) return cd_sheet_write(call->output, sheet, design, settings->sample);
+    if (settings->list) return cd_sheet_write(call->output, sheet, plan->design, settings->sample);
     g_autoptr(cd_bin_genome) genome = cd_bin_genome_new(settings);
     g_autoptr(cd_source) held = cd_source_new(NULL, HELD_MEMORY);
     held->compress = true;

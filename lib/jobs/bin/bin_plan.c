@@ -337,7 +337,7 @@ static void mention_shared_files(const cd_bin_plan *plan, const cd_bin_column *c
     }
 }
 
-cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
+cd_bin_plan *cd_bin_plan_new(const GArray *sheet, cd_header *design,
                              const cd_bin_settings *settings) {
     g_autoptr(cd_bin_plan) plan = g_new(cd_bin_plan, 1);
     *plan = (cd_bin_plan){cd_names_new(),
@@ -345,7 +345,7 @@ cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
                           g_ptr_array_new_with_free_func(free_input),
                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cd_bin_group_free),
                           sheet,
-                          cd_header_copy(design),
+                          design,
                           NULL};
 
     g_autoptr(cd_names) marks = cd_names_new();

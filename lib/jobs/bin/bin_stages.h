@@ -87,8 +87,8 @@ static inline cd_bin_column *cd_bin_column_at(const cd_bin_plan *plan, size_t in
 /* Fills an empty sheet from --sheet or the operands, and from --control. Returns the design. */
 cd_header *cd_bin_sheet_fill(const cd_call *call, const cd_bin_settings *settings, GArray *sheet);
 
-/* The sheet must outlast the plan. */
-cd_bin_plan *cd_bin_plan_new(const GArray *sheet, const cd_header *design,
+/* The sheet must outlast the plan, which takes over the design. */
+cd_bin_plan *cd_bin_plan_new(const GArray *sheet, cd_header *design,
                              const cd_bin_settings *settings);
 void cd_bin_plan_free(cd_bin_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_bin_plan, cd_bin_plan_free)
