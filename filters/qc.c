@@ -21,7 +21,7 @@ static const cd_command command = {
                    "duplicates, fragment length, enrichment, share of signal in enriched bins and "
                    "agreement with its replicates, and a flag that says what is wrong with it. "
                    "Other tables give the correlations and principal components of all libraries.",
-    .example = "chromdom qc bins.crs",
+    .example = "chromdom qc study.crs",
     .options = options,
     .most_operands = 1,
     .writes = CD_OUTPUT_TEXT,

@@ -347,3 +347,9 @@ A2 H3K4me3 copy: it has the same values as A1 H3K4me3'
     same "$(flags_after 'swap(("A1", "H3K4me1"), ("B2", "H3K4me1"))' | cut -d: -f 1)" \
         $'A1 H3K4me1 swapped with B2\nB2 H3K4me1 swapped with A1'
 }
+
+@test "qc: a handful of bins is too little to call a library weak" {
+    chromdom select -q --where 'chrom == chr1' --where 'start < 5000' "$STUDY/study.crs" | chromdom qc >qc.tsv 2>said
+    same "$(cat said)" 'chromdom qc: the libraries have too few bins in common to be compared
+chromdom qc: 0 of 42 libraries flagged'
+}

@@ -90,9 +90,13 @@ static double *correlate_all(const cd_qc_study *study, bool over_background) {
 }
 
 static void say_what_is_left_out(const cd_qc_study *study) {
+    if (study->common->len < CD_QC_FEWEST_COMMON) {
+        cd_say("the libraries have too few bins in common to be compared");
+        return;
+    }
     for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
          each++)
-        if (!each->compared && each->mean != 0 && study->count > 1)
+        if (!each->compared && each->mean != 0)
             cd_say("%s has too few bins in common with the other libraries to be compared",
                    each->name);
 }

@@ -20,6 +20,10 @@
 #define LEAST_EXPLAINED 0.8
 #define PARTS 16 /* of the genome, in which the gap is measured again */
 #define SURE 3.0 /* standard errors */
+/* Among this many libraries chance seldom gives so close a fit, and a few places are enough. */
+#define MANY 6
+#define CLOSE_FIT 0.95
+#define FAIRLY_SURE 1.5
 #define RELATED 0.3
 
 typedef enum { UNCLEAR, CONFIRMED, REGROUPED } verdict;
@@ -64,7 +68,8 @@ static void to_distances(double *correlations, size_t count) {
 }
 
 /* Whether the gap is more than a few places of the genome could give by chance. */
-static bool gap_is_sure(const cd_qc_study *study, const grouping *group, bool over_background) {
+static bool gap_is_sure(const cd_qc_study *study, const grouping *group, bool over_background,
+                        double errors) {
     double gaps[PARTS];
     if (study->common->len < PARTS * CD_QC_STRETCH) return false;
     for (size_t part = 0; part < PARTS; part++) {
@@ -74,7 +79,7 @@ static bool gap_is_sure(const cd_qc_study *study, const grouping *group, bool ov
         gaps[part] = cd_bipartition_fit_of(distances, group->set->len, group->sides).gap;
     }
     cd_moments found = cd_moments_of(gaps, PARTS);
-    return found.mean > SURE * sqrt(found.squares / (PARTS - 1) / PARTS);
+    return found.mean > errors * sqrt(found.squares / (PARTS - 1) / PARTS);
 }
 
 /* The column of the design, such as a batch or a donor, whose levels make just these groups; or
@@ -131,8 +136,9 @@ static verdict find_groups(const pair_check *self, grouping *group, bool over_ba
     group->either_way = 2 * moved == count;
     for (size_t i = 0; i < count; i++) arrived += group->sides[i] && has_moved(self, group, i);
     bool exchanged = 2 * arrived == moved && !group->either_way;
+    double errors = exchanged && count >= MANY && fit.explained > CLOSE_FIT ? FAIRLY_SURE : SURE;
     return (exchanged || !differ_in_strength(study, group)) &&
-                   gap_is_sure(study, group, over_background)
+                   gap_is_sure(study, group, over_background, errors)
                ? REGROUPED
                : UNCLEAR;
 }

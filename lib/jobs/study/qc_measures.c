@@ -4,8 +4,7 @@
 
 #include "jobs/study/qc_stages.h"
 
-#define FEWEST_COMMON 10 /* windows */
-#define CHUNK 256        /* windows in one product */
+#define CHUNK 256 /* windows in one product */
 #define BEYOND_A_PEAK 8
 #define FAR (CD_QC_STRETCH / 2)
 
@@ -26,18 +25,13 @@ double cd_qc_median(GArray *numbers) {
  * the others are compared in. So are the sex chromosomes, unless they are most of the data: samples
  * of one sex would look like replicates. */
 void cd_qc_find_common_windows(cd_qc_study *study) {
-    g_autofree size_t *covered = g_new0(size_t, study->count);
     size_t most = 0, all = 0, autosomal = 0;
-    for (size_t l = 0; l < study->count; l++) {
-        for (size_t w = 0; w < study->windows; w++)
-            covered[l] += isnan(study->libraries[l].values[w]) ? 0 : 1;
-        most = MAX(most, covered[l]);
-    }
+    for (size_t l = 0; l < study->count; l++) most = MAX(most, study->libraries[l].covered);
     g_autofree bool *lacking = g_new0(bool, study->windows);
     for (size_t l = 0; l < study->count; l++) {
         cd_qc_library *library = &study->libraries[l];
         library->compared =
-            2 * covered[l] >= most && (library->mean > 0 || !cd_qc_is_amount(library));
+            2 * library->covered >= most && (library->mean > 0 || !cd_qc_is_amount(library));
         for (size_t w = 0; library->compared && w < study->windows; w++)
             lacking[w] |= isnan(library->values[w]);
     }
@@ -50,7 +44,7 @@ void cd_qc_find_common_windows(cd_qc_study *study) {
         if (!lacking[w] && (study->autosomal[w] || 2 * autosomal < all))
             g_array_append_val(study->common, w);
     for (size_t l = 0; l < study->count; l++)
-        study->libraries[l].compared &= study->common->len >= FEWEST_COMMON;
+        study->libraries[l].compared &= study->common->len >= CD_QC_FEWEST_COMMON;
 }
 
 /* The count that is added before the logarithm is the library's mean, so depth leaves the shape of

@@ -11,6 +11,9 @@
 /* Windows come in stretches of this many neighbours. Of a large genome, every nth is kept. */
 #define CD_QC_STRETCH 64
 
+/* Libraries are not compared in fewer windows. */
+#define CD_QC_FEWEST_COMMON 10
+
 /* What a library's values are. The first two are amounts, which have a background. */
 typedef enum { CD_QC_COUNTS, CD_QC_TRACK, CD_QC_CALLS, CD_QC_SCORES } cd_qc_values;
 
@@ -26,6 +29,7 @@ typedef struct {
     double level;      /* reads in a bin of usual background */
     double noise;      /* the variance of its counts over that of Poisson counts */
     double mean;       /* of a bin */
+    size_t covered;    /* windows with a value */
     bool compared;     /* it has values in all the common windows */
 
     /* Results, which are NaN where they are unknown. */

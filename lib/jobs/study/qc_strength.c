@@ -28,6 +28,7 @@
 #define NO_SIGNAL 0.01    /* the share of the reads above the background */
 #define ALL_BUT_LOST 0.05 /* a strength */
 #define FAINT_SIGNAL 0.05
+#define FEWEST_JUDGED 100 /* windows; fewer may well hold no site */
 
 /* Densities are in fragments a kilobase. A human genome has about 2.7 million kilobases. */
 #define SHALLOW 0.1
@@ -262,6 +263,7 @@ static bool is_below_peers(const cd_qc_library *library, const standing *own, co
 
 static weakness weakness_of(const cd_qc_study *study, const cd_qc_library *library,
                             const standing *all, double outlying) {
+    if (library->covered < FEWEST_JUDGED) return SOUND;
     const standing *own = &all[library->index];
     contrast others = against_others(study, library, all);
     if (may_have_lost_mark(library, own, others))
@@ -394,7 +396,7 @@ void cd_qc_check_strength(cd_qc_study *study) {
     for (size_t l = 0; l < study->count; l++) {
         cd_qc_library *library = &study->libraries[l];
         if (all[l].weak) flag_weak(study, library, all);
-        if (!library->flag && all[l].own.signal < NO_SIGNAL)
+        if (!library->flag && all[l].own.signal < NO_SIGNAL && library->covered >= FEWEST_JUDGED)
             cd_say("%s is enriched almost nowhere; its condition may have lost the mark",
                    library->name);
         g_ptr_array_unref(all[l].peers);

@@ -232,6 +232,7 @@ static bool find_mean(const cd_qc_study *study, cd_qc_library *library) {
         if (isnan(library->values[w])) continue;
         sum += library->values[w];
         bins += study->bins[w];
+        library->covered++;
     }
     library->mean = sum / bins;
     if (!(library->level > 0)) library->level = library->mean;
