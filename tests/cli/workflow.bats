@@ -74,9 +74,11 @@ for given, conditions in [(None, "A"), (None, "A B C"), (None, "KO WT X"), (None
     fails 1 'with quotes around' in_cohort 'read_contrasts([[8, "A"]], ["010", "A"])'
 }
 
-@test "a misspelt setting is refused, as are samples that the sheet does not name" {
+@test "a misspelt or empty setting is refused, as are samples that the sheet does not name" {
     fails 1 "there is no setting 'state'" in_cohort 'read_settings({"states": 2}, {"state": 3})'
-    fails 1 'cannot have --cells' in_cohort 'read_settings({"states": 2, "options": {"bin": "--cells=x"}}, {})'
+    defaults='{"sheet": "s", "results": "r", "states": 2, "options": {"bin": []}}'
+    fails 1 'results needs a path' in_cohort "read_settings($defaults, {'results': None})"
+    fails 1 'cannot have --cells' in_cohort "read_settings($defaults, {'options': {'bin': '--cells=x'}})"
 }
 
 @test "a sample is binned again when its libraries or the sheet's columns change, and only then" {
