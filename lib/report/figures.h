@@ -3,7 +3,7 @@
 #define CD_REPORT_FIGURES_H
 
 #include "report/locus.h"
-#include "report/report_table.h"
+#include "report/table_view.h"
 
 /* The facts at the top of the page, and the history at its end. */
 void cd_figures_summary(cd_html_page *page, const cd_report_stream *stream);
@@ -19,6 +19,12 @@ void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrA
 cd_svg *cd_figures_libraries(cd_html_page *page, const cd_report_table *table);
 cd_svg *cd_figures_library_correlations(const cd_report_table *table);
 cd_svg *cd_figures_library_components(const cd_report_table *table);
+
+/* Those of the tables of compare, diff and consensus. */
+cd_svg *cd_figures_changes(const cd_table_view *on);
+cd_svg *cd_figures_tested_changes(const cd_table_view *on);
+cd_svg *cd_figures_gains(const cd_table_view *on);
+cd_svg *cd_figures_replication(const cd_table_view *on);
 
 /* The locus view shows what was asked for, and the best domains. */
 typedef struct {

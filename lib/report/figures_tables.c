@@ -12,51 +12,9 @@
 #define LARGEST_LOG_FOLD 5.0
 #define SIGNIFICANT 0.05
 
-/* Rows of a table, the page that they go on, and the stream that names and colours their states. */
-typedef struct {
-    cd_html_page *page;
-    const cd_report_stream *stream;
-    const cd_report_table *table;
-    size_t count;
-    const size_t *rows; /* their numbers in the table; NULL for all */
-} table_view;
-
-typedef struct {
-    cd_phrase name;
-    uint32_t color;
-} series_style;
-
-static const char *text_at(const table_view *on, size_t row, const char *title) {
-    return cd_report_table_text(on->table, on->rows ? on->rows[row] : row, title);
-}
-
-static double number_at(const table_view *on, size_t row, const char *title) {
-    return cd_report_table_number(on->table, on->rows ? on->rows[row] : row, title);
-}
-
-/* A state's number, named and coloured as in the stream unless it has another label of its `own`.
- * What is no state's number keeps its text. */
-static series_style named_state(const table_view *on, const char *text, const char *own) {
-    guint64 number;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, CD_MAX_STATES, &number, NULL)) {
-        cd_phrase name = cd_phrase_of("%s%s%s", text, *text && *own ? " " : "", own);
-        return (series_style){name, *own && *text ? cd_color_safe(own, 1) : CD_MUTED};
-    }
-    size_t index = (size_t)number;
-    const cd_report_state *known = &on->stream->states[index - 1];
-    if (index <= on->stream->state_count && (!*own || g_strcmp0(own, known->label) == 0))
-        return (series_style){known->name, known->color};
-    return (series_style){cd_state_name(index, own), cd_color_safe(own, index)};
-}
-
-/* The same from a row's cells under these titles. */
-static series_style state_at(const table_view *on, size_t row, const char *state,
-                             const char *label) {
-    return named_state(on, text_at(on, row, state), text_at(on, row, label));
-}
-
 /* cd_html_figure(), with the table's file named in the caption. */
-static void add_figure(const table_view *on, cd_svg *svg, const char *title, const char *caption) {
+static void add_figure(const cd_table_view *on, cd_svg *svg, const char *title,
+                       const char *caption) {
     g_autofree char *whole = g_strdup_printf("%s From %s.", caption, on->table->name);
     cd_html_figure(on->page, svg, title, whole);
 }
@@ -64,55 +22,55 @@ static void add_figure(const table_view *on, cd_svg *svg, const char *title, con
 /* The tables of describe. */
 
 /* A state and a group. The group that lacks a property is drawn paler. */
-static series_style stratum_of(const table_view *on, size_t row, const char *prefix) {
-    series_style series =
-        state_at(on, row, CD_TEXT_OF("%sstate", prefix), CD_TEXT_OF("%slabel", prefix));
-    const char *group = text_at(on, row, CD_TEXT_OF("%sgroup", prefix));
+static cd_series_style stratum_of(const cd_table_view *on, size_t row, const char *prefix) {
+    cd_series_style series =
+        cd_view_state(on, row, CD_TEXT_OF("%sstate", prefix), CD_TEXT_OF("%slabel", prefix));
+    const char *group = cd_view_text(on, row, CD_TEXT_OF("%sgroup", prefix));
     if (*group && strcmp(group, "all") != 0)
         series.name = cd_phrase_of("%s, %s", series.name.text, group);
     if (g_str_has_suffix(group, "=0")) series.color = cd_svg_pale(series.color);
     return series;
 }
 
-static cd_phrase comparison_of(const table_view *on, size_t row) {
-    series_style first = stratum_of(on, row, "");
-    if (!*text_at(on, row, "other_group")) return first.name;
+static cd_phrase comparison_of(const cd_table_view *on, size_t row) {
+    cd_series_style first = stratum_of(on, row, "");
+    if (!*cd_view_text(on, row, "other_group")) return first.name;
     return cd_phrase_of("%s − %s", first.name.text, stratum_of(on, row, "other_").name.text);
 }
 
-static void add_box(cd_plot *plot, const table_view *on, size_t row, cd_mark mark) {
-    double lower = number_at(on, row, "lower_quartile");
-    double upper = number_at(on, row, "upper_quartile"), reach = 1.5 * (upper - lower);
-    mark.low = fmax(number_at(on, row, "minimum"), lower - reach);
-    mark.high = fmin(number_at(on, row, "maximum"), upper + reach);
+static void add_box(cd_plot *plot, const cd_table_view *on, size_t row, cd_mark mark) {
+    double lower = cd_view_number(on, row, "lower_quartile");
+    double upper = cd_view_number(on, row, "upper_quartile"), reach = 1.5 * (upper - lower);
+    mark.low = fmax(cd_view_number(on, row, "minimum"), lower - reach);
+    mark.high = fmin(cd_view_number(on, row, "maximum"), upper + reach);
     cd_plot_add_as(plot, mark, CD_MARK_WHISKER);
     mark.low = lower;
     mark.high = upper;
-    mark.y = number_at(on, row, "median");
+    mark.y = cd_view_number(on, row, "median");
     cd_phrase tip = cd_phrase_of("%s: median %s, mean %s", mark.category, CD_NUMBER(mark.y),
-                                 CD_NUMBER(number_at(on, row, "mean")));
+                                 CD_NUMBER(cd_view_number(on, row, "mean")));
     mark.tip = tip.text;
     cd_plot_add_as(plot, mark, CD_MARK_BOX);
 }
 
-static cd_svg *draw_summary(const table_view *on) {
+static cd_svg *draw_summary(const cd_table_view *on) {
     cd_plot *profiles =
         cd_plot_new((cd_plot_style){"from the TSS", "mean", .x_scale = CD_AXIS_POSITION});
-    bool crowded =
-        on->stream->state_count > 4 || (on->count && strcmp(text_at(on, 0, "group"), "all") != 0);
+    bool crowded = on->stream->state_count > 4 ||
+                   (on->count && strcmp(cd_view_text(on, 0, "group"), "all") != 0);
     cd_plot *boxes = cd_plot_new((cd_plot_style){.sideways = crowded});
     for (size_t row = 0; row < on->count; row++) {
-        series_style series = stratum_of(on, row, "");
-        double offset = number_at(on, row, "offset");
+        cd_series_style series = stratum_of(on, row, "");
+        double offset = cd_view_number(on, row, "offset");
         if (isnan(offset))
             add_box(boxes, on, row,
-                    (cd_mark){.panel = text_at(on, row, "column"),
+                    (cd_mark){.panel = cd_view_text(on, row, "column"),
                               .category = series.name.text,
                               .color = series.color});
         else
             cd_plot_add(profiles,
-                        (cd_mark){CD_MARK_LINE, text_at(on, row, "mark"), series.name.text,
-                                  .x = offset, .y = number_at(on, row, "mean"),
+                        (cd_mark){CD_MARK_LINE, cd_view_text(on, row, "mark"), series.name.text,
+                                  .x = offset, .y = cd_view_number(on, row, "mean"),
                                   .color = series.color});
     }
     add_figure(on, cd_plot_draw(profiles), "Profiles around the TSS",
@@ -120,21 +78,22 @@ static cd_svg *draw_summary(const table_view *on) {
     return cd_plot_draw(boxes);
 }
 
-static cd_svg *draw_mean_differences(const table_view *on) {
+static cd_svg *draw_mean_differences(const cd_table_view *on) {
     cd_heatmap *map = cd_heatmap_new();
     for (size_t row = 0; row < on->count; row++) {
-        double difference = number_at(on, row, "mean_difference"), q = number_at(on, row, "q");
+        double difference = cd_view_number(on, row, "mean_difference"),
+               q = cd_view_number(on, row, "q");
         double strength = q > SIGNIFICANT ? 0 : CLAMP(0.2 - 0.08 * log10(q), 0, 1);
-        cd_heatmap_set(map, comparison_of(on, row).text, text_at(on, row, "column"),
+        cd_heatmap_set(map, comparison_of(on, row).text, cd_view_text(on, row, "column"),
                        copysign(strength, difference), cd_phrase_compact(difference).text);
     }
     cd_heatmap_style style = {.low = "lower", .high = "higher", .diverging = true};
     return cd_heatmap_draw(map, style);
 }
 
-static void set_both(cd_heatmap *map, const table_view *on, size_t row, double shade,
+static void set_both(cd_heatmap *map, const cd_table_view *on, size_t row, double shade,
                      double value) {
-    const char *names[] = {text_at(on, row, "column"), text_at(on, row, "other_column")};
+    const char *names[] = {cd_view_text(on, row, "column"), cd_view_text(on, row, "other_column")};
     for (size_t i = 0; i < 2; i++) {
         cd_heatmap_row(map, names[i], CD_NO_SWATCH);
         cd_heatmap_column(map, names[i], CD_NO_SWATCH);
@@ -144,14 +103,14 @@ static void set_both(cd_heatmap *map, const table_view *on, size_t row, double s
 }
 
 /* Small matrices stand side by side, and large ones each get a pane. */
-static cd_svg *draw_matrices(const table_view *on, const char *title, double largest) {
+static cd_svg *draw_matrices(const cd_table_view *on, const char *title, double largest) {
     g_autoptr(cd_names) names = cd_names_new();
     cd_heatmap *maps[MOST_MATRICES] = {0};
     for (size_t row = 0; row < on->count; row++) {
         size_t index = cd_names_add(names, comparison_of(on, row).text);
         if (index >= MOST_MATRICES) continue;
         if (!maps[index]) maps[index] = cd_heatmap_new();
-        double value = number_at(on, row, title);
+        double value = cd_view_number(on, row, title);
         set_both(maps[index], on, row, value / largest, value);
     }
     size_t count = cd_names_count(names), drawn = MIN(count, MOST_MATRICES);
@@ -174,44 +133,45 @@ static cd_svg *draw_matrices(const table_view *on, const char *title, double lar
     return svg;
 }
 
-static cd_svg *draw_correlations(const table_view *on) {
+static cd_svg *draw_correlations(const cd_table_view *on) {
     return draw_matrices(on, "correlation", 1);
 }
 
-static cd_svg *draw_correlation_differences(const table_view *on) {
+static cd_svg *draw_correlation_differences(const cd_table_view *on) {
     return draw_matrices(on, "correlation_difference", 0.5);
 }
 
-static cd_svg *draw_neighbors(const table_view *on) {
+static cd_svg *draw_neighbors(const cd_table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.x_title = "distance", .y_title = "absolute difference"});
     for (size_t row = 0; row < on->count; row++)
         add_box(plot, on, row,
-                (cd_mark){.panel = text_at(on, row, "column"),
+                (cd_mark){.panel = cd_view_text(on, row, "column"),
                           .category = CD_TEXT_OF(
-                              "<%s", cd_phrase_bases(number_at(on, row, "distance_to")).text),
+                              "<%s", cd_phrase_bases(cd_view_number(on, row, "distance_to")).text),
                           .color = CD_ACCENT});
     return cd_plot_draw(plot);
 }
 
-static cd_svg *draw_histograms(const table_view *on) {
+static cd_svg *draw_histograms(const cd_table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){"value", on->stream->unit, .x_scale = CD_AXIS_WHOLE});
     for (size_t row = 0; row < on->count; row++) {
-        series_style stratum = stratum_of(on, row, "");
-        double low = number_at(on, row, "from") - 0.5, high = number_at(on, row, "to") - 0.5;
+        cd_series_style stratum = stratum_of(on, row, "");
+        double low = cd_view_number(on, row, "from") - 0.5,
+               high = cd_view_number(on, row, "to") - 0.5;
         cd_plot_add(plot,
                     (cd_mark){CD_MARK_BAR, stratum.name.text, "observed", .low = low, .high = high,
-                              .y = number_at(on, row, "observed"), .color = 0xc3cad2});
+                              .y = cd_view_number(on, row, "observed"), .color = 0xc3cad2});
         cd_mark fitted = {CD_MARK_LINE,
                           stratum.name.text,
                           "Gaussian",
                           .x = (low + high) / 2,
-                          .y = number_at(on, row, "gaussian"),
+                          .y = cd_view_number(on, row, "gaussian"),
                           .color = CD_ACCENT};
         cd_plot_add(plot, fitted);
         cd_plot_add(plot, (cd_mark){CD_MARK_LINE, fitted.panel, "Poisson", .x = fitted.x,
-                                    .y = number_at(on, row, "poisson"), .color = CD_CONTRAST,
+                                    .y = cd_view_number(on, row, "poisson"), .color = CD_CONTRAST,
                                     .clipped = true});
     }
     return cd_plot_draw(plot);
@@ -219,52 +179,53 @@ static cd_svg *draw_histograms(const table_view *on) {
 
 /* The tables of regress and predict. Each response has a pane. */
 
-static series_style series_of(const table_view *on, size_t row) {
-    const char *state = text_at(on, row, "state");
-    if (strcmp(state, "single") == 0) return (series_style){{"one regression"}, CD_MUTED};
-    if (strcmp(state, "all") == 0) return (series_style){{"all states"}, CD_INK};
-    series_style series = state_at(on, row, "state", "label");
-    double other = number_at(on, row, "other"), first = number_at(on, row, "state");
+static cd_series_style series_of(const cd_table_view *on, size_t row) {
+    const char *state = cd_view_text(on, row, "state");
+    if (strcmp(state, "single") == 0) return (cd_series_style){{"one regression"}, CD_MUTED};
+    if (strcmp(state, "all") == 0) return (cd_series_style){{"all states"}, CD_INK};
+    cd_series_style series = cd_view_state(on, row, "state", "label");
+    double other = cd_view_number(on, row, "other"), first = cd_view_number(on, row, "state");
     if (!(first >= 1 && other > first && other <= CD_MAX_STATES)) return series;
-    return (series_style){
-        cd_phrase_of("%s − %s", series.name.text, state_at(on, row, "other", "").name.text),
+    return (cd_series_style){
+        cd_phrase_of("%s − %s", series.name.text, cd_view_state(on, row, "other", "").name.text),
         cd_color_safe(NULL, (size_t)(8 + (other - 1) * (other - 2) / 2 + first + 1))};
 }
 
-static cd_svg *draw_explained(const table_view *on) {
+static cd_svg *draw_explained(const cd_table_view *on) {
     cd_plot *plot = cd_plot_new((cd_plot_style){.y_title = "R²", .sideways = true});
     for (size_t row = 0; row < on->count; row++) {
-        series_style series = series_of(on, row);
-        double r2 = number_at(on, row, "r2_conditional");
-        cd_plot_add(plot, (cd_mark){CD_MARK_BAR, .category = series.name.text, .y = r2,
-                                    .color = series.color,
-                                    .note = CD_TEXT_OF("%.2f (%s genes)", r2,
-                                                       CD_NUMBER(number_at(on, row, "genes")))});
+        cd_series_style series = series_of(on, row);
+        double r2 = cd_view_number(on, row, "r2_conditional");
+        cd_plot_add(plot,
+                    (cd_mark){CD_MARK_BAR, .category = series.name.text, .y = r2,
+                              .color = series.color,
+                              .note = CD_TEXT_OF("%.2f (%s genes)", r2,
+                                                 CD_NUMBER(cd_view_number(on, row, "genes")))});
     }
     return cd_plot_draw(plot);
 }
 
 /* Windows go along their mark's panel, and other terms down a list. */
-static cd_svg *draw_terms(const table_view *on, const char *title, const char *axis) {
+static cd_svg *draw_terms(const cd_table_view *on, const char *title, const char *axis) {
     const cd_header *header = on->stream->header;
     cd_plot *windows =
         cd_plot_new((cd_plot_style){"from the TSS", axis, CD_AXIS_POSITION, .same_y = true});
     cd_plot *others = cd_plot_new((cd_plot_style){.y_title = axis, .sideways = true});
     for (size_t row = 0; row < on->count; row++) {
-        const char *term = text_at(on, row, "term");
+        const char *term = cd_view_text(on, row, "term");
         if (strcmp(term, "(intercept)") == 0) continue;
         size_t column = cd_header_find(header, term);
         const cd_attributes *attributes =
             column == CD_NONE ? NULL : &header->columns[column].attributes;
         bool offset = attributes && !isnan(attributes->offset);
-        series_style series = series_of(on, row);
+        cd_series_style series = series_of(on, row);
         cd_mark mark = {.panel = offset ? attributes->mark : NULL,
                         .series = series.name.text,
                         .category = offset ? NULL : term,
                         .x = offset ? attributes->offset : 0,
-                        .y = number_at(on, row, title),
-                        .low = number_at(on, row, "lower"),
-                        .high = number_at(on, row, "upper"),
+                        .y = cd_view_number(on, row, title),
+                        .low = cd_view_number(on, row, "lower"),
+                        .high = cd_view_number(on, row, "upper"),
                         .color = series.color};
         cd_plot *plot = offset ? windows : others;
         cd_plot_add(plot, (cd_mark){CD_MARK_Y_RULE, mark.panel, .color = CD_RULE});
@@ -273,7 +234,7 @@ static cd_svg *draw_terms(const table_view *on, const char *title, const char *a
         cd_phrase tip = cd_phrase_of("%s, %s: %s", term, series.name.text, CD_NUMBER(mark.y));
         mark.tip = tip.text;
         mark.faint = cd_report_table_has(on->table, "p_bonferroni") &&
-                     !(number_at(on, row, "p_bonferroni") <= SIGNIFICANT);
+                     !(cd_view_number(on, row, "p_bonferroni") <= SIGNIFICANT);
         cd_plot_add_as(plot, mark,
                        offset || cd_report_table_has(on->table, "lower") ? CD_MARK_DOT
                                                                          : CD_MARK_BAR);
@@ -281,26 +242,26 @@ static cd_svg *draw_terms(const table_view *on, const char *title, const char *a
     return cd_svg_tile(cd_svg_tile(NULL, cd_plot_draw(windows)), cd_plot_draw(others));
 }
 
-static cd_svg *draw_coefficients(const table_view *on) {
+static cd_svg *draw_coefficients(const cd_table_view *on) {
     return draw_terms(on, "estimate", "coefficient");
 }
 
-static cd_svg *draw_differences(const table_view *on) {
+static cd_svg *draw_differences(const cd_table_view *on) {
     return draw_terms(on, "difference", "difference");
 }
 
-static cd_svg *draw_marginal(const table_view *on) {
+static cd_svg *draw_marginal(const cd_table_view *on) {
     return draw_terms(on, "signed_r2_conditional", "signed R²");
 }
 
-static cd_svg *draw_accuracy(const table_view *on) {
+static cd_svg *draw_accuracy(const cd_table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.y_title = "R² of held-out genes", .sideways = true});
     g_autoptr(cd_names) methods = cd_names_new();
     for (size_t row = 0; row < on->count; row++) {
-        const char *method = text_at(on, row, "method");
+        const char *method = cd_view_text(on, row, "method");
         bool single = strcmp(method, "single") == 0;
-        double r2 = number_at(on, row, "r2");
+        double r2 = cd_view_number(on, row, "r2");
         cd_plot_add(
             plot,
             (cd_mark){CD_MARK_BAR, .series = single ? "one regression" : method,
@@ -312,25 +273,25 @@ static cd_svg *draw_accuracy(const table_view *on) {
     return cd_plot_draw(plot);
 }
 
-/* The tables of cluster, permute, enrich and compare. */
+/* The tables of cluster, permute and enrich. */
 
-static cd_svg *draw_gap(const table_view *on) {
+static cd_svg *draw_gap(const cd_table_view *on) {
     cd_plot *plot = cd_plot_new((cd_plot_style){"clusters", .x_scale = CD_AXIS_WHOLE});
     for (size_t row = 0; row < on->count; row++) {
-        double k = number_at(on, row, "k"), gap = number_at(on, row, "gap");
-        double error = number_at(on, row, "se");
+        double k = cd_view_number(on, row, "k"), gap = cd_view_number(on, row, "gap");
+        double error = cd_view_number(on, row, "se");
         const char *spread = "Log of the spread within clusters";
         cd_plot_add(plot, (cd_mark){CD_MARK_LINE, spread, "observed", .x = k,
-                                    .y = number_at(on, row, "log_w"), .color = CD_INK});
+                                    .y = cd_view_number(on, row, "log_w"), .color = CD_INK});
         cd_plot_add(plot, (cd_mark){CD_MARK_LINE, spread, "expected", .x = k,
-                                    .y = number_at(on, row, "expected_log_w"), .color = CD_RULE,
-                                    .faint = true});
+                                    .y = cd_view_number(on, row, "expected_log_w"),
+                                    .color = CD_RULE, .faint = true});
         cd_mark mark = {CD_MARK_LINE,      "Gap between them", .x = k,
                         .y = gap,          .low = gap - error, .high = gap + error,
                         .color = CD_ACCENT};
         cd_plot_add(plot, mark);
         cd_plot_add_as(plot, mark, CD_MARK_WHISKER);
-        mark.faint = number_at(on, row, "chosen") != 1;
+        mark.faint = cd_view_number(on, row, "chosen") != 1;
         if (!mark.faint) mark.color = CD_CONTRAST;
         cd_plot_add_as(plot, mark, CD_MARK_DOT);
     }
@@ -338,57 +299,58 @@ static cd_svg *draw_gap(const table_view *on) {
 }
 
 /* Rows `first` up to `end` are the draws of one test. */
-static void add_draws(cd_plot *plot, const table_view *on, size_t first, size_t end) {
+static void add_draws(cd_plot *plot, const cd_table_view *on, size_t first, size_t end) {
     cd_axis range = cd_axis_empty(CD_AXIS_LINEAR);
-    for (size_t row = first; row < end; row++) cd_axis_cover(&range, number_at(on, row, "value"));
+    for (size_t row = first; row < end; row++)
+        cd_axis_cover(&range, cd_view_number(on, row, "value"));
     cd_axis_pad(&range);
     double counts[NULL_CLASSES] = {0}, width = (range.high - range.low) / NULL_CLASSES;
     for (size_t row = first; row < end; row++) {
-        double value = number_at(on, row, "value");
+        double value = cd_view_number(on, row, "value");
         if (!isnan(value))
             counts[MIN((size_t)(cd_axis_share(&range, value) * NULL_CLASSES), NULL_CLASSES - 1)]++;
     }
-    const char *name = text_at(on, first, "name");
+    const char *name = cd_view_text(on, first, "name");
     for (int i = 0; i < NULL_CLASSES; i++)
         if (counts[i] > 0)
             cd_plot_add(plot, (cd_mark){CD_MARK_BAR, name, "random draws", .y = counts[i],
                                         .low = range.low + i * width,
                                         .high = range.low + (i + 1) * width, .color = CD_RULE});
     cd_plot_add(plot, (cd_mark){CD_MARK_X_RULE, name, "observed",
-                                .x = number_at(on, first, "observed"), .color = CD_CONTRAST});
+                                .x = cd_view_number(on, first, "observed"), .color = CD_CONTRAST});
 }
 
-static cd_svg *draw_null(const table_view *on) {
+static cd_svg *draw_null(const cd_table_view *on) {
     cd_plot *plot = cd_plot_new((cd_plot_style){"statistic", "draws", .y_scale = CD_AXIS_WHOLE});
     for (size_t first = 0, end = 0; first < on->count; first = end) {
-        const char *name = text_at(on, first, "name");
-        while (end < on->count && strcmp(text_at(on, end, "name"), name) == 0) end++;
+        const char *name = cd_view_text(on, first, "name");
+        while (end < on->count && strcmp(cd_view_text(on, end, "name"), name) == 0) end++;
         add_draws(plot, on, first, end);
     }
     return cd_plot_draw(plot);
 }
 
 /* Its caption varies, so it adds the figure itself. */
-static cd_svg *draw_enriched(const table_view *on) {
+static cd_svg *draw_enriched(const cd_table_view *on) {
     cd_plot *plot =
         cd_plot_new((cd_plot_style){.y_title = "−log10 q", .sideways = true, .wide = true});
     g_autoptr(cd_names) seen = cd_names_new();
     size_t most = on->stream->state_count > 6 ? 3 : 5;
     for (size_t row = 0; row < on->count; row++) {
-        double cluster = number_at(on, row, "cluster");
+        double cluster = cd_view_number(on, row, "cluster");
         if (!(cluster <= (double)most)) continue;
-        series_style group = state_at(on, row, "group", "label");
+        cd_series_style group = cd_view_state(on, row, "group", "label");
         cd_phrase key = cd_phrase_of("%g %s", cluster, group.name.text);
         if (cd_names_find(seen, key.text) != CD_NONE) continue; /* its leader came first */
         cd_names_add(seen, key.text);
-        const char *name = text_at(on, row, *text_at(on, row, "name") ? "name" : "term");
-        cd_plot_add(plot,
-                    (cd_mark){CD_MARK_BAR, .tip = name, .color = group.color,
-                              .category = CD_TEXT_OF("%s  ·  %s", cd_phrase_cut(name, 56).text,
-                                                     group.name.text),
-                              .note = CD_TEXT_OF("%.1f-fold, %s genes", number_at(on, row, "fold"),
-                                                 CD_NUMBER(number_at(on, row, "genes"))),
-                              .y = -log10(fmax(number_at(on, row, "q"), 1e-300))});
+        const char *name = cd_view_text(on, row, *cd_view_text(on, row, "name") ? "name" : "term");
+        cd_plot_add(plot, (cd_mark){CD_MARK_BAR, .tip = name, .color = group.color,
+                                    .category = CD_TEXT_OF(
+                                        "%s  ·  %s", cd_phrase_cut(name, 56).text, group.name.text),
+                                    .note = CD_TEXT_OF("%.1f-fold, %s genes",
+                                                       cd_view_number(on, row, "fold"),
+                                                       CD_NUMBER(cd_view_number(on, row, "genes"))),
+                                    .y = -log10(fmax(cd_view_number(on, row, "q"), 1e-300))});
     }
     add_figure(
         on, cd_plot_draw(plot), "What each state is enriched in",
@@ -400,22 +362,23 @@ static cd_svg *draw_enriched(const table_view *on) {
 }
 
 /* With several samples, enrich calls a group SAMPLE:GROUP. This is the length of "SAMPLE:". */
-static size_t sample_length(const table_view *on, size_t row) {
-    const char *group = text_at(on, row, "group"), *colon = strrchr(group, ':');
+static size_t sample_length(const cd_table_view *on, size_t row) {
+    const char *group = cd_view_text(on, row, "group"), *colon = strrchr(group, ':');
     return colon ? (size_t)(colon - group) + 1 : 0;
 }
 
-static cd_svg *draw_sample_folds(const table_view *on, size_t first, size_t end) {
+static cd_svg *draw_sample_folds(const cd_table_view *on, size_t first, size_t end) {
     bool by_offset = cd_report_table_has(on->table, "offset");
     cd_heatmap *map = cd_heatmap_new();
     for (size_t row = first; row < end; row++) {
-        series_style group = named_state(on, text_at(on, row, "group") + sample_length(on, row),
-                                         text_at(on, row, "label"));
-        double fold = number_at(on, row, "fold");
+        cd_series_style group =
+            cd_view_named_state(on, cd_view_text(on, row, "group") + sample_length(on, row),
+                                cd_view_text(on, row, "label"));
+        double fold = cd_view_number(on, row, "fold");
         cd_heatmap_row(map, group.name.text, group.color);
         cd_heatmap_set(map, group.name.text,
-                       by_offset ? cd_phrase_bases(number_at(on, row, "offset")).text
-                                 : text_at(on, row, "annotation"),
+                       by_offset ? cd_phrase_bases(cd_view_number(on, row, "offset")).text
+                                 : cd_view_text(on, row, "annotation"),
                        log2(fold) / LARGEST_LOG_FOLD,
                        fold < 100 ? CD_TEXT_OF("%.1f", fold) : CD_NUMBER(fold));
     }
@@ -423,45 +386,29 @@ static cd_svg *draw_sample_folds(const table_view *on, size_t first, size_t end)
                            (cd_heatmap_style){.low = "1/32", .high = "32-fold", .diverging = true});
 }
 
-static cd_svg *draw_folds(const table_view *on) {
+static cd_svg *draw_folds(const cd_table_view *on) {
     for (size_t first = 0, end = 0; first < on->count; first = end) {
-        const char *group = text_at(on, first, "group");
+        const char *group = cd_view_text(on, first, "group");
         size_t length = sample_length(on, first);
-        while (end < on->count && strncmp(text_at(on, end, "group"), group, length) == 0) end++;
+        while (end < on->count && strncmp(cd_view_text(on, end, "group"), group, length) == 0)
+            end++;
         cd_html_pane(on->page, length ? CD_TEXT_OF("%.*s", (int)length - 1, group) : "enrichment",
                      draw_sample_folds(on, first, end));
     }
     return NULL;
 }
 
-static cd_svg *draw_changes(const table_view *on) {
-    cd_heatmap *map = cd_heatmap_new();
-    for (size_t row = 0; row < on->count; row++) {
-        series_style from = state_at(on, row, "from", "from_label");
-        series_style to = state_at(on, row, "to", "to_label");
-        cd_heatmap_row(map, from.name.text, from.color);
-        cd_heatmap_column(map, to.name.text, to.color);
-        cd_heatmap_set(map, from.name.text, to.name.text, sqrt(number_at(on, row, "share")),
-                       CD_NUMBER(number_at(on, row, "records")));
-    }
-    const char *first = on->count ? text_at(on, 0, "first") : "";
-    g_autofree char *title =
-        *first ? g_strdup_printf("From %s (rows) to %s (columns)", first, text_at(on, 0, "second"))
-               : NULL;
-    return cd_heatmap_draw(map, (cd_heatmap_style){title, .low = "none", .high = "all"});
-}
-
 /* The tables of qc. */
 
-static cd_svg *draw_libraries(const table_view *on) {
+static cd_svg *draw_libraries(const cd_table_view *on) {
     return cd_figures_libraries(on->page, on->table);
 }
 
-static cd_svg *draw_library_correlations(const table_view *on) {
+static cd_svg *draw_library_correlations(const cd_table_view *on) {
     return cd_figures_library_correlations(on->table);
 }
 
-static cd_svg *draw_components(const table_view *on) {
+static cd_svg *draw_components(const cd_table_view *on) {
     return cd_figures_library_components(on->table);
 }
 
@@ -474,7 +421,7 @@ typedef struct {
     rows_shown rows;
 
     /* Returns the drawing, or adds panes itself. It may be NULL. */
-    cd_svg *(*draw)(const table_view *on);
+    cd_svg *(*draw)(const cd_table_view *on);
     const char *panes; /* a column whose values are each drawn in a pane; or NULL */
     const char *title; /* of the figure, where that is not the name */
     const char *caption;
@@ -486,9 +433,7 @@ typedef struct {
     "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
     "after Bonferroni's correction. The intercept is in the table."
 
-#define TEST_CAPTION                                                                         \
-    "From the first group to the second, in the regions that chromdom diff found. They are " \
-    "significant only where the column tested says yes."
+#define TEST_CAPTION "Only the regions that chromdom diff found count."
 #define COUNT_CAPTION \
     "Changes are a count and no test, since replicates differ too; chromdom diff tests them."
 
@@ -503,6 +448,10 @@ static const table_kind kinds[] = {
     {"sample mark component score variance_explained", CD_SECTION_LIBRARIES,
      "Principal components of the libraries", FOLDED, draw_components,
      .caption = "Each point is a library. Replicates should lie together."},
+    /* consensus */
+    {"state confidence replicated confused_with", CD_SECTION_STATES,
+     "How well the states replicate", FOLDED, cd_figures_replication,
+     .caption = "Where one replicate shows a state, how often another does too."},
     /* describe */
     {"state group column mark offset median", CD_SECTION_COLUMNS, "Summary by state", FOLDED,
      draw_summary, .title = "Distributions by state", .caption = BOX_CAPTION},
@@ -559,17 +508,21 @@ static const table_kind kinds[] = {
     {"group offset anchors fold", CD_SECTION_ENRICHMENT, "Around the anchors", FOLDED, draw_folds,
      .caption = "Fold enrichment of each state, from upstream of the anchors to downstream."},
     /* compare, diff and segment */
-    {"from to records share", CD_SECTION_CHANGES, "Changes of state", FOLDED, draw_changes,
+    {"from to records share", CD_SECTION_CHANGES, "Changes of state", FOLDED, cd_figures_changes,
      .caption = "Records by their first state (rows) and their second (columns), shaded by the "
                 "square root of their share of the row. " COUNT_CAPTION},
     {"agreement kappa changed_domains", CD_SECTION_CHANGES, "Agreement", .rows = OPEN,
      .caption = COUNT_CAPTION},
     {"changed changed_share pieces into", CD_SECTION_CHANGES, "Changes by domain", .rows = OPEN,
      .caption = COUNT_CAPTION},
-    {"state lost gained net tested", CD_SECTION_CHANGES, "Gains and losses by state", .rows = OPEN,
-     .caption = TEST_CAPTION},
-    {"from to regions records bases tested", CD_SECTION_CHANGES, "Kinds of change", .rows = OPEN,
-     .caption = TEST_CAPTION},
+    {"state lost gained net tested", CD_SECTION_CHANGES, "Gains and losses by state", FOLDED,
+     cd_figures_gains,
+     .caption = "The bins or genes that leave and enter each state. " TEST_CAPTION},
+    {"from to regions records bases tested", CD_SECTION_CHANGES, "Kinds of change", FOLDED,
+     cd_figures_tested_changes,
+     .caption = "Changed bins or genes, by their state in the first group (rows) and in the second "
+                "(columns). " TEST_CAPTION},
+    {"change score q marks contrast", CD_SECTION_CHANGES, "Changed regions", .rows = OPEN},
     {"state runs domains median_size", CD_SECTION_DOMAINS, "Domains by state", .rows = OPEN},
     {"sample state label size domains", CD_SECTION_DOMAINS, "Domains by size", .rows = FOLDED},
     {"sample state column records mean variance", CD_SECTION_DOMAINS, "Columns in the domains",
@@ -582,23 +535,23 @@ static size_t kind_of(const cd_report_table *table) {
     return index;
 }
 
-static void add_panes(const table_view *on, const table_kind *kind) {
+static void add_panes(const cd_table_view *on, const table_kind *kind) {
     g_autoptr(cd_names) values = cd_names_new();
     GArray *rows[MOST_PANES];
     for (size_t i = 0; i < MOST_PANES; i++) rows[i] = g_array_new(false, false, sizeof(size_t));
     for (size_t row = 0; row < on->count; row++) {
-        size_t pane = cd_names_add(values, text_at(on, row, kind->panes));
+        size_t pane = cd_names_add(values, cd_view_text(on, row, kind->panes));
         if (pane < MOST_PANES) g_array_append_val(rows[pane], row);
     }
     for (size_t i = 0; i < MOST_PANES; i++) {
-        table_view pane = {on->page, on->stream, on->table, rows[i]->len, (void *)rows[i]->data};
+        cd_table_view pane = {on->page, on->stream, on->table, rows[i]->len, (void *)rows[i]->data};
         if (pane.count) cd_html_pane(on->page, cd_names_at(values, i), kind->draw(&pane));
         g_array_unref(rows[i]);
     }
     cd_html_omit_panes(on->page, MAX(cd_names_count(values), MOST_PANES) - MOST_PANES);
 }
 
-static void add_table(const table_view *on, table_kind found) {
+static void add_table(const cd_table_view *on, table_kind found) {
     const cd_report_table *table = on->table;
     cd_html_enter_section(on->page, found.section);
     size_t before = cd_html_section_text(on->page)->len;
@@ -611,14 +564,13 @@ static void add_table(const table_view *on, table_kind found) {
     }
     if (found.draw && cd_html_section_text(on->page)->len == before) found.rows = OPEN;
     cd_report_table_mention_misread(table, on->page);
-    if (found.rows != HIDDEN)
-        cd_report_table_add_rows(table, on->page,
-                                 found.rows == FOLDED
-                                     ? CD_TEXT_OF("%s, as a table (%s)", found.name, table->name)
-                                     : found.name,
-                                 found.rows == FOLDED);
-    if (found.caption && !found.draw)
-        cd_markup(cd_html_section_text(on->page), "<p>%s</p>", found.caption);
+    if (found.rows == HIDDEN) return;
+    const char *contrast = on->count ? cd_view_text(on, 0, "contrast") : "";
+    cd_phrase name = found.rows == FOLDED
+                         ? cd_phrase_of("%s, as a table (%s)", found.name, table->name)
+                         : cd_phrase_of("%s%s%s", found.name, *contrast ? ", " : "", contrast);
+    cd_report_table_add_rows(table, on->page, name.text, found.rows == FOLDED,
+                             found.caption && !found.draw ? found.caption : "");
 }
 
 static int compare_kinds(const void *first, const void *second) {
@@ -632,7 +584,7 @@ void cd_figures_tables(cd_html_page *page, const cd_report_stream *stream, GPtrA
         const cd_report_table *table = tables->pdata[i];
         size_t index = kind_of(table);
         table_kind plain = {.section = CD_SECTION_TABLES, .name = table->name};
-        add_table(&(table_view){page, stream, table, .count = table->rows},
+        add_table(&(cd_table_view){page, stream, table, .count = table->rows},
                   index < G_N_ELEMENTS(kinds) ? kinds[index] : plain);
     }
 }

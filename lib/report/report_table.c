@@ -109,14 +109,18 @@ static column_content content_of(const cd_report_table *table, size_t column) {
     return found;
 }
 
+static const char *title_of_p(const cd_report_table *table) {
+    return cd_report_table_has(table, "p") ? "p" : "q";
+}
+
 static int compare_p(const void *first, const void *second, void *table) {
-    double a = cd_report_table_number(table, *(const size_t *)first, "p");
-    double b = cd_report_table_number(table, *(const size_t *)second, "p");
+    double a = cd_report_table_number(table, *(const size_t *)first, title_of_p(table));
+    double b = cd_report_table_number(table, *(const size_t *)second, title_of_p(table));
     return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b);
 }
 
 void cd_report_table_add_rows(const cd_report_table *table, cd_html_page *page, const char *name,
-                              bool folded) {
+                              bool folded, const char *note) {
     const char *titles[MOST_COLUMNS + 1] = {0};
     size_t columns[MOST_COLUMNS], count = 0, next = 0;
     column_content contents[MOST_COLUMNS];
@@ -127,7 +131,7 @@ void cd_report_table_add_rows(const cd_report_table *table, cd_html_page *page, 
         columns[count++] = next;
     }
     size_t most = folded ? ROWS_UNDER_FIGURE : MOST_ROWS;
-    bool by_p = table->rows > most && cd_report_table_has(table, "p");
+    bool by_p = table->rows > most && cd_report_table_has(table, title_of_p(table));
     g_autoptr(GArray) order = g_array_new(false, false, sizeof(size_t));
     for (size_t row = 0; row < table->rows; row++) g_array_append_val(order, row);
     if (by_p) g_array_sort_with_data(order, compare_p, (void *)table);
@@ -144,6 +148,7 @@ void cd_report_table_add_rows(const cd_report_table *table, cd_html_page *page, 
     }
     cd_html_table_end(
         page, table->all_rows,
-        CD_TEXT_OF("From %s%s%s.", table->name, by_p ? ", by rising p" : "",
+        CD_TEXT_OF("%s%sFrom %s%s%s%s.", note, *note ? " " : "", table->name,
+                   by_p ? ", by rising " : "", by_p ? title_of_p(table) : "",
                    next < cd_names_count(table->titles) ? ", without its last columns" : ""));
 }

@@ -30,8 +30,8 @@ double cd_report_table_number(const cd_report_table *table, size_t row, const ch
 /* Warns, on the page too, if cd_report_table_number() has met text in place of a number. */
 void cd_report_table_mention_misread(const cd_report_table *table, cd_html_page *page);
 
-/* Adds as many rows as fit, under this heading; see cd_html_table(). */
+/* Adds as many rows as fit, under this heading and over the note; see cd_html_table(). */
 void cd_report_table_add_rows(const cd_report_table *table, cd_html_page *page, const char *name,
-                              bool folded);
+                              bool folded, const char *note);
 
 #endif

@@ -118,6 +118,8 @@ attached() {
     rows 'sample x' 'sample_1 1' 'other 2' | chromdom import -q -o three.crs
     same "$(attached 'sample condition' 'sample_1 A' 'other B')" 'sample condition|sample_1 A|other B|'
     same "$(attached 'sample_1 A' 'other B')" 'sample condition|sample_1 A|other B|'
+    rows 'sample x' 'sample 1' | chromdom import -q -o three.crs
+    same "$(attached 'sample condition' 'sample A')" 'sample condition|sample A|'
 }
 
 @test "import takes a design for tables and for segmentations" {

@@ -64,6 +64,18 @@ simulate() {
 4 7 0 7 0 -7 1400 0 1 0'
 }
 
+@test "the report draws the tables of diff and consensus, and names the groups" {
+    for table in states changes; do chromdom diff -q --table $table states.crs -o $table-table.tsv; done
+    chromdom diff -q states.crs | chromdom view -o regions.tsv
+    chromdom consensus -q --table states.crs -o replication.tsv
+    chromdom report states.crs ./*-table.tsv regions.tsv replication.tsv -o page.html
+    for text in '>From A to B<' '>From A (rows) to B (columns)<' 'Changed regions, A_to_B' '>never<' \
+        ">$(column_of gained <states-table.tsv | head -1)</text>"; do
+        grep -qF "$text" page.html
+    done
+    exits 1 grep 'Other tables' page.html
+}
+
 @test "the table's gains and losses are those of the records" {
     chromdom diff -q --records states.crs | rows from,to | awk '$1 != "NA" { lost[$1]++; gained[$2]++ }
         END { for (k = 1; k <= 4; k++) print lost[k], gained[k] }' >counted

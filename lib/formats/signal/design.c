@@ -95,6 +95,8 @@ static bool column_names_samples(const cd_sheet_rows *rows, size_t column,
 
 static bool has_header(const cd_sheet_rows *rows, const cd_header *header) {
     const cd_sheet_row *top = cd_sheet_row_at(rows, 0);
+    if (cd_sheet_rows_have(rows, CD_SHEET_SAMPLE) && cd_sheet_rows_have(rows, CD_SHEET_CONDITION))
+        return true;
     if (*top->cells[0] && cd_names_find(header->samples, top->cells[0]) != CD_NONE) return false;
     for (cd_sheet_role role = 0; role < CD_SHEET_ROLES; role++)
         if (cd_sheet_rows_have(rows, role) && role != CD_SHEET_CONTROL) return true;
