@@ -2,11 +2,9 @@
 # qc: its measures against samtools, NumPy and planted values, and its flags on spoiled studies.
 load helpers
 
-has_numpy() { /usr/bin/python3 -c 'import numpy' 2>/dev/null; }
-
 # A simulated study of three against three, with no weak sample, as reads and as a table of counts.
 setup_file() {
-    has_numpy || return 0
+    /usr/bin/python3 -c 'import numpy' 2>/dev/null || return 0
     export STUDY=$BATS_FILE_TMPDIR
     cd "$STUDY" || return
     /usr/bin/python3 "$SOURCE/tests/quality/simulate_study.py" . --megabases 6 --weak-efficiency 1 --lacking none
@@ -14,11 +12,14 @@ setup_file() {
     chromdom view study.crs >counts.tsv
 }
 
-before_test() { has_numpy || skip "numpy is not installed"; }
+before_test() {
+    [ -n "${STUDY:-}" ] || skip "numpy is not installed"
+    cp "$STUDY/counts.tsv" base.tsv
+}
 
-# spoiled PYTHON: the study as a stream with no design, after that code has changed c[sample, mark].
+# spoiled PYTHON: base.tsv as a stream with no design, after that code has changed c[sample, mark].
 spoiled() {
-    /usr/bin/python3 - "$STUDY/counts.tsv" "$1" <<'END' | chromdom import -q
+    /usr/bin/python3 - base.tsv "$1" <<'END' | chromdom import -q
 import sys
 import numpy as np
 
@@ -207,6 +208,39 @@ B2 H3K9me3 shallow: it has no fragments'
     same "$(measure B3 H3K27ac flag)" ""
 }
 
+@test "qc: libraries that are all too shallow are flagged" {
+    flags_after 'for key in c: c[key] = rng.binomial(c[key], 0.05 / c[key].mean()) if key[1] == "H3K4me3" else c[key]' >flags
+    same "$(grep -c 'H3K4me3 .*shallow: it has 0.0[456][0-9]* fragments a kilobase' flags) $(wc -l <flags)" '6 6'
+}
+
+@test "qc: a spike-in tells a weak ChIP from a loss of the mark" {
+    ln -s "$STUDY/reads" .
+    for i in 2 3; do
+        zcat -f reads/A${i}_input.bed.gz <(zcat reads/A${i}_H3K4me3.bed.gz | awk 'NR % 10 == 0') >poor$i.bed
+    done
+    with_spike_in() {
+        {
+            echo sample condition mark file spike_in_reads
+            echo A1 A H3K4me3 reads/A1_H3K4me3.bed.gz 10000
+            echo B1 B H3K4me3 poor2.bed "$1"
+            echo B2 B H3K4me3 poor3.bed "$1"
+        } | tr ' ' '\t' >sheet.tsv
+        chromdom bin -q --sheet sheet.tsv --sizes "$STUDY/genome.sizes" | chromdom qc -q | flagged
+    }
+    flag='H3K4me3 weak: it has less signal than other samples, and *% of their spike-in'
+    like "$(with_spike_in 1000)" "B1 $flag"$'\n'"B2 $flag"
+    same "$(with_spike_in 30000)" ""
+}
+
+@test "qc: a genome of too many pieces to keep is sampled evenly, and alike in all samples" {
+    planted A1=21 A2=21 | awk -v OFS='\t' 'NR > 1 { $2 = "contig" int($3 / 2000); $3 %= 2000; $4 = $3 + 1000 } 1' | chromdom import -q -o contigs.crs
+    design A1 A2 >design.tsv
+    chromdom qc -q --design design.tsv contigs.crs >qc.tsv
+    near "$(measure A1 H3K4me3 enrichment)" 21 2
+    near "$(measure A1 H3K4me3 enriched_bins)" 0.05 0.01
+    between "$(measure A1 H3K4me3 agreement)" 0.9 0.97
+}
+
 @test "qc: two files that the sheet swaps between conditions are flagged" {
     ln -s "$STUDY/reads" .
     sed 's/A2_H3K27ac/swapped/; s/B1_H3K27ac/A2_H3K27ac/; s/swapped/B1_H3K27ac/' "$STUDY/sheet.tsv" |
@@ -227,6 +261,11 @@ B1 H3K27ac swapped with A2: it resembles condition A (A1, A3) more than its repl
     flags_after 'keep("A1", "A2", "B1", "B2")' A1 A2=B B1=A B2 >flags
     same "$(cut -d' ' -f 3- flags | cut -d: -f 1 | sort -u)" 'swapped, or its replicate is'
     same "$(cut -d' ' -f 1 flags | uniq | xargs)" 'A1 A2 B1 B2'
+}
+
+@test "qc: with two against two, a related mark shows which files of another were swapped" {
+    same "$(flags_after 'keep("A1", "A2", "B1", "B2"); swap(("A1", "H3K27ac"), ("B2", "H3K27ac"))' A1 A2 B1 B2 |
+        cut -d: -f 1)" $'A1 H3K27ac swapped with B2\nB2 H3K27ac swapped with A1'
 }
 
 @test "qc: groups that a column of the design explains are no swap" {
@@ -269,6 +308,7 @@ A1 control swapped with A1 H3K27ac: it resembles H3K27ac more than a control'
     same "$(flags_after 'c["A1", "H3K4me3"] = c["A2", "H3K4me3"]; c["B1", "control"] = c["B2", "control"]')" \
         'A1 H3K4me3 copy: it has the same values as A2 H3K4me3
 A2 H3K4me3 copy: it has the same values as A1 H3K4me3'
+    same "$(flags_after 'c["A1", "control"] = c["A1", "H3K36me3"]' | cut -d: -f 1)" $'A1 H3K36me3 copy\nA1 control copy'
 }
 
 @test "qc: with no design it says what it cannot do, and still finds a weak library" {
@@ -340,9 +380,8 @@ A2 H3K4me3 copy: it has the same values as A1 H3K4me3'
                 for (r = 1; r <= 3; r++) line[r] = line[r] OFS dealt[r]
             }
             for (r = 1; r <= 3; r++) print line[r] >("part" r)
-        }' >counts.tsv
-    sort -s -k 1,1 part? >>counts.tsv
-    STUDY=$PWD
+        }' >base.tsv
+    sort -s -k 1,1 part? >>base.tsv
     same "$(flags_after 'del c["B1", "H3K27ac"], c["B2", "H3K27ac"]')" ""
     same "$(flags_after 'swap(("A1", "H3K4me1"), ("B2", "H3K4me1"))' | cut -d: -f 1)" \
         $'A1 H3K4me1 swapped with B2\nB2 H3K4me1 swapped with A1'
