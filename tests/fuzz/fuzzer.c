@@ -49,6 +49,18 @@ int fuzz_enroll(const cd_command *command, int argc G_GNUC_UNUSED, char **argv G
 /* A filter that runs out of memory calls _exit(), which libFuzzer would not notice. */
 void __wrap__exit(int status G_GNUC_UNUSED) { abort(); } // NOLINT: the linker's name
 
+/* GLib's own abandons its table whenever that grows, which a long run would report as a leak. */
+const char *g_intern_string(const char *string) {
+    static GStringChunk *strings;
+    static GMutex mutex;
+    if (!string) return NULL;
+    g_mutex_lock(&mutex);
+    if (!strings) strings = g_string_chunk_new(1 << 16);
+    const char *interned = g_string_chunk_insert_const(strings, string);
+    g_mutex_unlock(&mutex);
+    return interned;
+}
+
 static cd_piece target_of(const cd_option *option) {
     if (option->flag) return (cd_piece){option->flag, sizeof(bool)};
     if (option->text) return (cd_piece){option->text, sizeof(char *)};
