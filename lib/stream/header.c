@@ -229,7 +229,8 @@ void cd_header_take_samples(cd_header *header, size_t first, const cd_header *fr
         GPtrArray *levels = levels_of(header, own->name);
         for (size_t i = 0; i < count; i++) levels->pdata[first + i] = own->levels->pdata[i];
     }
-    for (const cd_column *own = from->columns; own < from->columns + from->column_count; own++) {
+    for (size_t c = 0; c < from->column_count; c++) {
+        const cd_column *own = &from->columns[c];
         size_t column = cd_header_find(header, own->name);
         for (size_t k = 0; column != CD_NONE && k < own->per_sample.count; k++) {
             const cd_array *list = own->per_sample.at[k];

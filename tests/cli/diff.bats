@@ -153,6 +153,53 @@ simulate() {
     grep -q 'do not follow from its marks' said
 }
 
+# counts AWK: 3,000 bins of three marks and an input in six samples. Every 30 bins have one mark
+# enriched, or none. AWK may change mean[1..4] of bin i, with `second` set in the samples B1 to B3.
+counts() {
+    awk -v OFS='\t' '
+        function poisson(mean,    n, left) { for (left = -log(rand()); left < mean; left -= log(rand())) n++; return n + 0 }
+        BEGIN {
+            srand(5); print "sample", "chrom", "start", "end", "H3K4me3", "H3K36me3", "H3K27me3", "input"
+            for (s = 0; s < 6; s++) for (i = 0; i < 3000; i++) {
+                for (m = 1; m <= 4; m++) mean[m] = m < 4 && int(i / 30) % 6 == m ? 16 : 2
+                second = s > 2; '"$1"'
+                print (second ? "B" : "A") s % 3 + 1, "chr1", 200 * i, 200 * i + 200, poisson(mean[1]), poisson(mean[2]), poisson(mean[3]), poisson(mean[4])
+            }
+        }' | chromdom import -q --design design.tsv
+}
+
+# Five stretches gain H3K27me3, and five others have five times the copies.
+GAINS='if (second && i % 540 >= 120 && i % 540 < 150 && i < 2700) mean[3] = 16
+    if (second && i % 540 >= 300 && i % 540 < 330) for (m = 1; m <= 4; m++) mean[m] *= 5'
+
+@test "short gains in copy number are no changes: in bins with no control, and in genes with one" {
+    counts "$GAINS" >bins.crs
+    chromdom select -q --drop input bins.crs | chromdom train -q -k 5 | chromdom decode -q -o decoded.crs
+    same "$(chromdom diff -q decoded.crs | rows start,marks | xargs)" "$(seq -f '%.0f H3K27me3 up' 24000 108000 500000 | xargs)"
+
+    awk -v OFS='\t' 'BEGIN { for (i = 0; i < 100; i++) print "chr1", 6000 * i + 3000, 6000 * i + 4000, "G" i, 0, "+" }' >genes.bed
+    chromdom tss-window -q --genes genes.bed bins.crs | chromdom train -q -k 5 -e gaussian | chromdom decode -q -o genes.crs
+    same "$(chromdom diff -q genes.crs | rows name | xargs)" 'G4 G22 G40 G58 G76'
+    same "$(chromdom select -q --drop 'H3*' genes.crs | chromdom diff -q --fdr 1 | rows name | wc -l)" 10
+}
+
+@test "a mark that one group has nowhere is refused, and a weaker one is noted" {
+    counts 'if (second) mean[3] = 2' | chromdom train -q -k 4 2>said | chromdom decode -q -o lost.crs 2>said
+    fails 1 'H3K27me3 is enriched in A, but hardly anywhere in B' chromdom diff lost.crs
+    counts 'if (second && mean[3] > 2) mean[3] = 6' | chromdom train -q -k 4 | chromdom decode -q | chromdom diff 2>said | rows start >found
+    grep -q 'H3K27me3 stands out less in B' said
+    same "$(cat found)" ''
+}
+
+@test "a chromosome that one group lacks has no unchanged genes, and counts in no table" {
+    { letters A{1,2,3}=1122 B{1,2,3}=1111 | chromdom view; printf 'A%d\tchr0\t0\t200\t2\n' 1 2 3; } |
+        chromdom import -q --design design.tsv -o small.crs
+    printf '%s\t%d\t%d\t%s\t0\t+\n' chr0 0 100 untested chr1 0 100 kept chr1 500 600 changed >genes.bed
+    same "$(chromdom diff -q --fdr 1 small.crs | chromdom annotate -q --genes genes.bed --per gene --flank 0 | rows name,change | xargs)" \
+        'kept unchanged changed 2_to_1'
+    same "$(chromdom diff -q --fdr 1 --table states small.crs | cut -f 3,4 | sed 1d | xargs)" '2 4 2 0'
+}
+
 @test "what cannot be compared is refused by name" {
     fails 1 condition chromdom diff <(chromdom import -q states.tsv)
     fails 2 'two of these, as FROM,TO: A, B' chromdom diff --contrast A,C states.crs
@@ -160,6 +207,8 @@ simulate() {
     fails 1 donor chromdom diff --block donor states.crs
     fails 2 'not both' chromdom diff --records --table states states.crs
     fails 1 'no record has a state in both' chromdom diff --design design.tsv <(letters A{1,2,3}=11-- B{1,2,3}=--11)
+    printf '%s\n' sample,chrom,start,end,state a,chr1,0,800,1 a,chr1,800,5000,2 b,chr1,0,1200,1 b,chr1,1200,5000,2 >cuts.csv
+    fails 1 'different intervals, as at chr1:1200' chromdom diff --contrast a,b <(chromdom import -q cuts.csv)
     printf '%s\tA\n' {A,B}{1,2,3} >one.tsv
     fails 1 'the only condition is A' chromdom diff --design one.tsv states.crs
     for sample in 1 2; do

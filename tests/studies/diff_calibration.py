@@ -24,6 +24,7 @@ UNCHANGED = "--changed 0 --weak-efficiency 1"
 STUDIES = {
     "default": ("", {"3:3": (SIX, ""), "2:2": (FOUR, ""), "2:3": (SIX[1:], "")}),
     "harsh": ("--world harsh", {"3:3": (SIX, ""), "2:2": (FOUR, "")}),
+    "shallow": ("--b-depth 0.3", {"3:3": (SIX, "")}),
     "donors": ("--batch-sites 0.8", {"3:3": (SIX, ""), "paired": (SIX, "--block replicate")}),
     "unchanged": (f"{UNCHANGED} --b-depth 0.4 --b-efficiency 0.6",
                   {"3:3": (SIX, ""), "2:2": (FOUR, "")}),

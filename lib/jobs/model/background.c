@@ -203,18 +203,19 @@ static void refine_coarse(const cd_measurer *self, bool by_control) {
 
 /* Marks of one kind rise together in their domains, just as all do in a gain. The repressive ones
  * are one kind, and a mark that is not known is a kind of its own. */
-static void count_marks(cd_measurer *self) {
+bool cd_marks_are_unlike(const cd_mark_group *groups, size_t count) {
     unsigned kinds = 0;
-    size_t unknown = self->present = 0;
-    for (size_t m = 0; m < self->marks; m++) {
-        if (!(self->own[m].level > 0)) continue;
-        cd_mark_group group = self->groups[m];
-        self->present++;
-        unknown += group == CD_MARK_OTHER;
-        kinds |= 1U << (group == CD_MARK_POLYCOMB ? CD_MARK_HETEROCHROMATIN : group);
-    }
-    self->summary->has_unlike_marks =
-        self->local && self->present >= FEWEST_MARKS && (unknown || (kinds & (kinds - 1)));
+    for (size_t m = 0; m < count; m++)
+        kinds |= 1U << (groups[m] == CD_MARK_POLYCOMB ? CD_MARK_HETEROCHROMATIN : groups[m]);
+    return count >= FEWEST_MARKS && (kinds & (1U << CD_MARK_OTHER | (kinds - 1)));
+}
+
+static void count_marks(cd_measurer *self) {
+    g_autofree cd_mark_group *groups = g_new(cd_mark_group, self->marks);
+    self->present = 0;
+    for (size_t m = 0; m < self->marks; m++)
+        if (self->own[m].level > 0) groups[self->present++] = self->groups[m];
+    self->summary->has_unlike_marks = self->local && cd_marks_are_unlike(groups, self->present);
 }
 
 static void find_coarse(cd_measurer *self) {
@@ -262,7 +263,7 @@ static bool measure_sample(cd_measurer *self, size_t first_sequence, size_t coun
     return true;
 }
 
-static GArray *find_controls(const cd_header *header, const size_t *marks, size_t mark_count) {
+GArray *cd_controls_of_marks(const cd_header *header, const size_t *marks, size_t mark_count) {
     GArray *controls = g_array_new(false, false, sizeof(size_t));
     g_autofree bool *taken = g_new0(bool, header->column_count);
     for (size_t m = 0; m < mark_count; m++) taken[marks[m]] = true;
@@ -296,7 +297,7 @@ cd_background *cd_background_measure(cd_source *source, const size_t *marks, siz
     *result = (cd_background){mark_count, g_memdup2(marks, mark_count * sizeof *marks),
                               g_new0(cd_library_summary, samples * mark_count),
                               g_new0(cd_background_summary, samples)};
-    g_autoptr(GArray) controls = find_controls(header, marks, mark_count);
+    g_autoptr(GArray) controls = cd_controls_of_marks(header, marks, mark_count);
     g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(cd_sample_piece));
     g_autofree cd_library_summary *own = g_new0(cd_library_summary, mark_count + 1);
     g_autofree cd_mark_group *groups = g_new(cd_mark_group, mark_count);

@@ -3,6 +3,7 @@
 #ifndef CD_JOBS_BACKGROUND_H
 #define CD_JOBS_BACKGROUND_H
 
+#include "formats/genome/marks.h"
 #include "stream/source.h"
 
 /* A library, before any states are known. All is 0 for one that has no reads. */
@@ -35,6 +36,12 @@ cd_background *cd_background_measure(cd_source *source, const size_t *marks, siz
                                      const bool *is_track, size_t memory);
 void cd_background_free(cd_background *background);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_background, cd_background_free)
+
+/* The columns (size_t) of the marks' controls, each once. */
+GArray *cd_controls_of_marks(const cd_header *header, const size_t *marks, size_t mark_count);
+
+/* Whether these marks can tell a change of copy number from one of chromatin with no control. */
+bool cd_marks_are_unlike(const cd_mark_group *groups, size_t count);
 
 /* Whether the records are bins, or may be taken for them: a table of histone marks' counts with
  * neither coordinates nor names. */

@@ -29,18 +29,22 @@ bool cd_diff(const cd_call *call, const cd_diff_settings *settings) {
     cd_panel_request request = {plan->samples, plan->contrast->samples,
                                 .plugins = settings->plugins};
     g_autoptr(cd_diff_marks) marks = cd_diff_marks_new(source->header, plan, &request);
+    if (marks && !cd_diff_marks_check(marks)) return false;
     g_autoptr(cd_panel) panel = cd_panel_read(source, &request);
     if (!panel) return false;
     if (!panel->follows_marks) g_clear_pointer(&marks, cd_diff_marks_free);
     if (marks)
-        cd_diff_marks_finish(marks);
+        cd_diff_marks_finish(marks, panel);
     else
         cd_say("there are no marks to check the states against, so libraries that are weaker in "
                "one group can pass for changes");
 
     g_autoptr(GArray) regions = g_array_new(false, false, sizeof(cd_diff_region));
     g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(cd_diff_piece));
-    cd_diff_found found = {.regions = regions, .pieces = pieces};
+    g_autofree bool *reached = g_new0(bool, cd_names_count(panel->header->chromosomes));
+    g_autofree double *sizes = g_new0(double, 2 * panel->states);
+    cd_diff_found found = {
+        .regions = regions, .pieces = pieces, .reached = reached, .sizes = sizes};
     if (!cd_diff_regions_find(panel, plan->contrast, marks, &found)) return false;
     if (found.compared == 0 && found.lacking > 0)
         return cd_fail("no record has a state in both %s and %s", plan->names[0], plan->names[1]);

@@ -9,192 +9,54 @@
  *
  * Under a family with no background, each library is first standardised over all its records, so
  * that its scale does not matter. The level is then the mean of the region's n records, and its
- * variance that of a record about its state's mean, times 1 / n + SPREAD^2.
+ * variance that of replicates in those records' states, times 1 / n + SPREAD^2.
+ *
+ * Few reads give a level a long upper tail. So f is taken a third of the way from the mean of all
+ * towards the group with less weight, which brings the result close to the likelihood ratio's.
  *
  * The groups' weighted means are compared inside each stratum, and the strata are weighted in turn,
  * as by Cochran, Mantel and Haenszel. The relabellings calibrate the result, so these variances
- * need only rank the regions well. */
+ * need only rank the regions well.
+ *
+ * A change of copy number moves every mark the same way, which no change of chromatin does. Where
+ * all do, their folds must still differ once the least of their changes is taken out. Other values
+ * may have been transformed, so nothing can be taken out. There a mark does not count if a control
+ * moves with it, or else if all marks do. */
 #include <math.h>
 
-#include "base/message.h"
-#include "jobs/study/diff_stages.h"
-#include "stats/moments.h"
+#include "jobs/study/diff_libraries.h"
 
+#define SHARED \
+    2.0 /* standard errors by which a control, or every mark, moves with the copy number */
 #define SPREAD 0.2 /* between libraries, however many reads they have */
-#define LEAST_EFFICIENCY 1e-3
-#define IMBALANCE 1.5 /* between the groups' means over the genome, which draws a warning */
-#define DRIVING 3.0   /* standard errors by which a mark differs, for it to be named */
 
-/* Of one mark in one sample. Its level is (its mean over the region - centre) / scale, where the
- * mean is in units of the background if it has one. The scale is 0 if there is no such library. */
-typedef struct {
-    double centre, scale;
-    double depth, efficiency, noise;
-} library_scale;
+/* The sums are [track][sample][SUMS]. The weight is that of the backgrounds, or else the records.
+ */
+enum { VALUES, WEIGHT, VARIANCES, SUMS };
 
-struct cd_diff_marks {
-    const cd_header *header;
-    const cd_diff_plan *plan;
-    size_t samples, count, states;
-    GArray *columns; /* size_t: the marks, and then the background if `has_background` */
-    bool has_background;
-    library_scale *libraries; /* [mark][sample] */
-    bool *enriched;           /* [mark]: it has folds over the background */
-    cd_moments *moments;      /* [mark][sample][state], of the others */
-    double *variance;         /* [mark]: of their standardised records about the states' means */
-};
-
-static const cd_column *column_of(const cd_diff_marks *marks, size_t mark) {
-    return &marks->header->columns[g_array_index(marks->columns, size_t, mark)];
+size_t cd_diff_marks_size(const cd_diff_marks *marks) {
+    return SUMS * marks->tracks * marks->samples;
 }
-
-static void find_libraries(cd_diff_marks *marks, size_t mark) {
-    const cd_column *column = column_of(marks, mark);
-    const cd_array *depth = cd_arrays_find(column->per_sample, CD_DEPTH);
-    const cd_array *efficiency = cd_arrays_find(column->per_sample, CD_EFFICIENCY);
-    const cd_array *noise = cd_arrays_find(column->per_sample, CD_NOISE);
-    marks->enriched[mark] = marks->has_background && depth && efficiency && noise;
-    for (size_t s = 0; marks->enriched[mark] && s < marks->samples; s++) {
-        size_t sample = marks->plan->samples[s];
-        double d = cd_array_at(depth, sample);
-        double e = fmax(cd_array_at(efficiency, sample), LEAST_EFFICIENCY);
-        if (d > 0 && cd_array_at(noise, sample) > 0)
-            marks->libraries[mark * marks->samples + s] =
-                (library_scale){d * (1 - e), d * e, d, e, cd_array_at(noise, sample)};
-    }
-}
-
-static bool add_moments(cd_block *block, void *context) {
-    cd_diff_marks *marks = context;
-    size_t sample = 0;
-    while (marks->plan->samples[sample] != block->sample) sample++;
-    for (size_t m = 0; m < marks->count; m++) {
-        if (marks->enriched[m]) continue;
-        const double *states =
-            cd_block_numbers(block, cd_header_role(marks->header, CD_ROLE_STATE));
-        const double *values = cd_block_numbers(block, g_array_index(marks->columns, size_t, m));
-        cd_moments *moments = marks->moments + (m * marks->samples + sample) * marks->states;
-        for (size_t i = 0, end; i < block->count; i = end) {
-            for (end = i + 1; end < block->count && states[end] == states[i];) end++;
-            if (states[i] <= (double)marks->states)
-                cd_moments_merge(&moments[(size_t)states[i] - 1],
-                                 cd_moments_of(values + i, end - i));
-        }
-    }
-    return true;
-}
-
-cd_diff_marks *cd_diff_marks_new(const cd_header *header, const cd_diff_plan *plan,
-                                 cd_panel_request *request) {
-    g_autoptr(GArray) columns = cd_panel_marks(header);
-    size_t count = columns->len, background = cd_header_background(header);
-    if (count == 0) return NULL;
-    if (background != CD_NONE) g_array_append_val(columns, background);
-    size_t samples = plan->contrast->samples, states = header->model->states;
-    cd_diff_marks *marks = g_new(cd_diff_marks, 1);
-    *marks = (cd_diff_marks){header,
-                             plan,
-                             samples,
-                             count,
-                             states,
-                             g_steal_pointer(&columns),
-                             background != CD_NONE,
-                             g_new0(library_scale, (count * samples)),
-                             g_new(bool, count),
-                             g_new0(cd_moments, (count * samples * states)),
-                             g_new0(double, count)};
-    for (size_t m = 0; m < count; m++) find_libraries(marks, m);
-    request->columns = (const size_t *)marks->columns->data;
-    request->column_count = marks->columns->len;
-    request->visit = add_moments;
-    request->context = marks;
-    return marks;
-}
-
-void cd_diff_marks_free(cd_diff_marks *marks) {
-    if (!marks) return;
-    g_array_unref(marks->columns);
-    g_free(marks->libraries);
-    g_free(marks->enriched);
-    g_free(marks->moments);
-    g_free(marks->variance);
-    g_free(marks);
-}
-
-/* States may fit a mark exactly, so its variance has a floor. */
-static void standardise(cd_diff_marks *marks, size_t mark) {
-    double count = 0, squares = 0;
-    for (size_t s = 0, at = mark * marks->samples; s < marks->samples; s++, at++) {
-        cd_moments all = {0};
-        double within = 0;
-        for (size_t k = 0; k < marks->states; k++) {
-            cd_moments_merge(&all, marks->moments[at * marks->states + k]);
-            within += marks->moments[at * marks->states + k].squares;
-        }
-        if (all.count == 0) continue;
-        double scale = all.squares > 0 ? sqrt(all.squares / all.count) : 1;
-        marks->libraries[at] = (library_scale){all.mean, scale, .depth = 1};
-        count += all.count;
-        squares += within / (scale * scale);
-    }
-    marks->variance[mark] = fmax(squares / fmax(count, 1), 1e-9);
-}
-
-/* How many times as high the mark is in the second group as in the first, over the whole genome. It
- * is 1 unless all libraries of one are above all of the other, and above 0. */
-static double find_imbalance(const cd_diff_marks *marks, size_t mark) {
-    cd_moments means[2] = {{0}};
-    double least[2] = {INFINITY, INFINITY}, most[2] = {0};
-    for (size_t s = 0; s < marks->samples; s++) {
-        const library_scale *own = &marks->libraries[mark * marks->samples + s];
-        if (own->scale == 0) continue;
-        size_t side = marks->plan->contrast->second[s];
-        cd_moments_merge(&means[side], cd_moments_of(&own->centre, 1));
-        least[side] = fmin(least[side], own->centre);
-        most[side] = fmax(most[side], own->centre);
-    }
-    bool apart = least[0] > most[1] || least[1] > most[0];
-    return apart && least[0] > 0 && least[1] > 0 ? means[1].mean / means[0].mean : 1;
-}
-
-void cd_diff_marks_finish(cd_diff_marks *marks) {
-    double worst = IMBALANCE;
-    size_t worst_mark = CD_NONE, higher = 0;
-    for (size_t m = 0; m < marks->count; m++) {
-        if (marks->enriched[m]) continue;
-        standardise(marks, m);
-        double ratio = find_imbalance(marks, m);
-        if (!(isfinite(ratio) && ratio > 0 && fmax(ratio, 1 / ratio) > worst)) continue;
-        worst = fmax(ratio, 1 / ratio);
-        worst_mark = m;
-        higher = ratio > 1;
-    }
-    if (worst_mark != CD_NONE)
-        cd_warn("%s is %.2g times as high in %s over the whole genome. If its libraries are deeper "
-                "or better, this model's states differ for that reason alone; train's default for "
-                "raw counts allows for it",
-                column_of(marks, worst_mark)->name, worst, marks->plan->names[higher]);
-}
-
-/* The sums are [mark][sample][2]: of the values, and of the backgrounds or the records. */
-size_t cd_diff_marks_size(const cd_diff_marks *marks) { return 2 * marks->count * marks->samples; }
 
 void cd_diff_marks_add(const cd_diff_marks *marks, const cd_tile *tile, size_t first, size_t end,
                        double *sums) {
-    for (size_t m = 0; m < marks->count; m++) {
-        for (size_t s = 0; s < marks->samples; s++, sums += 2) {
+    for (size_t m = 0; m < marks->tracks; m++) {
+        for (size_t s = 0; s < marks->samples; s++, sums += SUMS) {
             const float *own = tile->values + s * marks->columns->len * CD_TILE_ROWS;
             const float *values = own + m * CD_TILE_ROWS;
-            const float *percents = marks->enriched[m] ? own + marks->count * CD_TILE_ROWS : NULL;
-            double sum = 0, weight = 0;
+            const float *percents = marks->enriched[m] ? own + marks->tracks * CD_TILE_ROWS : NULL;
+            const uint16_t *states = tile->states + s * CD_TILE_ROWS;
+            double sum = 0, weight = 0, variances = 0;
             for (size_t i = first; i < end; i++) {
-                double each = percents ? 0.01 * percents[i] : 1;
+                double each = percents ? 0.01 * percents[i] : states[i] < marks->states;
                 if (!(each > 0) || !isfinite(values[i])) continue;
                 sum += values[i];
                 weight += each;
+                if (!percents) variances += marks->variance[m * marks->states + states[i]];
             }
-            sums[0] += sum;
-            sums[1] += weight;
+            sums[VALUES] += sum;
+            sums[WEIGHT] += weight;
+            sums[VARIANCES] += variances;
         }
     }
 }
@@ -203,43 +65,104 @@ typedef struct {
     double weight, sum;
 } weighted_sum;
 
+static void add_weighted(weighted_sum *total, double value, double weight) {
+    *total = (weighted_sum){total->weight + weight, total->sum + weight * value};
+}
+
 /* Adds up each stratum's two groups, with the variances that hold at the fold `common`, and returns
- * the mean of all. */
+ * a better one. */
 static double add_levels(const cd_diff_marks *marks, size_t mark, const double *sums,
                          const bool *second, double common, weighted_sum *groups) {
     const cd_contrast *contrast = marks->plan->contrast;
     memset(groups, 0, 2 * contrast->strata * sizeof *groups);
-    weighted_sum all = {0};
-    for (size_t s = 0; s < marks->samples; s++, sums += 2) {
-        const library_scale *own = &marks->libraries[mark * marks->samples + s];
-        double expected = sums[1] * own->depth, e = own->efficiency, gain = 1 + e * (common - 1);
+    weighted_sum all[2] = {{0}};
+    for (size_t s = 0; s < marks->samples; s++, sums += SUMS) {
+        const cd_diff_library *own = &marks->libraries[mark * marks->samples + s];
+        double expected = sums[WEIGHT] * own->depth, e = own->efficiency,
+               gain = 1 + e * (common - 1);
         if (!(expected > 0)) continue;
-        double level = (sums[0] / sums[1] - own->centre) / own->scale;
+        double level = (sums[VALUES] / sums[WEIGHT] - own->centre) / own->scale;
         double variance =
             marks->enriched[mark]
                 ? (own->noise * gain / expected + SPREAD * SPREAD * gain * gain) / (e * e)
-                : marks->variance[mark] * (1 / sums[1] + SPREAD * SPREAD);
-        weighted_sum *group = &groups[2 * contrast->stratum[s] + second[s]];
-        *group = (weighted_sum){group->weight + 1 / variance, group->sum + level / variance};
-        all = (weighted_sum){all.weight + 1 / variance, all.sum + level / variance};
+                : sums[VARIANCES] / sums[WEIGHT] * (1 / sums[WEIGHT] + SPREAD * SPREAD);
+        add_weighted(&groups[2 * contrast->stratum[s] + second[s]], level, 1 / variance);
+        add_weighted(&all[second[s]], level, 1 / variance);
     }
-    return all.sum / all.weight;
+    double weight = all[0].weight + all[1].weight, mean = (all[0].sum + all[1].sum) / weight;
+    weighted_sum lighter = all[all[1].weight < all[0].weight];
+    return mean + (lighter.sum / lighter.weight - mean) * (1 - 2 * lighter.weight / weight) / 3;
 }
 
 static double score_mark(const cd_diff_marks *marks, size_t mark, const double *sums,
                          const bool *second, weighted_sum *groups) {
-    sums += 2 * mark * marks->samples;
+    sums += SUMS * mark * marks->samples;
     double common = add_levels(marks, mark, sums, second, 1, groups);
     if (marks->enriched[mark] && common > 1) add_levels(marks, mark, sums, second, common, groups);
     weighted_sum change = {0};
     for (size_t i = 0; i < marks->plan->contrast->strata; i++, groups += 2) {
         if (groups[0].weight == 0 || groups[1].weight == 0) continue;
-        double weight = 1 / (1 / groups[0].weight + 1 / groups[1].weight);
-        change.weight += weight;
-        change.sum +=
-            weight * (groups[1].sum / groups[1].weight - groups[0].sum / groups[0].weight);
+        add_weighted(&change, groups[1].sum / groups[1].weight - groups[0].sum / groups[0].weight,
+                     1 / (1 / groups[0].weight + 1 / groups[1].weight));
     }
     return change.weight > 0 ? change.sum / sqrt(change.weight) : 0;
+}
+
+/* A mark's change from the first group to the second. */
+typedef struct {
+    double logarithm;  /* of the ratio; NaN if a group lacks the mark */
+    bool second_moved; /* that group is the further from the background */
+} fold_change;
+
+/* A ratio of few reads is brought a standard error closer to 1. */
+static fold_change change_of(const cd_diff_marks *marks, size_t mark, const double *sums,
+                             const bool *second) {
+    double seen[2] = {0.5, 0.5}, expected[2] = {0};
+    for (size_t s = 0, at = mark * marks->samples; s < marks->samples && marks->enriched[mark];
+         s++, at++) {
+        if (marks->libraries[at].scale == 0) continue;
+        seen[second[s]] += sums[SUMS * at + VALUES];
+        expected[second[s]] += sums[SUMS * at + WEIGHT] * marks->libraries[at].depth;
+    }
+    if (!(expected[0] > 0 && expected[1] > 0)) return (fold_change){NAN, false};
+    double from = log(seen[0] / expected[0]), to = log(seen[1] / expected[1]);
+    double size = fmax(fabs(to - from) - sqrt(1 / seen[0] + 1 / seen[1]), 0);
+    return (fold_change){copysign(size, to - from), fabs(to) > fabs(from)};
+}
+
+/* Lowers the scores to those without the change that all marks share. */
+static void discount_folds(const cd_diff_marks *marks, const double *sums, const bool *second,
+                           weighted_sum *groups, double *scores) {
+    fold_change least = {INFINITY, false};
+    size_t rising = 0, falling = 0;
+    for (size_t m = 0; m < marks->count && !(rising && falling); m++) {
+        fold_change own = change_of(marks, m, sums, second);
+        rising += own.logarithm >= 0;
+        falling += own.logarithm <= 0;
+        if (fabs(own.logarithm) < fabs(least.logarithm)) least = own;
+    }
+    if ((rising && falling) || rising + falling < 2) return;
+    g_autofree double *rest = g_memdup2(sums, cd_diff_marks_size(marks) * sizeof *sums);
+    double factor = exp(least.second_moved ? -least.logarithm : least.logarithm);
+    for (size_t at = 0; at < marks->count * marks->samples; at++)
+        if (second[at % marks->samples] == least.second_moved) rest[SUMS * at + VALUES] *= factor;
+    for (size_t m = 0; m < marks->count; m++) {
+        double left = score_mark(marks, m, rest, second, groups);
+        if (fabs(left) < fabs(scores[m])) scores[m] = left;
+    }
+}
+
+/* Sets to 0 the scores of marks that move with the controls or, if there are none, with all marks.
+ */
+static void discount_values(const cd_diff_marks *marks, double *scores) {
+    size_t controls = marks->tracks - marks->count;
+    double shared = controls || !marks->tells_copies ? 0 : scores[0];
+    for (size_t t = marks->count; t < marks->tracks; t++)
+        shared += scores[t] / sqrt((double)controls);
+    for (size_t m = 1; m < marks->count && !controls; m++)
+        shared = shared * scores[m] > 0 ? copysign(fmin(fabs(shared), fabs(scores[m])), shared) : 0;
+    for (size_t m = 0; m < marks->count && fabs(shared) > SHARED; m++)
+        if (shared * scores[m] > 0) scores[m] = 0;
 }
 
 static size_t find_largest(const double *scores, size_t count) {
@@ -252,17 +175,21 @@ static size_t find_largest(const double *scores, size_t count) {
 double cd_diff_marks_judge(const cd_diff_marks *marks, const double *sums, size_t labelling,
                            GString *drivers) {
     const cd_contrast *contrast = marks->plan->contrast;
-    g_autofree double *scores = g_new0(double, marks->count);
+    g_autofree double *scores = g_new0(double, marks->tracks);
     g_autofree weighted_sum *groups = g_new(weighted_sum, 2 * contrast->strata);
-    for (size_t m = 0; m < marks->count; m++)
-        scores[m] =
-            score_mark(marks, m, sums, contrast->second + labelling * marks->samples, groups);
+    const bool *second = contrast->second + labelling * marks->samples;
+    for (size_t t = 0; t < marks->tracks; t++)
+        scores[t] = score_mark(marks, t, sums, second, groups);
+    if (!marks->has_background)
+        discount_values(marks, scores);
+    else if (marks->tells_copies)
+        discount_folds(marks, sums, second, groups, scores);
     size_t mark = find_largest(scores, marks->count);
     double most = fabs(scores[mark]);
     if (drivers) g_string_truncate(drivers, 0);
-    while (drivers && (drivers->len == 0 || fabs(scores[mark]) >= DRIVING)) {
+    while (drivers && (drivers->len == 0 || fabs(scores[mark]) >= CD_DIFF_LEAST_MARK)) {
         g_string_append_printf(drivers, "%s%s %s", drivers->len ? "," : "",
-                               column_of(marks, mark)->name, scores[mark] > 0 ? "up" : "down");
+                               cd_diff_track(marks, mark)->name, scores[mark] > 0 ? "up" : "down");
         scores[mark] = 0;
         mark = find_largest(scores, marks->count);
     }

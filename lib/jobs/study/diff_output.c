@@ -11,8 +11,10 @@ typedef struct {
     cd_panel *panel;
     const cd_diff_region *regions;
     const cd_diff_piece *pieces;
-    size_t count;       /* regions */
-    const char **kinds; /* [from][to]: the names of changes, interned when first needed */
+    size_t count;        /* regions */
+    const double *sizes; /* as in cd_diff_found */
+    size_t *chromosomes; /* for each of the panel's, its index in the output */
+    const char **kinds;  /* [from][to]: the names of changes, interned when first needed */
 } diff_printer;
 
 static const char *label_or_number(const cd_panel *panel, size_t state) {
@@ -140,7 +142,7 @@ static bool write_regions(const diff_printer *self, const cd_call *call) {
             records[count] =
                 (change_record){own, own->from, own->to, kind_of_change(self, own->from, own->to)};
         }
-        cd_block_reset(block, 0, regions->chromosome, count);
+        cd_block_reset(block, 0, self->chromosomes[regions->chromosome], count);
         double *starts = cd_block_put_numbers(block, start),
                *ends = cd_block_put_numbers(block, end);
         for (size_t i = 0; i < count; i++) starts[i] = regions[i].start, ends[i] = regions[i].end;
@@ -193,6 +195,7 @@ static bool write_records(const diff_printer *self, const cd_call *call, bool al
                                : (change_record){.change = compared ? UNCHANGED : ""};
         }
         cd_tile_start_block(panel, tile, 0, block);
+        block->chromosome = self->chromosomes[tile->chromosome];
         put_changes(self, records, block);
         if (!all) keep_changed(records, block, changed);
         if (!cd_writer_put(writer, all ? block : changed)) return false;
@@ -258,11 +261,8 @@ static void print_states(const diff_printer *self, const change_total *totals,
             add_total(&lost, totals[k * panel->states + other]);
             add_total(&gained, totals[other * panel->states + k]);
         }
-        double sizes[2] = {0}, samples[2] = {0};
-        for (size_t s = 0; s < panel->samples; s++) {
-            sizes[self->plan->contrast->second[s]] += panel->sizes[s * panel->states + k];
-            samples[self->plan->contrast->second[s]]++;
-        }
+        double sizes[2] = {self->sizes[k], self->sizes[panel->states + k]}, samples[2] = {0};
+        for (size_t s = 0; s < panel->samples; s++) samples[self->plan->contrast->second[s]]++;
         print_state(self, results, k);
         CD_RESULTS_NUMBERS(results, round(sizes[0] / samples[0]), round(sizes[1] / samples[1]),
                            round(lost.records), round(gained.records),
@@ -285,17 +285,35 @@ static bool print_table(const diff_printer *self, int table, const char *path) {
     return cd_results_finish(results);
 }
 
+/* A chromosome with no region has not changed, so one that was not compared leaves the header.
+ * Returns the new indices. */
+static size_t *keep_compared(cd_header *header, const cd_diff_found *found, bool all) {
+    g_autoptr(cd_names) names = header->chromosomes;
+    g_autoptr(GArray) lengths = header->lengths;
+    header->chromosomes = cd_names_new();
+    header->lengths = g_array_new(false, true, sizeof(int64_t));
+    size_t *indices = g_new0(size_t, cd_names_count(names));
+    for (size_t c = 0; c < cd_names_count(names); c++)
+        if (all || found->reached[c] || found->compared == 0)
+            indices[c] = cd_header_add_chromosome(header, cd_names_at(names, c),
+                                                  g_array_index(lengths, int64_t, c));
+    return indices;
+}
+
 bool cd_diff_write(const cd_call *call, const cd_diff_settings *settings, const cd_diff_plan *plan,
                    cd_panel *panel, cd_diff_found *found) {
     bool by_record = settings->records || (panel->header->kind == CD_KIND_ROWS &&
                                            cd_header_has(panel->header, CD_ROLE_ID));
     if (!by_record) g_array_sort(found->regions, compare_regions);
     g_autofree const char **kinds = g_new0(const char *, (panel->states * panel->states));
+    g_autofree size_t *chromosomes = keep_compared(panel->header, found, settings->records);
     diff_printer self = {plan,
                          panel,
                          (const cd_diff_region *)found->regions->data,
                          (const cd_diff_piece *)found->pieces->data,
                          found->regions->len,
+                         found->sizes,
+                         chromosomes,
                          kinds};
     if (settings->table != CD_DIFF_NO_TABLE)
         return print_table(&self, settings->table, call->output);

@@ -3,7 +3,7 @@
  * region ends there once the sum has fallen by DROP, or to nothing.
  *
  * With no marks the score is that sum. With them it is its square root, which is on the scale of a
- * standard error too, times what the best mark has beyond LEAST_MARK standard errors.
+ * standard error too, times what the best mark has beyond CD_DIFF_LEAST_MARK standard errors.
  *
  * The scores of all relabellings are pooled as the null distribution. They estimate how many of the
  * true labelling's regions reach any score by chance. */
@@ -17,7 +17,9 @@
 #define TOLL 0.25
 #define UNTESTED_TOLL 0.5 /* nothing else holds back what differs by chance */
 #define DROP 3.0
-#define LEAST_MARK 2.5
+#define LEAST_SCORE                                                               \
+    0.25 /* with marks; below it, unlike libraries give more than relabellings do \
+          */
 #define LEAST_PRIOR 1e-4
 #define SAME 0x1p-20 /* scores are rounded to this, so that equal ones tie */
 
@@ -35,6 +37,7 @@ typedef struct {
     double *differences;                           /* [labelling][row] */
     uint16_t from[CD_TILE_ROWS], to[CD_TILE_ROWS]; /* where the true labelling's is positive */
     double sizes[2];                               /* of the rows lacking, and those compared */
+    double *state_sizes;                           /* as in cd_diff_found */
 } scored_tile;
 
 typedef struct {
@@ -93,9 +96,16 @@ static bool score_tile(void *context, void *data) {
                              self->priors};
     CD_SIMD_PICK(cd_contrast_differences)(self->contrast, &rows, slot->differences);
     slot->sizes[0] = slot->sizes[1] = 0;
+    memset(slot->state_sizes, 0, 2 * panel->states * sizeof(double));
     for (size_t row = 0; row < tile->count; row++) {
         bool compared = cd_diff_is_compared(self->contrast, tile, row);
         slot->sizes[compared] += tile->size[row];
+        for (size_t s = 0; compared && s < panel->samples; s++) {
+            size_t state = tile->states[s * CD_TILE_ROWS + row];
+            if (state != CD_NO_STATE)
+                slot->state_sizes[self->contrast->second[s] * panel->states + state] +=
+                    tile->size[row];
+        }
         for (size_t r = 0; !compared && r < self->contrast->labellings; r++)
             slot->differences[r * CD_TILE_ROWS + row] = 0;
         if (slot->differences[row] <= self->toll) continue;
@@ -188,7 +198,8 @@ static void close_region(region_finder *self, size_t labelling, const cd_tile *t
         settle_marks(self, scan, tile);
         double errors = cd_diff_marks_judge(self->marks, scan->certain, labelling,
                                             labelling == 0 ? self->drivers : NULL);
-        score = sqrt(score) * (errors - LEAST_MARK);
+        score = sqrt(score) * (errors - CD_DIFF_LEAST_MARK);
+        if (score < LEAST_SCORE) score = 0;
         memset(scan->certain, 0, 2 * self->sum_size * sizeof(double));
     }
     score = round(score / SAME) * SAME;
@@ -256,6 +267,9 @@ static bool scan_labellings(void *context, void *data) {
     for (size_t r = 0; r < self->contrast->labellings; r++) scan_tile(self, r, slot);
     self->reached = tile->end[tile->count - 1];
     for (size_t i = 0; i < 2; i++) self->sizes[i] += slot->sizes[i];
+    for (size_t i = 0; i < 2 * self->panel->states; i++)
+        self->found->sizes[i] += slot->state_sizes[i];
+    self->found->reached[tile->chromosome] |= slot->sizes[1] > 0;
     cd_progress("%zu rows compared", tile->first);
     return true;
 }
@@ -266,6 +280,7 @@ static void *new_slot(void *context) {
     slot->tile = cd_tile_new(self->panel);
     slot->posteriors = g_new(float, (self->panel->samples * self->panel->states * CD_TILE_ROWS));
     slot->differences = g_new(double, (self->contrast->labellings * CD_TILE_ROWS));
+    slot->state_sizes = g_new(double, 2 * self->panel->states);
     return slot;
 }
 
@@ -274,6 +289,7 @@ static void free_slot(void *data) {
     cd_tile_free(slot->tile);
     g_free(slot->posteriors);
     g_free(slot->differences);
+    g_free(slot->state_sizes);
     g_free(slot);
 }
 

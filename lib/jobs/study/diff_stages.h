@@ -24,7 +24,7 @@ static inline bool cd_diff_is_tested(const cd_diff_plan *plan) {
     return plan->contrast->labellings > 1;
 }
 
-/* --- diff_marks.c: how far the marks themselves differ over a region. --- */
+/* --- diff_libraries.c: the marks' libraries, over the whole genome. --- */
 
 typedef struct cd_diff_marks cd_diff_marks;
 
@@ -34,7 +34,12 @@ cd_diff_marks *cd_diff_marks_new(const cd_header *header, const cd_diff_plan *pl
 void cd_diff_marks_free(cd_diff_marks *marks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_diff_marks, cd_diff_marks_free)
 
-void cd_diff_marks_finish(cd_diff_marks *marks); /* once the panel has been read */
+bool cd_diff_marks_check(const cd_diff_marks *marks); /* fails if one group has lost a mark */
+void cd_diff_marks_finish(cd_diff_marks *marks, cd_panel *panel); /* once the panel has been read */
+
+/* --- diff_marks.c: how far the marks themselves differ over a region. --- */
+
+#define CD_DIFF_LEAST_MARK 3.0 /* standard errors by which a mark differs, for it to count */
 
 /* A region's sums are so many doubles, which start as 0 and can be added up. */
 size_t cd_diff_marks_size(const cd_diff_marks *marks);
@@ -68,13 +73,15 @@ typedef struct {
 
 typedef struct {
     GArray *regions, *pieces;   /* both in the order of the panel's rows */
+    bool *reached;              /* [chromosome]: some record of it was compared */
+    double *sizes;              /* [group][state]: compared records, summed over the samples */
     uint64_t compared, lacking; /* records; the latter have no state in one group */
 } cd_diff_found;
 
 /* Whether a row has a state in some sample of each group. */
 bool cd_diff_is_compared(const cd_contrast *contrast, const cd_tile *tile, size_t row);
 
-/* `marks` may be NULL. The caller owns the arrays. */
+/* `marks` may be NULL. The caller owns the arrays, and zeroes them. */
 bool cd_diff_regions_find(cd_panel *panel, const cd_contrast *contrast, const cd_diff_marks *marks,
                           cd_diff_found *found);
 

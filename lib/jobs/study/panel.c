@@ -239,6 +239,36 @@ static cd_panel *new_panel(const cd_panel_request *request, const cd_header *hea
     return panel;
 }
 
+/* Whether two rows both have states, but no sample has one in both. */
+static bool have_other_samples(const cd_panel *panel, const cd_tile *tile, size_t row) {
+    bool known[2] = {false, false};
+    for (size_t s = 0; s < panel->samples; s++) {
+        const uint16_t *states = tile->states + s * CD_TILE_ROWS + row;
+        if (states[0] != CD_NO_STATE && states[1] != CD_NO_STATE) return false;
+        for (size_t i = 0; i < 2; i++) known[i] |= states[i] != CD_NO_STATE;
+    }
+    return known[0] && known[1];
+}
+
+/* Rows with no names are matched by their starts, so all samples must have cut them alike. */
+static bool check_alignment(cd_panel *panel, const char *name) {
+    const cd_header *header = panel->held->header;
+    if (header->kind != CD_KIND_ROWS || !cd_header_has(header, CD_ROLE_START) ||
+        cd_header_has(header, CD_ROLE_ID))
+        return true;
+    g_autoptr(cd_tile) tile = cd_tile_new(panel);
+    while (cd_panel_next(panel, tile))
+        for (size_t row = 0; row + 1 < tile->count; row++)
+            if (tile->start[row + 1] < tile->end[row] && have_other_samples(panel, tile, row))
+                return cd_fail("the samples of %s have different intervals, as at %s:%.0f. If "
+                               "these are segmentations, give each sample's BED file to chromdom "
+                               "import --format chromhmm",
+                               name, cd_names_at(header->chromosomes, tile->chromosome),
+                               tile->start[row + 1]);
+    cd_panel_rewind(panel);
+    return true;
+}
+
 cd_panel *cd_panel_read(cd_source *source, const cd_panel_request *request) {
     if (!check_stream(source)) return NULL;
     const cd_header *header = source->header;
@@ -254,7 +284,7 @@ cd_panel *cd_panel_read(cd_source *source, const cd_panel_request *request) {
     bool computes = given->len == 0 && panel->follows_marks;
     if (!(computes ? compute_and_hold : hold_as_given)(&self, source)) return NULL;
     finish_panel(&self);
-    return g_steal_pointer(&panel);
+    return check_alignment(panel, source->name) ? g_steal_pointer(&panel) : NULL;
 }
 
 void cd_panel_free(cd_panel *panel) {
