@@ -26,8 +26,8 @@ static const cd_command command = {
     .summary = "draw a decoded stream and result tables as one web page",
     .operands = "[STREAM] [TABLE...]",
     .description =
-        "Reads a decoded stream, and any tables that describe, regress, predict, cluster, "
-        "permute, enrich, compare or segment printed, and writes one HTML page that needs "
+        "Reads a decoded stream, and any tables that other filters printed, such as qc, diff, "
+        "describe, regress or enrich, and writes one HTML page that needs "
         "no network: the states, the genome, loci, domains, and a figure for each table.",
     .example = "chromdom report decoded.crs --region chr1:1-500,000 -o report.html",
     .options = options,

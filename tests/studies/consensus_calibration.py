@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Usage: consensus-calibration FOLDER [DATA_SET]...
+"""Usage: consensus_calibration.py FOLDER [DATA_SET]...
 
 Makes the consensus of some replicates, and checks it against those that it has not seen, for every
 choice of them. The same state in the same bin counts as replicated. Decoded streams are kept in
