@@ -61,7 +61,17 @@ attached() {
     same "$(of_sheet 'sample group mark file' 's on K4 a' 's off K9 b')" 'sample group|s off,on|'
 }
 
+@test "a column that names each library makes no samples" {
+    same "$(of_sheet 'SampleID Condition Replicate Factor bamReads' 'w A 1 K4 a' 'x A 1 K9 b' 'y A 2 K4 c' 'z A 2 K9 d')" \
+        'sample SampleID Condition Replicate|A_1 w,x A 1|A_2 y,z A 2|'
+    same "$(of_sheet 'sample condition replicate mark file' 'w A 1 K4 a' 'y A 2 K4 c')" 'sample condition replicate|w A 1|y A 2|'
+    of_sheet 'sample condition mark file' 'w A K4 a' 'x A K9 b' >/dev/null
+    said 'no sample has two marks'
+}
+
 @test "a sheet whose samples are in doubt is refused" {
+    rows 'sample condition mark file' 's A K4 a' $'t 5\xb5M K4 b' >sheet
+    fails 1 'sheet, line 3: column 2 is not UTF-8' chromdom bin --sheet sheet
     rows 'sample condition mark file' 's A K4 a' 's B K9 b' >sheet
     fails 1 'line 3: sample s comes again in another condition' chromdom bin --sheet sheet
     rows 'condition replicate hour mark file' 'A 1 0 K4 a' 'A 1 6 K4 b' >sheet

@@ -102,6 +102,13 @@ simulate() {
     grep -q 'B (3), against 9 relabellings' said
 }
 
+@test "the groups of one sample's single cells are no replicates of each other" {
+    printf '%s\n' sample,condition,group,cells_of A{1,2,3},A,x,m1 B{1,2,3},B,x,m2 | sed -E 's/^(.)(.),(.),x/\1\2,\3,g\2/' >cells.csv
+    same "$(chromdom diff -q --design cells.csv states.crs 2>said | rows q | sort -u)" NA
+    grep -q 'all cells of a sample as one replicate: too few replicates' said
+    same "$(chromdom consensus -q --design cells.csv states.crs 2>said | rows sample | uniq | xargs)" "$(echo {A,B}_g{1,2,3})"
+}
+
 @test "what a batch does is not called, though most of one group is in it" {
     letters A{1,2,3,4}=22221111 B1=22223333 A5=11111111 B{2,3,4,5}=11113333 >batches.crs
     printf '%s\n' sample,condition,batch A{1,2,3,4},A,x B1,B,x A5,A,y B{2,3,4,5},B,y >design.csv

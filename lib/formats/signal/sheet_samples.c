@@ -75,6 +75,25 @@ static void find_synonym(cd_sheet_rows *rows) {
     }
 }
 
+/* DiffBind's SampleID is a library's. Marks that are no sample's together cannot make states. */
+static void find_library_names(cd_sheet_rows *rows) {
+    size_t mark = rows->columns[CD_SHEET_MARK];
+    if (!rows->header || !cd_sheet_rows_have(rows, CD_SHEET_SAMPLE) ||
+        !cd_sheet_rows_have(rows, CD_SHEET_CONDITION) || varies(rows, ROLE(SAMPLE), mark) ||
+        !varies(rows, ROLE(CONDITION), mark))
+        return;
+    const char *title = title_of(rows, rows->columns[CD_SHEET_SAMPLE]);
+    if (cd_sheet_rows_have(rows, CD_SHEET_REPLICATE) &&
+        varies(rows, ROLE(CONDITION) | ROLE(REPLICATE), mark)) {
+        cd_say("%s: column '%s' names libraries, and not samples", rows->name, title);
+        rows->columns[CD_SHEET_SAMPLE] = CD_NONE;
+    } else {
+        cd_warn("%s: no sample has two marks; if '%s' names libraries, add a column called "
+                "replicate that tells which belong together",
+                rows->name, title);
+    }
+}
+
 /* The roles whose cells name a sample. Without conditions, the rows of one cell type are pooled, as
  * in ChromHMM. A batch may differ between the marks of a sample, so it counts only where nothing
  * else tells two libraries of a mark apart. */
@@ -138,6 +157,12 @@ static bool check_row(const cd_sheet_rows *rows, const cd_sheet_row *row, unsign
                                  row->width);
     for (size_t role = 0; role < CD_SHEET_ROLES; role++) {
         size_t column = rows->columns[role];
+        if ((roles | ROLE(CONDITION)) >> role & 1 &&
+            !g_utf8_validate(cd_sheet_cell(row, column), -1, NULL))
+            return cd_sheet_row_fail(
+                rows, row,
+                "column %zu is not UTF-8 text; save the file as UTF-8, which Excel calls CSV UTF-8",
+                column + 1);
         if (roles >> role & 1 && !*cd_sheet_cell(row, column))
             return roles == ROLE(SAMPLE) || roles == ROLE(CELL)
                        ? cd_sheet_row_fail(rows, row, "expected a sample, but found none")
@@ -224,7 +249,7 @@ static void put_factors(const cd_sheet_rows *rows, unsigned roles, cd_header *de
 static void mention_naming(const cd_sheet_rows *rows, unsigned roles, const cd_names *samples) {
     if (roles == 0 || roles == ROLE(SAMPLE) || roles == ROLE(CELL) || rows->all->len == 0) return;
     g_autofree char *titles = join_cells(rows, rows->header, roles, " and ");
-    cd_say("%s: no column is called sample, so each %s is one, such as %s", rows->name, titles,
+    cd_say("%s: no column names the samples, so each %s is one, such as %s", rows->name, titles,
            cd_names_at(samples, 0));
 }
 
@@ -260,6 +285,7 @@ cd_header *cd_sheet_samples(cd_sheet_rows *rows) {
     if (width_of(rows) > CD_MAX_COLUMNS / 2)
         return cd_fail_null("%s has more than %d columns", rows->name, CD_MAX_COLUMNS / 2);
     find_synonym(rows);
+    find_library_names(rows);
     unsigned roles = naming_roles(rows);
     if (is_unnamed(rows, roles)) roles = 0;
     g_autoptr(cd_header) design = cd_header_new(CD_KIND_ROWS);

@@ -10,8 +10,9 @@
 
 #define MOST_SAMPLES 1000 /* every pair of them is compared in every row */
 #define NAMES_SHOWN 12
-#define BLOCK_TITLES                                                                           \
-    "^(batch|block|pair|donor|patient|subject|individual|animal|mouse|rat|litter)([ ._-]?(id|" \
+#define BLOCK_TITLES                                                                          \
+    "^(" CD_CELL_ORIGIN                                                                       \
+    "|batch|block|pair|donor|patient|subject|individual|animal|mouse|rat|litter)([ ._-]?(id|" \
     "name|number|no))?$"
 
 typedef struct {
@@ -172,7 +173,9 @@ static void describe_plan(const plan_builder *self, const size_t units[2]) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "from %s (%zu) to %s (%zu)", plan->names[0], self->count - seconds,
                     plan->names[1], seconds);
-    if (self->unit_factor)
+    if (g_strcmp0(self->unit_factor, CD_CELL_ORIGIN) == 0)
+        g_string_append(text, ", with all cells of a sample as one replicate");
+    else if (self->unit_factor)
         g_string_append_printf(text, ", with each %s as one replicate", self->unit_factor);
     if (self->blocks->len) g_string_append_printf(text, ", within each %s", self->blocks->str);
     if (cd_diff_is_tested(plan)) {

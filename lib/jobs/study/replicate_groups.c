@@ -20,7 +20,8 @@ static bool has_design(const cd_header *header) {
 static cd_names *name_groups(const cd_replicate_groups *study, const char *by, size_t *group_of) {
     const cd_header *header = study->header;
     size_t count = cd_names_count(header->samples);
-    if (by || has_design(header)) return cd_design_groups(header, by ?: CD_CONDITION, group_of);
+    if (by) return cd_design_groups(header, by, group_of);
+    if (has_design(header)) return cd_design_replicates(header, group_of);
     if (count > 1)
         cd_say("the stream has no conditions, so all %zu samples are taken as replicates; "
                "--design gives groups",
