@@ -297,6 +297,34 @@ A1 control swapped with A1 H3K27ac: it resembles H3K27ac more than a control'
         $'A1 H3K27ac swapped with control\nA1 control swapped with H3K27ac'
 }
 
+@test "qc: a ChIP that changed places with another sample's control is flagged, and no good one" {
+    same "$(flags_after 'swap(("A1", "H3K27me3"), ("A2", "control")); swap(("A3", "H3K4me3"), ("B2", "control"))')" \
+        'A1 H3K27me3 swapped with A2 control: it is less enriched than that control
+A2 control swapped with A1 H3K27me3: it resembles H3K27me3 more than a control
+A3 H3K4me3 swapped with B2 control: it is less enriched than that control
+B2 control swapped with A3 H3K4me3: it resembles H3K4me3 more than a control'
+}
+
+@test "qc: a control that is a ChIP is flagged with no partner, in each sample that shares it" {
+    same "$(flags_after 'c["B1", "control"] = c["B2", "control"] = c.pop(("A1", "H3K36me3"))')" \
+        'B1 control swapped: it resembles H3K36me3 more than a control
+B2 control swapped: it resembles H3K36me3 more than a control'
+}
+
+@test "qc: two marks of two samples that changed places are both flagged" {
+    same "$(flags_after 'keep("A1", "A2", "B1", "B2"); swap(("A1", "H3K4me3"), ("A2", "H3K27me3"))' A1 A2 B1 B2)" \
+        'A1 H3K4me3 swapped: it resembles H3K27me3 more than H3K4me3
+A2 H3K27me3 swapped: it resembles H3K4me3 more than H3K27me3'
+}
+
+@test "qc: groups of single cells are not each other's replicates" {
+    printf '%s\t%s\t%s\t%s\n' sample condition group cells_of A1 wt T x A2 wt T y B1 wt B x B2 wt B y >design.tsv
+    planted A1=21 A2=21 B1=5 B2=5 | chromdom import -q | chromdom qc -q --design design.tsv >qc.tsv
+    same "$(flagged <qc.tsv)" ""
+    near "$(measure B1 H3K4me3 strength)" 1 0.05
+    same "$(measure B1 H3K4me3 condition)" wt
+}
+
 @test "qc: a file of another mark or another experiment is flagged" {
     same "$(flags_after 'c["A1", "H3K27me3"] = c.pop(("A1", "H3K36me3"))')" \
         'A1 H3K27me3 swapped: it resembles H3K36me3 more than H3K27me3'

@@ -175,13 +175,14 @@ def faults(study, rng, conditions_differ):
         yield f"thinned to {share:.0%}", "shallow", {key: rng.binomial(counts[key], share)}
     key = pick(rng, chips)
     yield "a file twice", "copy", {key: counts[pick(rng, [k for k in chips if k != key])]}
-    samples = len({sample for sample, _ in counts})
-    pairs = [(a, b) for a in chips for b in chips if a < b and a[0] == b[0]]
-    if samples > 1:
-        yield "two marks swapped", "swapped", exchanged(pick(rng, pairs))
-    pairs = [(a, b) for a in chips for b in counts if a[0] == b[0] and b[1].lower() == CONTROL]
-    if pairs:
-        yield "ChIP and input swapped", "swapped", exchanged(pick(rng, pairs))
+    controls = [key for key in counts if key[1].lower() == CONTROL]
+    replicated = len({sample for sample, _ in counts}) > 1
+    for name, others in ("two marks", chips * replicated), ("ChIP and input", controls):
+        for where, across in ("swapped", False), ("of two samples swapped", True):
+            pairs = [(a, b) for a in chips for b in others
+                     if a[1] != b[1] and (a[0] != b[0]) == across]
+            if pairs:
+                yield f"{name} {where}", "swapped", exchanged(pick(rng, pairs))
     if conditions_differ and study.conditions:
         pairs = [(a, b) for a in chips for b in chips
                  if a[1] == b[1] and study.conditions[a[0]] < study.conditions[b[0]]]
@@ -212,7 +213,8 @@ def try_study(totals, kind, study, rng, rounds, conditions_differ, verbose):
             twins = {key for key, counts in study.counts.items()
                      if word == "copy" and any(counts is other for other in changed.values())}
             # Controls show a swap of samples only where copy numbers differ.
-            controls = {key for key in changed if key[1].lower() == CONTROL and "samples" in fault}
+            controls = {key for key in changed
+                        if key[1].lower() == CONTROL and fault == "two samples swapped"}
             tally(totals, kind, fault, word, study.having(study.counts | changed).flags(),
                   set(changed) - controls, study.weak | twins | controls, verbose)
 

@@ -8,6 +8,7 @@
 #include "jobs/model/background.h"
 #include "jobs/study/qc_stages.h"
 #include "stats/components.h"
+#include "stream/design.h"
 #include "stream/results.h"
 
 #define MOST_COMPONENTS 10
@@ -65,7 +66,7 @@ static cd_columns *choose_columns(const cd_header *header, const char *list) {
 }
 
 /* A stream of one sample may be a table with a column for each library, such as H3K4me3_rep1. */
-static void name_library(cd_qc_study *study, cd_qc_library *library) {
+static void name_library(cd_qc_study *study, cd_qc_library *library, size_t condition) {
     const cd_header *header = study->header;
     const char *sample = cd_names_at(header->samples, library->sample);
     const char *column = header->columns[library->column].name;
@@ -76,11 +77,18 @@ static void name_library(cd_qc_study *study, cd_qc_library *library) {
         cd_names_add(study->marks, lone && *known.name && !library->control ? known.name : column);
     if (library->mark == study->by_mark->len) g_ptr_array_add(study->by_mark, g_ptr_array_new());
     g_ptr_array_add(study->by_mark->pdata[library->mark], library);
-    const char *condition = lone ? NULL : cd_header_level(header, CD_CONDITION, library->sample);
-    library->condition =
-        condition && *condition ? cd_names_add(study->conditions, condition) : CD_NONE;
+    library->condition = condition;
     library->enrichment = library->share_in_enriched = library->share_enriched = NAN;
     library->agreement = library->strength = NAN;
+}
+
+static void name_libraries(cd_qc_study *study) {
+    size_t samples = cd_names_count(study->header->samples);
+    g_autofree size_t *sets = g_new(size_t, samples);
+    bool designed = samples > 1 && cd_design_has(study->header, CD_CONDITION);
+    study->conditions = designed ? cd_design_replicates(study->header, sets) : cd_names_new();
+    for (cd_qc_library *each = study->libraries; each < study->libraries + study->count; each++)
+        name_library(study, each, designed ? sets[each->sample] : CD_NONE);
 }
 
 static double *correlate_all(const cd_qc_study *study, bool over_background) {
@@ -213,14 +221,12 @@ bool cd_qc(const cd_call *call, const cd_qc_settings *settings) {
     g_autofree cd_columns *columns = choose_columns(header, settings->columns);
     if (!columns) return false;
     g_auto(cd_qc_study) study = {
-        header,
-        .marks = cd_names_new(),
-        .conditions = cd_names_new(),
+        header, .marks = cd_names_new(),
         .by_mark = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .backgrounds = g_new0(float *, cd_names_count(header->samples)),
         .common = g_array_new(false, false, sizeof(size_t))};
     if (!cd_qc_gather(&study, source, columns)) return false;
-    for (size_t l = 0; l < study.count; l++) name_library(&study, &study.libraries[l]);
+    name_libraries(&study);
     cd_qc_find_common_windows(&study);
     say_what_is_left_out(&study);
     study.plain = correlate_all(&study, false);

@@ -4,8 +4,11 @@
 #include "jobs/study/qc_stages.h"
 
 #define CONTROL_EXCESS 1.25 /* of a control's fold over its ChIP's, and over other controls' */
-#define SURE 4.0            /* standard errors */
-#define LEAST_RELIEF 0.15   /* of a control that may be a ChIP */
+/* Shares of the way from the controls' fold to the best ChIP's, on a logarithmic scale. */
+#define LIKE_A_CHIP 0.5
+#define LIKE_A_CONTROL 0.25
+#define SURE 4.0          /* standard errors */
+#define LEAST_RELIEF 0.15 /* of a control that may be a ChIP */
 #define RELIEF_RATIO 3.0
 
 #define LEAST_CORRELATION 0.1 /* below this, a correlation says nothing of identity */
@@ -13,6 +16,7 @@
 #define ALIKE 0.7
 #define NEARLY 0.7 /* of a correlation, which the witnesses' noise may lower */
 #define LIKENESS_MARGIN 0.15
+#define CLEAR_LEAD 0.35 /* in likeness, with which less than ALIKE will do */
 #define BREADTH_MARGIN 0.15
 
 #define COPY_CORRELATION 0.98
@@ -59,40 +63,91 @@ void cd_qc_find_copies(cd_qc_study *study) {
 
 /* --- Controls. --- */
 
-/* The ChIP that a control has most likely changed places with. */
+/* A control that seems to be a mark, and the ChIP that has taken its place, if that is known. */
 typedef struct {
+    const cd_qc_library *control;
+    size_t mark;
     cd_qc_library *chip;
     double evidence;
 } suspect;
 
-static void accuse(suspect *found, cd_qc_library *chip, double evidence) {
-    if (evidence > found->evidence) *found = (suspect){chip, evidence};
+/* A control that is one mark is also enriched at the sites of related ones. A partner settles it.
+ */
+static void accuse(suspect *found, suspect new) {
+    if (!new.chip == !found->chip ? new.evidence > found->evidence : new.chip != NULL) *found = new;
 }
 
 static bool is_control(const cd_qc_library *library) {
     return library->control && cd_qc_is_amount(library) && library->mean > 0;
 }
 
-/* At the sites of a mark, a control has fewer reads than the ChIP. It may have more than a ChIP
- * that failed, since open chromatin is easier to sequence; but then so have all controls. */
+/* Whether `other` is a control of another sample, and not one that the two share. */
+static bool is_other_control(const cd_qc_study *study, const cd_qc_library *other,
+                             const cd_qc_library *control) {
+    return other->sample != control->sample && !cd_qc_are_copies(study, other, control);
+}
+
+static bool is_above(const cd_qc_enrichment *first, const cd_qc_enrichment *second) {
+    return log(first->fold / second->fold / CONTROL_EXCESS) >
+           SURE * hypot(first->error, second->error);
+}
+
+/* Of a mark's ChIPs that are below a control and below `most`, the one in its sample, or else the
+ * only one; or NULL. `found` is by the libraries' index. */
+static cd_qc_library *flat_chip(const GPtrArray *chips, const cd_qc_library *control,
+                                const cd_qc_enrichment *found, double most) {
+    cd_qc_library *flat = NULL;
+    size_t count = 0;
+    for (guint i = 0; i < chips->len; i++) {
+        cd_qc_library *chip = chips->pdata[i];
+        const cd_qc_enrichment *own = &found[chip->index];
+        if (!cd_qc_is_chip(chip) || chip->misplaced || !(own->fold < most) ||
+            !is_above(&found[control->index], own))
+            continue;
+        if (chip->sample == control->sample) return chip;
+        flat = chip;
+        count++;
+    }
+    return count == 1 ? flat : NULL;
+}
+
+/* Controls may be enriched at a mark's sites, since open chromatin is easier to sequence; but then
+ * so are the others. A false one stands nearer to the ChIPs than to any of them. Less will do where
+ * its own sample's ChIP looks like a control. */
 static void suspect_by_sites(const cd_qc_study *study, size_t mark, const GPtrArray *controls,
-                             suspect *suspects) {
+                             suspect *worst) {
+    const GPtrArray *chips = study->by_mark->pdata[mark];
     g_autofree cd_qc_site *sites = g_new(cd_qc_site, study->windows);
-    g_autofree cd_qc_enrichment *found = g_new(cd_qc_enrichment, controls->len);
-    cd_qc_find_sites(study, study->by_mark->pdata[mark], sites);
-    double lowest = INFINITY;
-    for (guint c = 0; c < controls->len; c++) {
-        found[c] = cd_qc_enrichment_at(study, controls->pdata[c], sites, false);
-        lowest = fmin(lowest, found[c].fold);
+    g_autofree cd_qc_enrichment *found = g_new0(cd_qc_enrichment, study->count);
+    cd_qc_find_sites(study, chips, sites);
+    /* In the background that comes of a false control, its domains pass for gains. */
+    for (size_t w = 0; w < study->windows; w++) sites[w].gained = false;
+    double best = 0;
+    for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
+         each++) {
+        if (!is_control(each) && each->mark != mark) continue;
+        found[each->index] = cd_qc_enrichment_at(study, each, sites, false);
+        if (cd_qc_is_chip(each)) best = fmax(best, found[each->index].fold);
     }
     for (guint c = 0; c < controls->len; c++) {
         const cd_qc_library *control = controls->pdata[c];
-        cd_qc_library *chip = find_library(study, control->sample, mark);
-        if (!chip || !cd_qc_is_chip(chip)) continue;
-        cd_qc_enrichment own = cd_qc_enrichment_at(study, chip, sites, false);
-        double excess = log(found[c].fold / own.fold), error = hypot(found[c].error, own.error);
-        if (excess > log(CONTROL_EXCESS) + SURE * error && found[c].fold > CONTROL_EXCESS * lowest)
-            accuse(&suspects[c], chip, excess);
+        const cd_qc_enrichment *own = &found[control->index];
+        double lowest = NAN, highest = NAN;
+        for (guint i = 0; i < controls->len; i++) {
+            const cd_qc_library *other = controls->pdata[i];
+            if (other->misplaced || !is_other_control(study, other, control)) continue;
+            lowest = fmin(lowest, found[other->index].fold);
+            highest = fmax(highest, found[other->index].fold);
+        }
+        if (control->misplaced || !(own->fold > CONTROL_EXCESS * lowest)) continue;
+        cd_qc_enrichment usual = {.fold = fmax(highest, 1)};
+        double way = fmax(best, own->fold) / usual.fold;
+        bool clear = is_above(own, &usual) && own->fold > usual.fold * pow(way, LIKE_A_CHIP);
+        cd_qc_library *chip =
+            flat_chip(chips, control, found, usual.fold * pow(way, LIKE_A_CONTROL));
+        double evidence = own->fold / (chip ? found[chip->index].fold : best);
+        if (clear || (chip && chip->sample == control->sample))
+            accuse(worst, (suspect){control, mark, chip, evidence});
     }
 }
 
@@ -103,20 +158,18 @@ static void suspect_by_relief(const cd_qc_study *study, const cd_qc_library *con
     double relief = cd_qc_relief(study, control);
     for (size_t l = 0; relief > LEAST_RELIEF && l < study->count; l++) {
         cd_qc_library *chip = &study->libraries[l];
-        if (chip->sample != control->sample || !cd_qc_is_chip(chip)) continue;
+        if (chip->sample != control->sample || !cd_qc_is_chip(chip) || chip->misplaced) continue;
         double own = cd_qc_relief(study, chip);
-        if (relief > RELIEF_RATIO * own) accuse(found, chip, relief - own);
+        if (relief > RELIEF_RATIO * own)
+            accuse(found, (suspect){control, chip->mark, chip, relief - own});
     }
 }
 
 /* Whether another sample has a control of its own. */
 static bool has_witness(const cd_qc_study *study, const cd_qc_library *control,
                         const GPtrArray *controls) {
-    for (guint c = 0; c < controls->len; c++) {
-        const cd_qc_library *other = controls->pdata[c];
-        if (other->sample != control->sample && !cd_qc_are_copies(study, other, control))
-            return true;
-    }
+    for (guint c = 0; c < controls->len; c++)
+        if (is_other_control(study, controls->pdata[c], control)) return true;
     return false;
 }
 
@@ -153,33 +206,49 @@ static bool has_twin(const cd_qc_study *study, const cd_qc_library *control) {
     return false;
 }
 
-void cd_qc_check_controls(cd_qc_study *study) {
-    g_autoptr(GPtrArray) controls = g_ptr_array_new();
-    for (size_t l = 0; l < study->count; l++)
-        if (is_control(&study->libraries[l])) g_ptr_array_add(controls, &study->libraries[l]);
-    if (!controls->len) return;
-    g_autofree suspect *suspects = g_new0(suspect, controls->len);
-    for (guint m = 0; m < study->by_mark->len; m++)
+/* Flags the control that is most surely a ChIP, in all samples that share it; false if none is. */
+static bool find_false_control(const cd_qc_study *study, const GPtrArray *controls, bool *spoiled) {
+    suspect worst = {0};
+    for (guint m = 0; controls->len && m < study->by_mark->len; m++)
         if (((GPtrArray *)study->by_mark->pdata[m])->len > 1)
-            suspect_by_sites(study, m, controls, suspects);
-    g_autofree bool *spoiled = g_new0(bool, cd_names_count(study->header->samples));
+            suspect_by_sites(study, m, controls, &worst);
+    for (guint c = 0; c < controls->len; c++) {
+        const cd_qc_library *control = controls->pdata[c];
+        if (!control->misplaced && !has_witness(study, control, controls))
+            suspect_by_relief(study, control, &worst);
+    }
+    if (!worst.control) return false;
     for (guint c = 0; c < controls->len; c++) {
         cd_qc_library *control = controls->pdata[c];
-        if (has_twin(study, control)) {
-            spoiled[control->sample] = true;
-            continue;
-        }
-        if (!has_witness(study, control, controls)) suspect_by_relief(study, control, &suspects[c]);
-        cd_qc_library *chip = suspects[c].chip;
-        if (!chip) continue;
-        cd_qc_flag(chip, "swapped with %s: it is less enriched than that control", control->name);
-        cd_qc_flag(control, "swapped with %s: it resembles %s more than a control", chip->name,
-                   column_of(study, chip));
-        spoiled[control->sample] = chip->misplaced = control->misplaced = true;
+        if (control != worst.control && !cd_qc_are_copies(study, control, worst.control)) continue;
+        cd_qc_flag(control, "swapped%s%s: it resembles %s more than a control",
+                   worst.chip ? " with " : "", worst.chip ? worst.chip->name : "",
+                   cd_names_at(study->marks, worst.mark));
+        spoiled[control->sample] = control->misplaced = true;
     }
-    for (guint c = 0; c < controls->len; c++)
-        if (spoiled[((cd_qc_library *)controls->pdata[c])->sample])
-            replace_background(study, controls->pdata[c], spoiled);
+    if (worst.chip) {
+        cd_qc_flag(worst.chip, "swapped with %s: it is less enriched than that control",
+                   worst.control->name);
+        worst.chip->misplaced = true;
+    }
+    return true;
+}
+
+/* One at a time, since a false control is no measure for the others. One that is a copy of its own
+ * sample's ChIP is flagged as that. */
+void cd_qc_check_controls(cd_qc_study *study) {
+    g_autoptr(GPtrArray) controls = g_ptr_array_new();
+    g_autofree bool *spoiled = g_new0(bool, cd_names_count(study->header->samples));
+    for (cd_qc_library *each = study->libraries; each < study->libraries + study->count; each++) {
+        if (!is_control(each)) continue;
+        if (has_twin(study, each))
+            spoiled[each->sample] = true;
+        else
+            g_ptr_array_add(controls, each);
+    }
+    while (find_false_control(study, controls, spoiled)) continue;
+    for (cd_qc_library *each = study->libraries; each < study->libraries + study->count; each++)
+        if (is_control(each) && spoiled[each->sample]) replace_background(study, each, spoiled);
 }
 
 /* --- Marks. --- */
@@ -340,9 +409,24 @@ static void find_exchange(const cd_qc_study *study, const resemblance *to, size_
     }
 }
 
+/* Whether a library is more like another mark than its own in most samples that have both. Its own
+ * may be known only from another cell type, and any one sample may hold its partner in a swap. */
+static bool samples_bear_out(const cd_qc_study *study, const cd_qc_library *library, size_t mark) {
+    const GPtrArray *set = study->by_mark->pdata[library->mark];
+    int samples = 0, agreeing = 0;
+    for (guint i = 0; i < set->len; i++) {
+        const cd_qc_library *own = set->pdata[i], *other = find_library(study, own->sample, mark);
+        if (!other || !is_witness(study, own, library) || !is_witness(study, other, library))
+            continue;
+        double lead = cd_qc_likeness(study, library, other) - cd_qc_likeness(study, library, own);
+        samples += !isnan(lead);
+        agreeing += lead > LIKENESS_MARGIN;
+    }
+    return !samples || 2 * agreeing > samples;
+}
+
 /* A library with no partner in its sample may still be another mark's file. Of only two
- * witnesses one may be poor, so they must be far behind. The two marks are compared within one
- * sample too, since the library's own may be known only from another cell type. */
+ * witnesses one may be poor, so they must be far behind. */
 static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_library *library) {
     const resemblance *row = to + library->index * study->by_mark->len, own = row[library->mark];
     size_t best = CD_NONE;
@@ -352,11 +436,9 @@ static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_li
         double fit = fit_to(study, to, library, m);
         if (!(fit > fmax(most, MARK_MARGIN * fit_to(study, to, library, library->mark)))) continue;
         double likeness = cd_qc_likeness(study, library, row[m].closest);
-        if (!(likeness > ALIKE)) continue;
-        double to_own = cd_qc_likeness(study, library, own.closest);
-        const cd_qc_library *beside = find_library(study, own.closest->sample, m);
-        if (to_own > likeness ||
-            (beside && to_own + LIKENESS_MARGIN > cd_qc_likeness(study, library, beside)))
+        double lead = likeness - cd_qc_likeness(study, library, own.closest);
+        if (!(likeness > ALIKE || lead > CLEAR_LEAD) || lead < 0 ||
+            !samples_bear_out(study, library, m))
             continue;
         most = fit;
         best = m;
@@ -367,7 +449,8 @@ static bool find_stray(const cd_qc_study *study, const resemblance *to, cd_qc_li
     return true;
 }
 
-void cd_qc_check_marks(cd_qc_study *study) {
+/* Returns whether it flagged any library. */
+static bool find_wrong_marks(cd_qc_study *study) {
     size_t marks = study->by_mark->len;
     g_autofree resemblance *to = g_new(resemblance, study->count * marks);
     for (size_t i = 0; i < study->count * marks; i++)
@@ -378,10 +461,19 @@ void cd_qc_check_marks(cd_qc_study *study) {
             end++;
         find_exchange(study, to, first, end, moved);
     }
-    for (size_t l = 0; l < study->count; l++)
+    bool any = false;
+    for (size_t l = 0; l < study->count; l++) {
         if (!moved[l] && may_be_other_mark(&study->libraries[l]))
             moved[l] = find_stray(study, to, &study->libraries[l]);
+        any |= moved[l];
+    }
     for (size_t l = 0; l < study->count; l++) study->libraries[l].misplaced |= moved[l];
+    return any;
+}
+
+/* A library in the wrong place is a false witness, and may hide the one it changed places with. */
+void cd_qc_check_marks(cd_qc_study *study) {
+    while (find_wrong_marks(study)) continue;
 }
 
 /* --- Copies. --- */

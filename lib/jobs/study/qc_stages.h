@@ -21,7 +21,7 @@ typedef struct {
     size_t index, sample, column;
     char *name;       /* for the flags, such as "A1 H3K4me3" */
     size_t mark;      /* libraries with one number measure the same thing */
-    size_t condition; /* or CD_NONE */
+    size_t condition; /* its set of replicates, or CD_NONE */
     bool control;
     cd_qc_values kind;
     float *values;     /* [window]; NaN where it has none */

@@ -224,6 +224,14 @@ static contrast against_others(const cd_qc_study *study, const cd_qc_library *li
                       all[library->index].own.signal / usual, usual};
 }
 
+/* The share of a library's reads that stand above the background at sites of its own. */
+static double signal_alone(const cd_qc_study *study, const cd_qc_library *library) {
+    GPtrArray alone = {(void **)&library, 1};
+    g_autofree cd_qc_site *sites = g_new(cd_qc_site, study->windows);
+    cd_qc_find_sites(study, &alone, sites);
+    return most_signal(study, &alone, sites);
+}
+
 /* A library that has signal, but elsewhere than replicates that agree with each other. */
 static bool is_foreign(const cd_qc_study *study, const cd_qc_library *library,
                        const standing *own) {
@@ -233,9 +241,7 @@ static bool is_foreign(const cd_qc_study *study, const cd_qc_library *library,
           cd_qc_likeness(study, library, peers[1]) < UNLIKE &&
           cd_qc_likeness(study, peers[0], peers[1]) > ALIKE))
         return false;
-    return !cd_qc_is_amount(library) ||
-           cd_qc_relief(study, library) >
-               fmin(cd_qc_relief(study, peers[0]), cd_qc_relief(study, peers[1])) / 2;
+    return !cd_qc_is_amount(library) || signal_alone(study, library) > FAINT_SIGNAL;
 }
 
 /* A ChIP with no replicate in its condition may have lost the mark, unless its spike-in says
