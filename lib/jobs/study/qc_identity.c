@@ -120,13 +120,11 @@ static void suspect_by_sites(const cd_qc_study *study, size_t mark, const GPtrAr
     g_autofree cd_qc_site *sites = g_new(cd_qc_site, study->windows);
     g_autofree cd_qc_enrichment *found = g_new0(cd_qc_enrichment, study->count);
     cd_qc_find_sites(study, chips, sites);
-    /* In the background that comes of a false control, its domains pass for gains. */
-    for (size_t w = 0; w < study->windows; w++) sites[w].gained = false;
     double best = 0;
     for (const cd_qc_library *each = study->libraries; each < study->libraries + study->count;
          each++) {
         if (!is_control(each) && each->mark != mark) continue;
-        found[each->index] = cd_qc_enrichment_at(study, each, sites, false);
+        found[each->index] = cd_qc_local_enrichment(study, each, sites);
         if (cd_qc_is_chip(each)) best = fmax(best, found[each->index].fold);
     }
     for (guint c = 0; c < controls->len; c++) {

@@ -7,6 +7,7 @@
 #define CHUNK 256 /* windows in one product */
 #define BEYOND_A_PEAK 8
 #define FAR (CD_QC_STRETCH / 2)
+#define STRATUM 256 /* windows: longer than most domains, and shorter than most gains */
 
 #define SITE_ROUNDS 2
 #define SITE_Z 3.5 /* standard deviations above the background */
@@ -151,7 +152,7 @@ double cd_qc_relief(const cd_qc_study *study, const cd_qc_library *library) {
 
 /* Gains are left out of the fold. A sample whose background missed one would seem weak. */
 cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_library *library,
-                                     const cd_qc_site *sites, bool over_background) {
+                                     const cd_qc_site *sites) {
     double reads[2] = {0}, exposure[2] = {0}, all_reads[2] = {0}, bins[2] = {0};
     for (size_t w = 0; w < study->windows; w++) {
         if (isnan(library->values[w])) continue;
@@ -160,7 +161,7 @@ cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_libra
         bins[at] += study->bins[w];
         if (sites[w].gained) continue;
         reads[at] += library->values[w];
-        exposure[at] += over_background ? library->background[w] : study->bins[w];
+        exposure[at] += library->background[w];
     }
     double noise = library->noise, level = fmax(reads[0], noise) / exposure[0];
     return (cd_qc_enrichment){
@@ -169,6 +170,26 @@ cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_libra
         .reads = all_reads[1] / (all_reads[0] + all_reads[1]),
         .genome = bins[1] / (bins[0] + bins[1]),
         .signal = (reads[1] - level * exposure[1]) / (reads[0] + reads[1])};
+}
+
+/* Mantel and Haenszel's ratio of two rates. */
+cd_qc_enrichment cd_qc_local_enrichment(const cd_qc_study *study, const cd_qc_library *library,
+                                        const cd_qc_site *sites) {
+    double weighted[2] = {0}, variance = 0;
+    for (size_t first = 0; first < study->windows; first += STRATUM) {
+        double reads[2] = {0}, bins[2] = {0};
+        for (size_t w = first; w < MIN(first + STRATUM, study->windows); w++) {
+            if (isnan(library->values[w])) continue;
+            reads[sites[w].enriched] += library->values[w];
+            bins[sites[w].enriched] += study->bins[w];
+        }
+        double share = bins[1] > 0 ? bins[1] / (bins[0] + bins[1]) : 0;
+        weighted[0] += reads[0] * share;
+        weighted[1] += reads[1] * (1 - share);
+        variance += (reads[0] + reads[1]) * share * (1 - share) * library->noise;
+    }
+    return (cd_qc_enrichment){.fold = weighted[1] / weighted[0],
+                              .error = sqrt(variance / weighted[0] / weighted[1])};
 }
 
 /* Running totals over the windows, of reads and of those that the background would give. Both are

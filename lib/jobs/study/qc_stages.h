@@ -115,7 +115,12 @@ typedef struct {
 } cd_qc_enrichment;
 
 cd_qc_enrichment cd_qc_enrichment_at(const cd_qc_study *study, const cd_qc_library *library,
-                                     const cd_qc_site *sites, bool over_background);
+                                     const cd_qc_site *sites);
+
+/* Only the fold and its error, of the sites over the windows around them. It needs no
+ * background, and copy number does not sway it. */
+cd_qc_enrichment cd_qc_local_enrichment(const cd_qc_study *study, const cd_qc_library *library,
+                                        const cd_qc_site *sites);
 
 double cd_qc_median(GArray *numbers); /* NaN of none; reorders them */
 

@@ -125,7 +125,7 @@ static void record(cd_qc_library *library, standing *own, const cd_qc_enrichment
 static double most_signal(const cd_qc_study *study, const GPtrArray *set, const cd_qc_site *sites) {
     double most = 0;
     for (guint i = 0; i < set->len; i++)
-        most = fmax(most, cd_qc_enrichment_at(study, set->pdata[i], sites, true).signal);
+        most = fmax(most, cd_qc_enrichment_at(study, set->pdata[i], sites).signal);
     return most;
 }
 
@@ -156,7 +156,7 @@ static void measure_chip(const cd_qc_study *study, cd_qc_library *library, stand
     if (apart) g_ptr_array_add(set, library);
     for (guint i = 0; i < set->len; i++) {
         const cd_qc_library *each = set->pdata[i];
-        found[each->index] = cd_qc_enrichment_at(study, each, sites, true);
+        found[each->index] = cd_qc_enrichment_at(study, each, sites);
     }
     for (guint i = 0; i < set->len; i++) {
         cd_qc_library *each = set->pdata[i];
@@ -185,7 +185,7 @@ static void measure_all(cd_qc_study *study, standing *all) {
     }
     for (cd_qc_library *each = study->libraries; each < study->libraries + study->count; each++) {
         if (!each->control || !cd_qc_is_amount(each) || !(each->mean > 0)) continue;
-        cd_qc_enrichment own = cd_qc_enrichment_at(study, each, of_samples[each->sample], true);
+        cd_qc_enrichment own = cd_qc_enrichment_at(study, each, of_samples[each->sample]);
         each->enrichment = own.fold;
         each->share_in_enriched = own.reads;
         each->share_enriched = own.genome;
