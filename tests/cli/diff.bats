@@ -263,10 +263,10 @@ GAINS='if (second && i % 540 >= 120 && i % 540 < 150 && i < 2700) mean[3] = 16
     need_data
     folder=$DATA/roadmap_published/chr22_18state
     chromdom import -q --format chromhmm "$folder"/*.bed.gz -o roadmap.crs
-    chromdom diff -q --design "$folder/groups.tsv" --table states roadmap.crs >states
-    between "$(column_of lost_regions <states | awk '{ n += $1 } END { print n }')" 500 5000
+    chromdom diff -q --design "$folder/groups.tsv" --table states roadmap.crs >table
+    between "$(column_of lost_regions <table | awk '{ n += $1 } END { print n }')" 500 5000
     # State 14 is the bivalent promoter, which ES cells are known for.
-    awk '$1 == 14 { exit !($5 > 10 * $6) }' states
+    awk '$1 == 14 { exit !($5 > 10 * $6) }' table
     design E067 A E069 A E072 A E068 B E071 B E073 B E074 B
     same "$(chromdom diff -q --design design.tsv roadmap.crs 2>/dev/null | rows start)" ''
 }
