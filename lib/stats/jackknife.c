@@ -79,7 +79,8 @@ static double variance_of_mean(const cd_pair_sums *sums) {
     return (sums->xx - sums->x * mean_of(sums)) / (sums->count - 1) / sums->count;
 }
 
-cd_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second, size_t stretches) {
+cd_jackknife_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second,
+                                         size_t stretches) {
     cd_pair_sums a = sum_without(first, stretches, stretches);
     cd_pair_sums b = sum_without(second, stretches, stretches);
     double difference = first.origin - second.origin + mean_of(&a) - mean_of(&b);
@@ -87,18 +88,19 @@ cd_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second, 
     double of_a = variance_of_mean(&a), of_b = variance_of_mean(&b);
     double welch =
         pow(of_a + of_b, 2) / (of_a * of_a / (a.count - 1) + of_b * of_b / (b.count - 1));
-    return (cd_contrast){difference, error,
-                         two_sided(difference, error, degrees_of_freedom(first, second, stretches)),
-                         two_sided(difference, sqrt(of_a + of_b), welch)};
+    return (cd_jackknife_contrast){
+        difference, error,
+        two_sided(difference, error, degrees_of_freedom(first, second, stretches)),
+        two_sided(difference, sqrt(of_a + of_b), welch)};
 }
 
-cd_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
-                                      size_t stretches) {
+cd_jackknife_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
+                                                size_t stretches) {
     cd_pair_sums a = sum_without(first, stretches, stretches);
     cd_pair_sums b = sum_without(second, stretches, stretches);
-    cd_contrast contrast = {cd_pair_sums_correlation(&a) - cd_pair_sums_correlation(&b),
-                            jackknife_error(cd_pair_sums_correlation, first, second, stretches),
-                            NAN, NAN};
+    cd_jackknife_contrast contrast = {
+        cd_pair_sums_correlation(&a) - cd_pair_sums_correlation(&b),
+        jackknife_error(cd_pair_sums_correlation, first, second, stretches), NAN, NAN};
     double on_z = fisher_z(&a) - fisher_z(&b);
     if (a.count <= 3 || b.count <= 3 || !isfinite(on_z)) return contrast;
     contrast.p = two_sided(on_z, jackknife_error(fisher_z, first, second, stretches),

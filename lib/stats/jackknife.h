@@ -28,14 +28,15 @@ typedef struct {
     double difference, error;
     double p;             /* by the jackknife */
     double p_independent; /* as if records were independent: Welch's test, or Fisher's z */
-} cd_contrast;
+} cd_jackknife_contrast;
 
 size_t cd_jackknife_stretches(size_t records); /* how many to cut the genome into */
 double cd_pair_sums_correlation(const cd_pair_sums *sums);
 
-cd_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second, size_t stretches);
-cd_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
-                                      size_t stretches);
+cd_jackknife_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second,
+                                         size_t stretches);
+cd_jackknife_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
+                                                size_t stretches);
 
 /* An estimate, and what it becomes when each stretch is left out. */
 typedef struct {

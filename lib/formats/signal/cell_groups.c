@@ -249,7 +249,7 @@ static size_t take_cell(cell_reader *self, const cell_row *row) {
     if (!*group || g_str_equal(group, "NA") || g_str_equal(group, "<NA>")) return NO_GROUP;
     cd_barcode bare;
     g_autofree char *tag = split_tag(row->cells[BARCODE], &bare);
-    cd_cell cell = {.line = row->line};
+    cd_single_cell cell = {.line = row->line};
     cell.origin = self->sample == CD_NONE
                       ? name_in(tag, result->origins)
                       : cd_names_find(result->origins, row->cells[self->sample]);
@@ -275,7 +275,7 @@ cd_cell_groups *cd_cell_groups_read(const char *path, const char *by, const cd_n
     if (!table) return NULL;
     g_autoptr(cd_cell_groups) result = g_new(cd_cell_groups, 1);
     *result = (cd_cell_groups){g_intern_string(cd_lines_name(cd_delimited_lines(table))),
-                               g_array_new(false, false, sizeof(cd_cell)), cd_names_new(),
+                               g_array_new(false, false, sizeof(cd_single_cell)), cd_names_new(),
                                cd_names_new(), .texts = g_string_chunk_new(1 << 16)};
     g_autoptr(GArray) rows = g_array_new(false, false, sizeof(cell_row));
     cell_reader self = {result, samples, marks, .rows = rows};

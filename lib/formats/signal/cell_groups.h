@@ -11,11 +11,11 @@ typedef struct {
     const char *bare;    /* without its tag as well; NULL unless that tells the same cell */
     size_t origin, mark; /* CD_NONE for all */
     size_t group, line;
-} cd_cell;
+} cd_single_cell;
 
 typedef struct {
     const char *name; /* of the file; interned */
-    GArray *cells;    /* cd_cell */
+    GArray *cells;    /* cd_single_cell */
     cd_names *groups;
     /* The samples that the cells come from: those given, unless the table splits the only one. */
     cd_names *origins;

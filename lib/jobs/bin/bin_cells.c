@@ -18,13 +18,13 @@ struct cd_bin_dealer {
     GHashTable *by_barcode; /* to the first of its cd_bin_share, counted from 1 */
     GArray *shares;
     char *unlisted; /* a barcode, for a message */
-    const cd_cell *example;
+    const cd_single_cell *example;
 };
 
 static void report_shared_barcodes(const cd_cell_groups *cells) {
     if (cd_names_count(cells->origins) < 2) return;
     for (guint i = 0; i < cells->cells->len; i++)
-        if (g_array_index(cells->cells, cd_cell, i).origin != CD_NONE) return;
+        if (g_array_index(cells->cells, cd_single_cell, i).origin != CD_NONE) return;
     cd_say("%s names no samples, so each barcode is looked for in all of them; a column called "
            "sample would tell them apart",
            cells->name);
@@ -34,7 +34,7 @@ static void report_shared_barcodes(const cd_cell_groups *cells) {
 static bool *groups_in(const cd_cell_groups *cells, size_t origin, size_t mark) {
     bool *present = g_new0(bool, cd_names_count(cells->groups));
     for (guint i = 0; i < cells->cells->len; i++) {
-        const cd_cell *cell = &g_array_index(cells->cells, cd_cell, i);
+        const cd_single_cell *cell = &g_array_index(cells->cells, cd_single_cell, i);
         present[cell->group] |= (cell->origin == CD_NONE || cell->origin == origin) &&
                                 (cell->mark == CD_NONE || mark == CD_NONE || cell->mark == mark);
     }
@@ -162,7 +162,7 @@ const cd_bin_share *cd_bin_dealer_next(const cd_bin_dealer *dealer, size_t numbe
 
 /* A cell may count in several samples that share its file, but in only one group of each. */
 static bool add_share(cd_bin_dealer *dealer, const cd_cell_groups *cells, const cd_bin_group *whole,
-                      const cd_cell *cell, const char *barcode, size_t part) {
+                      const cd_single_cell *cell, const char *barcode, size_t part) {
     const cd_bin_part *own = &((cd_bin_group *)whole->parts->pdata[part])->of;
     size_t first = GPOINTER_TO_SIZE(g_hash_table_lookup(dealer->by_barcode, barcode));
     for (const cd_bin_share *share = cd_bin_dealer_next(dealer, first); share;
@@ -193,7 +193,7 @@ cd_bin_dealer *cd_bin_dealer_new(const cd_cell_groups *cells, const cd_bin_group
         first[group] = i + 1;
     }
     for (guint i = 0; i < cells->cells->len; i++) {
-        const cd_cell *cell = &g_array_index(cells->cells, cd_cell, i);
+        const cd_single_cell *cell = &g_array_index(cells->cells, cd_single_cell, i);
         for (size_t k = first[cell->group]; k; k = next[k - 1]) {
             const cd_bin_part *part = &((cd_bin_group *)whole->parts->pdata[k - 1])->of;
             if ((cell->origin != CD_NONE && cell->origin != part->origin) ||

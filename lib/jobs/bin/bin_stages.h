@@ -46,7 +46,7 @@ typedef struct cd_bin_group cd_bin_group;
 /* Which cells of a whole group make one of its parts. */
 typedef struct {
     cd_bin_group *whole;
-    size_t origin, group, mark; /* as in cd_cell */
+    size_t origin, group, mark; /* as in cd_single_cell */
     const char *sample;         /* interned */
 } cd_bin_part;
 
