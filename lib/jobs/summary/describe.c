@@ -253,7 +253,7 @@ static GArray *list_comparisons(const cd_strata *strata) {
 static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons, bool crossed,
                         cd_results *results) {
     size_t count = comparisons->len * sums->pair_count;
-    g_autofree cd_jackknife_contrast *tests = g_new(cd_jackknife_gap, count);
+    g_autofree cd_jackknife_contrast *tests = g_new(cd_jackknife_contrast, count);
     g_autofree double *q = g_new(double, count), *bonferroni = g_new(double, count);
 #pragma omp parallel for
     for (size_t i = 0; i < count; i++) {
