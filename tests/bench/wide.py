@@ -220,8 +220,8 @@ def study():
     simulator = Path(__file__).parent.parent / "quality/simulate_study.py"
     small = make(
         "study.crs",
-        f"/usr/bin/python3 {simulator} study && cd study && chromdom bin -q --sheet sheet.tsv "
-        "--sizes genome.sizes --blacklist blacklist.bed -o ../{} 2>/dev/null",
+        f"/usr/bin/python3 {simulator} study && (cd study && chromdom bin -q --sheet sheet.tsv "
+        "--sizes genome.sizes --blacklist blacklist.bed -o ../{} 2>/dev/null)",
     )
     large = make(
         "genomes.crs",
