@@ -1,5 +1,6 @@
 #include "base/command.h"
 
+#include <dlfcn.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -10,6 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/blas.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
@@ -358,7 +360,8 @@ static bool run(const cd_command *command, int argc, char **argv) {
     cd_message_setup(command->name, common.quiet);
     cd_call call = {operands,    count, operands[0], common.output, (uint64_t)common.seed,
                     history->str};
-    if (!prepare_process(command) || !declare_files(command, &call)) return false;
+    if (!cd_blas_check(RTLD_DEFAULT) || !prepare_process(command) || !declare_files(command, &call))
+        return false;
     cd_output_watch_reader();
     return command->run(&call);
 }

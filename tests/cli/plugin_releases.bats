@@ -63,15 +63,17 @@ END
 @test "every filter that links OpenBLAS refuses its serial build" {
     need_program readelf
     cc -shared -fPIC "$SOURCE/tests/plugins/openblas.c" -o stand-in.so
-    fitted -e 'regression:y~a,b' -o in.crs
+    fitted -e 'regression:y~a,b' | chromdom decode -q -o in.crs
+    printf 'chr1\t%d\t%d\tr\t0\t+\n' 0 50 900 950 | chromdom bin -q a=- -o bins.crs
     export ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0
     linked=0
     for filter in "$BUILD"/libexec/chromdom/*; do
         [[ -f $filter && $(readelf -d "$filter") = *libopenblas* ]] || continue
         linked=$((linked + 1))
-        LD_PRELOAD=$PWD/stand-in.so fails 1 'install libopenblas0-pthread' chromdom "${filter##*/}" in.crs
+        if [[ $filter = */qc ]]; then input=bins.crs; else input=in.crs; fi
+        LD_PRELOAD=$PWD/stand-in.so fails 1 'install libopenblas0-pthread' chromdom "${filter##*/}" $input
         for threading in 1 2; do
-            OPENBLAS_BUILD=$threading LD_PRELOAD=$PWD/stand-in.so chromdom "${filter##*/}" in.crs >out.tsv
+            OPENBLAS_BUILD=$threading LD_PRELOAD=$PWD/stand-in.so chromdom "${filter##*/}" $input >out
         done
     done
     between $linked 2 99

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "base/blas.h"
 #include "base/error.h"
 #include "base/order.h"
 #include "base/simd.h"
@@ -108,25 +109,12 @@ static const cd_plugin *read_descriptor(void *library) {
     return copy;
 }
 
-/* Callers of OpenBLAS's serial build share its buffers with no lock, and get wrong numbers when
- * they are on several threads. `scope` is where dlsym() looks for the library. */
-static bool check_blas(void *scope) {
-    int (*threading)(void) = dlsym(scope, "openblas_get_parallel");
-    return !threading || threading() != 0 ||
-           cd_fail(
-               "this OpenBLAS is the serial build, which gives wrong numbers when threads call "
-               "it; install libopenblas0-pthread (Debian, Ubuntu) or 'libopenblas=*=*pthreads*' "
-               "(conda) in its place");
-}
-
-/* Every filter that links OpenBLAS works on a model, and so comes here before it calls it. */
 static const cd_plugin *open_file(const char *path) {
-    if (!check_blas(RTLD_DEFAULT)) return NULL;
     /* Without a slash, dlopen would search the system's libraries. */
     g_autofree char *file = g_strconcat(strchr(path, '/') ? "" : "./", path, NULL);
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!library) return cd_fail_null("cannot load plugin %s: %s", path, dlerror());
-    const cd_plugin *plugin = check_blas(library) ? read_descriptor(library) : NULL;
+    const cd_plugin *plugin = cd_blas_check(library) ? read_descriptor(library) : NULL;
     if (plugin) return plugin;
     cd_fail_context("plugin %s", path);
     dlclose(library);

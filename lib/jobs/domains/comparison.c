@@ -261,12 +261,16 @@ static void match_states(cd_comparison *job) {
     add_spare_codes(from, from_count, size);
 
     cd_margins sums = cd_margins_of(counts);
+    /* Of matchings that still tie, the solver's choice must not depend on which side is first. */
+    bool turned =
+        memcmp(job->from.codes, job->to.codes, job->from.source->count * sizeof *job->to.codes) > 0;
     g_autofree double *gains = g_new0(double, size *size);
     for (size_t i = 0; i < size; i++)
         for (size_t j = 0; j < to_count; j++)
-            gains[i * size + j] = gain_of(counts, &sums, from[i], to[j]);
-    size_t rows[CD_CODES];
-    cd_assignment_solve(gains, size, rows);
+            gains[turned ? j * size + i : i * size + j] = gain_of(counts, &sums, from[i], to[j]);
+    size_t solved[CD_CODES], rows[CD_CODES] = {0};
+    cd_assignment_solve(gains, size, solved);
+    for (size_t i = 0; i < size; i++) rows[turned ? solved[i] : i] = turned ? i : solved[i];
     /* A state with no partner keeps its number, if that is free or held by another such state. */
     for (size_t j = 0; j < to_count; j++) {
         for (size_t other = 0; sums.from[from[rows[j]]] == 0 && other < size; other++) {
