@@ -306,6 +306,23 @@ changed_regions() {
     regions_agree
 }
 
+@test "annotate: the marks near each TSS are the sums that bedtools finds" {
+    need_program bedtools
+    random_genes 7
+    awk -v OFS='\t' 'BEGIN {
+        srand(7); print "chrom", "start", "end", "a", "b"
+        for (c = 1; c <= 2; c++) for (i = 0; i < 11000; i++)
+            if (i % 1000 < 900) print "chr" c, 10 * i, 10 * i + 10, int(rand() * (i % 70 < 30 ? 3 : 30)), i % 7 ? i % 3 : "NA"
+    }' >bins.tsv
+    chromdom import -q bins.tsv | chromdom train -q -k 2 -e poisson | chromdom decode -q -o states.crs
+    awk -v OFS='\t' '{ tss = $6 == "+" ? $2 : $3 - 1; print $1, (tss > 1000 ? tss - 1000 : 0), tss + 1001, $4 }' genes.bed >near.bed
+    annotate states.crs | shown name,a_near_tss,b_near_tss | sort >found
+    sed 1d bins.tsv | bedtools intersect -wa -wb -a near.bed -b - |
+        awk '{ a[$4] += $8; b[$4] += $9 } END { for (gene in a) print gene, a[gene], b[gene] }' | sort >expected
+    between "$(wc -l <found)" 130 150
+    same "$(comm -23 found expected)" ''
+}
+
 @test "annotate: what diff finds leads on to its genes" {
     printf 'sample\tcondition\n' >design.tsv
     for sample in A1 A2 A3 A4 B1 B2 B3 B4; do

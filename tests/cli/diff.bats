@@ -142,8 +142,8 @@ simulate() {
         }
     }' >genes.tsv
     chromdom import -q --design design.tsv genes.tsv | chromdom train -q -k 2 -e gaussian | chromdom decode -q -o genes.crs
-    same "$(chromdom diff -q genes.crs | rows name,region,size,marks)" \
-        "$(for region in {1..8}; do seq -f "G%.0f $region 5 a down" $((80 * region - 55)) $((80 * region - 51)); done)"
+    same "$(chromdom diff -q genes.crs | rows name,size,marks)" \
+        "$(for region in {1..8}; do seq -f "G%.0f 1 a down" $((80 * region - 55)) $((80 * region - 51)); done)"
     same "$(chromdom diff -q --records genes.crs | rows name,change | grep -vc unchanged)" 40
     awk -v OFS='\t' 'NR > 1 { i = substr($5, 2); $6 = (int(i / 20) % 2 * 4 + 1 + 2 * rand()) * ($1 ~ /B/ ? 3 : 1) } 1' genes.tsv |
         chromdom import -q --design design.tsv | chromdom train -q -k 2 -e gaussian | chromdom decode -q -o deep.crs
@@ -151,10 +151,10 @@ simulate() {
     same "$(chromdom diff -q deep.crs 2>said | rows start)" ''
     grep -q 'a is 3 times as high in B' said
 
-    same "$(chromdom scale -q --log1p genes.crs | chromdom diff -q | rows size,marks | uniq -c | xargs)" '40 5 NA'
+    same "$(chromdom scale -q --log1p genes.crs | chromdom diff -q | rows size,marks | uniq -c | xargs)" '40 1 NA'
     chromdom select -q --drop a genes.crs | chromdom diff -q 2>said | rows size,marks >found
     grep -q "no column matches 'a'.*Only the states are used" said
-    same "$(uniq -c found | xargs)" '40 5 NA'
+    same "$(uniq -c found | xargs)" '40 1 NA'
     awk 'BEGIN { print "name,a"; for (i = 0; i < 600; i++) print "G" i "," 2 }' >flat.csv
     chromdom select -q --drop a genes.crs | chromdom join -q flat.csv | chromdom diff -q 2>said | rows size,marks | cmp - found
     grep -q 'do not follow from its marks' said
@@ -188,6 +188,13 @@ GAINS='if (second && i % 540 >= 120 && i % 540 < 150 && i < 2700) mean[3] = 16
     chromdom tss-window -q --genes genes.bed bins.crs | chromdom train -q -k 5 -e gaussian | chromdom decode -q -o genes.crs
     same "$(chromdom diff -q genes.crs | rows name | xargs)" 'G4 G22 G40 G58 G76'
     same "$(chromdom select -q --drop 'H3*' genes.crs | chromdom diff -q --fdr 1 | rows name | wc -l)" 10
+}
+
+@test "the states that annotate gives to genes are checked against the marks" {
+    counts "$GAINS" | chromdom train -q -k 5 | chromdom decode -q -o decoded.crs
+    awk -v OFS='\t' 'BEGIN { for (i = 0; i < 100; i++) print "chr1", 6000 * i + 3000, 6000 * i + 4000, "G" i, 0, "+" }' >genes.bed
+    chromdom annotate -q --genes genes.bed decoded.crs -o genes.crs
+    same "$(chromdom diff -q genes.crs | rows name,marks | xargs)" "$(seq -f 'G%.0f H3K27me3_near_tss up' 4 18 76 | xargs)"
 }
 
 @test "a mark that one group has nowhere is refused, and a weaker one is noted" {
@@ -244,6 +251,10 @@ GAINS='if (second && i % 540 >= 120 && i % 540 < 150 && i < 2700) mean[3] = 16
     simulate --seed 4 --changed 0 --b-depth 0.4 --b-efficiency 0.6
     same "$(chromdom diff -q study.crs | rows start)" ''
     between "$(chromdom compare -q --samples A1,B1 study.crs | column_of changed_domains)" 200 100000
+    same "$(chromdom annotate -q --genes genes.bed study.crs | chromdom diff -q | rows name)" ''
+    chromdom tss-window -q --genes genes.bed study.crs | chromdom train -q -k 5 2>said | chromdom decode -q -o genes.crs 2>said
+    between "$(chromdom compare -q --one-way --samples A1,B1 genes.crs 2>said | column_of agreement)" 0 0.5
+    same "$(chromdom diff -q genes.crs 2>said | rows name)" ''
 }
 
 @test "real replicates give nothing on any split" {

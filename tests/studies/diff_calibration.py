@@ -46,12 +46,15 @@ def intervals(text):
             for row in rows if row[1].isdigit()]
 
 
-def diff(stream, first, second, options=""):
+def diff_command(stream, first, second, options=""):
     Path("design.tsv").write_text("sample\tcondition\n" + "".join(
         f"{sample}\t{group}\n" for group, samples in zip("AB", (first, second))
         for sample in samples))
-    return intervals(shell(f"chromdom diff --design design.tsv --contrast A,B {options} {stream}"
-                           " | chromdom view -c chrom,start,end"))
+    return f"chromdom diff --design design.tsv --contrast A,B {options} {stream}"
+
+
+def diff(*arguments):
+    return intervals(shell(diff_command(*arguments) + " | chromdom view -c chrom,start,end"))
 
 
 def judge(calls, truth):
@@ -96,6 +99,39 @@ def simulated(seeds):
                   " | chromdom train -k 10 | chromdom decode -o binarised.crs")
             for run in ("segments", "binarised"):
                 results.setdefault(run, []).append(judge(diff(run + ".crs", *halves(SIX)), truth))
+        for run, each in results.items():
+            show(f"{name}, {run}", each)
+
+
+def named(command):
+    return set(shell(f"{command} | chromdom view -c name").split()[1:])
+
+
+def genes(seeds):
+    """A gene has changed if a true difference lies within 2 kb of its TSS."""
+    scores = "chromdom tss-window --genes genes.bed bins.crs"
+    fitted = "chromdom train -k 5 | chromdom decode"
+    logs = "chromdom nb-normalize | chromdom scale --log1p"
+    routes = {"annotate": "chromdom annotate --genes genes.bed decoded.crs",
+              "raw scores": f"{scores} | {fitted}",
+              "log scores": f"{scores} | {logs} | {fitted}",
+              "raw scores, no control": f"{scores} | chromdom select --drop control | {fitted}"}
+    for name, (options, runs) in STUDIES.items():
+        if name == "donors":
+            continue
+        results = {}
+        for seed in seeds:
+            truth = simulate(options, seed)
+            rows = (line.split() for line in shell(
+                f"{scores} | chromdom view -c chrom,tss,name").splitlines()[1:])
+            true = {gene for chrom, tss, gene in rows
+                    if judge([(chrom, int(tss) - 2000, int(tss) + 2000)], truth)[3]}
+            for route, command in routes.items():
+                shell(f"{command} -o genes.crs")
+                for run, (samples, _) in runs.items():
+                    calls = named(diff_command("genes.crs", *halves(samples)))
+                    results.setdefault(f"{route}, {run}", []).append(
+                        (len(calls), len(calls - true), len(true), len(calls & true)))
         for run, each in results.items():
             show(f"{name}, {run}", each)
 
@@ -190,7 +226,7 @@ def real(seeds):
 
 
 def main():
-    jobs = {job.__name__: job for job in (simulated, deseq2, real)}
+    jobs = {job.__name__: job for job in (simulated, genes, deseq2, real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--seeds", type=int, default=5, help="how many, from 101 on")

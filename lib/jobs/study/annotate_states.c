@@ -1,6 +1,6 @@
-/* Each gene's state at its TSS, and each state's share of its body. Only one sequence's runs are
- * held at a time. The genes wait until the end, because the header tells how many of them the bins
- * reached, and has a column for each state that turned up. */
+/* Each gene's state at its TSS, the marks around it, and each state's share of its body. Only one
+ * sequence's runs are held at a time. The genes wait until the end, because the header tells how
+ * many of them the bins reached, and has a column for each state that turned up. */
 #include <math.h>
 
 #include "base/error.h"
@@ -8,12 +8,17 @@
 #include "base/message.h"
 #include "formats/tracks/track_writer.h"
 #include "jobs/domains/state_map.h"
+#include "jobs/model/background.h"
 #include "jobs/study/annotate.h"
+#include "jobs/study/panel.h"
 #include "jobs/windows/gene_records.h"
 #include "stream/runs.h"
 
+/* Bases on each side of the TSS. Its own bin has too few reads to check a state by. */
+#define NEAR 1000
+
 /* After the columns of every stream of genes come the second identifier, the state, the label, the
- * carried columns, no_data and the shares. */
+ * carried and the summed columns, no_data and the shares. */
 typedef struct {
     const cd_header *input;
     const cd_genes *genes;
@@ -22,6 +27,7 @@ typedef struct {
     size_t other_id, label; /* columns, or CD_NONE */
     size_t state, first_carried, no_data;
     GArray *carried; /* size_t: the input's columns that are read at the TSS */
+    GArray *summed;  /* size_t: those that are added up near it */
     size_t states;   /* the highest that is known so far */
     cd_source *held;
     cd_block *block;
@@ -31,8 +37,9 @@ typedef struct {
     size_t sample, chromosome;
     size_t first_gene, gene_count;
     size_t waiting;      /* the first gene whose TSS they have not reached */
+    size_t unfinished;   /* the first whose surroundings they have not passed */
     GArray *runs;        /* cd_map_run */
-    double *at_tss;      /* [gene][the state, then the carried columns] */
+    double *at_tss;      /* [gene][the state, then the carried and the summed columns] */
     const char **labels; /* [gene] */
     GStringChunk *texts;
 } state_annotator;
@@ -41,6 +48,7 @@ static void clear_annotator(state_annotator *job) {
     g_free(job->outcomes);
     cd_header_free(job->header);
     g_array_unref(job->carried);
+    g_array_unref(job->summed);
     cd_source_free(job->held);
     cd_block_free(job->block);
     g_array_unref(job->runs);
@@ -58,6 +66,35 @@ static bool qualifies_state(const cd_header *header, size_t index) {
         return false;
     return column->attributes.derived || cd_role_is_test(column->role) ||
            g_str_has_prefix(column->name, "posterior_") || g_str_equal(column->name, "confidence");
+}
+
+static const char *name_of_sum(const char *name) {
+    g_autofree char *sum = g_strconcat(name, "_" CD_NEAR_TSS, NULL);
+    return g_intern_string(sum);
+}
+
+/* The model's marks, their controls and the background, so that diff can check the genes' states.
+ */
+static void plan_sums(state_annotator *job) {
+    const cd_header *input = job->input;
+    g_autoptr(GArray) wanted = cd_panel_marks(input);
+    if (wanted->len == 0) return;
+    g_autoptr(GArray) controls = cd_controls_of_marks(input, (size_t *)wanted->data, wanted->len);
+    g_array_append_vals(wanted, controls->data, controls->len);
+    size_t background = cd_header_background(input);
+    if (background != CD_NONE) g_array_append_val(wanted, background);
+    for (guint i = 0; i < wanted->len; i++) {
+        size_t index = g_array_index(wanted, size_t, i);
+        const cd_column *from = &input->columns[index];
+        const char *name = name_of_sum(from->name);
+        if (cd_header_find(job->header, name) != CD_NONE) continue;
+        g_array_append_val(job->summed, index);
+        size_t column = cd_header_put_as(job->header, from, name, CD_ROLE_OTHER);
+        cd_attributes *attributes = &job->header->columns[column].attributes;
+        attributes->mark = g_intern_string(from->name);
+        attributes->region = g_intern_string(CD_NEAR_TSS);
+        if (attributes->control) attributes->control = name_of_sum(attributes->control);
+    }
 }
 
 static void plan_columns(state_annotator *job) {
@@ -79,19 +116,22 @@ static void plan_columns(state_annotator *job) {
         cd_header_put_like(header, &input->columns[i]);
         g_array_append_val(job->carried, i);
     }
+    plan_sums(job);
     job->no_data = cd_header_put(header, "no_data", CD_REAL, CD_ROLE_OTHER);
 }
 
 /* --- Reading --- */
 
-static size_t values_per_gene(const state_annotator *job) { return 1 + job->carried->len; }
+static size_t values_per_gene(const state_annotator *job) {
+    return 1 + job->carried->len + job->summed->len;
+}
 
 static void start_sequence(state_annotator *job, const cd_run *run) {
     job->sample = run->sample;
     job->chromosome = run->chromosome;
     job->first_gene = job->genes->first[run->chromosome];
     job->gene_count = job->genes->first[run->chromosome + 1] - job->first_gene;
-    job->waiting = 0;
+    job->waiting = job->unfinished = 0;
     g_array_set_size(job->runs, 0);
     size_t values = job->gene_count * values_per_gene(job);
     job->at_tss = g_renew(double, job->at_tss, values + 1);
@@ -159,6 +199,36 @@ static void read_at_tss(state_annotator *job, const cd_run *run, cd_block *block
     job->labels[job->waiting] = g_string_chunk_insert_const(job->texts, run->label);
 }
 
+static double tss_of(const state_annotator *job, size_t gene) {
+    return (double)cd_gene_tss(&job->genes->list[job->first_gene + gene]);
+}
+
+static void add_to_sums(state_annotator *job, size_t gene, cd_block *block, size_t first,
+                        size_t count) {
+    double *sums = job->at_tss + gene * values_per_gene(job) + 1 + job->carried->len;
+    double values[CD_BLOCK_RECORDS];
+    for (size_t i = 0; i < job->summed->len; i++) {
+        const cd_packed *packed = cd_block_packed(block, g_array_index(job->summed, size_t, i));
+        CD_SIMD_PICK(cd_packing_unpack)(packed, first, count, values);
+        for (size_t j = 0; j < count; j++)
+            if (!isnan(values[j])) sums[i] = isnan(sums[i]) ? values[j] : sums[i] + values[j];
+    }
+}
+
+static void sum_near_tss(state_annotator *job, cd_block *block, const double *starts,
+                         const double *ends, size_t first, size_t end) {
+    while (job->unfinished < job->gene_count && tss_of(job, job->unfinished) + NEAR < starts[first])
+        job->unfinished++;
+    for (size_t gene = job->unfinished; gene < job->gene_count; gene++) {
+        double tss = tss_of(job, gene);
+        if (tss - NEAR >= ends[end - 1]) break;
+        while (ends[first] <= tss - NEAR) first++;
+        size_t last = first;
+        while (last < end && starts[last] <= tss + NEAR) last++;
+        add_to_sums(job, gene, block, first, last - first);
+    }
+}
+
 /* This cannot stop the scan, so take_run() does when the genes could not be held. */
 static void take_records(const cd_run *run, cd_block *block, size_t first, size_t end,
                          void *context) {
@@ -169,8 +239,9 @@ static void take_records(const cd_run *run, cd_block *block, size_t first, size_
     }
     const double *starts = cd_block_numbers(block, cd_header_role(job->input, CD_ROLE_START));
     const double *ends = cd_block_numbers(block, cd_header_role(job->input, CD_ROLE_END));
+    if (run->state) sum_near_tss(job, block, starts, ends, first, end);
     for (; job->waiting < job->gene_count; job->waiting++) {
-        double tss = (double)cd_gene_tss(&job->genes->list[job->first_gene + job->waiting]);
+        double tss = tss_of(job, job->waiting);
         if (tss >= ends[end - 1]) break;
         while (ends[first] <= tss) first++;
         if (starts[first] <= tss) read_at_tss(job, run, block, first);
@@ -241,6 +312,7 @@ bool cd_annotate_states(const cd_call *call, const cd_annotate_settings *setting
                                    .outcomes = g_new(cd_gene_outcome, genes->count),
                                    .header = cd_gene_records_header(input),
                                    .carried = g_array_new(false, false, sizeof(size_t)),
+                                   .summed = g_array_new(false, false, sizeof(size_t)),
                                    .states = MIN(cd_states_known(input), CD_MAX_STATES),
                                    .held = cd_source_new(NULL, CD_SOURCE_MEMORY),
                                    .block = cd_block_new(),

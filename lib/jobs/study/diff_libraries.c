@@ -5,11 +5,13 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "jobs/model/background.h"
+#include "stats/resistant_line.h"
 
 #define LEAST_EFFICIENCY 1e-3
 
 #define FLAT 2.0 /* a fold over the background that tells no states apart */
 #define MEASURED_ROWS 1000000
+#define ALIGNED_GENES 100000
 #define PRIOR_PAIRS 1.0
 
 /* Ratios between the groups over the whole genome. */
@@ -53,12 +55,15 @@ static bool add_moments(cd_block *block, void *context) {
     return true;
 }
 
+static const char *mark_of(const cd_column *column) {
+    return column->attributes.mark ?: column->name;
+}
+
 static bool are_unlike(const cd_header *header, const GArray *columns) {
     g_autofree cd_mark_group *groups = g_new(cd_mark_group, columns->len);
     g_autoptr(cd_names) names = cd_names_new(); /* a mark may have several windows */
     for (guint i = 0; i < columns->len; i++) {
-        const cd_column *column = &header->columns[g_array_index(columns, size_t, i)];
-        const char *name = column->attributes.mark ?: column->name;
+        const char *name = mark_of(&header->columns[g_array_index(columns, size_t, i)]);
         groups[cd_names_add(names, name)] = cd_mark_of(name).group;
     }
     return cd_marks_are_unlike(groups, cd_names_count(names));
@@ -157,12 +162,12 @@ static double highest_fold(const cd_diff_marks *marks, size_t mark, bool second)
         if (marks->plan->contrast->second[s] == second)
             efficiency = fmax(efficiency, marks->libraries[mark * marks->samples + s].efficiency);
     const cd_stored_model *model = marks->header->model;
+    const char *name = mark_of(cd_diff_track(marks, mark));
     for (size_t e = 0; e < model->emission_count; e++) {
         const cd_array *folds = cd_arrays_find(model->emissions[e].parameters, "fold");
         size_t count = g_strv_length(model->emissions[e].columns);
         for (size_t i = 0; folds && count && i < folds->count; i++)
-            if (g_str_equal(model->emissions[e].columns[i % count],
-                            cd_diff_track(marks, mark)->name))
+            if (g_str_equal(model->emissions[e].columns[i % count], name))
                 fold = fmax(fold, folds->values[i]);
     }
     return 1 + efficiency * (fold - 1);
@@ -188,6 +193,47 @@ bool cd_diff_marks_check(const cd_diff_marks *marks) {
                    column->name, weaker);
     }
     return true;
+}
+
+/* Adds each group's mean level of a track, for the rows that both have. */
+static void add_group_levels(const cd_diff_marks *marks, const cd_tile *tile, size_t track,
+                             GArray **levels) {
+    for (size_t row = 0; row < tile->count; row++) {
+        double sums[2] = {0}, counts[2] = {0};
+        for (size_t s = 0; s < marks->samples; s++) {
+            const cd_diff_library *own = &marks->libraries[track * marks->samples + s];
+            double value = tile->values[(s * marks->columns->len + track) * CD_TILE_ROWS + row];
+            if (!isfinite(value) || own->scale == 0) continue;
+            sums[marks->plan->contrast->second[s]] += (value - own->centre) / own->scale;
+            counts[marks->plan->contrast->second[s]]++;
+        }
+        for (size_t side = 0; side < 2 && counts[0] && counts[1]; side++)
+            g_array_append_vals(levels[side], &(double){sums[side] / counts[side]}, 1);
+    }
+}
+
+/* A library's mean and spread also follow its real changes and its gains in copy number, so that
+ * an unchanged gene's standardised level differs between the groups. This takes that out. */
+static void align_groups(cd_diff_marks *marks, cd_panel *panel) {
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    while (all->len < 2 * marks->tracks)
+        g_ptr_array_add(all, g_array_new(false, false, sizeof(double)));
+    GArray **levels = (GArray **)all->pdata;
+    g_autoptr(cd_tile) tile = cd_tile_new(panel);
+    while (cd_panel_next(panel, tile) && tile->first < ALIGNED_GENES)
+        for (size_t t = 0; t < marks->tracks; t++)
+            if (!marks->enriched[t]) add_group_levels(marks, tile, t, levels + 2 * t);
+    cd_panel_rewind(panel);
+    for (size_t t = 0; t < marks->tracks; t++, levels += 2) {
+        cd_resistant_line line = cd_resistant_line_fit((double *)levels[0]->data,
+                                                       (double *)levels[1]->data, levels[0]->len);
+        for (size_t s = 0; s < marks->samples; s++) {
+            cd_diff_library *own = &marks->libraries[t * marks->samples + s];
+            if (!marks->plan->contrast->second[s]) continue;
+            own->centre += own->scale * line.intercept;
+            own->scale *= line.slope;
+        }
+    }
 }
 
 /* Adds half the squared differences of two replicates, by the state that they share. */
@@ -249,6 +295,7 @@ void cd_diff_marks_finish(cd_diff_marks *marks, cd_panel *panel) {
         worst_mark = m;
         higher = ratio > 1;
     }
+    if (standardised && cd_diff_tests_genes(marks->header)) align_groups(marks, panel);
     if (standardised) measure_replicates(marks, panel);
     if (worst_mark != CD_NONE)
         cd_warn("%s is %.2g times as high in %s over the whole genome. If its libraries are deeper "

@@ -1,4 +1,4 @@
-/* What diff knows of each library over the whole genome, for diff_marks.c to judge regions by. */
+/* What diff knows of each library over the whole genome, to judge regions by. */
 #ifndef CD_JOBS_DIFF_LIBRARIES_H
 #define CD_JOBS_DIFF_LIBRARIES_H
 

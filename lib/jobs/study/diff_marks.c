@@ -9,7 +9,8 @@
  *
  * Under a family with no background, each library is first standardised over all its records, so
  * that its scale does not matter. The level is then the mean of the region's n records, and its
- * variance that of replicates in those records' states, times 1 / n + SPREAD^2.
+ * variance that of replicates in those records' states, times 1 / n + SPREAD^2. Where the region's
+ * own replicates scatter more than that, the variance is raised, as in a moderated t test.
  *
  * Few reads give a level a long upper tail. So f is taken a third of the way from the mean of all
  * towards the group with less weight, which brings the result close to the likelihood ratio's.
@@ -21,14 +22,18 @@
  * A change of copy number moves every mark the same way, which no change of chromatin does. Where
  * all do, their folds must still differ once the least of their changes is taken out. Other values
  * may have been transformed, so nothing can be taken out. There a mark does not count if a control
- * moves with it, or else if all marks do. */
+ * moves with it, or else if all marks do; for a gene, also if they do so over its neighbours. */
+#include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
 #include "jobs/study/diff_libraries.h"
 
 #define SHARED \
     2.0 /* standard errors by which a control, or every mark, moves with the copy number */
-#define SPREAD 0.2 /* between libraries, however many reads they have */
+#define SHARED_AROUND 3.0 /* likewise, over a gene and its neighbours on one side */
+#define NEIGHBORS ((size_t)7)
+#define PRIOR_FREEDOM 4.0 /* of the variance that is usual among replicates */
+#define SPREAD 0.2        /* between libraries, however many reads they have */
 
 /* The sums are [track][sample][SUMS]. The weight is that of the backgrounds, or else the records.
  */
@@ -62,11 +67,19 @@ void cd_diff_marks_add(const cd_diff_marks *marks, const cd_tile *tile, size_t f
 }
 
 typedef struct {
-    double weight, sum;
+    double weight, sum, squares, count;
 } weighted_sum;
 
 static void add_weighted(weighted_sum *total, double value, double weight) {
-    *total = (weighted_sum){total->weight + weight, total->sum + weight * value};
+    *total = (weighted_sum){total->weight + weight, total->sum + weight * value,
+                            total->squares + weight * value * value, total->count + 1};
+}
+
+/* Adds the weighted squares about the mean, and their degrees of freedom. */
+static void add_scatter(double scatter[2], weighted_sum part) {
+    if (part.count == 0) return;
+    scatter[0] += part.squares - part.sum * part.sum / part.weight;
+    scatter[1] += part.count - 1;
 }
 
 /* Adds up each stratum's two groups, with the variances that hold at the fold `common`, and returns
@@ -100,12 +113,17 @@ static double score_mark(const cd_diff_marks *marks, size_t mark, const double *
     double common = add_levels(marks, mark, sums, second, 1, groups);
     if (marks->enriched[mark] && common > 1) add_levels(marks, mark, sums, second, common, groups);
     weighted_sum change = {0};
+    double scatter[2] = {PRIOR_FREEDOM, PRIOR_FREEDOM};
     for (size_t i = 0; i < marks->plan->contrast->strata; i++, groups += 2) {
+        add_scatter(scatter, groups[0]);
+        add_scatter(scatter, groups[1]);
         if (groups[0].weight == 0 || groups[1].weight == 0) continue;
         add_weighted(&change, groups[1].sum / groups[1].weight - groups[0].sum / groups[0].weight,
                      1 / (1 / groups[0].weight + 1 / groups[1].weight));
     }
-    return change.weight > 0 ? change.sum / sqrt(change.weight) : 0;
+    add_scatter(scatter, change);
+    double excess = marks->enriched[mark] ? 1 : fmax(scatter[0] / scatter[1], 1);
+    return change.weight > 0 ? change.sum / sqrt(change.weight * excess) : 0;
 }
 
 /* A mark's change from the first group to the second. */
@@ -152,17 +170,51 @@ static void discount_folds(const cd_diff_marks *marks, const double *sums, const
     }
 }
 
-/* Sets to 0 the scores of marks that move with the controls or, if there are none, with all marks.
- */
-static void discount_values(const cd_diff_marks *marks, double *scores) {
+/* The score of the controls or, if there are none, the least that all marks have. */
+static double shared_score(const cd_diff_marks *marks, const double *scores) {
     size_t controls = marks->tracks - marks->count;
     double shared = controls || !marks->tells_copies ? 0 : scores[0];
     for (size_t t = marks->count; t < marks->tracks; t++)
         shared += scores[t] / sqrt((double)controls);
     for (size_t m = 1; m < marks->count && !controls; m++)
         shared = shared * scores[m] > 0 ? copysign(fmin(fabs(shared), fabs(scores[m])), shared) : 0;
-    for (size_t m = 0; m < marks->count && fabs(shared) > SHARED; m++)
+    return shared;
+}
+
+/* Sets to 0 the scores of marks that move with a shared score, if that is over `least`. */
+static void discount_values(const cd_diff_marks *marks, double shared, double least,
+                            double *scores) {
+    for (size_t m = 0; m < marks->count && fabs(shared) > least; m++)
         if (shared * scores[m] > 0) scores[m] = 0;
+}
+
+/* The shared score of some genes, from each track's median, which a gain of few of them leaves be.
+ */
+static double shared_by_genes(const cd_diff_marks *marks, const cd_tile *tile, size_t first,
+                              size_t count, const bool *second, weighted_sum *groups) {
+    g_autofree double *all = g_new(double, (count * marks->tracks)),
+                      *medians = g_new(double, marks->tracks);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree double *sums = g_new0(double, cd_diff_marks_size(marks));
+        cd_diff_marks_add(marks, tile, first + i, first + i + 1, sums);
+        for (size_t t = 0; t < marks->tracks; t++)
+            all[t * count + i] = score_mark(marks, t, sums, second, groups);
+    }
+    for (size_t t = 0; t < marks->tracks; t++)
+        medians[t] = gsl_stats_median(all + t * count, 1, count) * sqrt((double)count / G_PI_2);
+    return shared_score(marks, medians);
+}
+
+/* One gene has too few reads to show its copy number, which its neighbours on one side share. */
+static void discount_neighbors(const cd_diff_marks *marks, cd_diff_gene gene, const bool *second,
+                               weighted_sum *groups, double *scores) {
+    size_t before = MIN(gene.row, NEIGHBORS),
+           after = MIN(gene.tile->count - gene.row - 1, NEIGHBORS);
+    discount_values(
+        marks, shared_by_genes(marks, gene.tile, gene.row - before, before + 1, second, groups),
+        SHARED_AROUND, scores);
+    discount_values(marks, shared_by_genes(marks, gene.tile, gene.row, after + 1, second, groups),
+                    SHARED_AROUND, scores);
 }
 
 static size_t find_largest(const double *scores, size_t count) {
@@ -173,17 +225,20 @@ static size_t find_largest(const double *scores, size_t count) {
 }
 
 double cd_diff_marks_judge(const cd_diff_marks *marks, const double *sums, size_t labelling,
-                           GString *drivers) {
+                           cd_diff_gene gene, GString *drivers) {
     const cd_contrast *contrast = marks->plan->contrast;
-    g_autofree double *scores = g_new0(double, marks->tracks);
     g_autofree weighted_sum *groups = g_new(weighted_sum, 2 * contrast->strata);
     const bool *second = contrast->second + labelling * marks->samples;
+    g_autofree double *scores = g_new0(double, marks->tracks);
     for (size_t t = 0; t < marks->tracks; t++)
         scores[t] = score_mark(marks, t, sums, second, groups);
-    if (!marks->has_background)
-        discount_values(marks, scores);
-    else if (marks->tells_copies)
+    if (!marks->has_background) {
+        discount_values(marks, shared_score(marks, scores), SHARED, scores);
+        if (gene.tile && fabs(scores[find_largest(scores, marks->count)]) > CD_DIFF_LEAST_MARK)
+            discount_neighbors(marks, gene, second, groups, scores);
+    } else if (marks->tells_copies) {
         discount_folds(marks, sums, second, groups, scores);
+    }
     size_t mark = find_largest(scores, marks->count);
     double most = fabs(scores[mark]);
     if (drivers) g_string_truncate(drivers, 0);

@@ -302,8 +302,7 @@ static size_t *keep_compared(cd_header *header, const cd_diff_found *found, bool
 
 bool cd_diff_write(const cd_call *call, const cd_diff_settings *settings, const cd_diff_plan *plan,
                    cd_panel *panel, cd_diff_found *found) {
-    bool by_record = settings->records || (panel->header->kind == CD_KIND_ROWS &&
-                                           cd_header_has(panel->header, CD_ROLE_ID));
+    bool by_record = settings->records || cd_diff_tests_genes(panel->header);
     if (!by_record) g_array_sort(found->regions, compare_regions);
     g_autofree const char **kinds = g_new0(const char *, (panel->states * panel->states));
     g_autofree size_t *chromosomes = keep_compared(panel->header, found, settings->records);

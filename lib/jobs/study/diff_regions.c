@@ -6,12 +6,16 @@
  * standard error too, times what the best mark has beyond CD_DIFF_LEAST_MARK standard errors.
  *
  * The scores of all relabellings are pooled as the null distribution. They estimate how many of the
- * true labelling's regions reach any score by chance. */
+ * true labelling's regions reach any score by chance.
+ *
+ * Each named gene is a region by itself. Under a model with no background, depth alone may give
+ * every gene another state in one group, and none under a relabelling. So there the relabellings
+ * also judge the marks of all genes whose states differ between the true groups. */
 #include <math.h>
 
 #include "base/message.h"
 #include "base/pipeline.h"
-#include "jobs/study/diff_stages.h"
+#include "jobs/study/diff_libraries.h"
 #include "stats/fdr.h"
 
 #define TOLL 0.25
@@ -57,6 +61,8 @@ typedef struct {
     cd_diff_region growing, best;
     cd_diff_piece best_piece;
     GString *drivers;
+    bool genes;        /* each row is a region by itself */
+    bool shares_genes; /* the relabellings also judge the true labelling's */
 } region_finder;
 
 bool cd_diff_is_compared(const cd_contrast *contrast, const cd_tile *tile, size_t row) {
@@ -111,6 +117,9 @@ static bool score_tile(void *context, void *data) {
         if (slot->differences[row] <= self->toll) continue;
         find_change(self, slot, row);
         if (slot->from[row] == slot->to[row]) slot->differences[row] = 0;
+        for (size_t r = 1; self->shares_genes && r < self->contrast->labellings; r++)
+            slot->differences[r * CD_TILE_ROWS + row] =
+                fmax(slot->differences[r * CD_TILE_ROWS + row], slot->differences[row]);
     }
     return true;
 }
@@ -196,7 +205,8 @@ static void close_region(region_finder *self, size_t labelling, const cd_tile *t
     double score = scan->best;
     if (self->marks) {
         settle_marks(self, scan, tile);
-        double errors = cd_diff_marks_judge(self->marks, scan->certain, labelling,
+        cd_diff_gene gene = {self->genes ? tile : NULL, scan->first};
+        double errors = cd_diff_marks_judge(self->marks, scan->certain, labelling, gene,
                                             labelling == 0 ? self->drivers : NULL);
         score = sqrt(score) * (errors - CD_DIFF_LEAST_MARK);
         if (score < LEAST_SCORE) score = 0;
@@ -240,12 +250,12 @@ static void scan_tile(region_finder *self, size_t labelling, const scored_tile *
         if (first || scan->sum > scan->best + SAME) {
             scan->best = scan->sum;
             scan->best_end = row + 1;
-            if (labelling > 0) continue;
-            self->best = self->growing;
-            self->best_piece = *piece_at(self, self->found->pieces->len - 1);
-        } else if (has_fallen(scan)) {
-            close_region(self, labelling, tile);
+            if (labelling == 0) {
+                self->best = self->growing;
+                self->best_piece = *piece_at(self, self->found->pieces->len - 1);
+            }
         }
+        if (self->genes || has_fallen(scan)) close_region(self, labelling, tile);
     }
     if (!scan->open) return;
     settle_marks(self, scan, tile);
@@ -336,9 +346,18 @@ bool cd_diff_regions_find(cd_panel *panel, const cd_contrast *contrast, const cd
             (region_scan){.certain = sums + 2 * r * size, .pending = sums + (2 * r + 1) * size};
     g_autoptr(GArray) nulls = g_array_new(false, false, sizeof(double));
     g_autoptr(GString) drivers = g_string_new(NULL);
-    region_finder self = {
-        panel, contrast,          marks, found, priors, tested ? TOLL : UNTESTED_TOLL, size, scans,
-        nulls, .drivers = drivers};
+    region_finder self = {panel,
+                          contrast,
+                          marks,
+                          found,
+                          priors,
+                          tested ? TOLL : UNTESTED_TOLL,
+                          size,
+                          scans,
+                          nulls,
+                          .drivers = drivers,
+                          .genes = cd_diff_tests_genes(panel->header)};
+    self.shares_genes = self.genes && marks && !marks->has_background;
     static const cd_pipeline stages = {.new_slot = new_slot,
                                        .free_slot = free_slot,
                                        .read = read_tile,

@@ -46,10 +46,16 @@ size_t cd_diff_marks_size(const cd_diff_marks *marks);
 void cd_diff_marks_add(const cd_diff_marks *marks, const cd_tile *tile, size_t first, size_t end,
                        double *sums);
 
+/* Where the sums are one gene's, its place. Otherwise the tile is NULL. */
+typedef struct {
+    const cd_tile *tile;
+    size_t row;
+} cd_diff_gene;
+
 /* The standard errors by which the mark that differs most does so, under a labelling. Unless it is
  * NULL, `drivers` gets the marks that differ, as in "H3K27ac up,H3K27me3 down". */
 double cd_diff_marks_judge(const cd_diff_marks *marks, const double *sums, size_t labelling,
-                           GString *drivers);
+                           cd_diff_gene gene, GString *drivers);
 
 /* --- diff_regions.c: the regions under each labelling, and the q-values of the true one's. --- */
 
@@ -77,6 +83,11 @@ typedef struct {
     double *sizes;              /* [group][state]: compared records, summed over the samples */
     uint64_t compared, lacking; /* records; the latter have no state in one group */
 } cd_diff_found;
+
+/* Named rows are written one by one, so each is a region by itself and has a q of its own. */
+static inline bool cd_diff_tests_genes(const cd_header *header) {
+    return header->kind == CD_KIND_ROWS && cd_header_has(header, CD_ROLE_ID);
+}
 
 /* Whether a row has a state in some sample of each group. */
 bool cd_diff_is_compared(const cd_contrast *contrast, const cd_tile *tile, size_t row);

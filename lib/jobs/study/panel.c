@@ -47,12 +47,21 @@ GArray *cd_panel_marks(const cd_header *header) {
     const cd_stored_model *model = header->kind == CD_KIND_SEGMENTS ? NULL : header->model;
     for (size_t e = 0; model && e < model->emission_count; e++) {
         for (char **name = model->emissions[e].columns; *name; name++) {
-            size_t column = cd_header_find(header, *name);
+            g_autofree char *sum = g_strconcat(*name, "_" CD_NEAR_TSS, NULL);
+            size_t column = cd_header_find(header, sum);
+            if (column == CD_NONE) column = cd_header_find(header, *name);
             if (column != CD_NONE && header->columns[column].type != CD_TEXT)
                 g_array_append_val(columns, column);
         }
     }
     return columns;
+}
+
+/* The states of genes then come from their bins, and the model cannot give them again. */
+static bool has_sums_near_tss(const cd_header *header) {
+    for (size_t i = 0; i < header->column_count; i++)
+        if (g_strcmp0(header->columns[i].attributes.region, CD_NEAR_TSS) == 0) return true;
+    return false;
 }
 
 static GArray *find_posteriors(const cd_header *header) {
@@ -281,7 +290,7 @@ cd_panel *cd_panel_read(cd_source *source, const cd_panel_request *request) {
     panel_reader self = {
         request, panel,      source, place_of, cd_header_role(header, CD_ROLE_LABEL),
         given,   given->len, sizes,  support,  block};
-    bool computes = given->len == 0 && panel->follows_marks;
+    bool computes = given->len == 0 && panel->follows_marks && !has_sums_near_tss(header);
     if (!(computes ? compute_and_hold : hold_as_given)(&self, source)) return NULL;
     finish_panel(&self);
     return check_alignment(panel, source->name) ? g_steal_pointer(&panel) : NULL;

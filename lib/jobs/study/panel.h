@@ -45,7 +45,11 @@ typedef struct {
     size_t chromosome, scanned; /* of the cursors */
 } cd_panel;
 
-/* The columns (size_t) that the stream's model describes, as far as the stream has them. */
+/* The region, and the end of the name, of a column that annotate has summed around each TSS. */
+#define CD_NEAR_TSS "near_tss"
+
+/* The columns (size_t) that the stream's model describes, as far as the stream has them or their
+ * sums near the TSS. */
 GArray *cd_panel_marks(const cd_header *header);
 
 /* Reads the rest of the source. Fails unless it has states that mean the same in all samples. */
