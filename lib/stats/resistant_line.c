@@ -9,7 +9,8 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
-#define ROUNDS 4
+#define ROUNDS 30
+#define SETTLED 1e-4 /* of the span between the groups */
 #define LOW_SHARE 0.4
 #define HIGH_SHARE 0.15
 #define LEAST_PAIRS 50
@@ -46,6 +47,7 @@ cd_resistant_line cd_resistant_line_fit(const double *x, const double *y, size_t
         line.intercept +=
             line.slope * (low.level + low.gap / 2 - slope * (low.level - low.gap / 2));
         line.slope *= slope;
+        if (fmax(fabs(low.gap), fabs(high.gap)) <= SETTLED * span) break;
     }
     return line;
 }
