@@ -1,0 +1,104 @@
+#!/usr/bin/python3
+"""Print the calibration of chromdom's default p-values, q-values, intervals and choices.
+
+Each file `trials_AREA.py` beside this one holds trials; see measures.py. A cell is in bold if it
+misses its target. The exit status is 1 if one misses by more than three of its standard errors.
+"""
+
+import argparse
+import collections
+import contextlib
+import importlib
+import multiprocessing
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from simulators import WORLDS
+
+AREAS = sorted(path.stem.removeprefix("trials_")
+               for path in Path(__file__).parent.glob("trials_*.py"))
+
+
+def run(task):
+    function, seed, world = task
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        try:
+            return world, list(function(seed, world))
+        except RuntimeError as error:
+            raise RuntimeError(f"{function.__name__}, seed {seed}, {world}: {error}") from None
+
+
+def tasks(options):
+    for area in options.areas or AREAS:
+        for function in vars(importlib.import_module(f"trials_{area}")).values():
+            if not hasattr(function, "runs") or options.trial not in function.__name__:
+                continue
+            runs = options.runs or (function.quick if options.quick else function.runs)
+            for world in function.worlds or WORLDS:
+                if options.world in world:
+                    yield from ((function, options.seed + i, world) for i in range(runs))
+
+
+def judge(measure, counts):
+    """Return a cell's share, and by how many standard errors it misses its target.
+
+    The error is the larger of the binomial one at the target and that between the runs, since the
+    cases of one run are seldom independent.
+    """
+    hits, cases = np.array(counts, dtype=float).T
+    share = hits.sum() / cases.sum()
+    target = np.clip(share, measure.least, measure.most)
+    if share == target:
+        return share, 0.0
+    between = np.sum((hits - share * cases) ** 2) / cases.sum() ** 2
+    return share, abs(share - target) / np.sqrt(max(between, target * (1 - target) / cases.sum()))
+
+
+def print_table(results):
+    """Print a Markdown table, and return the cells that fail beyond doubt."""
+    worlds = [w for w in dict.fromkeys([*WORLDS, *(w for row in results.values() for w in row)])
+              if any(w in row for row in results.values())]
+    print("| default | measure | runs | " + " | ".join(worlds) + " |")
+    print("|---|---|" + "--:|" * (len(worlds) + 1))
+    failed = []
+    for measure, row in results.items():
+        cells = dict.fromkeys(worlds, "")
+        for world, counts in row.items():
+            share, missed = judge(measure, counts)
+            cells[world] = f"**{100 * share:.1f}**" if missed else f"{100 * share:.1f}"
+            if missed > 3:
+                failed.append(f"{measure.name}, {measure.kind}, {world}: {100 * share:.1f}%")
+        runs = min(map(len, row.values()))
+        print(f"| {measure.name} | {measure.kind} | {runs} | " + " | ".join(cells.values()) + " |")
+    return failed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="*", metavar="AREA", help=", ".join(AREAS))
+    parser.add_argument("--quick", action="store_true", help="the few seeds that the tests run")
+    parser.add_argument("--runs", type=int, help="this many seeds of every trial")
+    parser.add_argument("--seed", type=int, default=1, help="the first seed")
+    parser.add_argument("--trial", default="", help="only trials with this in their name")
+    parser.add_argument("--world", default="", help="only worlds with this in their name")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
+    options = parser.parse_args()
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    results = collections.defaultdict(lambda: collections.defaultdict(list))
+    with multiprocessing.Pool(options.jobs) as pool:
+        for world, counts in pool.imap(run, list(tasks(options))):
+            for measure, hits, cases in counts:
+                if cases:
+                    results[measure][world].append((hits, cases))
+    if not results:
+        sys.exit("no trial was run")
+    if failed := print_table(results):
+        sys.exit("\n".join(f"failed: {cell}" for cell in failed))
+
+
+if __name__ == "__main__":
+    main()
