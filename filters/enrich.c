@@ -28,6 +28,8 @@ static const cd_option options[] = {
      .integer = &settings.min_size, .minimum = 1, .maximum = 1e9},
     {"max-size", 0, "N", "test only terms with at most N of the genes",
      .integer = &settings.max_size, .minimum = 1, .maximum = 1e9},
+    {"min-per-group", 0, "N", "test only terms with at least N genes in every group",
+     .integer = &settings.min_per_group, .minimum = 1, .maximum = 1e9},
     {"alternative", 0, "greater|less|two-sided", "look for enrichment, depletion or either",
      .choice = &settings.alternative},
     {"test", 0, "fisher|chisq", "the gene-wise test, printed beside the rotation test",

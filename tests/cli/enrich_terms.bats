@@ -61,6 +61,17 @@ same_as_pairs() {
     cmp <(enrich -t 1) <(enrich -t 7)
 }
 
+# The terms have 10, 11 and 12 genes in state 1, and 20, 20 and 10 in state 2.
+@test "the 2014 paper's test takes terms with over ten genes in each state, and counts each once" {
+    genes
+    { term ten 'i >= 20 && i < 50'; term eleven 'i >= 19 && i < 50'; term other 'i >= 18 && i < 40'; } >terms.tsv
+    paper() { chromdom enrich --terms terms.tsv --test chisq --alternative two-sided --correction bonferroni "$@" genes.crs; }
+    same "$(paper --min-per-group 11 | column_of term | xargs)" "eleven eleven"
+    same "$(paper --min-per-group 10 | column_of term | wc -l)" 6
+    # z = (12 - 6.6 - 0.5) / sqrt(6.6 * 0.978 * 0.7) = 2.3052, and there are three terms.
+    near "$(paper | cells 1 other q_genewise)" 0.06347 1e-4
+}
+
 @test "groups and background can be chosen" {
     two_terms
     enrich() { chromdom enrich --terms pairs.tsv genes.crs "$@"; }

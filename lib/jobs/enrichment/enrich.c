@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
 #include "base/order.h"
 #include "formats/genome/genes.h"
@@ -63,13 +64,34 @@ typedef struct {
     bool leads;     /* it is its cluster's best */
 } term_test;
 
+/* Whether the term has enough genes in each of the groups that have any. */
+static bool is_in_every_group(const term_enrichment *job, size_t term, size_t group_count) {
+    size_t least = (size_t)job->settings->min_per_group, filled = 0;
+    if (least == 0) return true;
+    const uint32_t *members = cd_sets_members(job->genes->genes_of_term, term);
+    uint32_t sizes[CD_MAX_STATES] = {0};
+    for (size_t i = 0; i < cd_sets_size(job->genes->genes_of_term, term); i++) {
+        uint16_t group = job->genes->group_of_gene[members[i]];
+        if (group != CD_GROUP_OUTSIDE) filled += ++sizes[group] == least;
+    }
+    return filled == group_count;
+}
+
 static GArray *terms_to_test(const term_enrichment *job) {
     GArray *terms = g_array_new(FALSE, FALSE, sizeof(size_t));
     size_t least = (size_t)job->settings->min_size,
-           most = (size_t)job->settings->max_size ?: SIZE_MAX;
+           most = (size_t)job->settings->max_size ?: SIZE_MAX, group_count = 0;
+    bool seen[CD_MAX_STATES] = {0};
+    for (size_t gene = 0; gene < job->genes->count; gene++) {
+        uint16_t group = job->genes->group_of_gene[gene];
+        if (group == CD_GROUP_OUTSIDE || seen[group]) continue;
+        seen[group] = true;
+        group_count++;
+    }
     for (size_t term = 0; term < job->genes->genes_of_term->count; term++) {
         size_t size = cd_sets_size(job->genes->genes_of_term, term);
-        if (size >= least && size <= most) g_array_append_val(terms, term);
+        if (size >= least && size <= most && is_in_every_group(job, term, group_count))
+            g_array_append_val(terms, term);
     }
     return terms;
 }
@@ -121,7 +143,6 @@ static void test_group(const term_enrichment *job, uint16_t group, const GArray 
     }
 }
 
-/* The family is every term in every group. */
 static void correct(term_test *tests, size_t count, cd_enrich_correction correction) {
     void (*adjust)(const double *, size_t, double *) =
         correction == CD_ENRICH_BONFERRONI ? cd_fdr_bonferroni : cd_fdr_benjamini_hochberg;
@@ -184,7 +205,13 @@ static GArray *test_terms(const term_enrichment *job) {
     for (size_t i = 0; order[i] != CD_GROUP_MISSING; i++) test_group(job, order[i], terms, tests);
     cd_progress_end();
     term_test *all = (void *)tests->data;
-    correct(all, tests->len, (cd_enrich_correction)job->settings->correction);
+    /* When two groups share out the genes, their two-sided tests of a term are one test. */
+    bool mirrored = job->settings->alternative == CD_TAIL_BOTH && tests->len > 0 &&
+                    tests->len == 2 * terms->len &&
+                    all->table.b + all[terms->len].table.b == job->genes->count;
+    size_t family = mirrored ? terms->len : tests->len;
+    for (size_t first = 0; first < tests->len; first += family)
+        correct(all + first, family, (cd_enrich_correction)job->settings->correction);
     for (size_t first = 0; first < tests->len; first += terms->len)
         rank_group(job, all + first, terms->len);
     return tests;

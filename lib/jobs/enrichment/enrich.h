@@ -19,6 +19,7 @@ typedef struct {
     int correction;                  /* cd_enrich_correction */
     int background;                  /* cd_enrich_background */
     int64_t min_size, max_size, top; /* the last two are 0 for no limit */
+    int64_t min_per_group;
     double fdr, similarity;
 
     GPtrArray *beds; /* of paths; or NULL */
