@@ -111,7 +111,6 @@ static bool count_block(cd_block *block, void *context) {
         if (label_column != CD_NONE && !strata->labels[state])
             strata->labels[state] = g_strdup(cd_block_texts(block, label_column)[i]);
     }
-    strata->sample_sizes[block->sample] += block->count;
     cd_progress("%zu records read", strata->source->count + block->count);
     return true;
 }
@@ -147,7 +146,6 @@ static bool read_blocks(cd_strata *strata) {
     }
     strata->groups = MAX(strata->group_names->len, 1);
     strata->sizes = g_new0(size_t, CD_MAX_STATES * strata->groups);
-    strata->sample_sizes = g_new0(size_t, cd_names_count(strata->header->samples));
     cd_source_watch(source, count_block, strata);
     bool counted = source->held ? cd_source_each(source, count_block, strata)
                                 : cd_source_hold(source, CD_SOURCE_MEMORY);
@@ -182,7 +180,6 @@ void cd_strata_free(cd_strata *strata) {
     g_free(strata->group_of_sample);
     cd_groups_free(strata->values);
     g_free(strata->sizes);
-    g_free(strata->sample_sizes);
     g_free(strata->columns);
     cd_source_free(strata->source);
     g_free(strata);
@@ -216,8 +213,8 @@ typedef struct {
 
 typedef struct {
     cd_strata_sums *sums;
-    size_t sample, seen; /* records of the sample before this block */
-    size_t *places;      /* [stratum]; all 0 between uses */
+    const uint8_t *stretch_of; /* from the first record of this block on */
+    size_t *places;            /* [stratum]; all 0 between uses */
     uint32_t order[CD_BLOCK_RECORDS];
     sorted_span spans[CD_BLOCK_RECORDS];
     size_t span_count, sorted;
@@ -243,19 +240,14 @@ static void sort_stretch(sum_work *work, const uint32_t *strata, size_t first, s
         work->places[one->stratum] = 0;
 }
 
-/* Every sample is cut alike, so that one locus falls into one stretch in all of them. */
 static void sort_block(sum_work *work, const cd_block *block, const uint32_t *strata) {
-    if (block->sample != work->sample) work->seen = 0;
-    work->sample = block->sample;
+    const uint8_t *of = work->stretch_of;
     work->span_count = work->sorted = 0;
-    size_t total = work->sums->strata->sample_sizes[block->sample];
-    size_t stretches = work->sums->stretches;
-    for (size_t first = 0, end; first < block->count; first = end) {
-        size_t stretch = (work->seen + first) * stretches / total;
-        end = MIN(((stretch + 1) * total + stretches - 1) / stretches - work->seen, block->count);
-        sort_stretch(work, strata, first, end, stretch);
+    for (size_t first = 0, end = 0; first < block->count; first = end) {
+        while (end < block->count && of[end] == of[first]) end++;
+        sort_stretch(work, strata, first, end, of[first]);
     }
-    work->seen += block->count;
+    work->stretch_of += block->count;
 }
 
 static void gather_column(sum_work *work, cd_block *block, size_t column) {
@@ -300,13 +292,14 @@ static void add_pair(const sum_work *work, size_t pair) {
     }
 }
 
-static void add_blocks(cd_strata_sums *sums) {
+static void add_blocks(cd_strata_sums *sums, const cd_stretches *stretches) {
     const cd_strata *strata = sums->strata;
     size_t size = strata->columns->count * MIN(strata->source->count, CD_BLOCK_RECORDS);
     g_autofree double *values = g_new(double, size), *observed = g_new(double, size);
     g_autofree size_t *places = g_new0(size_t, strata->count);
     g_autofree sum_work *work = g_new(sum_work, 1);
-    *work = (sum_work){sums, .places = places, .values = values, .observed = observed};
+    *work =
+        (sum_work){sums, stretches->of, .places = places, .values = values, .observed = observed};
     g_autoptr(cd_block) block = cd_block_new();
     uint32_t found[CD_BLOCK_RECORDS];
     for (size_t index = 0; cd_strata_block(strata, index, block, found); index++) {
@@ -329,9 +322,11 @@ cd_strata_sums *cd_strata_sums_new(const cd_strata *strata, bool crossed, size_t
         return cd_fail_null("%zu columns are too many for this table; choose some with -c",
                             columns);
 
+    g_autofree cd_stretches *cut =
+        cd_stretches_cut(strata->source, stretches, NULL, strata->source->count);
     cd_strata_sums *sums = g_new(cd_strata_sums, 1);
     *sums = (cd_strata_sums){.strata = strata,
-                             .stretches = stretches,
+                             .stretches = cut->count,
                              .pairs = g_new(cd_column_pair, pair_count),
                              .sums = g_new0(cd_pair_sums, strata->count * pair_count * stretches),
                              .origins = g_new(double, strata->count *columns)};
@@ -339,7 +334,7 @@ cd_strata_sums *cd_strata_sums_new(const cd_strata *strata, bool crossed, size_t
         for (size_t second = first + crossed; second < (crossed ? columns : first + 1); second++)
             sums->pairs[sums->pair_count++] = (cd_column_pair){first, second};
     for (size_t i = 0; i < strata->count * columns; i++) sums->origins[i] = NAN;
-    add_blocks(sums);
+    add_blocks(sums, cut);
     return sums;
 }
 

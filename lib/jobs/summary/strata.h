@@ -8,7 +8,7 @@
 #include "stats/jackknife.h"
 #include "stream/columns.h"
 #include "stream/results.h"
-#include "stream/source.h"
+#include "stream/stretches.h"
 
 #define CD_NO_STRATUM UINT32_MAX /* of a record whose state or group is missing */
 
@@ -19,8 +19,7 @@ typedef struct {
     size_t groups;
     size_t count;  /* strata, numbered state * groups + group; with no states, all have state 0 */
     size_t *sizes; /* [stratum] */
-    size_t *sample_sizes; /* [sample] */
-    size_t state_column;  /* or CD_NONE */
+    size_t state_column; /* or CD_NONE */
     /* private: */
     size_t group_column;     /* or CD_NONE */
     GPtrArray *group_names;  /* as they are printed */
