@@ -11,11 +11,12 @@
  *    tanh(t / 2) / 2t for p (1 - p). It gains at least g'd / 2, however far off the start is.
  *
  * When predictors separate the zeros from the ones, the maximum lies at infinity and H vanishes in
- * that direction. Steps stay bounded, end when nothing is left to gain, and the fit is flagged. */
-#include "chromdom/linear.h"
+ * that direction. Steps stay bounded, end when nothing is left to gain, and the fit is flagged.
+ *
+ * With curves, the work is richer.h's. */
+#include "richer-fit.h"
 
 #define NEGLIGIBLE 1e-10 /* curvature along which no step is taken */
-#define SEPARATED 1e-2   /* curvature, itself and relative to the bound's, that shows separation */
 
 /* The sums of a state and response are g, H and the bound's curvature. */
 static size_t sums_offset(const cd_linear *model, size_t row) {
@@ -23,6 +24,9 @@ static size_t sums_offset(const cd_linear *model, size_t row) {
 }
 
 static void *create(const cd_plugin_setup *setup, cd_plugin_layout *layout, char *message) {
+    unsigned richness;
+    if (!read_richness(setup, &richness, message)) return NULL;
+    if (richness) return richer_new(setup, CD_LINK_LOGIT, richness, layout, message);
     cd_linear *model = cd_linear_new(setup, setup->predictors + 1, layout, message);
     if (!model) return NULL;
     layout->statistics = sums_offset(model, model->states * model->responses);
@@ -31,8 +35,8 @@ static void *create(const cd_plugin_setup *setup, cd_plugin_layout *layout, char
 }
 
 static bool refresh(void *self, char *message) {
-    (void)message;
     cd_linear *model = self;
+    if (model->richer) return richer_refresh(model, message);
     for (size_t row = 0; row < model->states * model->responses; row++)
         cd_linear_load(model, row, 0, 1);
     return true;
@@ -40,6 +44,10 @@ static bool refresh(void *self, char *message) {
 
 static void log_density(const void *self, const cd_plugin_records *records, double *out) {
     const cd_linear *model = self;
+    if (model->richer) {
+        richer_density(model, records, out);
+        return;
+    }
     cd_design design;
     CD_DESIGN_EACH(model, records, &design) {
         for (size_t row = 0; row < model->states * model->responses; row++) {
@@ -48,9 +56,8 @@ static void log_density(const void *self, const cd_plugin_records *records, doub
             for (size_t at = 0; at < design.count; at += CD_LANES) {
                 cd_vector y = cd_design_response(&design, records, row % model->responses, at);
                 cd_vector t = cd_vector_load(design.spare + at);
-                cd_vector density = y * t - cd_vector_max(t, cd_vector_of(0)) -
-                                    cd_vector_log(1 + cd_logistic_lesser_odds(t));
-                density = cd_vector_keep(cd_vector_observed(y), density);
+                cd_vector density =
+                    cd_vector_keep(cd_vector_observed(y), cd_logistic_density(y, t));
                 cd_vector_store(to + at, cd_vector_load(to + at) + density);
             }
         }
@@ -67,12 +74,11 @@ static void add_sums(const cd_linear *model, cd_design *design, const cd_plugin_
         cd_vector y = cd_design_response(design, records, row % model->responses, at);
         cd_mask observed = cd_vector_observed(y);
         cd_vector w = cd_vector_keep(observed, cd_vector_load(weight + at));
-        cd_vector t = cd_vector_load(design->spare + at), size = cd_vector_abs(t);
+        cd_vector t = cd_vector_load(design->spare + at);
         cd_logistic_weights newton = cd_logistic_weigh(y, t, w);
-        cd_vector tight = newton.margin / (2 * size);
         cd_vector_store(residual + at, cd_vector_keep(observed, newton.gradient));
         cd_vector_store(curvature + at, newton.curvature);
-        cd_vector_store(bound + at, w * cd_vector_select(size > 1e-3, tight, cd_vector_of(0.25)));
+        cd_vector_store(bound + at, w * cd_logistic_bound(newton.margin, t));
     }
     cd_matrix_dots((cd_matrix){residual, 1, design->stride}, cd_design_terms(design, terms),
                    design->count, sums, terms);
@@ -83,6 +89,10 @@ static void add_sums(const cd_linear *model, cd_design *design, const cd_plugin_
 static void accumulate(const void *self, const cd_plugin_records *records, const double *weight,
                        double *statistics) {
     const cd_linear *model = self;
+    if (model->richer) {
+        richer_accumulate(model, records, weight, statistics);
+        return;
+    }
     cd_design design;
     CD_DESIGN_EACH(model, records, &design) {
         cd_linear_accumulate(model, &design, weight, statistics);
@@ -145,6 +155,7 @@ static bool improve(cd_linear *model, size_t row, const double *sums) {
 static cd_plugin_outcome update(void *self, const double *statistics, const double *totals,
                                 char *message) {
     cd_linear *model = self;
+    if (model->richer) return richer_update(model, statistics, totals, message);
     if (!cd_linear_identified(model, totals, message)) return CD_UPDATE_FAILED;
     bool separated = false;
     for (size_t state = 0; state < model->states; state++) {
@@ -164,6 +175,10 @@ static void sample(const void *self, size_t state, size_t sample_index,
                    const cd_plugin_random *random, double *values) {
     (void)sample_index;
     const cd_linear *model = self;
+    if (model->richer) {
+        richer_sample(model, state, random, values);
+        return;
+    }
     for (size_t i = 0; i < model->responses; i++) {
         double chance = probability(model, state, i, values + model->responses);
         values[i] = isnan(chance) ? chance : (double)(random->uniform(random->source) < chance);
@@ -185,19 +200,24 @@ static void randomize(void *self, const cd_plugin_random *random) {
 }
 
 static void declare_traits(const void *self, cd_plugin_traits *traits) {
-    (void)self;
-    *traits = cd_linear_traits(CD_LINK_LOGIT);
-    traits->canonical = true;
+    const cd_linear *model = self;
+    *traits = model->richer ? richer_traits(model) : cd_linear_traits(CD_LINK_LOGIT);
+    traits->canonical = !model->richer;
+}
+
+static const char *const *richer(const void *self, unsigned wanted) {
+    return richer_options(self, wanted & CD_RICHER_CURVES);
 }
 
 CD_PLUGIN = {
     CD_PLUGIN_VERSION,
     .name = "logistic",
     .summary = "0/1 responses whose log-odds are linear in predictors",
+    .options = "curves",
     .support = CD_SUPPORT_BINARY,
     .takes_predictors = true,
     .create = create,
-    .destroy = free,
+    .destroy = destroy,
     .refresh = refresh,
     .log_density = log_density,
     .accumulate = accumulate,
@@ -207,4 +227,7 @@ CD_PLUGIN = {
     .mean = mean,
     .randomize = randomize,
     .traits = declare_traits,
+    .richer = richer,
+    .curves = curves,
+    .log_prior = log_prior,
 };

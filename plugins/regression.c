@@ -4,14 +4,13 @@
  * ones with no special case. The same sweep leaves the missing responses' expectation and
  * covariance, which stand in for them in the sums. The update is weighted least squares.
  *
- * Responses are standardised here, like the predictors in chromdom/linear.h. */
-#include "chromdom/linear.h"
+ * Responses are standardised here, like the predictors in chromdom/linear.h. With curves or
+ * flexible residuals, the work is richer.h's. */
+#include "richer-fit.h"
 
 #define FEW_RECORDS 10 /* in a state, for each coefficient */
 #define TOO_FEW_RECORDS 2
-#define FAR_TIGHTER 20      /* a ratio of residual variances */
-#define VARIANCE_FLOOR 1e-6 /* of a response given the earlier ones, relative to its column's */
-#define LOG_TWO_PI 1.8378770664093453
+#define FAR_TIGHTER 20 /* a ratio of residual variances */
 
 /* The instance's own arrays: S, as [state][response][response], then two such squares of scratch.
  */
@@ -27,16 +26,25 @@ static size_t sums_offset(const cd_linear *model, size_t state) {
            state * model->responses * (model->terms + model->responses);
 }
 
+static double *variance_of(const cd_linear *model, size_t state, size_t response) {
+    const richer_form *form = model->richer;
+    return form ? form->variance + state * model->responses + response
+                : covariance_of(model, state) + response * (model->responses + 1);
+}
+
 /* Independent residuals, with this share of each column's variance. */
 static void set_spread(cd_linear *model, size_t state, double share) {
     size_t responses = model->responses;
+    if (!model->richer)
+        memset(covariance_of(model, state), 0, responses * responses * sizeof(double));
     for (size_t i = 0; i < responses; i++)
-        for (size_t j = 0; j < responses; j++)
-            covariance_of(model, state)[i * responses + j] =
-                i == j ? share * model->scale[i] * model->scale[i] : 0;
+        *variance_of(model, state, i) = share * model->scale[i] * model->scale[i];
 }
 
 static void *create(const cd_plugin_setup *setup, cd_plugin_layout *layout, char *message) {
+    unsigned richness;
+    if (!read_richness(setup, &richness, message)) return NULL;
+    if (richness) return richer_new(setup, CD_LINK_IDENTITY, richness, layout, message);
     size_t states = setup->states, responses = setup->responses;
     cd_linear *model = cd_linear_new(setup, (states + 2) * responses * responses, layout, message);
     if (!model) return NULL;
@@ -65,6 +73,7 @@ static bool is_covariance(const double *matrix, size_t size, double *scratch) {
 
 static bool refresh(void *self, char *message) {
     cd_linear *model = self;
+    if (model->richer) return richer_refresh(model, message);
     size_t responses = model->responses;
     for (size_t state = 0; state < model->states; state++) {
         if (!is_covariance(covariance_of(model, state), responses, scratch_of(model))) {
@@ -147,6 +156,10 @@ CD_INLINE void add_density(const cd_linear *model, size_t responses, size_t stat
 
 static void log_density(const void *self, const cd_plugin_records *records, double *out) {
     const cd_linear *model = self;
+    if (model->richer) {
+        richer_density(model, records, out);
+        return;
+    }
     size_t responses = model->responses;
     cd_design design;
     CD_DESIGN_EACH(model, records, &design) {
@@ -212,6 +225,10 @@ static void add_sums(const cd_linear *model, cd_design *design, const double *we
 static void accumulate(const void *self, const cd_plugin_records *records, const double *weight,
                        double *statistics) {
     const cd_linear *model = self;
+    if (model->richer) {
+        richer_accumulate(model, records, weight, statistics);
+        return;
+    }
     bool partial = false;
     for (size_t j = 0; j < model->responses; j++)
         partial |= model->responses > 1 && records->has_missing[j];
@@ -301,19 +318,30 @@ static bool is_spurious(cd_linear *model, const double *weights, size_t state) {
     if (model->states == 1 || weights[state] == 0 || for_each_term >= FEW_RECORDS) return false;
     if (for_each_term < TOO_FEW_RECORDS) return true;
     for (size_t i = 0; i < model->responses; i++) {
-        size_t diagonal = i * (model->responses + 1);
         double excess = 0;
         for (size_t other = 0; other < model->states; other++)
-            excess += weights[other] * (covariance_of(model, other)[diagonal] -
-                                        FAR_TIGHTER * covariance_of(model, state)[diagonal]);
+            excess += weights[other] *
+                      (*variance_of(model, other, i) - FAR_TIGHTER * *variance_of(model, state, i));
         if (excess > 0) return true;
     }
     return false;
 }
 
+static cd_plugin_outcome update_richer(cd_linear *model, const double *statistics,
+                                       const double *totals, char *message) {
+    cd_plugin_outcome outcome = richer_update(model, statistics, totals, message);
+    double weights[model->states];
+    for (size_t state = 0; state < model->states; state++)
+        weights[state] = row_weight(model, state * model->responses, statistics, totals);
+    for (size_t state = 0; outcome == CD_UPDATE_DONE && state < model->states; state++)
+        if (is_spurious(model, weights, state)) outcome = CD_UPDATE_ON_FLOOR;
+    return outcome;
+}
+
 static cd_plugin_outcome update(void *self, const double *statistics, const double *totals,
                                 char *message) {
     cd_linear *model = self;
+    if (model->richer) return update_richer(model, statistics, totals, message);
     size_t terms = model->terms;
     bool degenerate = false, full_rank = false;
     double weights[model->states];
@@ -337,6 +365,10 @@ static void sample(const void *self, size_t state, size_t sample_index,
                    const cd_plugin_random *random, double *values) {
     (void)sample_index;
     const cd_linear *model = self;
+    if (model->richer) {
+        richer_sample(model, state, random, values);
+        return;
+    }
     size_t responses = model->responses;
     double factor[CD_LINEAR_RESPONSES * CD_LINEAR_RESPONSES], noise[CD_LINEAR_RESPONSES];
     memcpy(factor, covariance_of(model, state), responses * responses * sizeof *factor);
@@ -366,8 +398,9 @@ static void randomize(void *self, const cd_plugin_random *random) {
 }
 
 static void declare_traits(const void *self, cd_plugin_traits *traits) {
-    (void)self;
-    *traits = cd_linear_traits(CD_LINK_IDENTITY);
+    const cd_linear *model = self;
+    *traits = model->richer ? richer_traits(model) : cd_linear_traits(CD_LINK_IDENTITY);
+    if (model->richer) return;
     traits->roles[CD_LINEAR_PARAMETERS] = CD_PARAMETER_RESIDUAL_COVARIANCE;
     traits->canonical = true;
 }
@@ -376,9 +409,10 @@ CD_PLUGIN = {
     CD_PLUGIN_VERSION,
     .name = "regression",
     .summary = "responses that are linear in predictors, with Gaussian residuals",
+    .options = "curves residuals",
     .takes_predictors = true,
     .create = create,
-    .destroy = free,
+    .destroy = destroy,
     .refresh = refresh,
     .log_density = log_density,
     .accumulate = accumulate,
@@ -388,4 +422,7 @@ CD_PLUGIN = {
     .mean = mean,
     .randomize = randomize,
     .traits = declare_traits,
+    .richer = richer_options,
+    .curves = curves,
+    .log_prior = log_prior,
 };

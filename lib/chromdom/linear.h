@@ -35,6 +35,8 @@ typedef struct {
     double *gram, *factor;        /* [term][term], for updates */
     double *step;                 /* [2][term], likewise */
     double *own;                  /* for the family */
+    void *richer;                 /* the family's further parameters, if it has curves; or NULL */
+    size_t extra_rows;            /* of scratch in a design, after its spare ones */
 } cd_linear;
 
 /* Part of a block, as rows `stride` apart. It is large, and meant for the stack. */
@@ -195,7 +197,7 @@ static inline bool cd_design_mark(const cd_linear *model, const cd_plugin_record
 static inline bool cd_design_fill(const cd_linear *model, const cd_plugin_records *records,
                                   size_t first, cd_design *design) {
     if (first >= records->count) return false;
-    size_t rows = model->terms + CD_MATRIX_ROWS + 2 * model->responses;
+    size_t rows = model->terms + CD_MATRIX_ROWS + 2 * model->responses + model->extra_rows;
     size_t stride = (CD_LINEAR_WORKSPACE / rows - 8) / 16 * 16 + 8; /* no power of two */
     stride = stride < CD_PLUGIN_STRIDE ? stride : CD_PLUGIN_STRIDE;
     size_t count = records->count - first < stride ? records->count - first : stride;
@@ -245,22 +247,35 @@ static inline void cd_design_predict(const cd_linear *model, cd_design *design, 
                       design->stride);
 }
 
-/* Adds sum w z z' to the lower triangle of `gram`. `weight` starts at the design's first record. */
-static inline void cd_design_add_gram(cd_design *design, size_t terms, const double *weight,
-                                      double *gram) {
+/* Adds sum w a b' to `out`, or little more than its lower triangle, for rows a and b with a number
+ * for each of the design's records. `weight` starts at the first of those. */
+static inline void cd_design_add_products(cd_design *design, cd_matrix a, const double *weight,
+                                          cd_matrix b, bool triangle, double *out) {
     size_t stride = design->stride, count = design->count;
     /* The short band comes first, where it is also narrow. */
-    for (size_t top = 0, rows = (terms - 1) % CD_MATRIX_ROWS + 1; top < terms;
+    for (size_t top = 0, rows = (a.rows - 1) % CD_MATRIX_ROWS + 1; top < a.rows && b.rows;
          top += rows, rows = CD_MATRIX_ROWS) {
         for (size_t row = 0; row < rows; row++) {
-            const double *from = design->terms + (top + row) * stride;
+            const double *from = a.values + (top + row) * a.stride;
             double *to = design->weighted + row * stride;
             for (size_t i = 0; i < count; i += CD_LANES)
                 cd_vector_store(to + i, cd_vector_load(weight + i) * cd_vector_load(from + i));
         }
         cd_matrix_dots((cd_matrix){design->weighted, rows, stride},
-                       cd_design_terms(design, top + rows), count, gram + top * terms, terms);
+                       (cd_matrix){b.values, triangle ? top + rows : b.rows, b.stride}, count,
+                       out + top * b.rows, b.rows);
     }
+}
+
+static inline void cd_design_add_squares(cd_design *design, cd_matrix rows, const double *weight,
+                                         double *out) {
+    cd_design_add_products(design, rows, weight, rows, true, out);
+}
+
+/* Adds sum w z z' to the lower triangle of `gram`. */
+static inline void cd_design_add_gram(cd_design *design, size_t terms, const double *weight,
+                                      double *gram) {
+    cd_design_add_squares(design, cd_design_terms(design, terms), weight, gram);
 }
 
 /* Adds the Gram matrices to the front of the statistics. */
@@ -325,7 +340,7 @@ static inline void cd_linear_describe(cd_linear *model, size_t state) {
     for (size_t i = 0; i < predictors; i++) {
         const double *row = gram + (i + 1) * terms;
         double centre = model->centre[model->responses + i], mean = row[0] * share;
-        model->predictor_average[i] = centre;
+        if (!model->richer) model->predictor_average[i] = centre;
         model->predictor_mean[state * predictors + i] = centre + scale[i] * mean;
         for (size_t j = 0; j <= i; j++)
             covariance[i * predictors + j] = covariance[j * predictors + i] =
@@ -352,6 +367,12 @@ CD_INLINE cd_vector cd_logistic_lesser_odds(cd_vector t) {
     return cd_vector_exp(-cd_vector_min(cd_vector_abs(t), cd_vector_of(700)));
 }
 
+/* The log-probability of the response y at the log-odds t. */
+CD_INLINE cd_vector cd_logistic_density(cd_vector y, cd_vector t) {
+    return y * t - cd_vector_max(t, cd_vector_of(0)) -
+           cd_vector_log(1 + cd_logistic_lesser_odds(t));
+}
+
 /* The factors of z in the gradient of a logistic log-likelihood, and of z z' in its curvature, for
  * records of weight w whose response y is 1 with probability p = 1 / (1 + exp(-t)). */
 typedef struct {
@@ -365,6 +386,12 @@ CD_INLINE cd_logistic_weights cd_logistic_weigh(cd_vector y, cd_vector t, cd_vec
     cd_vector odds = cd_logistic_lesser_odds(t), greater = 1 / (1 + odds), lesser = odds * greater;
     cd_vector residual = cd_vector_select(t > 0, (y - 1) + lesser, y - lesser);
     return (cd_logistic_weights){w * residual, w * lesser * greater, greater - lesser};
+}
+
+/* tanh(t / 2) / 2t, the curvature of Jaakkola and Jordan's quadratic under the log-likelihood. */
+CD_INLINE cd_vector cd_logistic_bound(cd_vector margin, cd_vector t) {
+    cd_vector size = cd_vector_abs(t);
+    return cd_vector_select(size > 1e-3, margin / (2 * size), cd_vector_of(0.25));
 }
 
 #endif

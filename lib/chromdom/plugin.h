@@ -147,7 +147,8 @@ typedef enum {
 } cd_plugin_depth;
 
 /* In a regression, a response's mean depends on nothing but the linear predictor of its state,
- * t = intercept + coefficients . predictors. The link says how. */
+ * t = intercept + coefficients . predictors, with the descriptor's `curves` if it has any. The link
+ * says how. */
 typedef enum {
     CD_LINK_NONE,     /* the family is no regression */
     CD_LINK_IDENTITY, /* the mean, or the centre of symmetric errors, is t */
@@ -156,7 +157,8 @@ typedef enum {
 } cd_plugin_link;
 
 /* What a parameter of a regression means, and the axes that it has after the state's. A regression
- * must have the first two. The last three are optional parameters, and no part of the density. */
+ * must have the first two. Those from the predictors' mean to the descriptive are optional
+ * parameters, and no part of the density. */
 typedef enum {
     CD_PARAMETER_OTHER,
     CD_PARAMETER_INTERCEPT,           /* [response] */
@@ -164,8 +166,17 @@ typedef enum {
     CD_PARAMETER_RESIDUAL_COVARIANCE, /* [response][response]; for one response, its variance */
     CD_PARAMETER_PREDICTOR_MEAN,      /* [predictor], over the state's records at the last update */
     CD_PARAMETER_PREDICTOR_COVARIANCE, /* [predictor][predictor], likewise */
-    CD_PARAMETER_DESCRIPTIVE           /* of any shape */
+    CD_PARAMETER_DESCRIPTIVE,          /* of any shape */
+    CD_PARAMETER_FIXED /* of any shape: constants of the density, which updates leave alone */
 } cd_plugin_role;
+
+/* What a richer form of a regression may add, as bits. Its intercepts and coefficients estimate
+ * what the plain form's do wherever that form is true. */
+typedef enum {
+    CD_RICHER_CURVES = 1,    /* curved terms that all states share */
+    CD_RICHER_RESIDUALS = 2, /* residuals of unequal variance, and of any shape with mean 0 */
+    CD_RICHER_ALL = 3
+} cd_plugin_richness;
 
 /* What the host must know of an instance to do more than fit it. It arrives zeroed.
  * `chromdom plugins --check` holds these claims against the family's behaviour. */
@@ -251,6 +262,19 @@ typedef struct {
      * suits all that its support allows. A family of counts that suits tracks takes them as counts
      * in unknown units: its values may be fractions, and a library's noise may be below 1. */
     uint64_t suits;
+
+    /* Optional. The options, as in the setup, that make a richer form of this regression with what
+     * it can add of the cd_plugin_richness in `wanted`; NULL when that is nothing. The host starts
+     * that form from the parameters of this one that have the same names and sizes. */
+    const char *const *(*richer)(const void *self, unsigned wanted);
+
+    /* Optional. Writes what each response's linear predictor gains, in every state, at one record's
+     * predictors. */
+    void (*curves)(const void *self, const double *predictors, double *responses);
+
+    /* Optional. The logarithm of a prior density of the parameters, less any constant. Updates and
+     * EM then climb its sum with the log-likelihood. */
+    double (*log_prior)(const void *self);
 } cd_plugin;
 
 /* Opens the descriptor: `CD_PLUGIN = {CD_PLUGIN_VERSION, .name = "mine", ...};` */

@@ -24,8 +24,8 @@ two_levels() {
         [ -z "$simd" ] && unset CHROMDOM_SIMD || export CHROMDOM_SIMD=$simd
         chromdom plugins -q --check >checks.tsv
         chromdom plugins -q --check gaussian:covariance=full negbin:zero-inflation=yes \
-            gaussian-mixture:components=3 | tail -n +2 >>checks.tsv
-        same "$(column_of result <checks.tsv | sort | uniq -c | xargs)" "128 pass"
+            gaussian-mixture:components=3 regression:curves=yes:residuals=flexible logistic:curves=yes | tail -n +2 >>checks.tsv
+        same "$(column_of result <checks.tsv | sort | uniq -c | xargs)" "146 pass"
     done
     [[ $(CHROMDOM_SIMD=baseline chromdom plugins poisson | column_of file) = */poisson.so ]]
 }

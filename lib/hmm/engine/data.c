@@ -189,10 +189,12 @@ cd_data *cd_data_for_model(const cd_header *header, const cd_model *model) {
 void cd_data_free(cd_data *data) {
     if (!data) return;
     g_ptr_array_unref(data->specs);
-    g_ptr_array_unref(data->places);
-    cd_store_free(data->pages);
-    g_array_unref(data->inputs);
-    g_free(data->staged);
+    if (!data->borrowed) {
+        g_ptr_array_unref(data->places);
+        cd_store_free(data->pages);
+        g_array_unref(data->inputs);
+        g_free(data->staged);
+    }
     g_free(data);
 }
 
@@ -401,6 +403,13 @@ void cd_data_read(const cd_data *data, size_t column, double *values) {
         const cd_page *page = cd_data_page(data, first / CD_PAGE_RECORDS, room);
         cd_page_read(page, column, 0, MIN(CD_PAGE_RECORDS, data->count - first), values + first);
     }
+}
+
+cd_data *cd_data_under(const cd_data *data, GPtrArray *specs) {
+    cd_data *view = g_memdup2(data, sizeof *data);
+    view->specs = specs;
+    view->borrowed = true;
+    return view;
 }
 
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory) {

@@ -60,7 +60,7 @@ typedef struct {
     /* private: */
     GPtrArray *places; /* for each spec, the page's column behind each of its own */
     cd_store *pages;
-    bool seek_repeats;
+    bool seek_repeats, borrowed;
     /* While appending: */
     const cd_header *header;
     GArray *inputs;
@@ -95,6 +95,10 @@ bool cd_data_fill(cd_data *data, const cd_source *source);
 cd_data *cd_data_of_source(const cd_model *model, const cd_source *source);
 void cd_data_free(cd_data *data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_data, cd_data_free)
+
+/* The same records under other specs, which name the same columns. It takes over `specs`, and
+ * borrows the rest from the finished `data`. */
+cd_data *cd_data_under(const cd_data *data, GPtrArray *specs);
 
 /* A copy of some of the records: stretch s, of `length` records, is kept if keep[s]. The length
  * divides CD_PAGE_RECORDS, and a sequence starts wherever records were left out. */

@@ -279,6 +279,14 @@ bool cd_em_is_better(const cd_em *em, const cd_em *other) {
     return em->sums->log_likelihood - em->penalty > other->sums->log_likelihood - other->penalty;
 }
 
+/* What EM climbs, once the sums are those of this model. */
+static double height(const cd_em *em, const cd_model *model) {
+    double sum = em->sums->log_likelihood;
+    for (size_t e = 0; e < model->emission_count; e++)
+        sum += cd_emission_log_prior(model->emissions[e]);
+    return sum;
+}
+
 static void count_pass(cd_em *em, double log_likelihood) {
     em->iterations = em->trace->len;
     g_array_append_val(em->trace, log_likelihood);
@@ -288,7 +296,7 @@ static void count_pass(cd_em *em, double log_likelihood) {
 
 static bool expect(cd_em *em) {
     if (!cd_problem_expect(em->problem, em->model, false, em->sums)) return false;
-    count_pass(em, em->sums->log_likelihood);
+    count_pass(em, height(em, em->model));
     return true;
 }
 
@@ -298,14 +306,14 @@ static bool maximize(cd_em *em) {
 
 /* Extrapolates from the last three iterates, and goes on from there unless the likelihood fell. */
 static bool squarem_step(cd_em *em, cd_model *const earlier[2], cd_model *guess) {
-    double before = em->sums->log_likelihood, length = em->longest_step;
+    double before = g_array_index(em->trace, double, em->iterations), length = em->longest_step;
     if (!extrapolate((cd_model *[]){earlier[0], earlier[1], em->model}, &length, guess)) {
         if (length > 1) em->longest_step = fmax(2, length / 2);
         return true;
     }
     if (!cd_problem_expect(em->problem, guess, true, em->sums)) return false;
-    count_pass(em, fmax(before, em->sums->log_likelihood));
-    if (!(em->sums->log_likelihood >= before)) {
+    count_pass(em, fmax(before, height(em, guess)));
+    if (!(height(em, guess) >= before)) {
         em->longest_step = fmax(2, length / STEP_GROWTH);
         return true;
     }
@@ -358,6 +366,7 @@ bool cd_em_run(cd_em *em, size_t iterations, const cd_fit_settings *settings) {
     em->penalty = 0;
     for (size_t e = 0; e < em->model->emission_count; e++) {
         const cd_emission *emission = em->model->emissions[e];
+        em->penalty -= cd_emission_log_prior(emission);
         if (emission->spec->plugin->penalty)
             em->penalty += emission->spec->plugin->penalty(emission->self, em->sums->statistics[e]);
     }

@@ -51,8 +51,8 @@ typedef struct {
     const cd_problem *problem;
     cd_model *model;
     cd_expectation *sums; /* of exactly that model, once EM has run */
-    GArray *trace;        /* its log-likelihood before the first iteration, and after each */
-    double penalty;       /* its plugins', when EM last paused */
+    GArray *trace;  /* its log-likelihood, with any prior, before each iteration and after all */
+    double penalty; /* its plugins', less their log priors, when EM last paused */
     size_t iterations;
     bool converged, on_floor;
     double longest_step; /* private */

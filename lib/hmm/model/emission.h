@@ -34,6 +34,12 @@ size_t cd_emission_row_length(const cd_emission *emission, const cd_plugin_param
 /* A new array of the plugin's means, as [state][response]. */
 double *cd_emission_means(const cd_emission *emission);
 
+/* 0 for a plugin that has no prior. */
+static inline double cd_emission_log_prior(const cd_emission *emission) {
+    const cd_plugin *plugin = emission->spec->plugin;
+    return plugin->log_prior ? plugin->log_prior(emission->self) : 0;
+}
+
 /* Call after changing parameters: checks their domains, then lets the plugin refresh. On false the
  * reason is in its `message`, with no cd_fail(), since a caller may only be trying them. */
 bool cd_emission_refresh(cd_emission *emission);

@@ -117,6 +117,29 @@ cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *cons
     return g_steal_pointer(&spec);
 }
 
+cd_spec *cd_spec_with_options(const cd_spec *spec, const char *const *options) {
+    g_autoptr(GStrvBuilder) merged = g_strv_builder_new();
+    cd_plugin_setup added = {.options = options};
+    for (const char *const *pair = spec->setup.options; *pair; pair += 2)
+        if (!cd_plugin_option(&added, pair[0], NULL))
+            g_strv_builder_add_many(merged, pair[0], pair[1], NULL);
+    g_strv_builder_addv(merged, (const char **)options);
+
+    size_t count = spec->setup.responses + spec->setup.predictors;
+    cd_spec *copy = g_atomic_rc_box_new(cd_spec);
+    *copy = *spec;
+    copy->setup.options = (const char *const *)g_strv_builder_end(merged);
+    copy->setup.columns = copy->columns = g_memdup2(spec->columns, count * sizeof *spec->columns);
+    copy->libraries =
+        g_memdup2(spec->libraries, CD_LIBRARY_LISTS * cd_spec_library_count(spec) * sizeof(double));
+    for (cd_plugin_column *column = copy->columns; column < copy->columns + count; column++) {
+        column->name = g_strdup(column->name);
+        column->library_size =
+            g_memdup2(column->library_size, spec->setup.samples * sizeof(double));
+    }
+    return copy;
+}
+
 /* The columns of `list`, or the signal when it is empty, but for those of `others` that it does not
  * name outright. */
 static char **choose_names(const cd_header *header, const char *list, char *const *others) {

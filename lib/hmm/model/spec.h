@@ -42,6 +42,9 @@ cd_spec *cd_spec_parse(const char *text, const cd_header *header);
 cd_spec *cd_spec_new(const cd_plugin *plugin, char *const *responses, char *const *predictors,
                      char *const *options, const cd_header *header);
 
+/* A copy with its columns' figures, in which these options are added or replace the spec's own. */
+cd_spec *cd_spec_with_options(const cd_spec *spec, const char *const *options);
+
 /* Takes the libraries from the header, if the plugin uses them and the header has a background and
  * has measured every sample. A new spec has done so. Call it again only before it is used. */
 void cd_spec_read_libraries(cd_spec *spec, const cd_header *header);

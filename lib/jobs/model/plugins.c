@@ -39,14 +39,15 @@ static bool fit(cd_weighted_records *records, cd_emission *emission, int rounds,
                 double *likelihood) {
     if (!cd_weighted_records_score(records, emission, likelihood)) return false;
     for (int round = 1; round <= rounds; round++) {
-        double before = *likelihood;
+        double before = *likelihood + cd_emission_log_prior(emission);
         if (!cd_weighted_records_update(records, emission, NULL) ||
             !cd_weighted_records_score(records, emission, likelihood))
             return false;
-        if (*likelihood < before - 1e-9 * fabs(before))
+        double after = *likelihood + cd_emission_log_prior(emission);
+        if (after < before - 1e-9 * fabs(before))
             return cd_fail("update %d lowered the log-likelihood from %.10g to %.10g", round,
-                           before, *likelihood);
-        if (*likelihood - before < 0.01) break;
+                           before, after);
+        if (after - before < 0.01) break;
     }
     return true;
 }

@@ -133,12 +133,28 @@ typedef struct {
     double value[CD_PREDICT_METHODS];
 } record_prediction;
 
+/* What the curves add to each row's linear predictor in every state, to g_free. */
+static double *curve_of(const cd_outcome *outcome, const double *const *predictors, cd_rows rows) {
+    const cd_emission *emission = outcome->emission;
+    double *curve = g_new0(double, rows.count);
+    g_autofree double *values = g_new(double, outcome->terms);
+    g_autofree double *gains = g_new(double, emission->setup.responses);
+    for (size_t i = 0; emission->spec->plugin->curves && i < rows.count; i++) {
+        for (size_t j = 0; j + 1 < outcome->terms; j++) values[j] = predictors[j][rows.index[i]];
+        emission->spec->plugin->curves(emission->self, values, gains);
+        curve[i] = gains[outcome->response];
+    }
+    return curve;
+}
+
 /* Fills predictions[index] for each of the rows, but for CD_PREDICT_SINGLE. */
 static void predict_rows(const cd_outcome *outcome, const gaussian_gate *gate,
                          const double *const *predictors, cd_rows rows,
                          record_prediction *predictions) {
     cd_formula formula = outcome->formula;
     formula.predictors = predictors;
+    formula.link = CD_LINK_IDENTITY; /* the link comes after the curve */
+    g_autofree double *curve = curve_of(outcome, predictors, rows);
     g_autofree double *probabilities = gate_probabilities(gate, predictors, rows);
     for (size_t i = 0; i < rows.count; i++)
         predictions[rows.index[i]] = (record_prediction){NAN, NAN, {[CD_PREDICT_GATE] = NAN}};
@@ -148,6 +164,7 @@ static void predict_rows(const cd_outcome *outcome, const gaussian_gate *gate,
         for (size_t i = 0; i < rows.count; i++) {
             record_prediction *prediction = &predictions[rows.index[i]];
             double probability = probabilities[i * gate->states + state];
+            expected[i] = cd_link_mean(outcome->formula.link, expected[i] + curve[i]);
             prediction->value[CD_PREDICT_AVERAGE] += probability * expected[i];
             prediction->value[CD_PREDICT_SHARES] += gate->shares[state] * expected[i];
             if (isnan(probability) || isnan(expected[i]) || probability <= prediction->probability)
