@@ -8,6 +8,10 @@ static const cd_option options[] = {
      .choice = &settings.table},
     {"add", 0, "COLS", "refit with these predictors as well, and test them", .text = &settings.add},
     {"drop", 0, "COLS", "test whether these predictors are needed", .text = &settings.drop},
+    {"errors", 0, "stretches|information",
+     "errors from leaving out stretches of the genome (default), or from the observed information, "
+     "which trusts the model",
+     .choice = &settings.errors},
     {"emission", 'e', "SPEC",
      "a regression to fit inside the states of any model, such as 'regression:rpkm~H3*'",
      .text = &settings.emission, .reads = CD_INPUT_PLUGIN},
@@ -27,7 +31,8 @@ static const cd_command command = {
     .description =
         "Reads a stream with a regression model, and prints R squared by state, coefficients, "
         "their differences between states, each predictor alone, or tests of columns. Errors and "
-        "p-values allow for uncertain states. Beside them, columns named conditional treat each "
+        "p-values allow for uncertain states, and for neighbours that resemble each other. Beside "
+        "them, columns named conditional treat each "
         "gene's decoded state as known, as lm in R would.",
     .example = "chromdom train -k 2 -e 'regression:rpkm~H3*' genes.crs | chromdom decode | "
                "chromdom regress",

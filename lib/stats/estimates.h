@@ -10,12 +10,21 @@ typedef struct {
     double *value;      /* [state][term] */
     double *covariance; /* [state][term][state][term] */
     double *freedom;    /* [state]: residual degrees of freedom; infinite for a known dispersion */
+    /* With stretches, the errors are the jackknife's. The covariance is then the one for known
+     * states and independent records, and only weighs the terms of a joint test. */
+    size_t stretches;
+    double *shifts; /* [state][term][stretch]: of the value, when that stretch is left out */
+    double *parts;  /* likewise: what the stretch's records add to the variance in `covariance` */
 } cd_estimates;
 
 /* Values and variances start as NaN, and all else as 0. */
-cd_estimates *cd_estimates_new(size_t states, size_t terms);
+cd_estimates *cd_estimates_new(size_t states, size_t terms, size_t stretches);
 void cd_estimates_free(cd_estimates *estimates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_estimates, cd_estimates_free)
+
+/* Sets one state's covariance to dispersion * root root', where `root` is [term][term]. */
+void cd_estimates_put_state(cd_estimates *estimates, size_t state, const double *root,
+                            double dispersion);
 
 /* Multiplies the variances of one state, and keeps the correlations. */
 void cd_estimates_scale(cd_estimates *estimates, size_t state, double factor);
@@ -32,9 +41,10 @@ cd_estimate cd_estimates_get(const cd_estimates *estimates, size_t state, size_t
 
 double cd_estimate_margin(cd_estimate estimate); /* half the width of the 95% interval */
 
-/* With infinite `freedom`, f times `tested` is a chi-square. */
+/* f is referred to F with `effective` and `freedom` degrees of freedom. The first is the number of
+ * contrasts `tested`, unless a few combinations of them hold most of the error. */
 typedef struct {
-    double f, tested, freedom, p;
+    double f, tested, effective, freedom, p;
 } cd_f_test;
 
 cd_f_test cd_f_test_of(double chi_square, double tested, double freedom);

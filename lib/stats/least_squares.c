@@ -259,6 +259,38 @@ cd_least_squares *cd_least_squares_at(const cd_formula *formula, cd_rows rows,
     return fit;
 }
 
+/* Writes root root' z for the terms z of some rows, as [term][CHUNK]. */
+static void find_influence(const cd_least_squares *fit, const cd_formula *formula,
+                           const uint32_t *index, size_t count, double *chunk) {
+    int size = (int)fit->terms;
+    for (size_t j = 0; j < fit->terms; j++)
+        for (size_t i = 0; i < count; i++)
+            chunk[j * CHUNK + i] = j ? formula->predictors[j - 1][index[i]] : 1;
+    for (int pass = 0; pass < 2; pass++)
+        cblas_dtrmm(CblasRowMajor, CblasLeft, CblasUpper, pass ? CblasNoTrans : CblasTrans,
+                    CblasNonUnit, size, (int)count, 1, fit->root, size, chunk, CHUNK);
+}
+
+/* A row with the influence u, the weight w, the variance v and the residual r adds w v u^2 to the
+ * variances, and w r u to the coefficients. */
+void cd_least_squares_split(const cd_least_squares *fit, const cd_formula *formula, cd_rows rows,
+                            const uint8_t *group, size_t groups, double *parts, double *pulls) {
+    g_autofree double *mean = cd_least_squares_predict(formula, rows, fit->coefficients);
+    g_autofree double *chunk = g_new(double, (fit->terms * CHUNK));
+    for (size_t i = 0; i < rows.count; i++) {
+        if (i % CHUNK == 0)
+            find_influence(fit, formula, rows.index + i, MIN(CHUNK, rows.count - i), chunk);
+        size_t record = rows.index[i];
+        double weight = weight_at(rows, i) * cd_link_variance(formula->link, mean[i]);
+        double pull = weight_at(rows, i) * (formula->response[record] - mean[i]);
+        for (size_t j = 0; j < fit->terms; j++) {
+            double influence = chunk[j * CHUNK + i % CHUNK];
+            parts[j * groups + group[record]] += weight * influence * influence;
+            if (pulls) pulls[j * groups + group[record]] += pull * influence;
+        }
+    }
+}
+
 void cd_least_squares_free(cd_least_squares *fit) {
     if (!fit) return;
     g_free(fit->coefficients);

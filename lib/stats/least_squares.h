@@ -60,6 +60,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_least_squares, cd_least_squares_free)
 cd_least_squares *cd_least_squares_at(const cd_formula *formula, cd_rows rows,
                                       const double *coefficients);
 
+/* Shares a fit out among groups of its rows; `group` is by record. Each coefficient's variance,
+ * root root', is added to parts[term][group]. Unless it is NULL, pulls[term][group] gains how far
+ * the group's residuals move the coefficient. */
+void cd_least_squares_split(const cd_least_squares *fit, const cd_formula *formula, cd_rows rows,
+                            const uint8_t *group, size_t groups, double *parts, double *pulls);
+
 /* The response's expectation in each of the rows, for the caller to g_free. A NaN coefficient
  * counts as 0, and a missing predictor gives NaN. */
 double *cd_least_squares_predict(const cd_formula *formula, cd_rows rows,

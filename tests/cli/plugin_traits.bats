@@ -88,8 +88,12 @@ counts() {
         export CHROMDOM_PLUGIN_PATH=$PLUGINS/$kind
         chromdom plugins -q --check line >checks.tsv
         fitted -e line:y~a,b --save model.json | chromdom decode -o in.crs
-        chromdom regress --table coefficients in.crs >out.tsv 2>said
-        grep -q 'plugin line is no plain .* get no errors or tests' said
+        # The noise is normal, so the jackknife's errors are near those of the normal regression.
+        chromdom regress --table coefficients in.crs >out.tsv
+        # shellcheck disable=SC2046
+        agrees out.tsv se 0.3 $(fitted -e regression:y~a,b | chromdom regress --table coefficients | column_of se)
+        chromdom regress --errors information --table coefficients in.crs >out.tsv 2>said
+        grep -q 'regression of y is no plain .* information is not known' said
         # shellcheck disable=SC2046
         agrees out.tsv estimate 1e-9 $(jq '.emissions[0].parameters | range(2) as $k | .level[$k], .slopes[$k][]' model.json)
         for column in se lower upper p p_bonferroni; do agrees out.tsv $column 0 NA NA NA NA NA NA; done
@@ -98,10 +102,12 @@ counts() {
         chromdom regress in.crs >out.tsv 2>said
         same "$(cat said)" ""
         same "$(column_of residual_sd <out.tsv | head -2 | xargs)" "NA NA"
-        chromdom regress --table differences in.crs >out.tsv
+        chromdom regress -q --errors information --table differences in.crs >out.tsv
         agrees out.tsv se 0 NA NA NA
+        chromdom regress -q --errors information --add cpg in.crs >out.tsv
+        same "$(column_of p <out.tsv | head -3 | xargs)" "NA NA NA"
         chromdom regress --add cpg in.crs >out.tsv
-        agrees out.tsv p 0 NA NA NA NA
+        between "$(column_of p <out.tsv | sed -n 2p)" 0 1e-6
         between "$(column_of p_conditional <out.tsv | sed -n 2p)" 0 1e-10
         # The simulation gives cpg an effect of 0.8 in the second state.
         near "$(chromdom regress --add cpg --table coefficients in.crs | column_of estimate | tail -1)" 0.8 0.15
@@ -112,7 +118,7 @@ counts() {
 
 @test "beside such a family, a normal regression keeps its errors" {
     fitted -e "$PLUGINS/silent/line.so:z~a,b" -e 'regression:y~a,b' -o in.crs
-    chromdom regress -q --plugin "$PLUGINS/silent/line.so" --table coefficients in.crs >out.tsv
+    chromdom regress -q --plugin "$PLUGINS/silent/line.so" --errors information --table coefficients in.crs >out.tsv
     same "$(awk '$1 == "z" { print $5 }' out.tsv | sort -u)" NA
     # R has these for the model without z, which says little more about the states.
     awk 'NR == 1 || $1 == "y"' out.tsv >y.tsv
@@ -142,7 +148,7 @@ counts() {
     for plugin in "$PLUGINS"/{declared,silent}-counts.so; do
         chromdom plugins -q --check "$plugin" >checks.tsv
         chromdom train -q -k 1 -e "$plugin:n~x" counts.crs -o in.crs
-        chromdom regress --plugin "$plugin" --table coefficients in.crs >out.tsv
+        chromdom regress --plugin "$plugin" --errors information --table coefficients in.crs >out.tsv
         for kind in "" _conditional; do
             agrees out.tsv "estimate$kind" 1e-7 "$level" "$slope"
             agrees out.tsv "se$kind" 1e-3 "$level_se" "$slope_se"
@@ -152,7 +158,7 @@ counts() {
 
         # With another update the host cannot tell the errors, and allows for overdispersion.
         chromdom train -q -k 1 -e "$plugin:n~x:step=0.9" counts.crs |
-            chromdom regress --plugin "$plugin" --table coefficients >out.tsv
+            chromdom regress --plugin "$plugin" --errors information --table coefficients >out.tsv
         agrees out.tsv se 0 NA NA
         # shellcheck disable=SC2046
         agrees out.tsv se_conditional 1e-6 $(jq -n "($level_se, $slope_se) * $root_dispersion")

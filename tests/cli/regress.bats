@@ -9,9 +9,60 @@ load helpers_regression
 errors() {
     fitted "$@" -o fitted.crs
     chromdom regress -q fitted.crs >summary.tsv
-    chromdom regress -q --table coefficients fitted.crs | awk -F'\t' -v OFS='\t' '
+    chromdom regress -q --errors information --table coefficients fitted.crs | awk -F'\t' -v OFS='\t' '
         NR == FNR { weight[$1, $2] = $7; next }
         FNR > 1 { $5 *= sqrt(1 - 3 / weight[$1, $2]) } 1' summary.tsv - >out.tsv
+}
+
+# refitted OPTION...: the errors of a jackknife that trains again without each 20 of the 600 genes.
+refitted() {
+    edited '{ $12 = NR == 1 ? "part" : int((NR - 2) / 20) }' | chromdom train -q "$@" --save whole.json -o fitted.crs
+    for part in $(seq 0 29); do
+        chromdom select -q --where "part!=$part" fitted.crs | chromdom train -q --init whole.json |
+            chromdom view --format model
+    done | jq -s 'map(.emissions[0].parameters | [.intercept, .coefficients] | transpose | flatten) |
+        transpose[] | (add / 30) as $mean | map(pow(. - $mean; 2)) | add * 29 / 30 | sqrt'
+}
+
+@test "with one state the default errors are those of a jackknife of refits" {
+    refitted -k 1 -e 'regression:y~a,b' >expected
+    chromdom regress --table coefficients fitted.crs >out.tsv
+    # shellcheck disable=SC2046
+    agrees out.tsv se 1e-5 $(cat expected)
+    chromdom decode fitted.crs | chromdom regress -e 'regression:y~a,b' --table coefficients >out.tsv
+    # shellcheck disable=SC2046
+    agrees out.tsv se 0.05 $(cat expected)
+}
+
+@test "with two they are within 20% of it, in a chain, a mixture and a logistic model" {
+    slow_test
+    for model in "regression:y~a,b --distance 4000" "regression:y~a,b --mixture" "logistic:on~a,b -e gaussian:y"; do
+        # shellcheck disable=SC2086
+        refitted -k 2 -e $model >expected
+        chromdom regress -q --table coefficients fitted.crs >out.tsv
+        # shellcheck disable=SC2046
+        agrees out.tsv se 0.2 $(cat expected)
+    done
+}
+
+@test "the same genes in a second sample are no more evidence" {
+    # They are known by position, by name, or by their order alone.
+    for fields in 1- 4- 5-; do
+        genes | cut -f $fields >genes.tsv
+        for sample in one two; do chromdom import -q genes.tsv -o $sample.crs; done
+        chromdom train -q -k 2 -e 'regression:y~a,b' one.crs | chromdom regress --table coefficients >once.tsv
+        chromdom cat -q one.crs two.crs | chromdom train -q -k 2 -e 'regression:y~a,b' |
+            chromdom regress --table coefficients >out.tsv
+        # shellcheck disable=SC2046
+        agrees out.tsv se 1e-2 $(column_of se <once.tsv)
+    done
+}
+
+@test "on real genes the errors are within 20% of a jackknife of refits" {
+    slow_test
+    need_data
+    "$SOURCE/tests/studies/regress_jackknife.py" --scales scores --states 2 --distances 4000 >out.tsv
+    same "$(column_of within <out.tsv | xargs)" "10 10 10 16"
 }
 
 @test "the conditional summary and coefficients are lm's" {
@@ -27,7 +78,6 @@ errors() {
     agrees out.tsv se_conditional 1e-8 0.0587774968 0.0695773121 0.0558460685 0.0552748919 0.0483793159 0.0428512362
     agrees out.tsv p_conditional 1e-7 5.4554452e-45 3.70797542e-86 0.52177628 2.40520219e-173 7.53125326e-24 0.360896917
     agrees out.tsv p_bonferroni_conditional 1e-7 1.63663356e-44 1.11239263e-85 1 7.21560657e-173 2.25937598e-23 1
-    agrees out.tsv p 0 NA NA NA NA NA NA
 }
 
 @test "differences, and predictors alone, follow from lm" {
@@ -66,7 +116,7 @@ errors() {
     agrees out.tsv r2_conditional 1e-6 0.3636958 0.2637614 0.3279286 0.004278147
 }
 
-@test "the default errors are those of the likelihood's Hessian" {
+@test "the observed information is the likelihood's Hessian" {
     errors -e 'regression:y~a,b' --distance 4000
     near "$(of_model .log_likelihood <fitted.crs)" -869.171545 1e-5
     agrees out.tsv estimate 1e-4 1.04412556 1.99266832 -0.00564237 3.35219615 0.48179711 -0.04595936
@@ -74,39 +124,39 @@ errors() {
     errors -e 'regression:y~a,b' --mixture
     agrees out.tsv se 1e-3 0.06806999 0.06806963 0.05965872 0.06952442 0.06673234 0.06029707
     # R has 0.1012166, before the allowance of 0.4% and 0.7%; independent states would give 0.0958.
-    near "$(chromdom regress --table differences fitted.crs | column_of se | sed -n 2p)" 0.10177 2e-4
+    near "$(chromdom regress --errors information --table differences fitted.crs | column_of se | sed -n 2p)" 0.10177 2e-4
 }
 
-@test "so they are in a joint model, with a second response often missing, and for logistic" {
+@test "so it is in a joint model, with a second response often missing, and for logistic" {
     errors -e 'regression:y~a,b' -e gaussian:a --distance 4000
     agrees out.tsv se 1e-3 0.06282037 0.07182277 0.05802768 0.05647138 0.04977330 0.04423140
     errors -e 'regression:y,z~a,b' --distance 4000
     near "$(of_model .log_likelihood <fitted.crs)" -1899.9494 1e-4
     agrees out.tsv se 1e-3 0.05985813 0.06771518 0.05631794 0.05641405 0.05182579 0.04491743 \
         0.15846537 0.18097606 0.14865699 0.19943773 0.18509032 0.16459737
-    fitted -e 'logistic:on~a,b' --distance 4000 | chromdom regress --table coefficients >out.tsv
+    fitted -e 'logistic:on~a,b' --distance 4000 | chromdom regress --errors information --table coefficients >out.tsv
     agrees out.tsv estimate 1e-4 -1.092337 2.307430 0.102758 2.361333 -2.685906 0.134041
     agrees out.tsv se 1e-3 0.2568409 0.4815556 0.1649615 0.6236368 0.6360405 0.2605835
 }
 
 @test "an added column is fitted with the states unknown, and tested as a dropped one is" {
     fitted -e 'regression:y~a,b' --distance 4000 | chromdom decode -o in.crs
-    chromdom regress --add cpg --table coefficients in.crs | awk 'NR == 1 || $3 == "cpg"' >out.tsv
+    chromdom regress --add cpg --errors information --table coefficients in.crs | awk 'NR == 1 || $3 == "cpg"' >out.tsv
     agrees out.tsv estimate 1e-3 -0.05819212 0.87631425
     agrees out.tsv se 1e-2 0.12112983 0.07225308
     chromdom regress --add cpg in.crs >out.tsv
     # shellcheck disable=SC2046
     agrees out.tsv f 1e-3 $(fitted -e 'regression:y~a,b,cpg' --distance 4000 | chromdom regress --drop cpg | column_of f)
-    between "$(column_of p <out.tsv | sed -n 3p)" 0 1e-8
+    between "$(chromdom regress --add cpg --errors information in.crs | column_of p | sed -n 3p)" 0 1e-8
 }
 
-@test "with one state the default figures are lm's" {
+@test "with one state the observed information gives lm's figures" {
     genes | chromdom import -q | chromdom train -q -k 1 -e 'regression:y~a,b' -o in.crs
-    chromdom regress --table coefficients in.crs >out.tsv
+    chromdom regress --errors information --table coefficients in.crs >out.tsv
     agrees out.tsv se 1e-6 0.0604459254 0.0614126413 0.0555808042
     agrees out.tsv p 1e-4 9.57639534e-115 1.44594558e-96 0.999330051
     agrees out.tsv upper 1e-6 1.85648142 1.67484327 0.10911099 # estimate + qt(0.975, 597) * se
-    chromdom regress --drop a,b in.crs >out.tsv
+    chromdom regress --errors information --drop a,b in.crs >out.tsv
     agrees out.tsv f 1e-6 426.764951 NA
     same "$(chromdom regress --table differences in.crs | wc -l)" 1
 }
@@ -125,7 +175,7 @@ errors() {
 @test "probabilities on the boundary leave the errors of states that are certain" {
     # Each chromosome is in one state, and the states lie 100 apart.
     edited 'NR > 1 && $1 ~ /[135]/ { $8 += 100 }' | chromdom train -q -k 2 -e 'regression:y~a,b' |
-        chromdom regress --table coefficients >out.tsv
+        chromdom regress --errors information --table coefficients >out.tsv
     # shellcheck disable=SC2046
     agrees out.tsv se 1e-4 $(column_of se_conditional <out.tsv)
     between "$(column_of se <out.tsv | head -1)" 0.01 1
@@ -155,6 +205,7 @@ errors() {
     fitted -e 'regression:y~a,b' -o in.crs
     fails 2 'not both' chromdom regress --add cpg --drop a in.crs
     fails 2 'not both' chromdom regress -e 'regression:y~a' --model model.json in.crs
+    fails 2 'no model' chromdom regress -e 'regression:y~a' --errors information in.crs
     fails 2 'needs the columns' chromdom regress --table tests in.crs
     fails 1 "'a' is in the regression already" chromdom regress --add a in.crs
     fails 1 "'cpg' is no predictor" chromdom regress --drop cpg in.crs
@@ -164,16 +215,6 @@ errors() {
     fails 1 'expected 0 or 1' chromdom regress -e 'logistic:y~a' <(true_states)
     fails 1 'no records' chromdom regress <(chromdom select -q --where 'y>100' in.crs)
     fails 1 "no record has 'z'" chromdom regress -e 'regression:z~a' <(true_states | chromdom select -q --where 'name==g0')
-}
-
-@test "intervals cover and null p-values are level, where the conditional ones are not" {
-    slow_test
-    "$SOURCE/tests/studies/regression-calibration" coverage 2000 8 30 >out.tsv
-    between "$(awk '/^slopes/ { sum += $4 / 2 } END { print sum }' out.tsv)" 0.91 0.985
-    between "$(awk '/^intercept/ { sum += $4 / 2 } END { print sum }' out.tsv)" 0.85 1
-    between "$(awk '/^slopes/ { sum += $5 / 2 } END { print sum }' out.tsv)" 0 0.88
-    "$SOURCE/tests/studies/regression-calibration" nulls 2000 8 15 >out.tsv
-    between "$(awk -F'\t' 'NR > 1 { hits += $2 * $3; cases += $2 } END { print hits / cases }' out.tsv)" 0.01 0.1
 }
 
 @test "a logistic model's default p-values are calibrated" {

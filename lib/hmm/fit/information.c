@@ -6,7 +6,12 @@
  *
  * The targets move along the columns of A's root R, where they are uncorrelated and have one scale
  * however ill-conditioned they are. With D = diag(R, units of the others), the covariance is
- * D (D - M' D)^-1 A. The same matrix turns M(x) - x into Newton's step to the maximum. */
+ * D (D - M' D)^-1 A. The same matrix turns M(x) - x into Newton's step to the maximum.
+ *
+ * It does so for the iteration without a stretch too (omission.h), whose M(x) - x is A times that
+ * stretch's score, with the sign turned. The steps are the jackknife's shifts with no refit, and
+ * the sum of their squares is the sandwich estimate of the covariance. They need no A, and so hold
+ * for any family whose update is smooth. */
 #include "hmm/fit/information.h"
 
 #include <gsl/gsl_blas.h>
@@ -17,7 +22,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "hmm/fit/em.h"
+#include "hmm/fit/omission.h"
 
 #define MOST_PARAMETERS 8192
 #define TARGET_STEP 1e-3 /* in errors with known states */
@@ -32,11 +37,16 @@ static bool check_count(size_t count) {
                    MOST_PARAMETERS);
 }
 
-cd_targets *cd_targets_new(size_t count) {
+cd_targets *cd_targets_new(size_t count, const cd_stretches *stretches) {
     if (!check_count(count)) return NULL;
     cd_targets *targets = g_new(cd_targets, 1);
-    *targets = (cd_targets){count, g_new0(double *, count), g_new0(double, (count * count)),
-                            g_new0(double, (count * count)), 0};
+    *targets = (cd_targets){.count = count,
+                            .values = g_new0(double *, count),
+                            .root = g_new0(double, (count * count)),
+                            .canonical = g_new0(bool, count),
+                            .stretches = stretches,
+                            .covariance = g_new0(double, (count * count)),
+                            .shifts = g_new0(double, (count * stretches->count))};
     return targets;
 }
 
@@ -44,7 +54,9 @@ void cd_targets_free(cd_targets *targets) {
     if (!targets) return;
     g_free(targets->values);
     g_free(targets->root);
+    g_free(targets->canonical);
     g_free(targets->covariance);
+    g_free(targets->shifts);
     g_free(targets);
 }
 
@@ -90,7 +102,8 @@ static void add_covariances(GArray *list, double *values, size_t length, size_t 
                                       1, sqrt(matrix[i * side + i] * matrix[j * side + j])});
 }
 
-/* A real value has no scale of its own, so it takes that of its differences between states. */
+/* A real value has no scale of its own, so it takes that of its differences between states, or
+ * from its fellows if the states share it. */
 static double spread_of(const double *values, size_t length, size_t stride, size_t at) {
     double spread = 1e-3 * fabs(values[at]);
     for (size_t i = at % stride; i < length; i += stride)
@@ -103,7 +116,7 @@ static void add_parameter(GArray *list, const cd_emission *emission,
     double *values = parameter->values;
     size_t length = cd_emission_length(emission, parameter), shape[CD_ARRAY_AXES];
     size_t axes = cd_emission_shape(emission, parameter, shape), last = axes ? shape[axes - 1] : 1;
-    size_t stride = parameter->shared ? length : length / emission->setup.states;
+    size_t stride = parameter->shared ? 1 : length / emission->setup.states;
     if (parameter->domain == CD_DOMAIN_SIMPLEX) {
         add_simplices(list, values, length, last);
         return;
@@ -152,20 +165,22 @@ static double root_at(const cd_targets *targets, size_t row, size_t column) {
     return targets->root[row * targets->count + column];
 }
 
-/* The targets' units are their errors with known states. With one state the others cannot matter.
- */
+/* The targets' units are their errors with known states. With one state the others cannot
+ * matter to canonical targets. */
 static GArray *list_freedoms(const cd_model *model, const cd_targets *targets,
                              GHashTable *descriptive) {
     GArray *list = g_array_new(false, false, sizeof(free_direction));
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    bool others_matter = model->states > 1;
     for (size_t i = 0; i < targets->count; i++) {
+        others_matter |= !targets->canonical[i];
         double error = cblas_dnrm2((int)targets->count, targets->root + i * targets->count, 1);
         free_direction target = {targets->values[i], .unit = error > 0 ? error : 1};
         g_array_append_val(list, target);
         g_hash_table_add(taken, target.value);
     }
     g_autoptr(GArray) others = list_all_freedoms(model, descriptive);
-    for (guint i = 0; model->states > 1 && i < others->len; i++)
+    for (guint i = 0; others_matter && i < others->len; i++)
         if (!g_hash_table_contains(taken, g_array_index(others, free_direction, i).value))
             g_array_append_val(list, g_array_index(others, free_direction, i));
     return list;
@@ -201,12 +216,11 @@ static bool find_change(const differencing *self, double *change) {
     return true;
 }
 
-/* Fills `slopes` with D - M' D, and `at_fit` with M(x) - x. What cannot move, or is never updated,
- * is cut loose from the rest. */
-static bool differentiate(const differencing *self, gsl_matrix *slopes, double *at_fit) {
-    if (!find_change(self, at_fit) || !cd_model_assign(self->model, self->fitted)) return false;
+/* Fills `slopes` with D - M' D, from `at_fit`, which is M(x) - x. What cannot move, or is never
+ * updated, is marked as held, and cut loose from the rest. */
+static bool differentiate(const differencing *self, const double *at_fit, gsl_matrix *slopes,
+                          bool *held) {
     g_autofree double *moved = g_new(double, self->count);
-    g_autofree bool *held = g_new(bool, self->count);
     for (size_t j = 0; j < self->count; j++) {
         cd_progress("standard errors: parameter %zu of %zu", j + 1, self->count);
         bool is_target = j < self->targets->count;
@@ -218,10 +232,8 @@ static bool differentiate(const differencing *self, gsl_matrix *slopes, double *
         held[j] |= !is_target && fabs(gsl_matrix_get(slopes, j, j)) < UNMOVED;
         if (!cd_model_assign(self->model, self->fitted)) return false;
     }
-    for (size_t j = 0; j < self->count; j++) {
+    for (size_t j = 0; j < self->count; j++)
         for (size_t i = 0; held[j] && i < self->count; i++) gsl_matrix_set(slopes, j, i, i == j);
-        if (held[j]) at_fit[j] = 0;
-    }
     return true;
 }
 
@@ -238,34 +250,67 @@ static void solve(gsl_matrix *slopes, gsl_matrix *sides) {
     gsl_blas_dtrsm(CblasLeft, CblasUpper, CblasNoTrans, CblasNonUnit, 1, slopes, sides);
 }
 
-/* The columns of A, then M(x) - x. */
-static gsl_matrix *make_sides(const differencing *self, const gsl_matrix *root,
-                              const double *at_fit) {
+/* The sides of the equations are the columns of A, then M(x) - x, and then what leaving out each
+ * stretch adds to that. */
+static size_t stretch_column(const cd_targets *targets, size_t stretch) {
+    return targets->count + 1 + stretch;
+}
+
+static void put_known(const differencing *self, const gsl_matrix *root, const double *at_fit,
+                      gsl_matrix *sides) {
     size_t count = self->targets->count;
-    gsl_matrix *sides = gsl_matrix_calloc(self->count, count + 1);
     gsl_matrix_view known = gsl_matrix_submatrix(sides, 0, 0, count, count);
     gsl_blas_dgemm(CblasNoTrans, CblasTrans, 1, root, root, 0, &known.matrix);
     for (size_t i = 0; i < self->count; i++) {
         cblas_dscal((int)count, 1 / self->freedoms[i].unit, gsl_matrix_ptr(sides, i, 0), 1);
         gsl_matrix_set(sides, i, count, at_fit[i]);
     }
-    return sides;
 }
 
-/* `solved` holds the covariance, then Newton's step. */
-static void take_result(const differencing *self, const gsl_matrix *solved, cd_targets *targets) {
-    size_t count = targets->count;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < count; j++) {
-            bool held = root_at(targets, i, i) == 0 || root_at(targets, j, j) == 0;
-            targets->covariance[i * count + j] =
-                held ? NAN : (gsl_matrix_get(solved, i, j) + gsl_matrix_get(solved, j, i)) / 2;
+static bool put_omissions(const differencing *self, const double *at_fit, gsl_matrix *sides) {
+    const cd_stretches *stretches = self->targets->stretches;
+    if (stretches->count < 2) return true;
+    g_autoptr(cd_omission) omission = cd_omission_new(self->problem, self->fitted, stretches);
+    if (!omission) return false;
+    g_autofree double *fitted = g_new(double, self->count);
+    for (size_t i = 0; i < self->count; i++) fitted[i] = *self->freedoms[i].value;
+    for (size_t stretch = 0; stretch < stretches->count; stretch++) {
+        if (!cd_omission_iterate(omission, stretch, self->model)) return false;
+        for (size_t i = 0; i < self->count; i++) {
+            double change = (*self->freedoms[i].value - fitted[i]) / self->freedoms[i].unit;
+            gsl_matrix_set(sides, i, stretch_column(self->targets, stretch), change - at_fit[i]);
         }
-        if (root_at(targets, i, i) == 0) continue;
-        double variance = gsl_matrix_get(solved, i, i), unit = self->freedoms[i].unit;
-        bool sound = isfinite(variance) && variance >= LEAST_RATIO * unit * unit;
-        double drift = sound ? fabs(gsl_matrix_get(solved, i, count)) / sqrt(variance) : INFINITY;
-        targets->drift = fmax(targets->drift, drift);
+    }
+    return cd_model_assign(self->model, self->fitted);
+}
+
+/* How many standard errors Newton's step would move a target. */
+static double drift_of(const differencing *self, const gsl_matrix *solved, size_t target) {
+    const cd_targets *targets = self->targets;
+    double unit = self->freedoms[target].unit, error = sqrt(gsl_matrix_get(solved, target, target));
+    size_t stretches = targets->stretches->count;
+    if (!targets->canonical[target])
+        error = fmax(cblas_dnrm2((int)stretches, targets->shifts + target * stretches, 1), unit);
+    double drift = fabs(gsl_matrix_get(solved, target, targets->count)) / error;
+    return isfinite(error) && isfinite(drift) && error >= sqrt(LEAST_RATIO) * unit ? drift
+                                                                                   : INFINITY;
+}
+
+/* `solved` holds the covariance, Newton's step, and the shifts. */
+static void take_result(const differencing *self, const gsl_matrix *solved, cd_targets *targets) {
+    size_t count = targets->count, stretches = targets->stretches->count;
+    for (size_t i = 0; i < count; i++) {
+        bool held = root_at(targets, i, i) == 0;
+        for (size_t j = 0; j < count; j++) {
+            bool known = !held && root_at(targets, j, j) != 0 && targets->canonical[i] &&
+                         targets->canonical[j];
+            targets->covariance[i * count + j] =
+                known ? (gsl_matrix_get(solved, i, j) + gsl_matrix_get(solved, j, i)) / 2 : NAN;
+        }
+        for (size_t stretch = 0; stretch < stretches; stretch++)
+            targets->shifts[i * stretches + stretch] =
+                held ? NAN : gsl_matrix_get(solved, i, stretch_column(targets, stretch));
+        if (!held) targets->drift = fmax(targets->drift, drift_of(self, solved, i));
     }
 }
 
@@ -281,17 +326,24 @@ bool cd_information_invert(cd_model *model, const cd_data *data, GHashTable *des
         model, fitted, &problem, sums, targets, freedoms->len, (free_direction *)freedoms->data};
 
     g_autofree double *at_fit = g_new(double, self.count);
+    g_autofree bool *held = g_new(bool, self.count);
     g_autofree double *cells = g_new0(double, (self.count * self.count));
     gsl_matrix_view slopes = gsl_matrix_view_array(cells, self.count, self.count);
-    if (!differentiate(&self, &slopes.matrix, at_fit)) return false;
+    if (!find_change(&self, at_fit) || !cd_model_assign(model, fitted) ||
+        !differentiate(&self, at_fit, &slopes.matrix, held))
+        return false;
     cd_progress_end();
 
-    size_t count = targets->count;
+    size_t count = targets->count, columns = stretch_column(targets, targets->stretches->count);
     gsl_matrix_view root = gsl_matrix_view_array(targets->root, count, count);
-    g_autoptr(gsl_matrix) sides = make_sides(&self, &root.matrix, at_fit);
+    g_autoptr(gsl_matrix) sides = gsl_matrix_calloc(self.count, columns);
+    put_known(&self, &root.matrix, at_fit, sides);
+    if (!put_omissions(&self, at_fit, sides)) return false;
+    for (size_t i = 0; i < self.count; i++)
+        if (held[i]) memset(gsl_matrix_ptr(sides, i, 0), 0, columns * sizeof(double));
     solve(&slopes.matrix, sides);
-    g_autoptr(gsl_matrix) solved = gsl_matrix_alloc(count, count + 1);
-    gsl_matrix_view top = gsl_matrix_submatrix(sides, 0, 0, count, count + 1);
+    g_autoptr(gsl_matrix) solved = gsl_matrix_alloc(count, columns);
+    gsl_matrix_view top = gsl_matrix_submatrix(sides, 0, 0, count, columns);
     gsl_blas_dgemm(CblasNoTrans, CblasNoTrans, 1, &root.matrix, &top.matrix, 0, solved);
     take_result(&self, solved, targets);
     return true;

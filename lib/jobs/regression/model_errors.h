@@ -4,7 +4,9 @@
 
 #include "hmm/engine/data.h"
 #include "jobs/regression/outcomes.h"
+#include "jobs/regression/regress.h"
 #include "stats/estimates.h"
+#include "stream/stretches.h"
 
 typedef struct {
     cd_source *source;
@@ -13,6 +15,8 @@ typedef struct {
     size_t states;
     double *assigned; /* [record]: a state from 1, or NaN */
     cd_names *tested; /* the added or dropped columns */
+    cd_regress_errors errors;
+    cd_stretches *stretches;
     /* With --emission the model is not fitted, and these are NULL. */
     cd_data *records;
     double *posteriors; /* [state][record] */
@@ -29,7 +33,14 @@ double cd_regress_freedom(const cd_outcome *outcome, const cd_least_squares *fit
 cd_least_squares *cd_regress_weighted_fit(const cd_regress_job *job, const cd_outcome *outcome,
                                           const cd_formula *formula, cd_rows rows, size_t state);
 
-/* A cd_estimates for each outcome, which is NaN wherever the model gives nothing. */
-GPtrArray *cd_regress_model_estimates(const cd_regress_job *job);
+/* A cd_estimates for each outcome, which is NaN wherever the model gives nothing.
+ * `at_maximum` tells whether
+ * the model is near enough to a maximum of the likelihood to have any. */
+GPtrArray *cd_regress_model_estimates(const cd_regress_job *job, bool *at_maximum);
+
+/* The coefficients of `count` least-squares fits, on those rows, with the jackknife's errors. */
+cd_estimates *cd_regress_fit_estimates(const cd_regress_job *job, const cd_outcome *outcome,
+                                       cd_least_squares *const *fits, const cd_rows *rows,
+                                       size_t count);
 
 #endif

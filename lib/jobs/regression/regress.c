@@ -3,8 +3,6 @@
  * that are assigned to each state. */
 #include "jobs/regression/regress.h"
 
-#include <cblas.h>
-
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
@@ -15,6 +13,11 @@
 #include "stats/fdr.h"
 #include "stream/columns.h"
 #include "stream/results.h"
+
+/* More stretches give steadier errors, and longer ones hold more of the dependence. */
+#define MOST_STRETCHES 30
+#define FEWEST_STRETCHES 10
+#define SHORTEST_STRETCH 20 /* records, unless that would leave too few stretches */
 
 /* One outcome's rows of a table. */
 typedef struct {
@@ -56,17 +59,15 @@ static double dispersion_of(const cd_outcome *outcome, cd_least_squares *const *
 
 /* `pooled` takes one dispersion for all states. */
 static cd_estimates *conditional_estimates(const outcome_table *part, bool pooled) {
-    size_t states = part->job->states, terms = part->outcome->terms, size = states * terms;
-    cd_estimates *estimates = cd_estimates_new(states, terms);
+    size_t states = part->job->states, terms = part->outcome->terms;
+    cd_estimates *estimates = cd_estimates_new(states, terms, 0);
     for (size_t state = 0; state < states; state++) {
         const cd_least_squares *fit = part->fits[state];
         double dispersion = pooled ? dispersion_of(part->outcome, part->fits, states)
                                    : dispersion_of(part->outcome, part->fits + state, 1);
         memcpy(estimates->value + state * terms, fit->coefficients, terms * sizeof(double));
         estimates->freedom[state] = cd_regress_freedom(part->outcome, fit);
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)terms, (int)terms, (int)terms,
-                    dispersion, fit->root, (int)terms, fit->root, (int)terms, 0,
-                    estimates->covariance + state * terms * (size + 1), (int)size);
+        cd_estimates_put_state(estimates, state, fit->root, dispersion);
     }
     return estimates;
 }
@@ -238,7 +239,10 @@ static void print_hypothesis(const outcome_table *part, const hypothesis *null) 
     cd_rows rows = part->outcome->usable;
     g_autoptr(cd_least_squares) single = cd_least_squares_fit(&part->outcome->formula, rows);
     start_named_row(part, "single");
-    put_nested(part, null, cd_f_test_of(NAN, 0, 0), single, rows);
+    g_autoptr(cd_estimates) own =
+        cd_regress_fit_estimates(part->job, part->outcome, &single, &rows, 1);
+    size_t tested = part->job->errors == CD_ERRORS_INFORMATION ? 0 : null->count;
+    put_nested(part, null, cd_estimates_test_zero(own, 0, null->terms, tested), single, rows);
 }
 
 static void print_tests(const outcome_table *part) {
@@ -283,15 +287,38 @@ static const struct {
                           print_tests, true},
 };
 
+static GPtrArray *model_estimates(const cd_regress_job *job) {
+    bool at_maximum;
+    GPtrArray *estimates = cd_regress_model_estimates(job, &at_maximum);
+    if (!estimates) return NULL;
+    if (!at_maximum)
+        cd_warn("the model is not at a maximum of the likelihood of these records, so only the "
+                "conditional errors are given; train it on them to convergence, with fewer states "
+                "if some are alike");
+    for (size_t i = 0; job->errors == CD_ERRORS_INFORMATION && i < job->outcomes->count; i++) {
+        const cd_outcome *outcome = &job->outcomes->at[i];
+        if (!outcome->traits.canonical && outcome->response == 0)
+            cd_warn("the regression of %s is no plain normal, logistic or Poisson one, so its "
+                    "observed information is not known; leave out --errors information",
+                    outcome->name);
+    }
+    return estimates;
+}
+
 static bool print_table(const cd_regress_job *job, cd_regress_table table, const char *path) {
     g_autoptr(GPtrArray) estimates = NULL;
-    if (tables[table].has_errors && !(estimates = cd_regress_model_estimates(job))) return false;
+    if (tables[table].has_errors && job->records && !(estimates = model_estimates(job)))
+        return false;
     g_autoptr(cd_results) results = cd_results_open(path, tables[table].titles);
     if (!results) return false;
     for (size_t i = 0; i < job->outcomes->count; i++) {
         outcome_table part = {job, &job->outcomes->at[i],
                               .estimates = estimates ? estimates->pdata[i] : NULL, results};
         fit_assigned(&part);
+        g_autoptr(cd_estimates) fitted = NULL;
+        if (tables[table].has_errors && !job->records)
+            part.estimates = fitted =
+                cd_regress_fit_estimates(job, part.outcome, part.fits, part.rows, job->states);
         tables[table].print(&part);
         clear_assigned(&part);
     }
@@ -308,6 +335,7 @@ static void clear_job(cd_regress_job *job) {
     cd_names_free(job->tested);
     g_free(job->assigned);
     g_free(job->posteriors);
+    g_free(job->stretches);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_regress_job, clear_job)
 
@@ -315,6 +343,9 @@ static bool check_usage(const cd_regress_settings *settings) {
     if (settings->add && settings->drop) return cd_fail_usage("give --add or --drop, not both");
     if (settings->emission && settings->model)
         return cd_fail_usage("give --emission or --model, not both");
+    if (settings->emission && settings->errors == CD_ERRORS_INFORMATION)
+        return cd_fail_usage("--emission fits no model that has an observed information; its "
+                             "conditional errors are least squares'");
     if (settings->table == CD_REGRESS_TESTS && !settings->add && !settings->drop)
         return cd_fail_usage("--table tests needs the columns to test, with --add or --drop");
     return true;
@@ -454,9 +485,21 @@ static bool read_input(cd_regress_job *job, const cd_regress_settings *settings)
            (!settings->add || add_predictors(job, outcomes));
 }
 
+/* They hold equal shares of the records of the outcome that has the most. */
+static void cut_stretches(cd_regress_job *job) {
+    cd_rows rows = job->outcomes->at[0].usable;
+    for (size_t i = 1; i < job->outcomes->count; i++)
+        if (job->outcomes->at[i].usable.count > rows.count) rows = job->outcomes->at[i].usable;
+    job->stretches = cd_stretches_cut(
+        job->source, CLAMP(rows.count / SHORTEST_STRETCH, FEWEST_STRETCHES, MOST_STRETCHES),
+        rows.index, rows.count);
+}
+
 bool cd_regress(const cd_call *call, const cd_regress_settings *settings) {
     if (!check_usage(settings)) return false;
-    g_auto(cd_regress_job) job = {.source = cd_source_open(call->input), .tested = cd_names_new()};
+    g_auto(cd_regress_job) job = {.source = cd_source_open(call->input),
+                                  .tested = cd_names_new(),
+                                  .errors = settings->errors};
     if (!job.source || !read_input(&job, settings)) return false;
     if (!settings->emission && !weigh_records(&job, settings->add != NULL)) return false;
     job.outcomes = cd_outcomes_bind(job.model, job.source);
@@ -465,5 +508,6 @@ bool cd_regress(const cd_call *call, const cd_regress_settings *settings) {
     cd_regress_table table = settings->table;
     if (table == CD_REGRESS_DEFAULT)
         table = cd_names_count(job.tested) ? CD_REGRESS_TESTS : CD_REGRESS_SUMMARY;
+    if (tables[table].has_errors) cut_stretches(&job);
     return print_table(&job, table, call->output);
 }

@@ -13,8 +13,11 @@ typedef enum {
     CD_REGRESS_TESTS
 } cd_regress_table;
 
+typedef enum { CD_ERRORS_STRETCHES, CD_ERRORS_INFORMATION } cd_regress_errors;
+
 typedef struct {
-    int table; /* cd_regress_table */
+    int table;  /* cd_regress_table */
+    int errors; /* cd_regress_errors */
     const char *add, *drop;
     const char *emission, *model;
     GPtrArray *plugins;
