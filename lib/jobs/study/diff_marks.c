@@ -31,7 +31,8 @@
 #define SHARED \
     2.0 /* standard errors by which a control, or every mark, moves with the copy number */
 #define SHARED_AROUND 3.0 /* likewise, over a gene and its neighbours on one side */
-#define NEIGHBORS ((size_t)7)
+#define NEAR ((size_t)7)  /* neighbours on one side */
+#define FAR ((size_t)31)
 #define PRIOR_FREEDOM 4.0 /* of the variance that is usual among replicates */
 #define SPREAD 0.2        /* between libraries, however many reads they have */
 
@@ -188,33 +189,48 @@ static void discount_values(const cd_diff_marks *marks, double shared, double le
         if (shared * scores[m] > 0) scores[m] = 0;
 }
 
-/* The shared score of some genes, from each track's median, which a gain of few of them leaves be.
- */
-static double shared_by_genes(const cd_diff_marks *marks, const cd_tile *tile, size_t first,
-                              size_t count, const bool *second, weighted_sum *groups) {
-    g_autofree double *all = g_new(double, (count * marks->tracks)),
-                      *medians = g_new(double, marks->tracks);
-    for (size_t i = 0; i < count; i++) {
-        g_autofree double *sums = g_new0(double, cd_diff_marks_size(marks));
-        cd_diff_marks_add(marks, tile, first + i, first + i + 1, sums);
-        for (size_t t = 0; t < marks->tracks; t++)
-            all[t * count + i] = score_mark(marks, t, sums, second, groups);
+/* Finds each track's median score over some genes, which a gain of few of them leaves be. Returns
+ * what the tracks share, in standard errors. */
+static double shared_by_genes(const cd_diff_marks *marks, const double *scores, size_t count,
+                              double *medians) {
+    double column[FAR + 1];
+    for (size_t t = 0; t < marks->tracks; t++) {
+        for (size_t i = 0; i < count; i++) column[i] = scores[i * marks->tracks + t];
+        medians[t] = gsl_stats_median(column, 1, count);
     }
-    for (size_t t = 0; t < marks->tracks; t++)
-        medians[t] = gsl_stats_median(all + t * count, 1, count) * sqrt((double)count / G_PI_2);
-    return shared_score(marks, medians);
+    return shared_score(marks, medians) * sqrt((double)count / G_PI_2);
 }
 
-/* One gene has too few reads to show its copy number, which its neighbours on one side share. */
+/* One gene has too few reads to show its copy number, which its neighbours on one side or the other
+ * share. So a mark's score counts only beyond the usual scores of both sides, which are 0 where the
+ * marks do not move together. A change so strong that the nearest genes show it leaves nothing of a
+ * mark that moves with it. */
 static void discount_neighbors(const cd_diff_marks *marks, cd_diff_gene gene, const bool *second,
                                weighted_sum *groups, double *scores) {
-    size_t before = MIN(gene.row, NEIGHBORS),
-           after = MIN(gene.tile->count - gene.row - 1, NEIGHBORS);
-    discount_values(
-        marks, shared_by_genes(marks, gene.tile, gene.row - before, before + 1, second, groups),
-        SHARED_AROUND, scores);
-    discount_values(marks, shared_by_genes(marks, gene.tile, gene.row, after + 1, second, groups),
-                    SHARED_AROUND, scores);
+    size_t reach[2] = {MIN(gene.row, FAR), MIN(gene.tile->count - gene.row - 1, FAR)};
+    size_t tracks = marks->tracks, first = gene.row - reach[0], count = reach[0] + 1 + reach[1];
+    g_autofree double *around = g_new(double, (count * tracks)), *usual = g_new(double, 2 * tracks),
+                      *sums = g_new(double, cd_diff_marks_size(marks));
+    for (size_t i = 0; i < count; i++) {
+        memset(sums, 0, cd_diff_marks_size(marks) * sizeof *sums);
+        cd_diff_marks_add(marks, gene.tile, first + i, first + i + 1, sums);
+        for (size_t t = 0; t < tracks; t++)
+            around[i * tracks + t] = score_mark(marks, t, sums, second, groups);
+    }
+    const double *own = around + reach[0] * tracks;
+    for (size_t after = 0; after < 2; after++) {
+        double *medians = usual + after * tracks;
+        size_t near = MIN(reach[after], NEAR);
+        double shared =
+            shared_by_genes(marks, after ? own : own - near * tracks, near + 1, medians);
+        discount_values(marks, shared, SHARED_AROUND, scores);
+        shared = shared_by_genes(marks, after ? own : around, reach[after] + 1, medians);
+        if (!(fabs(shared) > SHARED)) memset(medians, 0, tracks * sizeof *medians);
+    }
+    for (size_t m = 0; m < marks->count; m++) {
+        double low = fmin(usual[m], usual[tracks + m]), high = fmax(usual[m], usual[tracks + m]);
+        if (scores[m] != 0) scores[m] -= CLAMP(scores[m], low, high);
+    }
 }
 
 static size_t find_largest(const double *scores, size_t count) {
