@@ -24,12 +24,16 @@ AREAS = sorted(path.stem.removeprefix("trials_")
 
 
 def run(task):
+    """Return a run's world, and its hits and cases for each measure."""
     function, seed, world = task
+    counts = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         try:
-            return world, list(function(seed, world))
+            for measure, hits, cases in function(seed, world):
+                counts[measure] = np.add(counts.get(measure, 0.0), (hits, cases))
         except RuntimeError as error:
             raise RuntimeError(f"{function.__name__}, seed {seed}, {world}: {error}") from None
+    return world, counts
 
 
 def tasks(options):
@@ -91,7 +95,7 @@ def main():
     results = collections.defaultdict(lambda: collections.defaultdict(list))
     with multiprocessing.Pool(options.jobs) as pool:
         for world, counts in pool.imap(run, list(tasks(options))):
-            for measure, hits, cases in counts:
+            for measure, (hits, cases) in counts.items():
                 if cases:
                     results[measure][world].append((hits, cases))
     if not results:

@@ -15,7 +15,7 @@ In every world but the first, the marks also correlate at 0.3 within a state.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Genes:
     chrom: np.ndarray
     tss: np.ndarray
     shares_promoter: np.ndarray
-    copies: np.ndarray
+    copies: np.ndarray = None
     state: np.ndarray = None
     marks: np.ndarray = None
 
@@ -74,6 +74,19 @@ class Genes:
         draws |= np.r_[True, self.chrom[1:] != self.chrom[:-1]]
         return fresh[np.maximum.accumulate(np.where(draws, np.arange(len(self)), 0))]
 
+    def draw_copies(self, length=200):
+        """Draw each gene's copies, which hold for stretches of about `length` genes."""
+        first = np.r_[True, self.chrom[1:] != self.chrom[:-1]]
+        stretch = np.cumsum(first | (self.rng.random(len(self)) < 1 / length))
+        copies = self.rng.choice([2, 1, 3, 4], size=stretch[-1] + 1, p=[0.7, 0.1, 0.15, 0.05])
+        return copies[stretch] if self.world == "copy number" else np.full(len(self), 2)
+
+    def replicate(self, means, **changes):
+        """Draw the marks anew, as in another sample, perhaps with other states or copies."""
+        other = replace(self, **changes)
+        other.marks = other.draw_marks(means)
+        return other
+
     def draw_marks(self, means):
         """Draw marks around means[state][mark]."""
         driver = self.rng.normal(size=len(self))
@@ -98,12 +111,21 @@ class Genes:
     def table(self, marks=None, **columns):
         """Return the text of a table for `chromdom import`, with other marks or more columns."""
         marks = self.marks if marks is None else marks
-        named = {"chrom": [f"chr{c + 1}" for c in self.chrom], "tss": self.tss,
-                 "gene": [f"g{i}" for i in range(len(self))], **dict(zip(MARKS, marks.T)),
-                 **columns}
-        cells = ([f"{v:.6g}" if isinstance(v, float) else str(v) for v in np.asarray(c).tolist()]
-                 for c in named.values())
-        return "".join("\t".join(row) + "\n" for row in itertools.chain([named], zip(*cells)))
+        return table({"chrom": [f"chr{c + 1}" for c in self.chrom], "tss": self.tss,
+                      "gene": [f"g{i}" for i in range(len(self))], **dict(zip(MARKS, marks.T)),
+                      **columns})
+
+    def bins(self, width=200):
+        """Return the coordinates of a table in which each gene stands for one bin."""
+        start = width * (np.arange(len(self)) - np.searchsorted(self.chrom, self.chrom))
+        return {"chrom": [f"chr{c + 1}" for c in self.chrom], "start": start, "end": start + width}
+
+
+def table(columns):
+    """Return the text of a table, from a dictionary of its columns."""
+    cells = ([f"{v:.6g}" if isinstance(v, float) else str(v) for v in np.asarray(c).tolist()]
+             for c in columns.values())
+    return "".join("\t".join(row) + "\n" for row in itertools.chain([columns], zip(*cells)))
 
 
 def state_means(rng, states, marks, separation):
@@ -122,10 +144,8 @@ def genes(seed, world, count=6000, states=2, marks=4, separation=3.0, stay=0.85,
     along = np.cumsum(np.where(shares_promoter, rng.integers(1, 500, count),
                                5000 + rng.lognormal(10.3, 1.2, count).astype(int)))
     tss = 100000 + along - along[first][chrom]
-    stretch = np.cumsum(first | (rng.random(count) < 1 / 200))
-    copies = rng.choice([2, 1, 3, 4], size=stretch[-1] + 1, p=[0.7, 0.1, 0.15, 0.05])[stretch]
-    made = Genes(rng, world, chrom, tss, shares_promoter,
-                 copies if world == "copy number" else np.full(count, 2))
+    made = Genes(rng, world, chrom, tss, shares_promoter)
+    made.copies = made.draw_copies()
     made.state = made.draw_states(states, stay, shares)
     made.marks = made.draw_marks(state_means(rng, states, marks, separation))
     return made
