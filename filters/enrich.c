@@ -2,7 +2,7 @@
 #include "base/limits.h"
 
 static cd_enrich_settings settings = {
-    .min_size = 5, .fdr = 0.05, .similarity = 0.35, .flank = 2000};
+    .alternative = -1, .min_size = 5, .fdr = 0.05, .similarity = 0.35, .flank = 2000};
 
 static const cd_option options[] = {
     {"by", 0, "COL", "the column whose values are the groups (default: state, or else change)",
@@ -30,7 +30,8 @@ static const cd_option options[] = {
      .integer = &settings.max_size, .minimum = 1, .maximum = 1e9},
     {"min-per-group", 0, "N", "test only terms with at least N genes in every group",
      .integer = &settings.min_per_group, .minimum = 1, .maximum = 1e9},
-    {"alternative", 0, "greater|less|two-sided", "look for enrichment, depletion or either",
+    {"alternative", 0, "greater|less|two-sided",
+     "look for enrichment, depletion or either (default: greater for terms, else two-sided)",
      .choice = &settings.alternative},
     {"test", 0, "fisher|chisq", "the gene-wise test, printed beside the rotation test",
      .choice = &settings.test},
@@ -62,7 +63,7 @@ static const cd_command command = {
     .operands = "[STREAM]",
     .description = "Reads a decoded stream and prints a table. For genes, it tests terms or gene "
                    "sets, allowing for neighbours that share both state and function. For bins or "
-                   "segments, it gives the fold enrichment in intervals or around anchors.",
+                   "segments, it tests the fold enrichment in intervals or around anchors.",
     .example = "chromdom enrich --terms terms.gmt --top 3 decoded.crs",
     .options = options,
     .most_operands = 1,

@@ -34,12 +34,14 @@ static const cd_command command = {
     .name = "permute",
     .summary = "resampling tests",
     .operands = "[STREAM]",
-    .description = "Compares a statistic with its values under random draws, and prints name, "
-                   "observed, expected and p. variance and kappa read the output of lrt, and ask "
-                   "whether significant domains are more alike inside than random runs of the same "
-                   "sizes: in the values of columns, or in their genes' terms. r2 asks whether a "
-                   "regression explains a set of genes better or worse than random sets, and "
-                   "r2-difference whether it explains the set's states equally.",
+    .description =
+        "Compares a statistic with its values under random draws, and prints name, "
+        "observed, expected and p, and the same for the papers' null. variance and kappa read the "
+        "output of lrt, and ask "
+        "whether significant domains are more alike inside than other neighbours of their "
+        "state: in the values of columns, or in their genes' terms. r2 asks whether a "
+        "regression explains a set of genes better or worse than it does other genes, and "
+        "r2-difference whether it explains the set's states equally.",
     .example = "chromdom permute --stat kappa --terms terms.gmt decoded.crs",
     .options = options,
     .most_operands = 1,

@@ -19,6 +19,13 @@ static void add_figure(const cd_table_view *on, cd_svg *svg, const char *title,
     cd_html_figure(on->page, svg, title, whole);
 }
 
+/* A cell's shade, or none if its row has a test that it fails. */
+static double if_significant(const cd_table_view *on, size_t row, double shade) {
+    bool fails =
+        cd_report_table_has(on->table, "q") && !(cd_view_number(on, row, "q") <= SIGNIFICANT);
+    return fails && !isnan(shade) ? 0 : shade;
+}
+
 /* The tables of describe. */
 
 /* A state and a group. The group that lacks a property is drawn paler. */
@@ -111,7 +118,7 @@ static cd_svg *draw_matrices(const cd_table_view *on, const char *title, double 
         if (index >= MOST_MATRICES) continue;
         if (!maps[index]) maps[index] = cd_heatmap_new();
         double value = cd_view_number(on, row, title);
-        set_both(maps[index], on, row, value / largest, value);
+        set_both(maps[index], on, row, if_significant(on, row, value / largest), value);
     }
     size_t count = cd_names_count(names), drawn = MIN(count, MOST_MATRICES);
     cd_html_omit_panes(on->page, count - drawn);
@@ -298,26 +305,25 @@ static cd_svg *draw_gap(const cd_table_view *on) {
     return cd_plot_draw(plot);
 }
 
-/* Rows `first` up to `end` are the draws of one test. */
-static void add_draws(cd_plot *plot, const cd_table_view *on, size_t first, size_t end) {
+/* A histogram of the draws in one column. Rows `first` up to `end` are those of one test. */
+static void add_draws(cd_plot *plot, const cd_table_view *on, size_t first, size_t end,
+                      const char *title, cd_mark bar) {
     cd_axis range = cd_axis_empty(CD_AXIS_LINEAR);
     for (size_t row = first; row < end; row++)
-        cd_axis_cover(&range, cd_view_number(on, row, "value"));
+        cd_axis_cover(&range, cd_view_number(on, row, title));
     cd_axis_pad(&range);
     double counts[NULL_CLASSES] = {0}, width = (range.high - range.low) / NULL_CLASSES;
     for (size_t row = first; row < end; row++) {
-        double value = cd_view_number(on, row, "value");
+        double value = cd_view_number(on, row, title);
         if (!isnan(value))
             counts[MIN((size_t)(cd_axis_share(&range, value) * NULL_CLASSES), NULL_CLASSES - 1)]++;
     }
-    const char *name = cd_view_text(on, first, "name");
-    for (int i = 0; i < NULL_CLASSES; i++)
-        if (counts[i] > 0)
-            cd_plot_add(plot, (cd_mark){CD_MARK_BAR, name, "random draws", .y = counts[i],
-                                        .low = range.low + i * width,
-                                        .high = range.low + (i + 1) * width, .color = CD_RULE});
-    cd_plot_add(plot, (cd_mark){CD_MARK_X_RULE, name, "observed",
-                                .x = cd_view_number(on, first, "observed"), .color = CD_CONTRAST});
+    for (int i = 0; i < NULL_CLASSES; i++) {
+        bar.y = counts[i];
+        bar.low = range.low + i * width;
+        bar.high = range.low + (i + 1) * width;
+        if (counts[i] > 0) cd_plot_add(plot, bar);
+    }
 }
 
 static cd_svg *draw_null(const cd_table_view *on) {
@@ -325,7 +331,16 @@ static cd_svg *draw_null(const cd_table_view *on) {
     for (size_t first = 0, end = 0; first < on->count; first = end) {
         const char *name = cd_view_text(on, first, "name");
         while (end < on->count && strcmp(cd_view_text(on, end, "name"), name) == 0) end++;
-        add_draws(plot, on, first, end);
+        bool both = cd_report_table_has(on->table, "value_anywhere");
+        if (both)
+            add_draws(plot, on, first, end, "value_anywhere",
+                      (cd_mark){CD_MARK_BAR, name, "drawn anywhere", .color = CD_RULE});
+        add_draws(plot, on, first, end, "value",
+                  (cd_mark){CD_MARK_BAR, name, both ? "keeping the states" : "random draws",
+                            .color = CD_ACCENT});
+        cd_plot_add(plot,
+                    (cd_mark){CD_MARK_X_RULE, name, "observed",
+                              .x = cd_view_number(on, first, "observed"), .color = CD_CONTRAST});
     }
     return cd_plot_draw(plot);
 }
@@ -379,7 +394,7 @@ static cd_svg *draw_sample_folds(const cd_table_view *on, size_t first, size_t e
         cd_heatmap_set(map, group.name.text,
                        by_offset ? cd_phrase_bases(cd_view_number(on, row, "offset")).text
                                  : cd_view_text(on, row, "annotation"),
-                       log2(fold) / LARGEST_LOG_FOLD,
+                       if_significant(on, row, log2(fold) / LARGEST_LOG_FOLD),
                        fold < 100 ? CD_TEXT_OF("%.1f", fold) : CD_NUMBER(fold));
     }
     return cd_heatmap_draw(map,
@@ -433,6 +448,9 @@ typedef struct {
     "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
     "after Bonferroni's correction. The intercept is in the table."
 
+#define SHADE_CAPTION "Coloured only where q is at most 0.05."
+#define FOLD_CAPTION SHADE_CAPTION " The table has each fold's 95% interval."
+
 #define TEST_CAPTION "Only the regions that chromdom diff found count."
 #define COUNT_CAPTION \
     "Changes are a count and no test, since replicates differ too; chromdom diff tests them."
@@ -464,7 +482,7 @@ static const table_kind kinds[] = {
      .caption = "Pearson's correlation of each two columns."},
     {"other_column correlation_difference", CD_SECTION_COLUMNS, "Differences in correlation",
      FOLDED, draw_correlation_differences,
-     .caption = "The first state's correlations minus the second's. The table has their tests."},
+     .caption = "The first state's correlations minus the second's. " SHADE_CAPTION},
     {"column distance_from distance_to median", CD_SECTION_COLUMNS, "Neighbours by distance",
      FOLDED, draw_neighbors,
      .caption = "How much adjacent records differ, by how far apart they lie. " BOX_CAPTION},
@@ -499,14 +517,17 @@ static const table_kind kinds[] = {
      .caption = "Whiskers are one standard error. The filled point is the number chosen."},
     {"name observed draw value", CD_SECTION_TESTS, "Null distributions", HIDDEN, draw_null,
      .title = "Observed against chance",
-     .caption = "Each statistic in random draws, and its observed value."},
+     .caption = "Each statistic in random draws, and its observed value. The draws that keep the "
+                "genes' states give p; those from anywhere are the papers' test."},
     {"name observed expected p", CD_SECTION_TESTS, "Observed and expected", .rows = OPEN},
     {"group term fold q cluster", CD_SECTION_ENRICHMENT, "Terms", OPEN, .draw = draw_enriched},
     {"group annotation overlap fold", CD_SECTION_ENRICHMENT, "Overlap with annotations", FOLDED,
      draw_folds,
-     .caption = "Fold enrichment: a state's share of an annotation, over its share of all bases."},
+     .caption = "Fold enrichment: a state's share of an annotation, over its share of all "
+                "bases. " FOLD_CAPTION},
     {"group offset anchors fold", CD_SECTION_ENRICHMENT, "Around the anchors", FOLDED, draw_folds,
-     .caption = "Fold enrichment of each state, from upstream of the anchors to downstream."},
+     .caption = "Fold enrichment of each state, from upstream of the anchors to "
+                "downstream. " FOLD_CAPTION},
     /* compare, diff and segment */
     {"from to records share", CD_SECTION_CHANGES, "Changes of state", FOLDED, cd_figures_changes,
      .caption = "Records by their first state (rows) and their second (columns), shaded by the "

@@ -1,10 +1,13 @@
-/* Are the records of some runs alike? The mean of a statistic over those runs is held against its
- * mean over random runs of the same sizes. */
+/* Are the records of some runs alike? The mean of a statistic over those runs is held against two
+ * null hypotheses: one that keeps each record's state, and random runs of the same sizes anywhere.
+ */
 #ifndef CD_STATS_COHERENCE_H
 #define CD_STATS_COHERENCE_H
 
 #include <glib.h>
 #include <stdint.h>
+
+#include "stats/sets.h"
 
 typedef struct {
     size_t first, count; /* records */
@@ -15,6 +18,7 @@ typedef struct {
     double (*of_run)(const void *context, cd_record_range run, void *scratch);
     const void *context;
     size_t scratch_size; /* bytes; each thread's start as zeros */
+    void (*fetch)(const void *context, cd_record_range run); /* starts to load it; may be NULL */
 } cd_run_statistic;
 
 typedef struct {
@@ -22,9 +26,23 @@ typedef struct {
     size_t run_count;
     const cd_record_range *regions; /* every run lies inside one, and so does every random run */
     size_t region_count;
+    const uint16_t *states; /* of each record, and the same within a run; 0 outside the regions */
+    size_t record_count;
 } cd_run_layout;
 
-/* Returns the observed mean and fills `draws`. A mean of no runs is NaN. */
+/* A mean of no runs is NaN. */
+typedef struct {
+    double observed;
+    double *in_states, *anywhere; /* the draws */
+} cd_coherence;
+
+/* Of the runs' variances, and of their kappas. The runs must be in order. g_free the result. */
+cd_coherence *cd_coherence_of_values(cd_run_layout layout, const double *values, uint64_t seed,
+                                     size_t draw_count);
+cd_coherence *cd_coherence_of_sets(cd_run_layout layout, const cd_sets *sets, uint64_t seed,
+                                   size_t draw_count);
+
+/* Random runs anywhere. Returns the observed mean and fills `draws`. */
 double cd_random_runs_compare(const cd_run_layout *layout, const cd_run_statistic *statistic,
                               uint64_t seed, double *draws, size_t draw_count);
 

@@ -32,6 +32,10 @@ static cd_pair_sums sum_without(cd_jackknife_set set, size_t stretches, size_t l
     return all;
 }
 
+cd_pair_sums cd_jackknife_total(cd_jackknife_set set, size_t stretches) {
+    return sum_without(set, stretches, stretches);
+}
+
 static double mean_of(const cd_pair_sums *sums) { return sums->x / sums->count; }
 
 double cd_pair_sums_correlation(const cd_pair_sums *sums) {
@@ -58,8 +62,8 @@ static double jackknife_error(statistic *of, cd_jackknife_set first, cd_jackknif
 
 static double degrees_of_freedom(cd_jackknife_set first, cd_jackknife_set second,
                                  size_t stretches) {
-    double first_count = sum_without(first, stretches, stretches).count;
-    double second_count = sum_without(second, stretches, stretches).count;
+    double first_count = cd_jackknife_total(first, stretches).count;
+    double second_count = cd_jackknife_total(second, stretches).count;
     double sum = 0, squares = 0;
     for (size_t i = 0; i < stretches; i++) {
         double weight = pow(first.stretches[i].count / first_count, 2) +
@@ -81,8 +85,8 @@ static double variance_of_mean(const cd_pair_sums *sums) {
 
 cd_jackknife_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_set second,
                                          size_t stretches) {
-    cd_pair_sums a = sum_without(first, stretches, stretches);
-    cd_pair_sums b = sum_without(second, stretches, stretches);
+    cd_pair_sums a = cd_jackknife_total(first, stretches);
+    cd_pair_sums b = cd_jackknife_total(second, stretches);
     double difference = first.origin - second.origin + mean_of(&a) - mean_of(&b);
     double error = jackknife_error(mean_of, first, second, stretches);
     double of_a = variance_of_mean(&a), of_b = variance_of_mean(&b);
@@ -96,8 +100,8 @@ cd_jackknife_contrast cd_jackknife_means(cd_jackknife_set first, cd_jackknife_se
 
 cd_jackknife_contrast cd_jackknife_correlations(cd_jackknife_set first, cd_jackknife_set second,
                                                 size_t stretches) {
-    cd_pair_sums a = sum_without(first, stretches, stretches);
-    cd_pair_sums b = sum_without(second, stretches, stretches);
+    cd_pair_sums a = cd_jackknife_total(first, stretches);
+    cd_pair_sums b = cd_jackknife_total(second, stretches);
     cd_jackknife_contrast contrast = {
         cd_pair_sums_correlation(&a) - cd_pair_sums_correlation(&b),
         jackknife_error(cd_pair_sums_correlation, first, second, stretches), NAN, NAN};

@@ -17,10 +17,11 @@ static inline cd_pair_sums cd_pair_sums_add(cd_pair_sums a, cd_pair_sums b) {
                           a.xx + b.xx,       a.yy + b.yy, a.xy + b.xy};
 }
 
-/* One set of records: its sums in each stretch of the genome, with `origin` taken off every x. */
+/* One set of records: its sums in each stretch of the genome, with `origin` taken off every x,
+ * and `other_origin` off every y. */
 typedef struct {
     const cd_pair_sums *stretches;
-    double origin;
+    double origin, other_origin;
 } cd_jackknife_set;
 
 /* NaN where the data allow no answer. */
@@ -30,6 +31,7 @@ typedef struct {
     double p_independent; /* as if records were independent: Welch's test, or Fisher's z */
 } cd_jackknife_contrast;
 
+cd_pair_sums cd_jackknife_total(cd_jackknife_set set, size_t stretches);
 size_t cd_jackknife_stretches(size_t records); /* how many to cut the genome into */
 double cd_pair_sums_correlation(const cd_pair_sums *sums);
 

@@ -5,7 +5,7 @@
 cd_r2_pool *cd_r2_pool_new(const cd_formula *formula, cd_rows rows) {
     size_t width = formula->predictor_count + 2;
     cd_r2_pool *pool = g_malloc(sizeof *pool + rows.count * width * sizeof(double));
-    *pool = (cd_r2_pool){rows.count, width};
+    *pool = (cd_r2_pool){.count = rows.count, .width = width};
     double *values = pool->values;
     for (size_t i = 0; i < rows.count; i++) values[i * width] = 1;
     for (size_t j = 1; j < width; j++) {
@@ -14,6 +14,7 @@ cd_r2_pool *cd_r2_pool_new(const cd_formula *formula, cd_rows rows) {
         for (size_t i = 0; i < rows.count; i++) mean += column[rows.index[i]] / (double)rows.count;
         for (size_t i = 0; i < rows.count; i++)
             values[i * width + j] = column[rows.index[i]] - mean;
+        pool->centre = mean;
     }
     return pool;
 }

@@ -8,6 +8,7 @@
 
 typedef struct {
     size_t count, width;
+    double centre;   /* that was taken off the response */
     double values[]; /* [record][width]: 1, the predictors, the response; roughly centred */
 } cd_r2_pool;
 
@@ -32,5 +33,17 @@ void cd_r2_draw_splits(const cd_r2_pool *pool, const uint32_t *records, size_t c
 CD_SIMD_DECLARE(void, cd_subset_r2,
                 (const cd_r2_pool *pool, const uint32_t *lists, size_t stride, const size_t *sizes,
                  size_t size_count, double *r2));
+
+/* Other responses for the pool's records, less its centre, in batches of CD_SUBSET_DRAWS draws. */
+typedef struct {
+    size_t batches;
+    double *responses, *states; /* [batch][record][draw]; the states may be NULL */
+} cd_r2_drawn;
+
+/* Fills r2[batch][draw] for the listed records; if there are states, for those in `state`. It is
+ * NaN where they are no more than the coefficients. */
+CD_SIMD_DECLARE(void, cd_drawn_r2,
+                (const cd_r2_pool *pool, const uint32_t *records, size_t count,
+                 const cd_r2_drawn *drawn, size_t state, double *r2));
 
 #endif

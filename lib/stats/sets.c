@@ -80,17 +80,25 @@ double cd_kappa_fleiss(const cd_ratings *ratings) {
     return chance < 1 ? (agreement - chance) / (1 - chance) : NAN;
 }
 
-double cd_kappa_of_sets(const cd_sets *sets, size_t first, size_t count, uint32_t *votes) {
-    const uint32_t *members = cd_sets_members(sets, first);
-    size_t member_count = sets->first[first + count] - sets->first[first], pairs = 0;
-    for (size_t i = 0; i < member_count; i++) pairs += votes[members[i]]++;
+double cd_kappa_of_sets(const cd_sets *sets, const uint32_t *chosen, size_t count,
+                        uint32_t *votes) {
+    size_t member_count = 0, pairs = 0;
+    double raters = 0;
+    for (size_t set = 0; set < count; set++) {
+        const uint32_t *members = cd_sets_members(sets, chosen[set]);
+        size_t size = cd_sets_size(sets, chosen[set]);
+        for (size_t i = 0; i < size; i++) pairs += votes[members[i]]++;
+        member_count += size;
+        raters += size > 0;
+    }
     if (sets->universe < 16 * member_count) /* whichever is less work */
         memset(votes, 0, sets->universe * sizeof *votes);
     else
-        for (size_t i = 0; i < member_count; i++) votes[members[i]] = 0;
+        for (size_t set = 0; set < count; set++)
+            for (size_t i = 0; i < cd_sets_size(sets, chosen[set]); i++)
+                votes[cd_sets_members(sets, chosen[set])[i]] = 0;
 
-    double raters = 0, subjects = (double)sets->universe, sum = (double)member_count;
-    for (size_t set = first; set < first + count; set++) raters += cd_sets_size(sets, set) > 0;
+    double subjects = (double)sets->universe, sum = (double)member_count;
     double sum_of_squares = sum + 2 * (double)pairs;
     cd_ratings ratings = {
         .raters = raters,

@@ -45,10 +45,10 @@ typedef struct {
 /* NaN with fewer than two raters, or when only one category is used. */
 double cd_kappa_fleiss(const cd_ratings *ratings);
 
-/* Fleiss' kappa of `count` consecutive sets. They are the raters, and rate each item of the
+/* Fleiss' kappa of `count` chosen sets. They are the raters, and rate each item of the
  * universe as a member or not; empty sets are left out. `votes` has a zero for each item, and is
  * left so. */
-double cd_kappa_of_sets(const cd_sets *sets, size_t first, size_t count, uint32_t *votes);
+double cd_kappa_of_sets(const cd_sets *sets, const uint32_t *chosen, size_t count, uint32_t *votes);
 
 /* Goes through the sets in order. One that is in no cluster yet leads a new one, and takes in every
  * later free set whose Cohen's kappa with it, over the universe, is at least `similarity`. Returns

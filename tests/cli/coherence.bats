@@ -17,14 +17,51 @@ END
 }
 
 # The runs of three are a-c, b-d and e-g; x varies by 1, 19 and 16 in them, and y by 2, 2 and 0.
-@test "variance is compared with runs that stay inside a chromosome" {
+@test "the paper's null has runs that stay inside a chromosome" {
     small | chromdom permute -c x,y -n 6000 >tests.tsv
-    same "$(head -1 tests.tsv | xargs)" "name observed expected p"
+    same "$(head -1 tests.tsv | xargs)" "name observed expected p expected_anywhere p_anywhere"
     same "$(column_of observed <tests.tsv | xargs)" "1 2"
-    near "$(column_of expected <tests.tsv | head -1)" 12 0.4
-    near "$(column_of p <tests.tsv | head -1)" 0.333 0.025
-    same "$(column_of p <tests.tsv | tail -1)" 1
-    same "$(small | chromdom permute -c x --table null | column_of value | sort -nu | xargs)" "1 16 19"
+    near "$(column_of expected_anywhere <tests.tsv | head -1)" 12 0.4
+    near "$(column_of p_anywhere <tests.tsv | head -1)" 0.333 0.025
+    same "$(column_of p_anywhere <tests.tsv | tail -1)" 1
+    same "$(small | chromdom permute -c x --table null | column_of value_anywhere | sort -nu | xargs)" "1 16 19"
+}
+
+# State 1 has the values 0, 1, 2, 3 and 100. Those of state 2 lie at its quantiles 5/6, 1/6 and 1/2, so
+# the circle becomes 1 2 3 100 0 0 2 100, with eight runs of three.
+@test "the default null rotates the domains, and brings the values to their state" {
+    small | chromdom permute -c x --table null | column_of value >draws.txt
+    same "$(awk '{ printf "%.1f\n", $1 }' draws.txt | sort -nu | xargs)" "1.0 1.3 3169.0 3234.3 3236.3 3268.0 3333.3"
+    near "$(small | chromdom permute -c x -n 6000 | column_of p)" 0.125 0.015
+}
+
+# domains GENES COLUMNS: runs of 12 and of 1 to 3 genes, in two states. The long ones are significant.
+# The columns x1 and on depend only on the state, and `real` also on the run.
+domains() {
+    awk -v OFS='\t' -v genes="$1" -v columns="$2" 'BEGIN {
+        srand(1); printf "chrom\ttss\tname\tstate\tdomain\tsignificant\treal"
+        for (c = 1; c <= columns; c++) printf "\tx%d", c
+        for (i = 0; i < genes; i++) {
+            if (--left <= 0) { state = ++run % 2; long = rand() < 0.1; left = long ? 12 : 1 + int(3 * rand()); own = rand() }
+            printf "\nchr1\t%d\tg%d\t%d\t%d\t%d\t%.3f", i, i, state + 1, run, long, 3 * state + rand() + 2 * (long ? own : rand())
+            for (c = 1; c <= columns; c++) printf "\t%.3f", 3 * state + (1 + state) * rand()
+        }
+        print "" }' | import_tested
+}
+
+@test "what depends only on the state validates no domain, though it does under the paper's null" {
+    domains 1500 40 >in.crs
+    chromdom permute -c 'x*' -n 99 in.crs >out.tsv
+    between "$(column_of p <out.tsv | awk '$1 <= 0.05' | wc -l)" 0 5
+    same "$(column_of p_anywhere <out.tsv | sort -u)" 0.01
+    between "$(chromdom permute -c real -n 299 in.crs | column_of p)" 0 0.02
+
+    chromdom view in.crs | cut -f 3-5 | awk -v OFS='\t' 'NR > 1 {
+        print $1, "T" $2 int(3 * rand()) >"of-states.tsv"; print $1, "T" $2 $3 % 3 >"of-runs.tsv" }'
+    chromdom permute --stat kappa --terms of-states.tsv -n 99 in.crs >out.tsv
+    between "$(column_of p <out.tsv)" 0.03 1
+    same "$(column_of p_anywhere <out.tsv)" 0.01
+    same "$(chromdom permute --stat kappa --terms of-runs.tsv -n 99 in.crs | column_of p)" 0.01
 }
 
 @test "the null table holds the draws behind p" {
@@ -47,7 +84,7 @@ END
     small | chromdom view | awk 'NR == 1 { print "sample\t" $0; next } { print "A\t" $0 "\nB\t" $0 }' |
         import_tested | chromdom permute -c x >tests.tsv
     same "$(column_of name <tests.tsv | xargs)" "A:x B:x"
-    near "$(column_of p <tests.tsv | tail -1)" 0.333 0.06
+    near "$(column_of p_anywhere <tests.tsv | tail -1)" 0.333 0.06
 }
 
 @test "permute says what it lacks" {
@@ -60,7 +97,7 @@ END
     fails 2 "takes no --terms" chromdom permute --terms terms.tsv small.crs
     chromdom select --where 'significant==0' small.crs >none.crs
     fails 0 "no significant domain" chromdom permute none.crs
-    same "$(chromdom permute -c x none.crs | tail -1 | xargs)" "x NA NA NA"
+    same "$(chromdom permute -c x none.crs | tail -1 | xargs)" "x NA NA NA NA NA"
 }
 
 @test "p is calibrated on columns that drift along the genome with no regard to the domains" {
@@ -86,8 +123,8 @@ END
     while read -r name observed expected tolerance low high; do
         read -r -a ours < <(grep "^$name" tests.tsv)
         near "$(awk -v a="${ours[1]}" -v b="$observed" 'BEGIN { print a / b }')" 1 0.005 # three digits
-        near "$(awk -v a="${ours[2]}" -v b="$expected" 'BEGIN { print a / b }')" 1 "$tolerance"
-        between "${ours[3]}" "$low" "$high"
+        near "$(awk -v a="${ours[4]}" -v b="$expected" 'BEGIN { print a / b }')" 1 "$tolerance"
+        between "${ours[5]}" "$low" "$high"
     done <<END
 H3K4me2 5.16e7 1.17e8 0.02 0 0.001
 H3K4me3 5.89e8 1.15e9 0.02 0 0.001
@@ -97,4 +134,17 @@ H3K9me3 3.98e7 2.1e6 0.15 0.99 1
 ESC_RPKM 1.146 2.70 0.02 0 0.001
 kappa 0.398 0.209 0.02 0 0.005
 END
+}
+
+@test "the default domains of the mouse and of human cells beat the null that keeps the states" {
+    need_data
+    slow_test
+    tested() {
+        chromdom import -q "$DATA/$1" | chromdom train -q -k 3 -e "gaussian:$2" | chromdom decode -q |
+            chromdom lrt -q | chromdom scale -q --log1p -c '*RPKM'
+    }
+    tested mesc_7marks/genes.mm9.tsv.gz H3K4me2,H3K4me3,H3K27me3,H3K36me3,H3K9me3 >mouse.crs
+    between "$(chromdom permute -c ESC_RPKM mouse.crs | column_of p)" 0 0.05
+    between "$(chromdom permute --stat kappa -n 199 --terms "$DATA/mouse_annotation/go_BP.symbol.tsv.gz" mouse.crs | column_of p)" 0 0.005
+    between "$(tested human_3cells/genes.hg19.tsv.gz 'H1_H*' | chromdom permute -c H1_RPKM | column_of p)" 0 0.05
 }

@@ -33,8 +33,25 @@ value() {
     # d = sapply(1:4, function(i) mean(a[B != i]) - mean(b[B != i])) with B = rep(1:4, each = 2);
     # se = sqrt(3/4 * sum((d - mean(d))^2)); 2 * pt(-5.75 / se, 3)
     near "$(value se 1 <out.tsv)" 1.79988425554 1e-8
-    near "$(value p 1 <out.tsv)" 0.04953428676 1e-9
-    near "$(value p_bonferroni 1 <out.tsv)" 0.09906857352 1e-9
+    near "$(value p_jackknife 1 <out.tsv)" 0.04953428676 1e-9
+    # Four circles, on each of which a shift either keeps the states or swaps them: 2 * (1/2)^4.
+    near "$(value p 1 <out.tsv)" 0.125 0.025
+}
+
+@test "describe: a rare state that lacks a skewed column's large values does not differ for that" {
+    awk 'BEGIN {
+        srand(1); printf "state\treal"; for (c = 0; c < 200; c++) printf "\tx%d", c; print ""
+        for (i = 0; i < 1000; i++) {
+            rare = i % 100 < 2
+            printf "%d\t%.3f", 1 + rare, rare + rand()
+            for (c = 0; c < 200; c++) printf "\t%.3g", exp(4 * (rand() + rand() + rand()))
+            print ""
+        }
+    }' | chromdom import -q | chromdom describe --table differences >out.tsv
+    between "$(value p 1 <out.tsv)" 0 1e-6
+    near "$(value p_bonferroni 1 <out.tsv)" "$(value p 1 <out.tsv | awk '{ print 201 * $1 }')" 1e-9
+    between "$(column_of p <out.tsv | sed 1d | awk '$1 <= 0.05' | wc -l)" 1 15
+    between "$(column_of p_jackknife <out.tsv | sed 1d | awk '$1 <= 0.05' | wc -l)" 25 200
 }
 
 @test "describe: correlations and their difference are R's" {

@@ -23,8 +23,44 @@ folds() {
     for stream in bins.crs segments.crs; do
         same "$(chromdom enrich --bed sets $stream | folds)" "0.35714 2.50000 1.71429 0.00000 1.07143 0.00000"
     done
-    same "$(chromdom enrich --bed mine=sets/a.bed bins.crs | head -2 | xargs)" \
+    same "$(chromdom enrich --bed mine=sets/a.bed bins.crs | head -2 | cut -f 1-8 | xargs)" \
         "group label annotation overlap annotation_bases group_bases all_bases fold 1 NA mine 50 350 1200 3000 0.3571428571"
+}
+
+# Each circle has two bins, with the annotation in that of state 1 in five circles of six. Under
+# rotation that number is binomial, and P(5 or more) is 7 / 64.
+@test "p is the chance of such an overlap when each chromosome is rotated" {
+    awk -v OFS='\t' 'BEGIN { print "chrom", "start", "end", "state"
+        for (c = 1; c <= 6; c++) for (i = 0; i < 100; i++) {
+            print "chr" c, 100 * i, 100 * i + 100, 1 + i % 2
+            if (i % 2 == (c == 6)) { print "chr" c, 100 * i, 100 * i + 100 >"a.bed"; print "chr" c, 100 * i >"anchors.txt" }
+        } }' | chromdom import -q -o in.crs
+    chromdom enrich --bed a.bed in.crs >out.tsv
+    same "$(head -1 out.tsv | cut -f 8- | xargs)" "fold p q low high"
+    near "$(column_of p <out.tsv | head -1)" 0.219 0.04
+    near "$(chromdom enrich --bed a.bed --alternative greater in.crs | column_of p | head -1)" 0.109 0.02
+    near "$(chromdom enrich --bed a.bed --alternative less in.crs | column_of p | head -1)" 0.984 0.01
+    same "$(chromdom enrich --anchors anchors.txt --flank 0 in.crs | column_of p)" "$(column_of p <out.tsv)"
+}
+
+@test "a real enrichment is significant at any thread count, and the report colours only that" {
+    awk -v OFS='\t' 'BEGIN { srand(1); print "chrom", "start", "end", "state"
+        for (i = 0; i < 20000; i++) {
+            if (rand() < 0.3) state = rand() < 0.1
+            print "chr1", 200 * i, 200 * i + 200, 1 + state
+            if (rand() < (state ? 0.2 : 0.04)) print "chr1", 200 * i, 200 * i + 50 >"real.bed"
+            if (rand() < 0.001) print "chr1", 200 * i, 200 * i + 50 >"null.bed"
+        } }' | chromdom import -q -o in.crs
+    chromdom enrich --bed real.bed --bed null.bed -t 1 in.crs >out.tsv
+    chromdom enrich --bed real.bed --bed null.bed -t 3 in.crs | cmp - out.tsv
+    read -r q low high < <(awk '$1 == 2 && $3 == "real" { print $10, $11, $12 }' out.tsv)
+    between "$q" 0 1e-12
+    between "$low" 2.8 3.57 # 0.2 / (0.1 * 0.2 + 0.9 * 0.04)
+    between "$high" 3.57 4.4
+    same "$(awk '$3 == "null" && $10 > 0.05 && $11 < 1 && $12 > 1' out.tsv | wc -l)" 2
+    chromdom report -q in.crs out.tsv -o page.html
+    shades() { grep -o "fill='[^']*'><title>[^<]*, $1: " page.html | cut -d"'" -f 2 | sort -u | wc -l; }
+    same "$(shades null) $(shades real)" "1 2"
 }
 
 @test "offsets from anchors run 5' to 3'" {

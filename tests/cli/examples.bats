@@ -39,7 +39,7 @@ has_listed_files() {
     has_listed_files domains $at
     grep -q '<svg' $at/report.html
     between "$(wc -l <$at/domains.bed)" 28 32
-    between "$(column_of p <$at/expression-variance.tsv)" 0 0.01
+    between "$(column_of p_anywhere <$at/expression-variance.tsv)" 0 0.01
     same "$(column_of changed_share <$at/changed-domains.tsv | awk '$1 > 0.5' | wc -l)" 3
     grep -q $'\tsmell\t' $at/enrichment.tsv
 

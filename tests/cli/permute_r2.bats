@@ -16,14 +16,17 @@ terms() {
 
 @test "sets that are explained well and badly are both found" {
     terms
-    chromdom permute -e 'regression:y~a,b' --stat r2 --terms terms.tsv in.crs >out.tsv 2>said
+    chromdom permute -e 'regression:y~a,b' --stat r2 --terms terms.tsv in.crs 2>said |
+        { read -r titles; echo "$titles"; sort -r; } >out.tsv
     grep -q '3 tested, 1 with no more genes' said
     agrees out.tsv name 0 state2 state1 every
     agrees out.tsv observed 1e-8 0.313711686 0.781480527 0.588426271
-    agrees out.tsv expected 1e-2 0.589 0.589 0.588426
-    agrees out.tsv p 1e-6 0.001998002 0.001998002 1
-    agrees out.tsv q 1e-6 0.002997003 0.002997003 1
-    agrees out.tsv p_smaller 1e-6 0.000999001 1 1
+    agrees out.tsv expected_anywhere 1e-2 0.589 0.589 0.588426
+    agrees out.tsv p_anywhere 1e-6 0.001998002 0.001998002 1
+    agrees out.tsv q_anywhere 1e-6 0.002997003 0.002997003 1
+    agrees <(head -3 out.tsv) q 1e-6 0.002997003 0.002997003
+    agrees <(head -3 out.tsv) p_smaller 1e-6 0.000999001 1
+    between "$(column_of p <out.tsv | tail -1)" 0.2 1
     agrees out.tsv genes 0 314 286 600
 }
 
@@ -56,7 +59,7 @@ terms() {
     edited 'NR > 1 { $8 = sin(NR * NR); $7 = 1 }' >in.crs
     seq -f 'g%g' 11 >eleven.txt
     # The constant predictor adds nothing.
-    near "$(chromdom permute -q --stat r2 -e 'regression:y~a,cpg,b' --set eleven.txt -n 20000 in.crs | column_of expected)" 0.2 0.01
+    near "$(chromdom permute -q --stat r2 -e 'regression:y~a,cpg,b' --set eleven.txt -n 20000 in.crs | column_of expected_anywhere)" 0.2 0.01
 }
 
 @test "the states' difference is tested against random splits" {
@@ -67,11 +70,46 @@ terms() {
     agrees out.tsv other_r2 1e-8 0.313711686
     agrees out.tsv observed 1e-8 0.467768841
     agrees out.tsv p 1e-6 0.001998002
-    near "$(column_of expected <out.tsv)" 0 0.01
+    agrees out.tsv p_anywhere 1e-6 0.001998002
+    near "$(column_of expected_anywhere <out.tsv)" 0 0.01
     agrees <(permute --stat r2-difference --terms terms.tsv) name 0 every:1-2
     # The smaller group has the larger R squared by chance, on whichever side it stands.
     edited 'NR == 1 { $11 = "state" } NR > 1 { $8 = sin(NR * NR); $11 = NR > 12 ? 1 : 2 }' >in.crs
-    near "$(permute --stat r2-difference -n 4000 | column_of expected)" -0.1966 0.015 # 2 / 588 - 2 / 10
+    near "$(permute --stat r2-difference -n 4000 | column_of expected_anywhere)" -0.1966 0.015 # 2 / 588 - 2 / 10
+}
+
+# one_regression SEED: y = a + b + noise in both states, but a and b vary more in the second.
+one_regression() {
+    awk -v OFS='\t' -v seed="$1" 'function noise() { return rand() + rand() + rand() - 1.5 }
+        BEGIN { srand(seed); print "state", "a", "b", "y"
+            for (i = 0; i < 800; i++) { s = 1 + int(i / 10) % 2; a = s * noise(); b = s * noise(); print s, a, b, a + b + noise() } }' |
+        chromdom import -q
+}
+
+@test "states that differ only in their predictors have the R squared that one regression gives them" {
+    one_regression 1 >in.crs
+    permute --stat r2-difference >out.tsv
+    near "$(column_of expected <out.tsv)" -0.222 0.05 # 2 / 3 - 8 / 9
+    between "$(column_of p <out.tsv)" 0.02 1
+    agrees out.tsv p_anywhere 1e-6 0.001998002
+}
+
+@test "states that the response chose are chosen again in every draw" {
+    for seed in 1 2 3 4 5 6; do
+        one_regression $seed | chromdom select -q --drop state | chromdom train -q -k 2 -e 'regression:y~a,b' |
+            chromdom decode -q -o in.crs
+        chromdom permute --stat r2-difference -n 199 in.crs 2>>said | sed 1d
+    done >out.tsv
+    grep -q 'y helped to choose the states' said
+    between "$(awk -F'\t' '$4 <= 0.01' out.tsv | wc -l)" 0 1
+    between "$(awk -F'\t' '$14 <= 0.01' out.tsv | wc -l)" 3 6
+
+    genes 2500 | chromdom import -q | chromdom train -q -k 2 -e 'regression:y~a,b' | chromdom decode -q -o in.crs
+    chromdom permute -q --stat r2-difference -n 199 -t 1 in.crs >out.tsv
+    agrees out.tsv p 1e-6 0.01
+    chromdom permute -q --stat r2-difference -n 199 -t 3 in.crs | cmp - out.tsv
+    edited '{ $11 = NR == 1 ? "state" : 1 + NR % 2 }' | chromdom train -q -k 2 -e 'regression:y~a,b' -o other.crs
+    fails 0 'does not give its states' chromdom permute --stat r2-difference -n 9 other.crs
 }
 
 @test "the regression is the model's, with rows for each response" {
@@ -98,8 +136,9 @@ terms() {
     chromdom import -q "$DATA/mesc_7marks/genes.mm9.tsv.gz" | chromdom select -q --where 'ESC_RPKM>0' |
         chromdom scale -q --log -c ESC_RPKM | chromdom quantile-normalize -q -c 'H3*,H4*' |
         chromdom permute -q --stat r2 -e 'regression:ESC_RPKM~H3*,H4*' --set "$DATA/mouse_annotation/housekeeping.mouse.txt" >out.tsv
-    near "$(column_of expected <out.tsv)" 0.562 0.005
-    agrees out.tsv p_smaller 1e-6 0.000999001
+    near "$(column_of expected_anywhere <out.tsv)" 0.562 0.005
+    between "$(column_of observed <out.tsv)" 0 0.5
+    agrees out.tsv p_anywhere 1e-6 0.001998002
 }
 
 @test "a set that is too small gets NA and a note" {

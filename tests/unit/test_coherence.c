@@ -27,11 +27,13 @@ Test(coherence, fleiss_kappa_of_the_published_diagnoses) {
  * a share p = 2 / T, so kappa = 1 - (2 / T) / (2 p (1 - p)). */
 Test(coherence, kappa_of_sets_leaves_out_empty_sets_and_clears_its_votes) {
     cd_membership pairs[] = {{2, 2}, {0, 1}, {0, 0}, {2, 0}, {0, 1}};
+    const uint32_t all[] = {0, 1, 2};
     for (size_t items = 5; items <= 500; items *= 10) {
         uint32_t votes[500] = {0};
         g_autoptr(cd_sets) sets = cd_sets_new(3, items, pairs, G_N_ELEMENTS(pairs));
-        cr_assert_float_eq(cd_kappa_of_sets(sets, 0, 3, votes), 1 - 0.5 / (1 - 2.0 / items), 1e-12);
-        cr_assert(isnan(cd_kappa_of_sets(sets, 0, 2, votes)));
+        cr_assert_float_eq(cd_kappa_of_sets(sets, all, 3, votes), 1 - 0.5 / (1 - 2.0 / items),
+                           1e-12);
+        cr_assert(isnan(cd_kappa_of_sets(sets, all, 2, votes)));
         cr_assert_eq(votes[0] + votes[1] + votes[2], 0);
     }
 }
@@ -76,7 +78,7 @@ Test(coherence, a_random_run_is_equally_likely_wherever_it_fits) {
     cd_record_range regions[] = {{0, 4}, {4, 2}, {6, 3}, {9, 6}, {15, 1}}, run = {10, 3};
     const char fits[] = "1100001001111000";
     static double draws[DRAWS];
-    double observed = cd_random_runs_compare(&(cd_run_layout){&run, 1, regions, 5},
+    double observed = cd_random_runs_compare(&(cd_run_layout){&run, 1, regions, .region_count = 5},
                                              &(cd_run_statistic){first_record}, 1, draws, DRAWS);
     cr_assert_eq(observed, 10);
     double seen[16] = {0};

@@ -3,7 +3,8 @@
 
 #include "base/random.h"
 #include "base/simd.h"
-#include "stats/overlap.h"
+#include "stats/rotation.h"
+#include "stats/sets.h"
 
 /* fisher.test(m, alternative = ...) and prop.test(m, alternative = ...) in R, for "greater", "less"
  * and "two.sided". */
@@ -100,6 +101,31 @@ Test(enrichment, rotation_equals_a_list_of_all_shifts_with_every_instruction_set
         cd_random random = {level};
         for (size_t i = 0; i < 40 && cd_simd_choose(cd_simd_name(level)); i++)
             compare_with_every_shift(&random);
+    }
+}
+
+/* Whole numbers lie on the grid. Others may change their order where two sums nearly tie. */
+Test(enrichment, sampled_rotation_equals_a_list_of_all_combinations) {
+    enum { SHIFTS = 20 };
+    cd_random random = {3};
+    for (int repeat = 0; repeat < 40; repeat++) {
+        bool whole = repeat % 2;
+        double terms[3][SHIFTS], greater = 0, less = 0, all = 0;
+        for (size_t c = 0; c < 3; c++)
+            for (size_t i = 0; i < SHIFTS; i++)
+                terms[c][i] = whole ? (double)cd_random_below(&random, 30) - 1e6
+                                    : 1e-9 * log(cd_random_uniform(&random));
+        double observed = terms[0][0] + terms[1][0] + terms[2][0];
+        for (size_t a = 0; a < SHIFTS; a++)
+            for (size_t b = 0; b < SHIFTS; b++)
+                for (size_t c = 0; c < SHIFTS; c++, all++) {
+                    greater += terms[0][a] + terms[1][b] + terms[2][c] >= observed;
+                    less += terms[0][a] + terms[1][b] + terms[2][c] <= observed;
+                }
+        double expected[] = {greater / all, less / all, fmin(1, 2 * fmin(greater, less) / all)};
+        for (cd_tail tail = CD_TAIL_GREATER; tail <= CD_TAIL_BOTH; tail++)
+            cr_assert_float_eq(cd_rotation_sum((double *)terms, 3, SHIFTS, tail).p, expected[tail],
+                               whole ? 1e-12 : 0.02);
     }
 }
 

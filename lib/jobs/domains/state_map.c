@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
+#include "base/number.h"
 #include "base/order.h"
 #include "formats/genome/chromosomes.h"
 #include "stats/jackknife.h"
@@ -50,8 +51,6 @@ static void add_run(GArray *runs, int64_t end, size_t class) {
     g_array_append_val(runs, run);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
-
 bool cd_map_runs_add(GArray *runs, size_t first, const cd_run *run, const cd_header *header) {
     if (!run->state && !isnan(run->value))
         return cd_fail("a record has the state %g, but states are whole numbers from 1 to %d",
@@ -85,7 +84,7 @@ static bool take_run(const cd_run *run, void *context) {
     int64_t start = (int64_t)run->start, end = (int64_t)run->end;
     if (end <= start) return true;
 
-    if (!self->header->bin_width) self->divisor = common_divisor(start, self->divisor);
+    if (!self->header->bin_width) self->divisor = cd_common_divisor(start, self->divisor);
     sequence->end = runs->len;
     self->used[CD_CLASS_UNASSIGNED + run->state] = true;
     self->covered[run->sample] += end - start;

@@ -16,7 +16,7 @@
 #include "formats/genome/genes.h"
 #include "jobs/summary/groups.h"
 #include "stats/fdr.h"
-#include "stats/overlap.h"
+#include "stats/rotation.h"
 #include "stream/results.h"
 
 #define TITLES                                                                                \
@@ -143,16 +143,21 @@ static void test_group(const term_enrichment *job, uint16_t group, const GArray 
     }
 }
 
-static void correct(term_test *tests, size_t count, cd_enrich_correction correction) {
-    void (*adjust)(const double *, size_t, double *) =
-        correction == CD_ENRICH_BONFERRONI ? cd_fdr_bonferroni : cd_fdr_benjamini_hochberg;
+void cd_enrich_correct(const cd_enrich_settings *settings, double *p, size_t count) {
+    if (settings->correction == CD_ENRICH_BONFERRONI)
+        cd_fdr_bonferroni(p, count, p);
+    else
+        cd_fdr_benjamini_hochberg(p, count, p);
+}
+
+static void correct(term_test *tests, size_t count, const cd_enrich_settings *settings) {
     g_autofree double *rotated = g_new(double, count), *genewise = g_new(double, count);
     for (size_t i = 0; i < count; i++) {
         rotated[i] = tests[i].p;
         genewise[i] = tests[i].p_genewise;
     }
-    adjust(rotated, count, rotated);
-    adjust(genewise, count, genewise);
+    cd_enrich_correct(settings, rotated, count);
+    cd_enrich_correct(settings, genewise, count);
     for (size_t i = 0; i < count; i++) {
         tests[i].q = rotated[i];
         tests[i].q_genewise = genewise[i];
@@ -211,7 +216,7 @@ static GArray *test_terms(const term_enrichment *job) {
                     all->table.b + all[terms->len].table.b == job->genes->count;
     size_t family = mirrored ? terms->len : tests->len;
     for (size_t first = 0; first < tests->len; first += family)
-        correct(all + first, family, (cd_enrich_correction)job->settings->correction);
+        correct(all + first, family, job->settings);
     for (size_t first = 0; first < tests->len; first += terms->len)
         rank_group(job, all + first, terms->len);
     return tests;
@@ -389,5 +394,7 @@ bool cd_enrich(const cd_call *call, const cd_enrich_settings *settings) {
     if (terms + (settings->beds != NULL) + (settings->anchors != NULL) != 1)
         return cd_fail_usage("give one kind of annotation: gene sets (--terms, --set, --columns), "
                              "intervals (--bed) or --anchors");
-    return terms ? enrich_terms(call, settings) : cd_enrich_fold(call, settings);
+    cd_enrich_settings chosen = *settings;
+    if (chosen.alternative < 0) chosen.alternative = terms ? CD_TAIL_GREATER : CD_TAIL_BOTH;
+    return terms ? enrich_terms(call, &chosen) : cd_enrich_fold(call, &chosen);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
     cd_term_sources from;
     int test;                        /* cd_enrich_test */
-    int alternative;                 /* cd_tail */
+    int alternative;                 /* cd_tail; -1 to suit the annotation */
     int correction;                  /* cd_enrich_correction */
     int background;                  /* cd_enrich_background */
     int64_t min_size, max_size, top; /* the last two are 0 for no limit */
@@ -31,5 +31,8 @@ bool cd_enrich(const cd_call *call, const cd_enrich_settings *settings);
 
 /* The part of cd_enrich() for --bed and --anchors. */
 bool cd_enrich_fold(const cd_call *call, const cd_enrich_settings *settings);
+
+/* Replaces p-values by their q-values, by the correction that was asked for. */
+void cd_enrich_correct(const cd_enrich_settings *settings, double *p, size_t count);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "jobs/summary/strata.h"
+#include "jobs/summary/rotated_strata.h"
 #include "stats/fdr.h"
 #include "stats/multiset.h"
 
@@ -203,12 +203,8 @@ static bool print_neighbors(const cd_strata *strata, const char *output) {
 
 #define TEST_TITLES(tested)                                                       \
     "state\tlabel\tgroup\tother_state\tother_label\tother_group\tcolumn\t" tested \
-    "\tse\tp\tq\tp_bonferroni\tp_independent"
+    "\tse\tp\tq\tp_bonferroni\tp_independent\tp_jackknife"
 #define MOST_TESTS 20000000
-
-typedef struct {
-    size_t first, second;
-} strata_pair;
 
 static void write_columns(const cd_strata_sums *sums, size_t pair, cd_results *results) {
     cd_column_pair columns = sums->pairs[pair];
@@ -237,11 +233,11 @@ static bool print_correlations(const cd_strata *strata, const char *output) {
 
 /* Two states within a group, or two groups within a state. */
 static GArray *list_comparisons(const cd_strata *strata) {
-    GArray *list = g_array_new(false, false, sizeof(strata_pair));
+    GArray *list = g_array_new(false, false, sizeof(cd_strata_pair));
     for (size_t first = 0; first < strata->count && list->len <= MOST_TESTS; first++) {
         size_t next_state = (first / strata->groups + 1) * strata->groups;
         for (size_t second = first + 1; strata->sizes[first] && second < strata->count; second++) {
-            strata_pair pair = {first, second};
+            cd_strata_pair pair = {first, second};
             if (strata->sizes[second] &&
                 (second < next_state || (second - first) % strata->groups == 0))
                 g_array_append_val(list, pair);
@@ -250,38 +246,43 @@ static GArray *list_comparisons(const cd_strata *strata) {
     return list;
 }
 
+/* The jackknife allows for strata that differ in spread, and the rotation for skew. A difference
+ * must pass both. */
 static bool write_tests(const cd_strata_sums *sums, const GArray *comparisons, bool crossed,
-                        cd_results *results) {
+                        uint64_t seed, cd_results *results) {
     size_t count = comparisons->len * sums->pair_count;
     g_autofree cd_jackknife_contrast *tests = g_new(cd_jackknife_contrast, count);
     g_autofree double *q = g_new(double, count), *bonferroni = g_new(double, count);
+    g_autofree double *p = g_new(double, count);
+    cd_strata_rotate(sums, (const cd_strata_pair *)comparisons->data, comparisons->len, seed, p);
 #pragma omp parallel for
     for (size_t i = 0; i < count; i++) {
-        strata_pair pair = g_array_index(comparisons, strata_pair, i / sums->pair_count);
+        cd_strata_pair pair = g_array_index(comparisons, cd_strata_pair, i / sums->pair_count);
         cd_jackknife_set first = cd_strata_sums_of(sums, pair.first, i % sums->pair_count);
         cd_jackknife_set second = cd_strata_sums_of(sums, pair.second, i % sums->pair_count);
         tests[i] = crossed ? cd_jackknife_correlations(first, second, sums->stretches)
                            : cd_jackknife_means(first, second, sums->stretches);
-        q[i] = tests[i].p;
+        q[i] = p[i] = isnan(tests[i].p) ? NAN : fmax(tests[i].p, p[i]);
     }
     cd_fdr_bonferroni(q, count, bonferroni);
     cd_fdr_benjamini_hochberg(q, count, q);
     for (size_t i = 0; i < count; i++) {
-        strata_pair pair = g_array_index(comparisons, strata_pair, i / sums->pair_count);
+        cd_strata_pair pair = g_array_index(comparisons, cd_strata_pair, i / sums->pair_count);
         cd_strata_write(sums->strata, pair.first, results);
         cd_strata_write(sums->strata, pair.second, results);
         write_columns(sums, i % sums->pair_count, results);
-        CD_RESULTS_NUMBERS(results, tests[i].difference, tests[i].error, tests[i].p, q[i],
-                           bonferroni[i], tests[i].p_independent);
+        CD_RESULTS_NUMBERS(results, tests[i].difference, tests[i].error, p[i], q[i], bonferroni[i],
+                           tests[i].p_independent, tests[i].p);
     }
     return cd_results_finish(results);
 }
 
 /* Of correlations if `crossed`, and else of means. */
-static bool print_tests(const cd_strata *strata, bool crossed, const char *output) {
+static bool print_tests(const cd_strata *strata, bool crossed, const cd_call *call) {
     g_autoptr(GArray) comparisons = list_comparisons(strata);
     if (!comparisons->len)
         return cd_fail("differences need records in two states or groups; run decode, or use --by");
+    if (strata->source->count > UINT32_MAX) return cd_fail("too many records for these tests");
     g_autoptr(cd_strata_sums) sums =
         cd_strata_sums_new(strata, crossed, cd_jackknife_stretches(strata->source->count));
     if (!sums) return false;
@@ -289,8 +290,8 @@ static bool print_tests(const cd_strata *strata, bool crossed, const char *outpu
         return cd_fail("that would be over %d tests; choose fewer columns with -c", MOST_TESTS);
     const char *titles = crossed ? TEST_TITLES("other_column\tcorrelation_difference")
                                  : TEST_TITLES("mean_difference");
-    g_autoptr(cd_results) results = cd_results_open(output, titles);
-    return results && write_tests(sums, comparisons, crossed, results);
+    g_autoptr(cd_results) results = cd_results_open(call->output, titles);
+    return results && write_tests(sums, comparisons, crossed, call->seed, results);
 }
 
 /* The tables that set Gaussian and Poisson fits of a column beside its observed distribution. */
@@ -381,9 +382,9 @@ bool cd_describe(const cd_call *call, const cd_describe_settings *settings) {
     if (!strata) return false;
     switch (settings->table) {
     case SUMMARY: return print_summary(strata, call->output);
-    case MEAN_TESTS: return print_tests(strata, false, call->output);
+    case MEAN_TESTS: return print_tests(strata, false, call);
     case CORRELATIONS: return print_correlations(strata, call->output);
-    case CORRELATION_TESTS: return print_tests(strata, true, call->output);
+    case CORRELATION_TESTS: return print_tests(strata, true, call);
     case NEIGHBORS: return print_neighbors(strata, call->output);
     default: return print_fits(strata, settings->table == HISTOGRAM, call->output);
     }

@@ -347,7 +347,7 @@ void cd_strata_sums_free(cd_strata_sums *sums) {
 }
 
 cd_jackknife_set cd_strata_sums_of(const cd_strata_sums *sums, size_t stratum, size_t pair) {
-    return (cd_jackknife_set){
-        sums->sums + (stratum * sums->pair_count + pair) * sums->stretches,
-        sums->origins[stratum * sums->strata->columns->count + sums->pairs[pair].first]};
+    const double *origins = sums->origins + stratum * sums->strata->columns->count;
+    return (cd_jackknife_set){sums->sums + (stratum * sums->pair_count + pair) * sums->stretches,
+                              origins[sums->pairs[pair].first], origins[sums->pairs[pair].second]};
 }

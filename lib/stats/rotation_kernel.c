@@ -1,5 +1,5 @@
 /* overlap(s) = sum over members m of in_group[m + s]: each member adds a whole row of shifts. */
-#include "stats/overlap.h"
+#include "stats/rotation.h"
 
 #include "chromdom/vector.h"
 
