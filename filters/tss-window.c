@@ -19,6 +19,9 @@ static const cd_option options[] = {
     {"max-masked", 0, "SHARE", "the most of any of a gene's regions that may be masked",
      .real = &settings.max_masked, .minimum = 0, .maximum = 1},
     CD_GENE_OPTIONS(settings.choice),
+    {"no-merge", 0, NULL,
+     "keep a record for each name, even where the names are those of transcripts",
+     .flag = &settings.no_merge},
     {0},
 };
 

@@ -182,8 +182,29 @@ chr1 8000 9000 N - 8999 90 89 NA"
     write_formats
     cut -f1-10 genes.genePred >plain.genePred
     same "$(windows plain.genePred --merge | cut -d' ' -f2-4)" $'1000 3000 t1\n5000 7000 t5\n8000 9000 t6'
+    same "$(windows plain.genePred)" "$(windows plain.genePred --merge)"
+    names=$(cut -f1 plain.genePred | sort -u | wc -l)
     chromdom tss-window --genes plain.genePred bins.crs -o out.crs 2>said
-    grep -F -- '--merge joins them' said
+    grep -F "3 genes kept, $((names - 3)) transcripts merged" said
+    same "$(windows plain.genePred --no-merge | wc -l)" "$names"
+    same "$(windows plain.genePred --id transcript_id | wc -l)" "$names"
+    fails 2 "not both" chromdom tss-window --genes plain.genePred --merge --no-merge bins.crs
+}
+
+@test "genes that only overlap, or that the file tells apart, are not merged unasked" {
+    ramp chr1 10000
+    tabs >genes.bed <<'END'
+chr1 1000 6000 host 0 +
+chr1 2000 2200 nested 0 +
+chr1 5500 9000 next 0 +
+chr1 5500 9000 antisense 0 -
+END
+    same "$(windows genes.bed | cut -d' ' -f4 | xargs)" "host nested next antisense"
+    tabs >genes.refFlat <<'END'
+A t1 chr1 + 1000 3000 1000 3000 1 1000, 3000,
+B t2 chr1 + 1000 3100 1000 3100 1 1000, 3100,
+END
+    same "$(windows genes.refFlat | cut -d' ' -f4 | xargs)" "A B"
 }
 
 @test "a name with several loci keeps that on the longest chromosome, then the longest" {

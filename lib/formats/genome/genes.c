@@ -78,6 +78,25 @@ static void merge_loci(cd_genes *genes, bool any_names) {
     genes->count = (size_t)(locus - genes->list) + 1;
 }
 
+/* Whether the loci's names are those of transcripts. A file that says which gene each transcript
+ * belongs to is believed. Otherwise, among genes a few in a hundred have about the extent of
+ * another on their strand, or its TSS, and among transcripts a sixth to a half do. */
+static bool names_transcripts(cd_genes *genes) {
+    enum { ONE_IN = 10 };
+    qsort(genes->list, genes->count, sizeof(cd_gene), compare_places);
+    bool has_two_levels = g_strcmp0(genes->other_title, "other_id") != 0;
+    size_t alike = 0;
+    for (const cd_gene *gene = genes->list; gene < genes->list + genes->count; gene++) {
+        if (has_two_levels && gene->other_id && strcmp(gene->other_id, gene->name) != 0)
+            return false;
+        alike += gene > genes->list && gene[-1].chromosome == gene->chromosome &&
+                 gene[-1].strand == gene->strand &&
+                 (cd_gene_tss(gene - 1) == cd_gene_tss(gene) ||
+                  cd_base_ranges_alike(gene[-1].body, gene->body));
+    }
+    return alike * ONE_IN > genes->count;
+}
+
 /* BED12 and genePred have no types, but they do tell which genes code. */
 static const char *type_of(const cd_genes *genes, const cd_gene *gene) {
     if (gene->type) return gene->type;
@@ -251,7 +270,11 @@ cd_genes *cd_genes_read(const char *path, const cd_gene_choice *choice) {
     if (genes->count == 0)
         return cd_fail_null("%s has no gene with a strand and the identifier '%s'", genes->source,
                             choice->id ? choice->id : "gene_name");
-    merge_loci(genes, choice->merge);
+    merge_loci(genes, false);
+    size_t named = genes->count;
+    if (choice->merge || (choice->merge_isoforms && names_transcripts(genes)))
+        merge_loci(genes, true);
+    genes->counts[CD_GENES_MERGED] = named - genes->count;
     const char *types = choice->coding && has_coding_type(genes) ? CD_CODING_TYPE : choice->types;
     if (types && !keep_types(genes, types)) return NULL;
     return g_steal_pointer(&genes);
@@ -278,6 +301,7 @@ void cd_genes_report(const cd_genes *genes, cd_header *header) {
         "on other chromosomes",
         "past a chromosome's end",
         "further loci of a name",
+        "transcripts merged into the genes that they overlap",
     };
     cd_header_report(header, genes->source, reasons, genes->counts, CD_GENES_OUTCOMES);
 }

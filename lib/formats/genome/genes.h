@@ -23,6 +23,13 @@ static inline cd_base_range cd_base_range_cover(cd_base_range first, cd_base_ran
     return (cd_base_range){MIN(first.start, second.start), MAX(first.end, second.end)};
 }
 
+/* Whether each covers at least half of the other, as isoforms mostly do and distinct genes seldom.
+ */
+static inline bool cd_base_ranges_alike(cd_base_range first, cd_base_range second) {
+    int64_t shared = MIN(first.end, second.end) - MAX(first.start, second.start);
+    return shared > 0 && 2 * shared >= MAX(first.end - first.start, second.end - second.start);
+}
+
 /* A transcript or a gene record while the file is read, and then a locus. One that is kept has a
  * name and a strand and, once it is matched, the header's chromosome. */
 typedef struct {
@@ -40,9 +47,10 @@ typedef struct {
     /* What names a transcript: NULL or "gene_name", "gene_id", "transcript_id", another attribute
      * of GTF or GFF3, or in the other formats a column's number. */
     const char *id;
-    const char *types; /* a comma list of types to keep; NULL keeps all */
-    bool coding;       /* keeps only protein-coding genes, if the file tells of any */
-    bool merge;        /* overlapping transcripts are one gene whatever their names */
+    const char *types;   /* a comma list of types to keep; NULL keeps all */
+    bool coding;         /* keeps only protein-coding genes, if the file tells of any */
+    bool merge;          /* overlapping transcripts are one gene whatever their names */
+    bool merge_isoforms; /* so too if the file's names turn out to be those of transcripts */
 } cd_gene_choice;
 
 // clang-format off
@@ -67,6 +75,7 @@ typedef enum {
     CD_GENES_ELSEWHERE,
     CD_GENES_PAST_END,
     CD_GENES_FURTHER_LOCUS,
+    CD_GENES_MERGED,
     CD_GENES_OUTCOMES
 } cd_gene_outcome;
 

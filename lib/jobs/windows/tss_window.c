@@ -351,6 +351,8 @@ static bool add_bins(cd_block *block, void *context) {
 
 static bool check_settings(const cd_call *call, const cd_tss_window_settings *settings) {
     if (!settings->genes) return cd_fail_usage("give the genes, with --genes FILE");
+    if (settings->no_merge && settings->choice.merge)
+        return cd_fail_usage("give --merge or --no-merge, not both");
     if (settings->step > 0 && 2 * settings->flank % settings->step != 0)
         return cd_fail_usage("--step %" PRId64 " does not divide the %" PRId64
                              " bases of both flanks",
@@ -370,7 +372,9 @@ static bool check_bins(const cd_header *bins) {
 bool cd_tss_window(const cd_call *call, const cd_tss_window_settings *settings) {
     if (!check_settings(call, settings)) return false;
     /* The annotation is read first, while the filter before this one is still counting. */
-    g_autoptr(cd_genes) genes = cd_genes_read(settings->genes, &settings->choice);
+    cd_gene_choice choice = settings->choice;
+    choice.merge_isoforms = !choice.id && !settings->no_merge;
+    g_autoptr(cd_genes) genes = cd_genes_read(settings->genes, &choice);
     if (!genes) return false;
     g_autoptr(cd_source) bins = cd_source_open(call->input);
     if (!bins || !check_bins(bins->header)) return false;

@@ -8,6 +8,7 @@
 typedef struct {
     const char *genes;
     cd_gene_choice choice;
+    bool no_merge;
     int64_t flank, step; /* a step of 0 makes one window */
     GPtrArray *regions;  /* each "COLS=REGION"; or NULL */
     const char *columns, *mask;
