@@ -6,9 +6,11 @@ static const cd_option options[] = {
     {"fdr", 0, "X", "false discovery rate at which a run is significant", .real = &settings.fdr,
      .maximum = 1},
     {"test", 0, CD_LRT_TESTS,
-     "against shuffled records, or the published chi-square test, which calls too many",
+     "auto is local for genes and background for bins; shuffle and the published chisq call too "
+     "many",
      .choice = &settings.test},
-    {"draws", 'n', "N", "shuffles", .integer = &settings.shuffles, .minimum = 1, .maximum = 1e9},
+    {"draws", 'n', "N", "shuffles of the local or the shuffle test", .integer = &settings.shuffles,
+     .minimum = 1, .maximum = 1e9},
     {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
      .reads = CD_INPUT_FILE},
     {0},

@@ -16,7 +16,7 @@ sizes() { chromdom segment -q --significant | chromdom view | column_of size; }
 
 @test "the shuffle test calls the Hox clusters, and the olfactory ones are the longest" {
     need_data
-    mouse | fit 3 | chromdom lrt -q -o tested.crs
+    mouse | fit 3 | chromdom lrt -q --test shuffle -o tested.crs
     chromdom view -c symbol,domain,size,q --no-header tested.crs | awk '{ print $(NF - 3), $(NF - 2), $(NF - 1), $NF }' >genes
     same "$(awk 'END { print $2 }' genes)" 7083
     between "$(sizes <tested.crs | wc -l)" 130 150
@@ -28,12 +28,20 @@ sizes() { chromdom segment -q --significant | chromdom view | column_of size; }
     between "$(awk '$3 >= 100 { n++; olfactory += $1 ~ /^Olfr/ } END { print olfactory / n }' genes)" 0.7 1
 }
 
+@test "the default calls all four Hox clusters, and most olfactory receptors" {
+    need_data
+    mouse | fit 3 | chromdom lrt -q | chromdom select -q --where significant==1 | chromdom view -c symbol >called
+    same "$(grep -cxE 'Hox[abc]5|Hoxd9' called)" 4
+    between "$(grep -c ^Olfr called)" 634 845 # three quarters of them
+}
+
 @test "on shuffled genes only the chi-square test finds domains" {
     slow_test
     need_data
     for seed in 1 2 3; do
         mouse | chromdom select -q --shuffle --seed $seed | fit 3 >decoded.crs
         between "$(chromdom lrt -q decoded.crs | sizes | wc -l)" 0 2
+        between "$(chromdom lrt -q --test shuffle decoded.crs | sizes | wc -l)" 0 2
         between "$(chromdom lrt -q --test chisq decoded.crs | sizes | wc -l)" 70 150
     done
 }
@@ -45,7 +53,7 @@ write_model() {
 
 @test "lambda, its p-value and the score follow their formulas" {
     write_model '[0.9, 0.1], [0.1, 0.9]' 4
-    printf '%s\n' x 0 1 -1 4 5 | chromdom import -q | chromdom decode --model model.json | chromdom lrt -q | chromdom view >tested.tsv
+    printf '%s\n' x 0 1 -1 4 5 | chromdom import -q | chromdom decode --model model.json | chromdom lrt -q --test shuffle | chromdom view >tested.tsv
     # The one-state fit has mean 1.8 and variance 5.36. With 2 degrees of freedom, p = exp(-lambda / 2).
     read -r lambda p score < <(awk 'BEGIN {
         OFMT = "%.12g"; lambda = -1 + 2 * log(5.36) + (2.2 ^ 2 + 3.2 ^ 2) / 5.36
@@ -59,7 +67,7 @@ write_model() {
 @test "q is the share of all orders that hold a run as good" {
     write_model '[0.5, 0.5], [0.5, 0.5]' 10
     # The run of 2 high values outscores the 4 low ones. They are neighbours in 5 of their 15 placings.
-    printf '%s\n' x 0 0 0 0 10 10 | chromdom import -q | chromdom decode --model model.json | chromdom lrt -q -n 20000 | chromdom view >tested.tsv
+    printf '%s\n' x 0 0 0 0 10 10 | chromdom import -q | chromdom decode --model model.json | chromdom lrt -q --test shuffle -n 20000 | chromdom view >tested.tsv
     # At the lower score: those 5 runs, and all 4 low ones together in 3 placings, over 2 observed runs.
     near "$(column_of q <tested.tsv | tail -1)" "$(awk 'BEGIN { print (5 + 3) / 15 / 2 }')" 0.01
 }
@@ -71,10 +79,79 @@ write_model() {
     methods=(viterbi posterior)
     for seed in $(seq 60); do
         chromdom select -q --shuffle --seed "$seed" data.crs | chromdom decode --model model.json --method "${methods[seed % 2]}" |
-            chromdom lrt -n 100 --fdr 0.2 --seed "1$seed" 2>&1 >/dev/null | awk '{ print ($3 > 0) }'
+            chromdom lrt --test shuffle -n 100 --fdr 0.2 --seed "1$seed" 2>&1 >/dev/null | awk '{ print ($3 > 0) }'
     done >any
     # Under a complete null the FDR is the chance of any call; these are the 99.8% binomial limits.
     between "$(grep -c 1 any)" 3 22
+}
+
+# calls [OPTION]...: the number of domains in decoded.crs.
+calls() { chromdom lrt -q -n 200 "$@" decoded.crs | sizes | wc -l; }
+
+decode_two() { chromdom import -q | chromdom train -q -k 2 -e "$1" | chromdom decode -q -o decoded.crs; }
+
+NORMAL='function normal() { return sqrt(-2 * log(1 - rand())) * cos(6.2832 * rand()) }'
+
+# noisy_genes CODE: 3,000 genes with three marks, which the awk code may change from plain noise.
+noisy_genes() {
+    awk -v OFS='\t' "$NORMAL"' BEGIN { srand(1); print "chrom", "tss", "x", "y", "z"
+        for (i = 0; i < 3000; i++) { x = normal(); y = normal(); z = normal(); tss += 30000
+            '"$1"'; print "chr1", tss, x, y, z; a = x; b = y; c = z } }' | decode_two gaussian
+}
+
+@test "isoforms, copy number and noise that carries over fool the shuffle test, and not the default" {
+    for code in 'if (i % 50 > 40) { tss -= 29990; x = a; y = b; z = c }' \
+        'gain = i % 700 < 200; x += gain; y += gain; z += gain' \
+        'x = 0.5 * a + x; y = 0.5 * b + y; z = 0.5 * c + z'; do
+        noisy_genes "$code"
+        between "$(calls --test shuffle)" 3 3000
+        same "$(calls)" 0
+    done
+}
+
+@test "domains of one mark are found inside gains of all marks, and outside them" {
+    noisy_genes 'gain = i % 700 < 200; x += gain + 5 * (i % 300 < 20); y += gain; z += gain'
+    echo '{"format": 1, "states": 2, "initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.1, 0.9]], "emissions": [{"plugin": "gaussian",
+        "columns": ["x", "y", "z"], "parameters": {"mean": [[0, 0, 0], [5, 0, 0]], "variance": [[1, 1, 1], [1, 1, 1]]}}]}' >model.json
+    chromdom decode -q --model model.json decoded.crs >again.crs
+    mv again.crs decoded.crs
+    same "$(calls)" 10
+}
+
+# wavy_bins FOLD: 10,000 bins whose coverage varies, with ten domains in which x has FOLD times as much.
+wavy_bins() {
+    awk -v OFS='\t' -v fold="$1" "$NORMAL"'
+        function reads(mean, n) { while ((mean += log(1 - rand())) > 0) n++; return n + 0 }
+        BEGIN { srand(1); print "chrom", "start", "end", "x", "y"
+            for (i = 0; i < 10000; i++) { level = 0.95 * level + 0.1 * normal(); mean = 4 * exp(level)
+                print "chr1", 200 * i, 200 * i + 200, reads(mean * (i % 1000 < 30 ? fold : 1)), reads(mean) } }'
+}
+
+@test "among bins, coverage that varies is no domain, and a mark over it is" {
+    wavy_bins 1 | decode_two negbin
+    between "$(calls --test shuffle)" 10 10000
+    same "$(calls)" 0
+    wavy_bins 10 | decode_two negbin
+    same "$(chromdom lrt -q decoded.crs | chromdom segment --significant | chromdom view | column_of start |
+        awk '{ print int($1 / 200000 + 0.5) }' | xargs)" "$(seq 0 9 | xargs)"
+    # Each sample is tested by itself.
+    chromdom cat -q a=decoded.crs b=decoded.crs >both.crs
+    same "$(chromdom lrt -q both.crs | sizes | wc -l)" 20
+}
+
+@test "real input DNA has no domains, and real marks have theirs" {
+    slow_test
+    need_data
+    pilot() { zcat "$DATA/roadmap_counts_pilot/counts.200bp.tsv.gz" | awk -v cell="$1" 'NR == 1 || $1 == cell'; }
+    for cell in E116 E123; do
+        pilot $cell | cut -f 2-4,13 | sed 1s/Input/reads/ | decode_two negbin
+        between "$(calls --test shuffle)" 5 8000
+        same "$(calls)" 0
+        pilot $cell | chromdom import -q | chromdom train -q -k 4 | chromdom decode -q -o decoded.crs
+        # Most bins that are rich in H3K4me3 lie in domains.
+        between "$(chromdom lrt -q decoded.crs | chromdom select -q --where 'H3K4me3>=30' | chromdom view |
+            column_of significant | awk '{ sum += $1 } END { print sum / NR }')" 0.5 1
+    done
 }
 
 @test "one state, one record and no records have no domains" {

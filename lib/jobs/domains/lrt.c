@@ -1,8 +1,8 @@
-/* The published test is lambda = 2 sum of (log f_state - log f_0), where f_0 is a one-state fit of
- * the same emissions, against chi-square with the difference in their parameters.
+/* Finds the runs, scores them, and writes the results of the chosen test.
  *
- * In the shuffle test, runs are scored against the mixture of the states, and held against the runs
- * that decoding finds in the same records with no spatial order. */
+ * The published test is lambda = 2 sum of (log f_state - log f_0), where f_0 is a one-state fit of
+ * the same emissions, against chi-square with the difference in their parameters. The score of the
+ * other tests has the mixture of the states in the place of f_0. */
 #include "jobs/domains/lrt.h"
 
 #include <gsl/gsl_cdf.h>
@@ -11,194 +11,151 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "base/random.h"
-#include "hmm/engine/engine.h"
 #include "hmm/fit/fit.h"
+#include "jobs/domains/lrt_stages.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/libraries.h"
 #include "jobs/model/model_file.h"
-#include "stats/fdr.h"
 #include "stream/runs.h"
 
 #define LOWEST_RATIO (-1e100)
-#define RUNS_AT_ONCE 2048
 
 /* The results, in the order of their roles. */
 enum { DOMAIN, SIZE, LAMBDA, P_CHISQ, Q_CHISQ, SCORE, Q, SIGNIFICANT, RESULTS };
 G_STATIC_ASSERT((int)RESULTS == (int)CD_TEST_ROLES);
 
-/* There can be millions of runs, so only this much is kept of each. */
-typedef struct {
-    size_t first, count; /* records */
-    uint16_t state;      /* from 1; 0 for none */
-} tested_run;
-
 typedef struct {
     cd_source *source;
     const cd_model *model;
-    const cd_data *records;
-    GArray *runs; /* tested_run */
-    bool *breaks; /* [record], and one more: a run must end before it, whatever the states */
+    GArray *runs;             /* cd_tested_run */
     double *results[RESULTS]; /* [run] */
 } run_tests;
 
-static const tested_run *run_at(const run_tests *self, size_t index) {
-    return &g_array_index(self->runs, tested_run, index);
+static const cd_tested_run *run_at(const run_tests *self, size_t index) {
+    return &g_array_index(self->runs, cd_tested_run, index);
 }
 
-/* Twice each run's sum of `values`, which are [record][state]; NaN for a run with no state. */
-static void sum_over_runs(const run_tests *self, const double *values, size_t states,
-                          double *sums) {
-    for (size_t r = 0; r < self->runs->len; r++) {
-        const tested_run *run = run_at(self, r);
-        sums[r] = run->state ? 0 : NAN;
-        for (size_t i = run->first; run->state && i < run->first + run->count; i++)
-            sums[r] += 2 * values[i * states + MIN(run->state, states) - 1];
+static bool block_densities(const cd_model *model, const cd_header *header, cd_block *block,
+                            double *densities) {
+    g_autoptr(cd_data) data = cd_data_for_model(header, model);
+    return data && cd_data_lend(data, block) && cd_data_finish(data) &&
+           cd_engine_densities(model, data, densities);
+}
+
+bool cd_lrt_ratios(const cd_run_tests *tests, cd_block *block, double *ratios, double *mixtures) {
+    if (!block_densities(tests->model, tests->source->header, block, ratios)) return false;
+    size_t states = tests->model->states;
+    const double *log_shares = tests->log_shares;
+#pragma omp parallel for if (block->count * states > 16384)
+    for (size_t i = 0; i < block->count; i++) {
+        double *row = ratios + i * states, top = LOWEST_RATIO, sum = 0;
+        for (size_t k = 0; k < states; k++) top = MAX(top, row[k] + log_shares[k]);
+        for (size_t k = 0; k < states; k++) sum += exp(row[k] + log_shares[k] - top);
+        double mixture = sum > 0 ? top + log(sum) : 0;
+        for (size_t k = 0; k < states; k++) row[k] = MAX(row[k] - mixture, LOWEST_RATIO);
+        if (mixtures) mixtures[i] = mixture;
     }
+    return true;
 }
 
-static bool test_chi_square(const run_tests *self, const double *densities) {
-    const cd_data *records = self->records;
+static double *find_log_shares(const run_tests *self) {
+    double *shares = g_new0(double, self->model->states), decoded = 0;
+    for (size_t r = 0; r < self->runs->len; r++) {
+        const cd_tested_run *run = run_at(self, r);
+        if (!run->state) continue;
+        decoded += (double)run->count;
+        shares[run->state - 1] += (double)run->count;
+    }
+    for (size_t k = 0; k < self->model->states; k++) shares[k] = log(shares[k] / fmax(decoded, 1));
+    return shares;
+}
+
+static GArray *find_samples(const run_tests *self) {
+    const cd_source *source = self->source;
+    GArray *samples = g_array_new(false, false, sizeof(cd_tested_sample));
+    for (size_t s = 0, run = 0, span; s < source->sequence_count; s += span) {
+        span = cd_source_sample_span(source, s);
+        const cd_sequence *first = &source->sequences[s], *last = first + span - 1;
+        size_t first_run = run, end = last->first + last->count;
+        while (run < self->runs->len && run_at(self, run)->first < end) run++;
+        cd_tested_sample sample = {s,
+                                   span,
+                                   first->first_block,
+                                   last->first_block + last->block_count,
+                                   first->first,
+                                   end - first->first,
+                                   first_run,
+                                   run};
+        g_array_append_val(samples, sample);
+    }
+    return samples;
+}
+
+static cd_model *fit_one_state(const run_tests *self) {
+    g_autoptr(cd_data) records = cd_data_of_source(self->model, self->source);
     cd_fit_settings one_state = cd_fit_defaults(1);
-    g_autoptr(cd_model) single = cd_fit(records, &one_state);
-    g_autofree double *null_densities = g_new(double, self->source->count);
-    if (!single || !cd_engine_densities(single, records, null_densities)) return false;
+    return records ? cd_fit(records, &one_state) : NULL;
+}
+
+static bool score_runs(const run_tests *self, const cd_run_tests *tests, const cd_model *single) {
+    size_t states = self->model->states;
+    double *lambda = self->results[LAMBDA], mixtures[CD_BLOCK_RECORDS], nulls[CD_BLOCK_RECORDS];
+    for (size_t r = 0; r < self->runs->len; r++)
+        tests->scores[r] = lambda[r] = run_at(self, r)->state ? 0 : NAN;
+    g_autofree double *ratios = g_new(double, CD_BLOCK_RECORDS *states);
+    g_autoptr(cd_block) block = cd_block_new();
+    for (size_t b = 0, r = 0, record = 0; cd_source_block(self->source, b, block); b++) {
+        if (!cd_lrt_ratios(tests, block, ratios, mixtures) ||
+            !block_densities(single, self->source->header, block, nulls))
+            return false;
+        for (size_t i = 0; i < block->count; i++, record++) {
+            r += record == tests->runs[r].first + tests->runs[r].count;
+            if (!tests->runs[r].state) continue;
+            double ratio = ratios[i * states + tests->runs[r].state - 1];
+            tests->scores[r] += 2 * ratio;
+            if (states > 1) lambda[r] += 2 * (ratio + mixtures[i] - nulls[i]);
+        }
+    }
+    return true;
+}
+
+static void test_chi_square(const run_tests *self, const cd_model *single) {
     double *lambda = self->results[LAMBDA], *p = self->results[P_CHISQ];
-    sum_over_runs(self, densities, self->model->states, lambda);
-    sum_over_runs(self, self->model->states == 1 ? densities : null_densities, 1, p);
     double freedom = (double)cd_model_emission_parameters(self->model) -
                      (double)cd_model_emission_parameters(single);
     gsl_set_error_handler_off();
 #pragma omp parallel for if (self->runs->len > 65536)
-    for (size_t r = 0; r < self->runs->len; r++) {
-        lambda[r] -= p[r];
+    for (size_t r = 0; r < self->runs->len; r++)
         p[r] = isnan(lambda[r]) ? NAN : freedom > 0 ? gsl_cdf_chisq_Q(lambda[r], freedom) : 1;
-    }
     cd_fdr_benjamini_hochberg(p, self->runs->len, self->results[Q_CHISQ]);
-    return true;
-}
-
-/* Turns log-densities, [record][state], into log f_state - log sum of w_k f_k, where w are the
- * states' shares of the runs' records. A run's score is twice their sum. */
-static void divide_by_mixture(const run_tests *self, double *densities) {
-    size_t states = self->model->states, records = self->source->count, decoded = 0;
-    g_autofree double *log_shares = g_new0(double, states);
-    for (size_t r = 0; r < self->runs->len; r++) {
-        const tested_run *run = run_at(self, r);
-        if (!run->state) continue;
-        decoded += run->count;
-        log_shares[run->state - 1] += (double)run->count;
-    }
-    for (size_t k = 0; k < states; k++) log_shares[k] = log(log_shares[k] / (double)decoded);
-#pragma omp parallel for if (records > 65536)
-    for (size_t i = 0; i < records; i++) {
-        double *row = densities + i * states, top = LOWEST_RATIO, sum = 0;
-        for (size_t k = 0; k < states; k++) top = fmax(top, row[k] + log_shares[k]);
-        for (size_t k = 0; k < states; k++) sum += exp(row[k] + log_shares[k] - top);
-        double mixture = sum > 0 ? top + log(sum) : 0;
-        for (size_t k = 0; k < states; k++) row[k] = fmax(row[k] - mixture, LOWEST_RATIO);
-    }
-}
-
-/* Shuffles the records of some runs over their positions, but for those with no state. The others
- * are listed at the front of their part of `order`, and then moved out to their places. */
-static void shuffle_runs(const tested_run *runs, size_t count, cd_random *random, uint32_t *order) {
-    uint32_t *listed = order + runs->first;
-    size_t size = 0;
-    for (const tested_run *run = runs; run < runs + count; run++)
-        for (size_t i = 0; run->state && i < run->count; i++)
-            listed[size++] = (uint32_t)(run->first + i);
-    cd_random_shuffle(random, listed, size, size);
-    for (const tested_run *run = runs + count; run-- > runs;) {
-        if (runs->first + size == run->first + run->count) break; /* the rest are in place */
-        for (size_t i = run->first + run->count; i-- > run->first;)
-            order[i] = run->state ? listed[--size] : (uint32_t)i;
-    }
-}
-
-/* Each sample's records are shuffled by themselves. */
-static void shuffle_records(const run_tests *self, cd_random *random, uint32_t *order) {
-    const cd_source *source = self->source;
-    for (size_t s = 0, first = 0, end = 0; s < source->sequence_count; first = end) {
-        s += cd_source_sample_span(source, s);
-        const cd_sequence *last = &source->sequences[s - 1];
-        while (end < self->runs->len && run_at(self, end)->first < last->first + last->count) end++;
-        shuffle_runs(run_at(self, first), end - first, random, order);
-    }
-}
-
-/* Scores the runs of a shuffle. They end unpredictably, so this has no branch on that. */
-static void count_runs(const run_tests *self, const cd_shuffle *shuffle, const uint16_t *path,
-                       const cd_observed_scores *observed, uint64_t *reached) {
-    static const double kept[] = {1, 0};
-    const double *ratios = shuffle->densities;
-    const uint32_t *order = shuffle->order;
-    const bool *breaks = self->breaks;
-    double scores[RUNS_AT_ONCE + 1], sum = 0;
-    size_t states = self->model->states, records = self->source->count;
-    for (size_t first = 0; first < records; first += RUNS_AT_ONCE) {
-        size_t found = 0;
-        for (size_t i = first; i < MIN(first + RUNS_AT_ONCE, records); i++) {
-            sum += 2 * ratios[order[i] * states + path[i]];
-            size_t ends = (size_t)(breaks[i + 1] | (path[i + 1] != path[i]));
-            scores[found] = sum;
-            found += ends;
-            sum *= kept[ends];
-        }
-        cd_fdr_count_nulls(observed, scores, found, reached);
-    }
-}
-
-/* `ratios` are from divide_by_mixture(), with room for 8 more. */
-static bool test_shuffles(const run_tests *self, const double *ratios, size_t shuffles,
-                          uint64_t seed) {
-    const double *scores = self->results[SCORE];
-    size_t records = self->source->count, count = self->runs->len;
-    if (records > UINT32_MAX)
-        return cd_fail("the shuffle test takes at most %u records", UINT32_MAX);
-    g_autofree cd_observed_scores *observed = cd_fdr_sort_scores(scores, count);
-    g_autofree uint64_t *reached = g_new0(uint64_t, count + 1);
-    const cd_header *header = self->source->header;
-    const cd_column *states = &header->columns[cd_header_role(header, CD_ROLE_STATE)];
-    bool viterbi = g_strcmp0(states->attributes.method, "posterior") != 0, done = true;
-#pragma omp parallel reduction(&& : done)
-    {
-        g_autofree uint32_t *order = g_new(uint32_t, records + 1);
-        g_autofree uint16_t *path = g_new0(uint16_t, records + 1);
-        g_autofree uint64_t *own = g_new0(uint64_t, count + 1);
-#pragma omp for schedule(dynamic)
-        for (size_t draw = 0; draw < shuffles; draw++) {
-            cd_random random = cd_random_stream(seed, draw);
-            shuffle_records(self, &random, order);
-            cd_shuffle shuffle = {ratios, order};
-            done = done &&
-                   cd_engine_decode_shuffled(self->model, self->records, &shuffle, viterbi, path);
-            if (done) count_runs(self, &shuffle, path, observed, own);
-            cd_progress("shuffle %zu of %zu", draw + 1, shuffles);
-        }
-#pragma omp critical(add_reached)
-        for (size_t r = 0; r <= count; r++) reached[r] += own[r];
-    }
-    if (done) cd_fdr_pooled(observed, reached, shuffles, scores, count, self->results[Q]);
-    return done;
 }
 
 static bool test_runs(const run_tests *self, const cd_call *call, const cd_lrt_settings *settings) {
-    size_t states = self->model->states, count = self->runs->len;
-    g_autofree double *densities = g_new0(double, self->source->count *states + 8);
-    if (!cd_engine_densities(self->model, self->records, densities) ||
-        !test_chi_square(self, densities))
-        return false;
-    divide_by_mixture(self, densities);
-    sum_over_runs(self, densities, states, self->results[SCORE]);
-    if (settings->test == CD_LRT_CHISQ) {
-        memcpy(self->results[Q], self->results[Q_CHISQ], count * sizeof(double));
-        return true;
-    }
-    return test_shuffles(self, densities, (size_t)settings->shuffles, call->seed);
+    g_autofree double *log_shares = find_log_shares(self);
+    g_autoptr(GArray) samples = find_samples(self);
+    cd_run_tests tests = {.source = self->source,
+                          .model = self->model,
+                          .runs = run_at(self, 0),
+                          .samples = (const cd_tested_sample *)samples->data,
+                          .run_count = self->runs->len,
+                          .sample_count = samples->len,
+                          .log_shares = log_shares,
+                          .scores = self->results[SCORE],
+                          .q = self->results[Q],
+                          .shuffles = (size_t)settings->shuffles,
+                          .seed = call->seed};
+    g_autoptr(cd_model) single = fit_one_state(self);
+    if (!single || !score_runs(self, &tests, single)) return false;
+    test_chi_square(self, single);
+    if (settings->test == CD_LRT_LOCAL) return cd_lrt_local_test(&tests);
+    if (settings->test == CD_LRT_BACKGROUND) return cd_lrt_background_test(&tests);
+    if (settings->test == CD_LRT_SHUFFLE) return cd_lrt_shuffle_test(&tests);
+    memcpy(tests.q, self->results[Q_CHISQ], tests.run_count * sizeof(double));
+    return true;
 }
 
 static void call_domains(const run_tests *self, const cd_lrt_settings *settings) {
+    static const char *const names[] = {NULL, "local", "background", "shuffle", "chi-square"};
     size_t called = 0, tested = 0;
     for (size_t r = 0; r < self->runs->len; r++) {
         bool significant = self->results[Q][r] <= settings->fdr;
@@ -209,8 +166,9 @@ static void call_domains(const run_tests *self, const cd_lrt_settings *settings)
         tested += run_at(self, r)->state > 0;
     }
     cd_say("%zu of %zu runs are significant at an FDR of %g (%s test)", called, tested,
-           settings->fdr, settings->test == CD_LRT_CHISQ ? "chi-square" : "shuffle");
-    if (settings->test == CD_LRT_SHUFFLE && (double)(settings->shuffles + 1) * settings->fdr < 1)
+           settings->fdr, names[settings->test]);
+    bool shuffles = settings->test == CD_LRT_LOCAL || settings->test == CD_LRT_SHUFFLE;
+    if (shuffles && (double)(settings->shuffles + 1) * settings->fdr < 1)
         cd_warn("-n is too small for one domain alone to reach this FDR");
 }
 
@@ -246,9 +204,8 @@ static bool write_results(const run_tests *self, const cd_call *call) {
 
 static bool keep_run(const cd_run *run, void *context) {
     const run_tests *self = context;
-    tested_run kept = {run->first, run->count, (uint16_t)run->state};
-    self->breaks[run->first] |= run->boundary != CD_RUN_STATE || !run->state;
-    self->breaks[run->first + run->count] |= !run->state;
+    cd_tested_run kept = {run->first, run->count, (uint16_t)run->state,
+                          run->boundary != CD_RUN_STATE};
     g_array_append_val(self->runs, kept);
     return run->state <= self->model->states ||
            cd_fail("the stream has state %zu, but its model has %zu states; run decode", run->state,
@@ -263,17 +220,16 @@ bool cd_lrt(const cd_call *call, const cd_lrt_settings *settings) {
         return cd_fail("lrt tests records, so it goes before segment");
     g_autoptr(cd_model) model = cd_model_file_open(NULL, source->header, settings->plugins);
     if (!model || !cd_libraries_provide(source, &model)) return false;
-    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(tested_run));
-    g_autofree bool *breaks = g_new0(bool, source->count + 1);
-    breaks[source->count] = true;
-    run_tests self = {source, model, .runs = runs, breaks};
+    cd_lrt_settings chosen = *settings;
+    if (chosen.test == CD_LRT_AUTO)
+        chosen.test = source->header->kind == CD_KIND_BINS ? CD_LRT_BACKGROUND : CD_LRT_LOCAL;
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(cd_tested_run));
+    run_tests self = {source, model, .runs = runs};
     if (!cd_runs_each(source, (cd_run_scan){column, keep_run, .context = &self})) return false;
-    g_autoptr(cd_data) records = cd_data_of_source(model, source);
-    if (!(self.records = records)) return false;
 
     g_autofree double *results = g_new(double, RESULTS *(size_t)runs->len + 1);
     for (size_t c = 0; c < RESULTS; c++) self.results[c] = results + c * runs->len;
-    if (source->count && !test_runs(&self, call, settings)) return false;
-    call_domains(&self, settings);
+    if (source->count && !test_runs(&self, call, &chosen)) return false;
+    call_domains(&self, &chosen);
     return write_results(&self, call);
 }

@@ -4,8 +4,8 @@
 
 #include "base/command.h"
 
-#define CD_LRT_TESTS "shuffle|chisq"
-enum { CD_LRT_SHUFFLE, CD_LRT_CHISQ };
+#define CD_LRT_TESTS "auto|local|background|shuffle|chisq"
+enum { CD_LRT_AUTO, CD_LRT_LOCAL, CD_LRT_BACKGROUND, CD_LRT_SHUFFLE, CD_LRT_CHISQ };
 
 typedef struct {
     GPtrArray *plugins;

@@ -1,0 +1,25 @@
+/* Copy number among genes: a change that all marks share, over many genes in a row. */
+#ifndef CD_STATS_COPY_NUMBER_H
+#define CD_STATS_COPY_NUMBER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* One sample's genes, in order. */
+typedef struct {
+    size_t genes, marks;
+    double *logs;       /* [mark][gene], each mark centred on 0; NaN where it is missing */
+    const bool *starts; /* [gene]: it is the first of its chromosome */
+} cd_gene_levels;
+
+/* Whether the marks' mean is alike over more genes than domains span. */
+bool cd_copy_number_varies(const cd_gene_levels *levels);
+
+/* The change that all marks share in the genes from `first` up to `end`, if it is at least half
+ * of their mean change. Otherwise the genes do not look like a gain or a loss, and it is 0. */
+double cd_copy_number_of(const cd_gene_levels *levels, size_t first, size_t end);
+
+/* Sets `changes`, one for each gene, to the shared change of the genes around it. */
+void cd_copy_number_track(const cd_gene_levels *levels, double *changes);
+
+#endif
