@@ -6,6 +6,7 @@ GENES =
 GENE_ID =
 EXPRESSION =
 EXPRESSION_COLUMN = rpkm
+CELL_LINES =
 SAMPLE =
 SIZES =
 REPEATS =
@@ -15,15 +16,16 @@ OTHER_SHEET =
 OTHER_SAMPLE =
 FLANK = 2000
 BODY_MARKS = H3K36me3
+BODY = cds
 STATES = 2 3
-TEST = shuffle
+TEST = chisq
 FDR = 0.01
 DRAWS = 1000
 STARTS = 100
 
 REQUIRED = SHEET GENES
-SETTINGS = $(REQUIRED) GENE_ID EXPRESSION EXPRESSION_COLUMN SAMPLE SIZES REPEATS TERMS \
-	TERM_NAMES OTHER_SHEET OTHER_SAMPLE FLANK BODY_MARKS STATES TEST FDR DRAWS STARTS
+SETTINGS = $(REQUIRED) GENE_ID EXPRESSION EXPRESSION_COLUMN CELL_LINES SAMPLE SIZES REPEATS \
+	TERMS TERM_NAMES OTHER_SHEET OTHER_SAMPLE FLANK BODY_MARKS BODY STATES TEST FDR DRAWS STARTS
 include $(subst $() ,\ ,$(strip $(MAKEFILE_LIST:Makefile=../common.mk)))
 
 other = $(or $(OTHER_SHEET),$(OTHER_SAMPLE))
@@ -51,12 +53,12 @@ $(OUT)/other-bins.crs: $(call setting,$(other_sheet) OTHER_SAMPLE SIZES)
 	$(call bin,$(other_sheet),OTHER_SAMPLE)
 
 $(OUT)/scores.crs $(OUT)/other-scores.crs: %scores.crs: %bins.crs \
-		$(call setting,GENES GENE_ID FLANK BODY_MARKS REPEATS)
+		$(call setting,GENES GENE_ID FLANK BODY_MARKS BODY REPEATS)
 	chromdom tss-window $(genes) --flank "$$FLANK" $(call option,--mask,REPEATS) \
-		$(if $(BODY_MARKS),--region "$$BODY_MARKS=body") $< -o $@
+		$(if $(BODY_MARKS),--region "$$BODY_MARKS=$$BODY") $< -o $@
 
 $(OUT)/gap.tsv: $(OUT)/scores.crs $(call setting,DRAWS)
-	chromdom cluster -k 1-8 -n "$$DRAWS" $< -o $@
+	chromdom cluster -k 1-8 --null permuted --rule max -n "$$DRAWS" $< -o $@
 
 # States and domains. In these rules $* is the number of states.
 
@@ -67,12 +69,16 @@ $(at)/model.json: $(OUT)/scores.crs
 	chromdom train -k $* -e gaussian $< | chromdom view --format model -o $@
 
 $(at)/decoded.crs: $(OUT)/scores.crs $(at)/model.json \
-		$(call setting,TEST FDR DRAWS EXPRESSION EXPRESSION_COLUMN)
+		$(call setting,TEST FDR DRAWS EXPRESSION EXPRESSION_COLUMN CELL_LINES)
 	$(if $(EXPRESSION),$(add_expression),cat $<) | chromdom decode --model $(@D)/model.json | \
 		chromdom lrt --test "$$TEST" --fdr "$$FDR" -n "$$DRAWS" -o $@
 
-add_expression = chromdom join -c "$$EXPRESSION_COLUMN" --prefix log1p_ "$$EXPRESSION" $< | \
-	chromdom scale --log1p -c 'log1p_*'
+# The paper standardises each gene across cell lines. With one line there is only its logarithm.
+scaled = $(if $(CELL_LINES),z_,log1p_)
+add_expression = chromdom join -c "$$EXPRESSION_COLUMN$(if $(CELL_LINES),$(comma)$$CELL_LINES)" \
+	--prefix $(scaled) "$$EXPRESSION" $< | \
+	chromdom scale $(if $(CELL_LINES),--row-z --undefined missing,--log1p) -c '$(scaled)*'
+comma = ,
 
 $(at)/genes.tsv: $(at)/decoded.crs
 	chromdom view $< -o $@
@@ -103,10 +109,10 @@ $(at)/variance-null.tsv: $(at)/decoded.crs
 	$(permute)
 
 $(at)/expression-variance.tsv: $(at)/decoded.crs
-	$(permute) -c 'log1p_*'
+	$(permute) -c "$(scaled)$$EXPRESSION_COLUMN"
 
 $(at)/expression-variance-null.tsv: $(at)/decoded.crs
-	$(permute) -c 'log1p_*'
+	$(permute) -c "$(scaled)$$EXPRESSION_COLUMN"
 
 $(at)/kappa.tsv: $(at)/decoded.crs $(call setting,TERMS)
 	$(permute) --stat kappa --terms "$$TERMS"
@@ -115,7 +121,7 @@ $(at)/kappa-null.tsv: $(at)/decoded.crs $(call setting,TERMS)
 	$(permute) --stat kappa --terms "$$TERMS"
 
 $(at)/enrichment.tsv: $(at)/decoded.crs $(call setting,TERMS TERM_NAMES)
-	chromdom enrich --significant $(terms) $< -o $@
+	chromdom enrich --significant --top 3 $(terms) $< -o $@
 
 # Do the choices of method matter, and would true states be found?
 
@@ -146,8 +152,7 @@ $(at)/simulation.tsv: $(at)/decoded.crs
 $(at)/simulation-doubled.tsv: $(at)/decoded.crs
 	$(call simulate,2)
 
-# A second condition, on the first one's scale and under its model. compare confirms each change
-# under a model of the second.
+# A second condition, on the first one's scale and under its model.
 
 $(OUT)/depths.tsv: $(OUT)/other-scores.crs $(OUT)/scores.crs
 	chromdom nb-normalize --reference $(OUT)/scores.crs --table fit $< -o $@
@@ -160,17 +165,17 @@ $(at)/other-genes.tsv: $(at)/other.crs
 	chromdom view $< -o $@
 
 $(at)/other-agreement.tsv: $(at)/decoded.crs $(at)/other.crs
-	chromdom compare $^ -o $@
+	chromdom compare --one-way $^ -o $@
 
 $(at)/changes.tsv: $(at)/decoded.crs $(at)/other.crs
-	chromdom compare --significant --table changes $^ -o $@
+	chromdom compare --one-way --significant --table changes $^ -o $@
 
 $(at)/changed-domains.tsv: $(at)/decoded.crs $(at)/other.crs
-	chromdom compare --significant --table domains $^ -o $@
+	chromdom compare --one-way --significant --table domains $^ -o $@
 
 $(at)/change-enrichment.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,TERMS TERM_NAMES)
-	chromdom compare --significant --stream $< $(@D)/other.crs | \
-		chromdom enrich --by change $(terms) -o $@
+	chromdom compare --one-way --significant --stream $< $(@D)/other.crs | \
+		chromdom enrich --by change --top 3 $(terms) -o $@
 
 $(at)/report.html: $(at)/decoded.crs $(OUT)/gap.tsv $(addprefix $(at)/,$(drawn:=.tsv)) \
 		$(call setting,TERMS OTHER_SHEET OTHER_SAMPLE)

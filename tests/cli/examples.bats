@@ -38,18 +38,26 @@ has_listed_files() {
     at=results/3-states
     has_listed_files domains $at
     grep -q '<svg' $at/report.html
+    same "$(column_of q <$at/genes.tsv)" "$(column_of q_chisq <$at/genes.tsv)"
+
+    paper domains STATES=3 OTHER_SAMPLE=later TEST=local
     between "$(wc -l <$at/domains.bed)" 28 32
     between "$(column_of p_anywhere <$at/expression-variance.tsv)" 0 0.01
     same "$(column_of changed_share <$at/changed-domains.tsv | awk '$1 > 0.5' | wc -l)" 3
     grep -q $'\tsmell\t' $at/enrichment.tsv
 
-    run -0 paper domains STATES=3 OTHER_SAMPLE=later
+    run -0 paper domains STATES=3 OTHER_SAMPLE=later TEST=local
     [[ $output != *chromdom* ]]
     run -0 paper domains STATES=3 FDR=0.5 $at/domains.bed
     [[ $output = *'chromdom lrt'* && $output != *'chromdom train'* ]]
     touch "$COHORT/later/H3K27me3.bed"
     run -0 paper domains STATES=3 OTHER_SAMPLE=later results/other-scores.crs
     [[ $output = *'chromdom bin'*other-bins.crs* ]]
+
+    # Of two different values, the larger lies 1 / sqrt(2) standard deviations above their mean.
+    awk -F, -v OFS=, '{ print $0, (NR == 1 ? "day 9" : -1) }' "$COHORT/expression.csv" >lines.csv
+    paper domains STATES=3 EXPRESSION=lines.csv CELL_LINES='day*' $at/genes.tsv $at/expression-variance.tsv
+    near "$(column_of 'z_RPKM (day 0)' <$at/genes.tsv | sed -n 1p)" 0.70711 0.00001
 }
 
 @test "regression: every table is made, and the planted truth is in them" {
