@@ -5,6 +5,9 @@
  * them levels off where the data end, and one wild record has little leverage. What a predictor
  * loses by this, its excess, is a term too, and gives the far tail a slope of its own.
  *
+ * A cubic cannot follow a mark whose effect is a switch, as that of H3K4me3 is, and states would be
+ * spent on what it misses. So each predictor also has five smooth steps, which are cubic in pieces.
+ *
  * A full cubic in many predictors would have too many terms. The cubic is then in the leading
  * principal components, which for the windows of a few marks are those marks' levels and shapes. */
 #ifndef CHROMDOM_CURVE_BASIS_H
@@ -13,12 +16,14 @@
 #include "chromdom/linear.h"
 
 #define BASIS_REACH 4.0 /* standard deviations */
-#define FULL_CUBIC 7    /* predictors, up to which it is in the predictors themselves */
-#define OWN_PRODUCTS 10 /* up to which each pair of them has a term */
+#define FULL_CUBIC 5    /* predictors, up to which it is in the predictors themselves */
+#define OWN_PRODUCTS 10 /* up to which each pair of them has a term, and each its steps */
 #define OWN_POWERS 24   /* up to which each has its square, cube and excess */
 #define BASIS_PREDICTORS 200
 #define BASIS_TERMS 160     /* is more than any number of predictors gives */
 #define RECORDS_PER_TERM 20 /* with fewer, the later kinds of terms stay at 0 */
+#define STEPS ((size_t)5)
+#define STEP_SPACING 0.7 /* standard deviations; a step rises over twice as many */
 #define POWER_ITERATIONS 200
 
 /* The rows of the basis, each of which has a number for every predictor. */
@@ -29,9 +34,10 @@ typedef struct {
     uint16_t factors[BASIS_TERMS][3];
 } term_list;
 
-/* Factor 0 is the constant 1. The bounded predictors, the components and the excesses follow. */
+/* Factor 0 is the constant 1. The bounded predictors, the components, the excesses and the steps
+ * follow. */
 typedef struct {
-    size_t predictors, components, factors;
+    size_t predictors, components, excesses, steps, factors;
     double *rows;             /* [BASIS_LOADINGS + components][predictor] */
     term_list curved, spread; /* the first term of the spread is the constant */
 } curve_basis;
@@ -66,7 +72,7 @@ static void end_kind(term_list *list, double records) {
 }
 
 static void list_curved_terms(curve_basis *basis, double records) {
-    size_t p = basis->predictors, own = p <= OWN_POWERS ? p : 0, components = basis->components;
+    size_t p = basis->predictors, own = basis->excesses, components = basis->components;
     size_t first = components ? 1 + p : 1, count = components ? components : p;
     term_list *list = &basis->curved;
     for (int degree = 2; degree <= 3; degree++) {
@@ -78,6 +84,8 @@ static void list_curved_terms(curve_basis *basis, double records) {
     end_kind(list, records);
     add_products(list, 1, p <= OWN_PRODUCTS ? p : 0, 2);
     add_products(list, 1 + p, p <= OWN_PRODUCTS ? 0 : components, 2);
+    end_kind(list, records);
+    add_powers(list, basis->factors - basis->steps, basis->steps, 1);
     end_kind(list, records);
     add_products(list, first, count, 3);
     end_kind(list, records);
@@ -98,8 +106,10 @@ static void list_spread_terms(curve_basis *basis, double records) {
 /* All but the rows. A stored model that is only applied counts as having records enough. */
 static void plan_basis(curve_basis *basis, const cd_plugin_setup *setup, bool curves, bool spread) {
     size_t p = setup->predictors, components = p <= FULL_CUBIC ? 0 : p <= OWN_POWERS ? 4 : 6;
-    *basis =
-        (curve_basis){p, components, .factors = 1 + p + components + (p <= OWN_POWERS ? p : 0)};
+    size_t excesses = curves && p <= OWN_POWERS ? p : 0;
+    size_t steps = curves ? STEPS * (p <= OWN_PRODUCTS ? p : components) : 0;
+    *basis = (curve_basis){p, components, excesses, steps,
+                           .factors = 1 + p + components + excesses + steps};
     double records = INFINITY;
     for (size_t c = 0; c < setup->responses + p; c++)
         if (setup->columns[c].observed > 0) records = fmin(records, setup->columns[c].observed);
@@ -157,6 +167,21 @@ static void find_components(curve_basis *basis, cd_linear *model, const double *
     }
 }
 
+/* Each is 0 where its variable is 0, which suits the records that drop out. */
+static void fill_steps(size_t steps, const double *variables, size_t count, double *out,
+                       size_t stride) {
+    for (size_t step = 0; step < steps; step++) {
+        const double *variable = variables + step / STEPS * stride;
+        double middle = (double)(step % STEPS) - (STEPS - 1) / 2.0;
+        double at_zero = cd_family_clamp(-middle, -1, 1);
+        for (size_t at = 0; at < count; at += CD_LANES) {
+            cd_vector u = cd_vector_load(variable + at) * (1 / STEP_SPACING) - middle;
+            u = cd_vector_min(cd_vector_max(u, cd_vector_of(-1)), cd_vector_of(1));
+            cd_vector_store(out + step * stride + at, u * (1.5 - 0.5 * u * u) - at_zero);
+        }
+    }
+}
+
 /* Writes the factors of `count` records from `first` on, as rows `stride` apart. Row 0 must hold 1,
  * or 0 for a record that drops out, whose factors are then all 0. */
 static void fill_factors(const curve_basis *basis, const double *const *predictors, size_t first,
@@ -174,7 +199,7 @@ static void fill_factors(const curve_basis *basis, const double *const *predicto
             cd_vector held = cd_vector_min(cd_vector_max(x, low), high);
             cd_vector_store(factors + (1 + j) * stride + at,
                             cd_vector_keep(used, (held - centre) * shrink));
-            if (p <= OWN_POWERS)
+            if (basis->excesses)
                 cd_vector_store(excesses + j * stride + at,
                                 cd_vector_keep(used, (x - held) * shrink));
         }
@@ -187,6 +212,8 @@ static void fill_factors(const curve_basis *basis, const double *const *predicto
         for (size_t at = 0; at < count; at += CD_LANES)
             cd_vector_store(row + at,
                             cd_vector_min(cd_vector_max(cd_vector_load(row + at), -reach), reach));
+    fill_steps(basis->steps, p <= OWN_PRODUCTS ? factors + stride : scores, count,
+               excesses + basis->excesses * stride, stride);
 }
 
 static cd_matrix fill_terms(const term_list *list, const double *factors, size_t count, double *out,

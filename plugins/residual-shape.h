@@ -17,7 +17,7 @@
 #define CONTRASTS (PARTS - 1)
 #define SHAPE_NUMBERS (3 * CONTRASTS)
 #define PART_FIGURES (3 * PARTS)
-#define NARROWEST 0.02 /* deviation of a part; equal residuals would draw one down to 0 */
+#define NARROWEST 0.1 /* deviation of a part; a sharp edge would draw one down to 0 */
 
 typedef union {
     struct {

@@ -1,10 +1,11 @@
-/* The update of a regression's richer form; see richer.h. It steps in two blocks at once, which on
- * a quadratic never loses:
+/* The update of a regression's richer form; see richer.h. It steps in two blocks at once:
  *
  *  - a, b and g go to the maximum of a quadratic that lies under the log-likelihood: EM's for a
  *    mixture of normals, and Jaakkola and Jordan's for the logit.
  *  - v, h and the shape take a damped step whose curvature is the square of their scores (Berndt,
  *    Hall, Hall and Hausman 1974). EM would take thousands for a mixture's overlapping parts.
+ *
+ * At a sharp edge of the residuals that step can overshoot, and the host then halves it.
  *
  * Weak normal priors hold what the data leave open, such as the square of a 0/1 predictor. The
  * intercepts, the slopes and v have none. */

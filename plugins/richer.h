@@ -342,25 +342,28 @@ CD_INLINE cd_vector score_flexible(const richer_pass *pass, size_t at, cd_vector
     cd_vector h = cd_vector_load(work_row(&pass->terms, ROW_LOG_SPREAD) + at);
     cd_vector bound = spread_bound(h), shrink = usual_shrink * cd_vector_exp(-0.5 * h * bound);
     shape_point shape = shape_at(parts, residual * shrink);
-    cd_vector pull = {0}, precision = {0}, whole = 1 / shape.total;
+    cd_vector pull = {0}, precision = {0}, farness = {0}, whole = 1 / shape.total;
     CD_UNROLL
     for (size_t part = 0; part < PARTS; part++) {
         cd_vector share = shape.share[part] * whole, distance = shape.distance[part];
         cd_vector own = share * distance * parts->shrink[part];
         pull += own;
+        farness += share * (distance * distance - 1);
         precision += share * (parts->shrink[part] * parts->shrink[part]);
         put_work(pass, ROW_SCORES + part, at, share);
         put_work(pass, ROW_SCORES + PARTS + part, at, own);
         put_work(pass, ROW_SCORES + 2 * PARTS + part, at, share * (distance * distance - 1));
     }
-    /* A far record's curvature is near its score, not the score's square, so it is weighed down.
-     * The constant keeps the step short where the scores happen to be small. */
-    cd_vector score = 0.5 * (pull * residual * shrink - 1);
-    cd_vector lighter = w / (1 + 0.25 * cd_vector_max(score, cd_vector_of(0)));
+    /* A record far from every part has a curvature near its score, not its square, so it weighs
+     * less. On top of a narrow part the score is small but the curvature large, so that is added.
+     */
+    cd_vector standard = residual * shrink, score = 0.5 * (pull * standard - 1);
+    cd_vector lighter = w / (1 + 0.125 * cd_vector_max(farness, cd_vector_of(0)));
     put_work(pass, ROW_PULL, at, w * pull * shrink);
     put_work(pass, ROW_WEIGHT, at, w * precision * shrink * shrink);
     put_work(pass, ROW_SPREAD_PULL, at, w * score * bound * bound * bound);
-    put_work(pass, ROW_SPREAD_WEIGHT, at, lighter * score * score + 0.25 * w);
+    put_work(pass, ROW_SPREAD_WEIGHT, at,
+             lighter * score * score + 0.25 * w * precision * standard * standard);
     put_work(pass, ROW_CROSS_WEIGHT, at, lighter * score);
     put_work(pass, ROW_SHAPE_WEIGHT, at, lighter);
     put_work(pass, ROW_RECORD_WEIGHT, at, w);

@@ -273,7 +273,7 @@ typedef struct {
     void (*curves)(const void *self, const double *predictors, double *responses);
 
     /* Optional. The logarithm of a prior density of the parameters, less any constant. Updates and
-     * EM then climb its sum with the log-likelihood. */
+     * EM then climb its sum with the log-likelihood, and EM shortens an update that overshoots. */
     double (*log_prior)(const void *self);
 } cd_plugin;
 

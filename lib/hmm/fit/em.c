@@ -10,6 +10,7 @@
  * possible in other data. */
 #define LEAST_PROBABILITY 1e-20
 #define LONG_RUN 256 /* steps */
+#define MOST_HALVINGS 8
 #define PASSES_PER_CYCLE 3
 #define STEP_GROWTH 4
 
@@ -244,6 +245,14 @@ static void extrapolate_array(const parameter_array *array, double length) {
         normalize_row(out + i, array->row);
 }
 
+static bool move_along(const GArray *arrays, double length, cd_model *out) {
+    for (guint p = 0; p < arrays->len; p++)
+        extrapolate_array(&g_array_index(arrays, parameter_array, p), length);
+    for (size_t e = 0; e < out->emission_count; e++)
+        if (!cd_emission_refresh(out->emissions[e])) return false;
+    return true;
+}
+
 /* From three successive iterates, sets `out` to a guess at their limit. `*length` is the longest
  * step allowed and becomes the one taken, where 1 is the last iterate itself. False, with no
  * cd_fail(), when the step is no longer than that or gives no valid model. */
@@ -251,12 +260,7 @@ static bool extrapolate(cd_model *const iterates[3], double *length, cd_model *o
     g_autoptr(GArray) arrays =
         list_arrays((cd_model *[]){iterates[0], iterates[1], iterates[2], out});
     *length = fmin(*length, natural_length(arrays));
-    if (*length <= 1) return false;
-    for (guint p = 0; p < arrays->len; p++)
-        extrapolate_array(&g_array_index(arrays, parameter_array, p), *length);
-    for (size_t e = 0; e < out->emission_count; e++)
-        if (!cd_emission_refresh(out->emissions[e])) return false;
-    return true;
+    return *length > 1 && move_along(arrays, *length, out);
 }
 
 cd_em *cd_em_new(const cd_problem *problem, cd_model *model) {
@@ -279,12 +283,16 @@ bool cd_em_is_better(const cd_em *em, const cd_em *other) {
     return em->sums->log_likelihood - em->penalty > other->sums->log_likelihood - other->penalty;
 }
 
-/* What EM climbs, once the sums are those of this model. */
-static double height(const cd_em *em, const cd_model *model) {
-    double sum = em->sums->log_likelihood;
+static double log_prior(const cd_model *model) {
+    double sum = 0;
     for (size_t e = 0; e < model->emission_count; e++)
         sum += cd_emission_log_prior(model->emissions[e]);
     return sum;
+}
+
+/* What EM climbs, once the sums are those of this model. */
+static double height(const cd_em *em, const cd_model *model) {
+    return em->sums->log_likelihood + log_prior(model);
 }
 
 static void count_pass(cd_em *em, double log_likelihood) {
@@ -321,10 +329,32 @@ static bool squarem_step(cd_em *em, cd_model *const earlier[2], cd_model *guess)
     return cd_model_assign(em->model, guess) && maximize(em);
 }
 
+/* A family with a prior may take Newton's steps, which can overshoot. A cycle that ends below its
+ * start is then replaced by a part of its first step, which is halved until it gains. */
+static bool step_halving(cd_em *em, cd_model *const iterates[2], size_t first) {
+    double *trace = (double *)(void *)em->trace->data, start = trace[first];
+    if (log_prior(em->model) == 0 || height(em, em->model) >= start - 1e-12 * fabs(start))
+        return true;
+    g_autoptr(GArray) arrays =
+        list_arrays((cd_model *[]){iterates[0], iterates[1], iterates[1], em->model});
+    for (int halving = 1; halving <= MOST_HALVINGS && !(height(em, em->model) >= start);
+         halving++) {
+        double share = halving < MOST_HALVINGS ? ldexp(1, -halving) : 0;
+        if (!move_along(arrays, 1 - sqrt(1 - share), em->model))
+            return cd_model_assign(em->model, iterates[0]) && expect(em);
+        if (!cd_problem_expect(em->problem, em->model, false, em->sums)) return false;
+    }
+    for (size_t pass = first + 1; pass < em->iterations; pass++) trace[pass] = start;
+    trace[em->iterations] = height(em, em->model);
+    em->longest_step = 2;
+    return true;
+}
+
 static bool run_cycle(cd_em *em, cd_model *const spare[3]) {
+    size_t first = em->iterations;
     return cd_model_assign(spare[0], em->model) && maximize(em) && expect(em) &&
            cd_model_assign(spare[1], em->model) && maximize(em) &&
-           squarem_step(em, spare, spare[2]) && expect(em);
+           squarem_step(em, spare, spare[2]) && expect(em) && step_halving(em, spare, first);
 }
 
 /* On a genome the last units of log-likelihood take most of the passes, and change few states. */
@@ -363,10 +393,9 @@ bool cd_em_run(cd_em *em, size_t iterations, const cd_fit_settings *settings) {
             !settings->checkpoint(em->model, em->sums->log_likelihood, settings->context))
             return false;
     }
-    em->penalty = 0;
+    em->penalty = -log_prior(em->model);
     for (size_t e = 0; e < em->model->emission_count; e++) {
         const cd_emission *emission = em->model->emissions[e];
-        em->penalty -= cd_emission_log_prior(emission);
         if (emission->spec->plugin->penalty)
             em->penalty += emission->spec->plugin->penalty(emission->self, em->sums->statistics[e]);
     }
