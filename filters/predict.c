@@ -11,6 +11,12 @@ static const cd_option options[] = {
      .choice = &settings.method},
     {"folds", 0, "N", "cross-validate, training afresh for each of N folds",
      .integer = &settings.folds, .minimum = 2, .maximum = 1000},
+    {"repeats", 0, "N", "deal the folds N times, and give the mean and the spread (default 3)",
+     .integer = &settings.repeats, .minimum = 1, .maximum = 1000},
+    {"gate", 0, "weighted|assigned",
+     "with --folds, describe each state by all training records, weighted by their posteriors, or "
+     "by those assigned to it",
+     .choice = &settings.gate},
     {"table", 0, "predictions|accuracy",
      "the table to print (default: predictions, or accuracy with --folds)",
      .choice = &settings.table},
@@ -28,7 +34,7 @@ static const cd_command command = {
     .description = "Prints each record's predicted response. A Gaussian gate on the predictors "
                    "weighs the states, so the stream needs no response, and any that it has is not "
                    "read. With --folds it prints how well held-out responses are predicted, beside "
-                   "a single regression.",
+                   "a single regression, a cubic one, and the model with curves.",
     .example =
         "chromdom train -k 2 -e 'regression:rpkm~H3*' genes.crs | chromdom predict --folds 5",
     .options = options,

@@ -509,7 +509,9 @@ static const table_kind kinds[] = {
     {"response state columns f df p", CD_SECTION_REGRESSION, "Tests of columns", .rows = OPEN},
     {"response state method r2 rmse", CD_SECTION_REGRESSION, "Cross-validation", FOLDED,
      draw_accuracy, "response",
-     .caption = "How well each method predicts genes that it never saw, by their predicted state."},
+     .caption =
+         "How well each method predicts genes that it never saw, by their predicted state. "
+         "The states of \"curved\" share curves, and \"curved_single\" is those curves alone."},
     {"response state_probability predicted", CD_SECTION_REGRESSION, "Predictions", .rows = OPEN},
     /* cluster, permute and enrich */
     {"k log_w expected_log_w gap se", CD_SECTION_FIT, "Gap statistic", FOLDED, draw_gap,

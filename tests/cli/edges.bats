@@ -110,7 +110,7 @@ annotate: 200
 qc: 4
 diff: 0
 consensus: 4000
-predict: 8
+predict: 14
 enrich: 9
 END
     same "$(chromdom decode -q --posteriors decoded.crs | cells state,posterior_1 | tr '|' '\n' | sort -u)" "1 1"

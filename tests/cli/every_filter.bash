@@ -17,7 +17,7 @@ cluster             genes.crs    -k 1-3 -n 5 --restarts 2
 train               genes.crs    -k 2 --restarts 3 --max-iter 10
 decode              genes.crs    --model model.json --posteriors
 simulate            decoded.crs
-predict             decoded.crs  --folds 2
+predict             decoded.crs  --folds 2 --repeats 1
 plugins             none
 lrt                 decoded.crs  -n 20 --fdr 0.5
 segment             decoded.crs  --means

@@ -47,7 +47,7 @@ analyses() {
     chromdom regress -q --add cpg "$1"
     chromdom regress -q --drop b "$1"
     chromdom predict -q "$1"
-    chromdom predict -q --folds 2 "$1"
+    chromdom predict -q --folds 2 --repeats 1 "$1" | grep -v curved # which a plugin of 0.1.0 lacks
     chromdom permute -q --stat r2 --set set.txt -n 20 "$1"
     chromdom permute -q --stat r2-difference -n 20 "$1"
 }

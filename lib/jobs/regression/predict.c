@@ -1,130 +1,31 @@
-/* Predicts responses from their predictors alone, and cross-validates that.
- *
- * The states are weighed by the Gaussian gate of Lee, Ghosh and Zhang (2014): P(state | x) is
- * proportional to the state's share times N(x; m, V), with the mean and covariance of the
- * predictors in that state. The plugins keep those in the model, so that neither the training
- * records nor any response is needed here. */
+/* Predicts responses from their predictors alone, and cross-validates that. The plugins keep what
+ * the gate needs in the model, so that applying one takes neither the training records nor a
+ * response. */
 #include "jobs/regression/predict.h"
 
+#include <gsl/gsl_statistics_double.h>
+
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/message.h"
 #include "base/random.h"
-#include "chromdom/normal.h"
-#include "hmm/fit/fit.h"
+#include "hmm/fit/richer.h"
 #include "jobs/model/model_file.h"
-#include "jobs/model/plugin_traits.h"
-#include "jobs/model/shares.h"
-#include "jobs/regression/outcomes.h"
+#include "jobs/regression/gate.h"
+#include "stats/cubic.h"
 #include "stream/results.h"
 
 #define TITLES "record\tname\tresponse\tstate\tstate_probability\tpredicted"
-#define ACCURACY_TITLES "response\tstate\tmethod\tgenes\tr2\trmse\tsquared_correlation"
-#define CHUNK 256
-/* Share of a predictor's variance added in each state, where a 0/1 column may be constant. */
-#define RIDGE 1e-6
-
-typedef struct {
-    size_t states;
-    size_t predictors; /* 0 for a family that does not describe them */
-    const double *means;
-    double shares[CD_MAX_STATES]; /* of the training records */
-    double log_weights[CD_MAX_STATES];
-    double factors[]; /* [state][predictor][predictor] */
-} gaussian_gate;
-
-static void add_ridge(gaussian_gate *gate) {
-    size_t size = gate->predictors;
-    for (size_t j = 0; j < size; j++) {
-        double *diagonal = gate->factors + j * (size + 1), mean = 0, variance = 0;
-        for (size_t state = 0; state < gate->states; state++)
-            mean += gate->shares[state] * gate->means[state * size + j];
-        for (size_t state = 0; state < gate->states; state++)
-            variance += gate->shares[state] * (diagonal[state * size * size] +
-                                               pow(gate->means[state * size + j] - mean, 2));
-        for (size_t state = 0; state < gate->states; state++)
-            diagonal[state * size * size] += RIDGE * variance;
-    }
-}
-
-static bool describes_predictors(const cd_outcome *outcome) {
-    return cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_MEAN) &&
-           cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_COVARIANCE);
-}
+#define FOLD_TITLES TITLES "\tsingle\tfold\tcubic\tcurved\tcurved_single"
+#define ACCURACY_TITLES \
+    "response\tstate\tmethod\tgenes\tr2\trmse\tsquared_correlation\tr2_sd\tr2_least\tr2_most"
+#define DEFAULT_REPEATS 3
 
 static void warn_of_shares(const cd_model *model, const cd_outcomes *outcomes) {
     for (size_t i = 0; model->states > 1 && i < outcomes->count; i++)
-        if (outcomes->at[i].response == 0 && !describes_predictors(&outcomes->at[i]))
+        if (outcomes->at[i].response == 0 && !cd_gate_is_stored(&outcomes->at[i]))
             cd_warn("plugin %s keeps no means and covariances of the predictors, so every method "
                     "weighs the states by their shares alone",
                     outcomes->at[i].emission->spec->plugin->name);
-}
-
-/* Borrows from the model; g_free it. */
-static gaussian_gate *gate_new(const cd_model *model, const cd_outcome *outcome) {
-    size_t states = model->states;
-    size_t size = describes_predictors(outcome) ? outcome->formula.predictor_count : 0;
-    const double *covariances = cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_COVARIANCE);
-    size_t bytes = states * size * size * sizeof(double);
-    g_autofree gaussian_gate *gate = g_malloc(sizeof *gate + bytes);
-    *gate = (gaussian_gate){.states = states,
-                            .predictors = size,
-                            .means = cd_outcome_parameter(outcome, CD_PARAMETER_PREDICTOR_MEAN)};
-    if (size > 0) memcpy(gate->factors, covariances, bytes);
-    cd_state_shares(model, gate->shares);
-    add_ridge(gate);
-    for (size_t state = 0; state < states; state++) {
-        gate->log_weights[state] = log(gate->shares[state]);
-        double *factor = gate->factors + state * size * size;
-        if (cd_normal_factor(factor, size, 0) < size)
-            return cd_fail_null("\"%s\" of state %zu is not positive definite",
-                                cd_traits_parameter(outcome->emission, &outcome->traits,
-                                                    CD_PARAMETER_PREDICTOR_COVARIANCE)
-                                    ->name,
-                                state + 1);
-        for (size_t j = 0; j < size; j++) gate->log_weights[state] -= log(factor[j * (size + 1)]);
-    }
-    return g_steal_pointer(&gate);
-}
-
-/* Of at most CHUNK rows. `scores` is [row][state]. */
-static void score(const gaussian_gate *gate, size_t state, const double *const *predictors,
-                  cd_rows rows, double *scratch, double *scores) {
-    size_t size = gate->predictors;
-    for (size_t j = 0; j < size; j++)
-        for (size_t i = 0; i < rows.count; i++)
-            scratch[j * CHUNK + i] = predictors[j][rows.index[i]] - gate->means[state * size + j];
-    if (size > 0)
-        cblas_dtrsm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, (int)size,
-                    (int)rows.count, 1, gate->factors + state * size * size, (int)size, scratch,
-                    CHUNK);
-    for (size_t i = 0; i < rows.count; i++) {
-        double distance = 0;
-        for (size_t j = 0; j < size; j++)
-            distance += scratch[j * CHUNK + i] * scratch[j * CHUNK + i];
-        scores[i * gate->states + state] = gate->log_weights[state] - distance / 2;
-    }
-}
-
-static void normalise(double *scores, size_t count) {
-    double best = -INFINITY, sum = 0;
-    for (size_t i = 0; i < count; i++) best = fmax(best, scores[i]);
-    for (size_t i = 0; i < count; i++) sum += scores[i] = exp(scores[i] - best);
-    for (size_t i = 0; i < count; i++) scores[i] /= sum;
-}
-
-/* As [row][state], to g_free. */
-static double *gate_probabilities(const gaussian_gate *gate, const double *const *predictors,
-                                  cd_rows rows) {
-    double *scores = g_new(double, (rows.count * gate->states));
-    g_autofree double *scratch = g_new(double, (gate->predictors * CHUNK));
-    for (size_t first = 0; first < rows.count; first += CHUNK) {
-        cd_rows chunk = {MIN(CHUNK, rows.count - first), rows.index + first, NULL};
-        for (size_t state = 0; state < gate->states; state++)
-            score(gate, state, predictors, chunk, scratch, scores + first * gate->states);
-    }
-    for (size_t i = 0; i < rows.count; i++) normalise(scores + i * gate->states, gate->states);
-    return scores;
 }
 
 /* All NaN for a record with a missing predictor. */
@@ -147,15 +48,15 @@ static double *curve_of(const cd_outcome *outcome, const double *const *predicto
     return curve;
 }
 
-/* Fills predictions[index] for each of the rows, but for CD_PREDICT_SINGLE. */
-static void predict_rows(const cd_outcome *outcome, const gaussian_gate *gate,
+/* Fills predictions[index] for each of the rows, but for the methods of cross-validation. */
+static void predict_rows(const cd_outcome *outcome, const cd_gate *gate,
                          const double *const *predictors, cd_rows rows,
                          record_prediction *predictions) {
     cd_formula formula = outcome->formula;
     formula.predictors = predictors;
     formula.link = CD_LINK_IDENTITY; /* the link comes after the curve */
     g_autofree double *curve = curve_of(outcome, predictors, rows);
-    g_autofree double *probabilities = gate_probabilities(gate, predictors, rows);
+    g_autofree double *probabilities = cd_gate_probabilities(gate, predictors, rows);
     for (size_t i = 0; i < rows.count; i++)
         predictions[rows.index[i]] = (record_prediction){NAN, NAN, {[CD_PREDICT_GATE] = NAN}};
     for (size_t state = 0; state < gate->states; state++) {
@@ -200,7 +101,10 @@ typedef struct {
     size_t printed, unpredicted; /* records, and predictions */
     GPtrArray *gates;            /* [outcome], when the model is applied as it is */
     /* In cross-validation: */
-    const double *fold;             /* [record], from 1 */
+    bool assigned; /* the gate is that of the Viterbi path */
+    bool estimate_distance;
+    size_t methods;                 /* the last two need a model that can be curved */
+    double *fold;                   /* [record], from 1 */
     record_prediction *predictions; /* [outcome][record] */
 } predict_job;
 
@@ -221,6 +125,9 @@ static void print_block(predict_job *self, cd_block *block, const record_predict
             if (!self->fold) continue;
             cd_results_number(results, prediction->value[CD_PREDICT_SINGLE]);
             cd_results_number(results, self->fold[self->printed]);
+            for (size_t method = CD_PREDICT_CUBIC; method < CD_PREDICT_METHODS; method++)
+                cd_results_number(results,
+                                  method < self->methods ? prediction->value[method] : NAN);
         }
 }
 
@@ -255,7 +162,7 @@ static bool apply_model(const cd_call *call, const cd_predict_settings *settings
         for (size_t term = 1; term < outcome->terms; term++)
             if (cd_header_require_number(source->header, cd_outcome_term(outcome, term)) == CD_NONE)
                 return false;
-        g_ptr_array_add(gates, gate_new(model, outcome));
+        g_ptr_array_add(gates, cd_gate_of_model(model, outcome));
         if (!gates->pdata[i]) return false;
     }
     if (settings->method != CD_PREDICT_SHARES) warn_of_shares(model, outcomes);
@@ -267,18 +174,15 @@ static bool apply_model(const cd_call *call, const cd_predict_settings *settings
     return cd_results_finish(results);
 }
 
-/* Cross-validation. The folds depend on nothing but the seed and the number of records. A fold's
- * responses are erased before anything is computed, and the model is trained from fresh starts: the
- * given one lends only its form. Held-out records keep their places in the chain. */
+/* Cross-validation. The folds depend on nothing but the seed, the repeat and the number of records.
+ * A fold's responses are erased before anything is computed, and the model is trained from fresh
+ * starts: the given one lends only its form. Held-out records keep their places in the chain. */
 
-static double *assign_folds(size_t records, size_t folds, uint64_t seed) {
+static void assign_folds(double *fold, size_t records, size_t folds, cd_random random) {
     g_autofree uint32_t *order = g_new(uint32_t, records);
     for (size_t i = 0; i < records; i++) order[i] = (uint32_t)i;
-    cd_random random = cd_random_stream(seed, 0);
     cd_random_shuffle(&random, order, records, records);
-    double *fold = g_new(double, records);
     for (size_t i = 0; i < records; i++) fold[order[i]] = (double)(i % folds + 1);
-    return fold;
 }
 
 /* Exchanges the rows' responses in the source with `aside`, which is [outcome][row]. */
@@ -294,50 +198,112 @@ static void swap_responses(const predict_job *self, cd_rows rows, double *aside)
     }
 }
 
-static cd_model *train_without(const predict_job *self, cd_rows held_out, uint64_t seed) {
+static cd_data *records_without(const predict_job *self, cd_rows held_out) {
     size_t count = self->outcomes->count * held_out.count;
     g_autofree double *aside = g_new(double, count);
     for (size_t i = 0; i < count; i++) aside[i] = NAN;
     swap_responses(self, held_out, aside);
-    g_autoptr(cd_data) records = cd_data_of_source(self->model, self->source);
+    cd_data *records = cd_data_of_source(self->model, self->source);
     swap_responses(self, held_out, aside);
-    if (!records) return NULL;
-
-    /* A distance that was estimated counts among the parameters, and has seen every response. */
-    const cd_model *form = self->model;
-    double parameters = fmax(form->notes->free_parameters, 0);
-    cd_fit_settings settings = cd_fit_defaults(form->states);
-    settings.estimate_distance = parameters > (double)cd_model_free_parameters(form);
-    settings.distance = settings.estimate_distance ? 0 : form->distance;
-    settings.mixture = form->mixture;
-    settings.seed = seed;
-    return cd_fit(records, &settings);
+    return records;
 }
 
-static void predict_single(const predict_job *self, const cd_outcome *outcome, double fold,
-                           cd_rows held_out, record_prediction *predictions) {
-    g_auto(cd_rows) training = cd_rows_where(outcome->usable, self->fold, fold, false);
-    g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&outcome->formula, training);
-    g_autofree double *expected =
-        cd_least_squares_predict(&outcome->formula, held_out, fit->coefficients);
-    for (size_t i = 0; i < held_out.count; i++)
-        predictions[held_out.index[i]].value[CD_PREDICT_SINGLE] = expected[i];
+/* A distance that was estimated counts among the parameters, and has seen every response. The
+ * others are also counted on the records, since few of those can bear few curved terms. */
+static bool note_distance(predict_job *self) {
+    g_autoptr(cd_data) records = cd_data_of_source(self->model, self->source);
+    g_autoptr(cd_model) described = records ? cd_model_copy(self->model) : NULL;
+    if (!described) return false;
+    double others = self->model->notes->free_parameters - 1;
+    self->estimate_distance = others == (double)cd_model_free_parameters(described) ||
+                              others == (double)cd_model_free_parameters(self->model);
+    return true;
 }
 
-static bool run_fold(const predict_job *self, double fold, uint64_t seed) {
-    g_auto(cd_rows) all = cd_rows_all(self->source->count);
-    g_auto(cd_rows) held_out = cd_rows_where(all, self->fold, fold, true);
-    g_autoptr(cd_model) model = train_without(self, held_out, seed);
-    if (!model) return cd_fail_context("fold %.0f", fold);
-    g_autoptr(cd_outcomes) fitted = cd_outcomes_find(model);
+typedef struct {
+    double number;
+    cd_rows held_out;
+} open_fold;
+
+/* Fills the fold's part of `predictions`, which is [outcome][record], from a model of `records`. */
+static bool predict_fold(const predict_job *self, const open_fold *fold, const cd_model *model,
+                         const cd_data *records, record_prediction *predictions) {
+    g_autoptr(cd_outcomes) fitted = model ? cd_outcomes_find(model) : NULL;
+    g_autofree uint16_t *path = self->assigned ? g_new(uint16_t, self->source->count) : NULL;
+    if (!fitted || (path && !cd_engine_viterbi(model, records, path))) return false;
     for (size_t i = 0; i < fitted->count; i++) {
         const cd_outcome *bound = &self->outcomes->at[i];
-        record_prediction *predictions = self->predictions + i * self->source->count;
-        g_autofree gaussian_gate *gate = gate_new(model, &fitted->at[i]);
+        cd_outcome outcome = fitted->at[i];
+        outcome.formula = bound->formula;
+        g_auto(cd_rows) training = cd_rows_where(bound->usable, self->fold, fold->number, false);
+        g_autofree cd_gate *gate =
+            path ? cd_gate_of_path(&outcome, training, path) : cd_gate_of_model(model, &outcome);
         if (!gate) return false;
-        predict_rows(&fitted->at[i], gate, bound->formula.predictors, held_out, predictions);
-        predict_single(self, bound, fold, held_out, predictions);
+        predict_rows(&outcome, gate, bound->formula.predictors, fold->held_out,
+                     predictions + i * self->source->count);
     }
+    return true;
+}
+
+/* Puts what another model predicts by the chosen method under the name `method`. */
+static bool predict_rival(const predict_job *self, const open_fold *fold, const cd_model *model,
+                          const cd_data *records, cd_predict_method method) {
+    size_t count = self->source->count, all = self->outcomes->count * count;
+    g_autofree record_prediction *own = g_new(record_prediction, all);
+    if (!predict_fold(self, fold, model, records, own)) return false;
+    for (size_t first = 0; first < all; first += count)
+        for (size_t i = 0; i < fold->held_out.count; i++) {
+            size_t at = first + fold->held_out.index[i];
+            self->predictions[at].value[method] = own[at].value[self->method];
+        }
+    return true;
+}
+
+static bool predict_curved(const predict_job *self, const open_fold *fold, const cd_model *linear,
+                           const cd_data *records) {
+    g_autoptr(cd_data) curved_records = NULL;
+    g_autoptr(cd_model) curved = cd_fit_richer(linear, records, CD_RICHER_CURVES, &curved_records);
+    if (!predict_rival(self, fold, curved, curved_records, CD_PREDICT_CURVED)) return false;
+    cd_fit_settings settings = cd_fit_defaults(1);
+    g_autoptr(cd_model) single = cd_fit(curved_records, &settings);
+    return predict_rival(self, fold, single, curved_records, CD_PREDICT_CURVED_SINGLE);
+}
+
+static void predict_by_least_squares(const predict_job *self, const open_fold *fold, size_t index) {
+    const cd_outcome *outcome = &self->outcomes->at[index];
+    record_prediction *predictions = self->predictions + index * self->source->count;
+    cd_rows held_out = fold->held_out;
+    g_auto(cd_rows) training = cd_rows_where(outcome->usable, self->fold, fold->number, false);
+    g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&outcome->formula, training);
+    g_autofree double *line =
+        cd_least_squares_predict(&outcome->formula, held_out, fit->coefficients);
+    g_autofree double *cubic = cd_cubic_predict(&outcome->formula, training, held_out);
+    for (size_t i = 0; i < held_out.count; i++) {
+        predictions[held_out.index[i]].value[CD_PREDICT_SINGLE] = line[i];
+        predictions[held_out.index[i]].value[CD_PREDICT_CUBIC] = cubic[i];
+    }
+}
+
+static bool run_fold(const predict_job *self, double number, uint64_t seed) {
+    g_auto(cd_rows) all = cd_rows_all(self->source->count);
+    g_auto(cd_rows) held_out = cd_rows_where(all, self->fold, number, true);
+    open_fold fold = {number, held_out};
+    cd_fit_settings settings = cd_fit_defaults(self->model->states);
+    settings.estimate_distance = self->estimate_distance;
+    settings.distance = self->estimate_distance ? 0 : self->model->distance;
+    settings.mixture = self->model->mixture;
+    settings.seed = seed;
+    g_autoptr(cd_data) records = records_without(self, held_out);
+    g_autoptr(cd_model) model = records ? cd_fit(records, &settings) : NULL;
+    if (!predict_fold(self, &fold, model, records, self->predictions)) return false;
+    for (size_t i = 0; i < self->outcomes->count; i++) predict_by_least_squares(self, &fold, i);
+    return self->methods <= CD_PREDICT_CURVED || predict_curved(self, &fold, model, records);
+}
+
+static bool run_repeat(const predict_job *self, size_t folds, uint64_t seed, size_t repeat) {
+    assign_folds(self->fold, self->source->count, folds, cd_random_stream(seed, repeat));
+    for (size_t i = 1; i <= folds; i++)
+        if (!run_fold(self, (double)i, seed)) return cd_fail_context("fold %zu", i);
     return true;
 }
 
@@ -347,38 +313,77 @@ static void print_predictions(predict_job *self) {
         print_block(self, block, self->predictions + self->printed, self->source->count);
 }
 
-static void put_accuracy(cd_results *results, const double *observed, const double *predicted,
-                         cd_rows rows) {
+/* A row of the table of accuracy, in one repeat. */
+typedef struct {
+    double genes, r2, rmse, squared_correlation;
+} accuracy_row;
+
+static accuracy_row accuracy_of(const double *observed, const double *predicted, cd_rows rows) {
+    for (size_t i = 0; i < rows.count; i++)
+        if (!isfinite(predicted[rows.index[i]]))
+            return (accuracy_row){(double)rows.count, NAN, NAN, NAN};
     cd_formula formula = {observed, 1, &predicted, CD_LINK_IDENTITY};
     g_autoptr(cd_least_squares) as_given = cd_least_squares_at(&formula, rows, (double[]){0, 1});
     g_autoptr(cd_least_squares) rescaled = cd_least_squares_fit(&formula, rows);
-    cd_results_count(results, rows.count);
-    cd_results_number(results, cd_deviance_explained(as_given->deviance));
-    cd_results_number(results, sqrt(as_given->deviance.residual / (double)rows.count));
-    cd_results_number(results, cd_deviance_explained(rescaled->deviance));
+    return (accuracy_row){(double)rows.count, cd_deviance_explained(as_given->deviance),
+                          sqrt(as_given->deviance.residual / (double)rows.count),
+                          cd_deviance_explained(rescaled->deviance)};
 }
 
-static void print_accuracy(const predict_job *self, size_t index) {
-    cd_results *results = self->results;
-    const cd_outcome *outcome = &self->outcomes->at[index];
+/* Appends the table's rows: by outcome, then by state with "all" first, then by method. */
+static void measure_accuracy(const predict_job *self, GArray *table) {
     size_t records = self->source->count;
-    const record_prediction *predictions = self->predictions + index * records;
-    g_auto(GStrv) methods = g_strsplit(CD_PREDICT_METHOD_NAMES "|single", "|", 0);
     g_autofree double *states = g_new(double, records);
     g_autofree double *predicted = g_new(double, records);
-    for (size_t i = 0; i < records; i++) states[i] = predictions[i].state;
-    for (size_t state = 0; state <= self->model->states; state++) {
-        g_auto(cd_rows) rows = cd_rows_where(outcome->usable, states, (double)state, state > 0);
-        for (size_t method = 0; method < CD_PREDICT_METHODS; method++) {
-            for (size_t i = 0; i < records; i++) predicted[i] = predictions[i].value[method];
-            cd_results_text(results, outcome->name);
-            if (state)
-                cd_results_count(results, state);
-            else
-                cd_results_text(results, "all");
-            cd_results_text(results, methods[method]);
-            put_accuracy(results, outcome->formula.response, predicted, rows);
+    for (size_t index = 0; index < self->outcomes->count; index++) {
+        const cd_outcome *outcome = &self->outcomes->at[index];
+        const record_prediction *predictions = self->predictions + index * records;
+        for (size_t i = 0; i < records; i++) states[i] = predictions[i].state;
+        for (size_t state = 0; state <= self->model->states; state++) {
+            g_auto(cd_rows) rows = cd_rows_where(outcome->usable, states, (double)state, state > 0);
+            for (size_t method = 0; method < self->methods; method++) {
+                for (size_t i = 0; i < records; i++) predicted[i] = predictions[i].value[method];
+                accuracy_row row = accuracy_of(outcome->formula.response, predicted, rows);
+                g_array_append_val(table, row);
+            }
         }
+    }
+}
+
+/* The means and the spread of one row over the repeats, which are `stride` apart. A repeat in which
+ * the gate never chose the row's state counts only for its genes. */
+static void put_accuracy(cd_results *results, const accuracy_row *first, size_t repeats,
+                         size_t stride) {
+    g_autofree double *r2 = g_new(double, repeats);
+    accuracy_row sum = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < repeats; i++) {
+        const accuracy_row *row = first + i * stride;
+        sum.genes += row->genes;
+        if (row->genes == 0) continue;
+        sum.r2 += r2[count++] = row->r2;
+        sum.rmse += row->rmse;
+        sum.squared_correlation += row->squared_correlation;
+    }
+    double least = NAN, most = NAN, share = count ? 1 / (double)count : NAN;
+    if (count) gsl_stats_minmax(&least, &most, r2, 1, count);
+    cd_results_count(results, (size_t)round(sum.genes / (double)repeats));
+    CD_RESULTS_NUMBERS(results, sum.r2 * share, sum.rmse * share, sum.squared_correlation * share,
+                       count > 1 ? gsl_stats_sd(r2, 1, count) : NAN, least, most);
+}
+
+static void print_accuracy(const predict_job *self, const GArray *table, size_t repeats) {
+    g_auto(GStrv) methods = g_strsplit(CD_PREDICT_METHOD_NAMES "|" CD_PREDICT_RIVAL_NAMES, "|", 0);
+    size_t rows = table->len / repeats, groups = self->model->states + 1;
+    for (size_t row = 0; row < rows; row++) {
+        size_t state = row / self->methods % groups;
+        cd_results_text(self->results, self->outcomes->at[row / self->methods / groups].name);
+        if (state)
+            cd_results_count(self->results, state);
+        else
+            cd_results_text(self->results, "all");
+        cd_results_text(self->results, methods[row % self->methods]);
+        put_accuracy(self->results, &g_array_index(table, accuracy_row, row), repeats, rows);
     }
 }
 
@@ -406,29 +411,44 @@ static bool cross_validate(const cd_call *call, const cd_predict_settings *setti
     if (folds > source->count)
         return cd_fail("%zu folds need as many records, and there are %zu", folds, source->count);
 
-    warn_of_shares(form, outcomes);
-    g_autofree double *fold = assign_folds(source->count, folds, call->seed);
+    bool assigned = settings->gate == CD_PREDICT_ASSIGNED;
+    if (!assigned) warn_of_shares(form, outcomes);
+    g_autofree double *fold = g_new(double, source->count);
     g_autofree record_prediction *predictions =
         g_new(record_prediction, (outcomes->count * source->count));
-    predict_job self = {source, form, outcomes, settings->method, .fold = fold, predictions};
-    for (size_t i = 1; i <= folds; i++)
-        if (!run_fold(&self, (double)i, call->seed)) return false;
+    size_t methods =
+        cd_model_has_richer(form, CD_RICHER_CURVES) ? CD_PREDICT_METHODS : CD_PREDICT_CURVED;
+    predict_job self = {
+        source, form,       outcomes, settings->method, .assigned = assigned, .methods = methods,
+        fold,   predictions};
+    if (!note_distance(&self)) return false;
+    bool each = settings->table == CD_PREDICT_PREDICTIONS;
+    size_t repeats = each ? 1 : settings->repeats ? (size_t)settings->repeats : DEFAULT_REPEATS;
+    g_autoptr(GArray) table = g_array_new(false, false, sizeof(accuracy_row));
+    for (size_t repeat = 0; repeat < repeats; repeat++) {
+        if (!run_repeat(&self, folds, call->seed, repeat)) return false;
+        measure_accuracy(&self, table);
+    }
     cd_progress_end();
 
-    bool accuracy = settings->table != CD_PREDICT_PREDICTIONS;
     g_autoptr(cd_results) results = self.results =
-        cd_results_open(call->output, accuracy ? ACCURACY_TITLES : TITLES "\tsingle\tfold");
+        cd_results_open(call->output, each ? FOLD_TITLES : ACCURACY_TITLES);
     if (!results) return false;
-    if (accuracy)
-        for (size_t i = 0; i < outcomes->count; i++) print_accuracy(&self, i);
-    else
+    if (each)
         print_predictions(&self);
+    else
+        print_accuracy(&self, table, repeats);
     return cd_results_finish(results);
 }
 
 bool cd_predict(const cd_call *call, const cd_predict_settings *settings) {
-    if (!settings->folds && settings->table == CD_PREDICT_ACCURACY)
-        return cd_fail_usage("--table accuracy needs --folds");
+    const char *option = settings->table == CD_PREDICT_ACCURACY  ? "--table accuracy"
+                         : settings->gate == CD_PREDICT_ASSIGNED ? "--gate assigned"
+                         : settings->repeats                     ? "--repeats"
+                                                                 : NULL;
+    if (option && !settings->folds) return cd_fail_usage("%s needs --folds", option);
+    if (settings->repeats > 1 && settings->table == CD_PREDICT_PREDICTIONS)
+        return cd_fail_usage("--table predictions shows one repeat; for another, change --seed");
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source) return false;
     return settings->folds ? cross_validate(call, settings, source)
