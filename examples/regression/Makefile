@@ -20,13 +20,14 @@ STATES = 1-6
 DISTANCE = 4000
 STARTS = 20
 DRAWS = 1000
+ROUNDS = 15
 
 # SET_housekeeping=FILE adds a set of genes named housekeeping.
 sets := $(sort $(patsubst SET_%,%,$(filter SET_%,$(.VARIABLES))))
 
 REQUIRED = SHEET GENES EXPRESSION
 SETTINGS = $(REQUIRED) GENE_ID EXPRESSION_COLUMN SAMPLE SIZES REPEATS TERMS TERM_NAMES ISLANDS \
-	DROP WIDTH FLANK STEP STATES DISTANCE STARTS DRAWS $(sets:%=SET_%)
+	DROP WIDTH FLANK STEP STATES DISTANCE STARTS DRAWS ROUNDS $(sets:%=SET_%)
 include $(subst $() ,\ ,$(strip $(MAKEFILE_LIST:Makefile=../common.mk)))
 
 regressions = summary coefficients differences marginal
@@ -53,7 +54,7 @@ $(OUT)/bins.crs: $(call setting,SHEET SAMPLE SIZES WIDTH)
 $(OUT)/windows.crs: $(OUT)/bins.crs \
 		$(call setting,GENES GENE_ID FLANK STEP REPEATS EXPRESSION EXPRESSION_COLUMN)
 	chromdom tss-window $(genes) --flank "$$FLANK" --step "$$STEP" \
-			$(call option,--mask,REPEATS) $< | \
+			$(if $(REPEATS),--mask "$$REPEATS" --max-masked 0) $< | \
 		chromdom join -c "$$EXPRESSION_COLUMN" --prefix log_ "$$EXPRESSION" | \
 		chromdom select --where "\`log_$$EXPRESSION_COLUMN\` > 0" | \
 		chromdom scale --log -c 'log_*' -o $@
@@ -63,7 +64,7 @@ $(OUT)/scores.crs: $(OUT)/windows.crs
 
 # The model, and the same with no Markov property.
 
-train = chromdom train -k "$$STATES" --restarts "$$STARTS" -e 'regression:log_*~*'
+train = chromdom train -k "$$STATES" --criterion bic --restarts "$$STARTS" -e 'regression:log_*~*'
 
 $(OUT)/decoded.crs: $(OUT)/scores.crs $(call setting,STATES STARTS DISTANCE)
 	$(train) $(call option,--distance,DISTANCE) $< | chromdom decode -o $@
@@ -87,8 +88,8 @@ $(OUT)/regression-%.tsv: $(OUT)/decoded.crs
 $(OUT)/dropped.tsv: $(OUT)/decoded.crs $(call setting,DROP)
 	chromdom regress --drop "$$DROP" $< -o $@
 
-$(OUT)/cross-validation.tsv: $(OUT)/decoded.crs
-	chromdom predict --folds 5 $< -o $@
+$(OUT)/cross-validation.tsv: $(OUT)/decoded.crs $(call setting,ROUNDS)
+	chromdom predict --folds 5 --repeats "$$ROUNDS" --gate assigned $< -o $@
 
 # The states described. Profiles are on the raw scale, which shows the marks' shapes.
 
@@ -105,7 +106,8 @@ $(correlations:%=$(OUT)/%.tsv): $(OUT)/%.tsv: $(OUT)/decoded.crs
 	$(unless_single)chromdom describe --table $* $< -o $@
 
 $(OUT)/enrichment.tsv: $(OUT)/decoded.crs $(call setting,TERMS TERM_NAMES)
-	chromdom enrich $(terms) --test chisq --correction bonferroni --min-size 10 $< -o $@
+	chromdom enrich $(terms) --test chisq --alternative two-sided --correction bonferroni \
+		--min-per-group 11 $< -o $@
 
 $(OUT)/term-r2.tsv: $(OUT)/decoded.crs $(call setting,TERMS DRAWS)
 	chromdom permute --stat r2 --terms "$$TERMS" -n "$$DRAWS" $< -o $@

@@ -62,7 +62,7 @@ has_listed_files() {
 
 @test "regression: every table is made, and the planted truth is in them" {
     awk 'NR % 3 == 0 { print $4 }' "$COHORT/genes.bed" >"$ODD.txt"
-    paper regression STATES=2 STEP=1000 ISLANDS="$COHORT/islands.bed" DROP='H3K4*' SET_third="$ODD.txt"
+    paper regression STATES=2 ROUNDS=2 STEP=1000 ISLANDS="$COHORT/islands.bed" DROP='H3K4*' SET_third="$ODD.txt"
     [ ! -e expanded ]
     has_listed_files regression results
     grep -q '<svg' results/report.html
@@ -74,7 +74,7 @@ has_listed_files() {
 }
 
 @test "regression: one state still gives a report" {
-    paper regression STATES=1 STEP=1000 TERMS=
+    paper regression STATES=1 ROUNDS=1 STEP=1000 TERMS=
     [ ! -s results/profile-differences.tsv ]
     grep -q '<svg' results/report.html
 }
