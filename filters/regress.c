@@ -8,9 +8,9 @@ static const cd_option options[] = {
      .choice = &settings.table},
     {"add", 0, "COLS", "refit with these predictors as well, and test them", .text = &settings.add},
     {"drop", 0, "COLS", "test whether these predictors are needed", .text = &settings.drop},
-    {"errors", 0, "stretches|information",
-     "errors from leaving out stretches of the genome (default), or from the observed information, "
-     "which trusts the model",
+    {"errors", 0, "robust|stretches|information",
+     "robust (default) leaves out stretches of the genome, and holds the model against a flexible "
+     "form of itself; stretches does only the first; information trusts the model",
      .choice = &settings.errors},
     {"emission", 'e', "SPEC",
      "a regression to fit inside the states of any model, such as 'regression:rpkm~H3*'",
@@ -30,10 +30,10 @@ static const cd_command command = {
     .operands = "[STREAM]",
     .description =
         "Reads a stream with a regression model, and prints R squared by state, coefficients, "
-        "their differences between states, each predictor alone, or tests of columns. Errors and "
-        "p-values allow for uncertain states, and for neighbours that resemble each other. Beside "
-        "them, columns named conditional treat each "
-        "gene's decoded state as known, as lm in R would.",
+        "their differences between states, each predictor alone, or tests of columns. Intervals "
+        "and p-values allow for uncertain states, for neighbours that resemble each other, and for "
+        "curves and uneven residuals. Beside them, columns named conditional treat each gene's "
+        "decoded state as known, as lm in R would.",
     .example = "chromdom train -k 2 -e 'regression:rpkm~H3*' genes.crs | chromdom decode | "
                "chromdom regress",
     .options = options,

@@ -17,9 +17,10 @@
 /* Precisions of the priors. That of a curved term is the number of terms, so that the whole curve
  * is expected to vary about as much as the response does. */
 #define SPREAD_PRIOR 10.0
-#define SHAPE_PRIOR 1.0
+#define SHAPE_PRIOR 4.0
 #define ALIKE_PRIOR 25.0 /* of a state's shape, about the mean of the states' shapes */
 
+#define DAMPING 0.5 /* whole steps swing to and fro, since the means move at the same time */
 #define LONGEST_SHAPE_STEP 0.5
 #define SEPARATED 1e-2 /* a logit's curvature, relative to the bound's, that shows separation */
 
@@ -166,7 +167,7 @@ static void fit_flexible(richer_form *form, size_t row, const double *sums,
     cd_normal_step(form->matrix, step, (size_t)fitted + SHAPE_NUMBERS, 0, form->matrix, step);
     double length = hypot(cblas_dnrm2(fitted, step, 1),
                           cblas_dnrm2(SHAPE_NUMBERS, step + fitted, 1) / LONGEST_SHAPE_STEP);
-    double fraction = 1 / fmax(1, length);
+    double fraction = DAMPING / fmax(1, length);
     form->variance[row] *= exp(fraction * step[0]);
     cblas_daxpy(fitted - 1, fraction, step + 1, 1, residuals_of(form, row), 1);
     cblas_daxpy(SHAPE_NUMBERS, fraction, step + fitted, 1, shape_numbers(form, row), 1);

@@ -444,9 +444,11 @@ typedef struct {
 
 #define BOX_CAPTION \
     "Boxes show the median and quartiles. Whiskers end at the extremes, or 1.5 box lengths out."
-#define INTERVAL_CAPTION                                                                          \
-    "Lines are 95% intervals that allow for uncertain states. Filled points have p at most 0.05 " \
-    "after Bonferroni's correction. The intercept is in the table."
+#define INTERVAL_CAPTION                                                                    \
+    "Lines are 95% intervals. One that is long on one side reaches to the estimate of the " \
+    "model's "                                                                              \
+    "flexible form. Filled points have p at most 0.05 after Bonferroni's correction. The "  \
+    "intercept is in the table."
 
 #define SHADE_CAPTION "Coloured only where q is at most 0.05."
 #define FOLD_CAPTION SHADE_CAPTION " The table has each fold's 95% interval."

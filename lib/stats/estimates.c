@@ -17,7 +17,9 @@
 #include "base/names.h"
 #include "chromdom/normal.h"
 
-#define DOMINANT 0.5 /* a stretch's part of a variance */
+#define DOMINANT 0.5   /* a stretch's part of a variance */
+#define MOST_REACH 1e3 /* errors; Student's t with 1 degree of freedom needs 13 */
+#define HALVINGS 50
 
 cd_estimates *cd_estimates_new(size_t states, size_t terms, size_t stretches) {
     size_t size = states * terms;
@@ -43,6 +45,31 @@ void cd_estimates_free(cd_estimates *estimates) {
     g_free(estimates->shifts);
     g_free(estimates->parts);
     g_free(estimates);
+}
+
+cd_estimates *cd_estimates_of_states(const cd_estimates *given, const size_t *state_of,
+                                     size_t states) {
+    size_t terms = given->terms, stretches = given->stretches;
+    cd_estimates *copy = cd_estimates_new(states, terms, stretches);
+    for (size_t to = 0; to < states * terms; to++) {
+        size_t term = to % terms, from = state_of[to / terms] * terms + term;
+        copy->value[to] = given->value[from];
+        memcpy(copy->covariance + to * states * terms + to - term,
+               given->covariance + from * given->states * terms + from - term,
+               terms * sizeof(double));
+        memcpy(copy->shifts + to * stretches, given->shifts + from * stretches,
+               stretches * sizeof(double));
+        memcpy(copy->parts + to * stretches, given->parts + from * stretches,
+               stretches * sizeof(double));
+    }
+    return copy;
+}
+
+void cd_estimates_copy_errors(cd_estimates *to, const cd_estimates *from) {
+    size_t size = from->states * from->terms;
+    memcpy(to->covariance, from->covariance, size * size * sizeof(double));
+    memcpy(to->shifts, from->shifts, size * from->stretches * sizeof(double));
+    memcpy(to->parts, from->parts, size * from->stretches * sizeof(double));
 }
 
 void cd_estimates_put_state(cd_estimates *estimates, size_t state, const double *root,
@@ -153,10 +180,27 @@ cd_estimate cd_estimates_get(const cd_estimates *estimates, size_t state, size_t
                          cd_f_test_of(value * value / variance, 1, own.freedom).p};
 }
 
-double cd_estimate_margin(cd_estimate estimate) {
-    if (isnan(estimate.p)) return NAN;
-    return estimate.error * (isinf(estimate.freedom) ? gsl_cdf_ugaussian_Qinv(0.025)
-                                                     : gsl_cdf_tdist_Qinv(0.025, estimate.freedom));
+static double tail_of(double t, double freedom) {
+    return isinf(freedom) ? gsl_cdf_ugaussian_Q(t) : gsl_cdf_tdist_Q(t, freedom);
+}
+
+/* Imbens and Manski (2004). The interval reaches c errors beyond both estimates. If they lie `gap`
+ * errors apart, the truth at one of them is missed with the chance Q(c) + Q(c + gap). */
+cd_inference cd_estimates_infer(cd_estimate first, cd_estimate second) {
+    if (second.error == 0) second.error = first.error; /* it was set, and not estimated */
+    if (isnan(first.p) || isnan(second.error)) return (cd_inference){NAN, NAN, NAN};
+    double freedom = fmin(first.freedom, second.freedom), low = 0, high = MOST_REACH;
+    double gap = fabs(first.value - second.value) / fmax(first.error, second.error);
+    for (int halving = 0; halving < HALVINGS; halving++) {
+        double c = (low + high) / 2;
+        *(tail_of(c, freedom) + tail_of(c + gap, freedom) > 0.05 ? &low : &high) = c;
+    }
+    double a = first.value / first.error, b = second.value / second.error;
+    double clear = fmax(fmin(a, b), fmin(-a, -b)); /* the c at which the interval meets 0 */
+    return (cd_inference){
+        fmin(first.value - high * first.error, second.value - high * second.error),
+        fmax(first.value + high * first.error, second.value + high * second.error),
+        fmin(tail_of(clear, freedom) + tail_of(clear + gap, freedom), 1)};
 }
 
 static bool is_known(const cd_estimates *estimates, size_t i) {
@@ -187,7 +231,8 @@ static cd_f_test jackknife_test(const cd_estimates *estimates, const contrast *c
     double seen = trace * trace / squares, stretches = (double)estimates->stretches;
     double effective = (stretches * seen - 2) / fmax(stretches - 1 - seen, 0);
     effective = fmax(fmin(effective, rank), 1);
-    cd_f_test test = cd_f_test_of(statistic / trace * effective, effective, freedom * effective);
+    double f = statistic == 0 ? 0 : statistic / trace; /* copies of one state have no error */
+    cd_f_test test = cd_f_test_of(f * effective, effective, freedom * effective);
     test.tested = rank;
     return test;
 }

@@ -22,6 +22,13 @@ cd_estimates *cd_estimates_new(size_t states, size_t terms, size_t stretches);
 void cd_estimates_free(cd_estimates *estimates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_estimates, cd_estimates_free)
 
+/* A copy, with stretches, in which each of `states` states is the given one state_of[state]. */
+cd_estimates *cd_estimates_of_states(const cd_estimates *given, const size_t *state_of,
+                                     size_t states);
+
+/* Between estimates of one shape; the values stay. */
+void cd_estimates_copy_errors(cd_estimates *to, const cd_estimates *from);
+
 /* Sets one state's covariance to dispersion * root root', where `root` is [term][term]. */
 void cd_estimates_put_state(cd_estimates *estimates, size_t state, const double *root,
                             double dispersion);
@@ -39,7 +46,13 @@ typedef struct {
 cd_estimate cd_estimates_get(const cd_estimates *estimates, size_t state, size_t other,
                              size_t term);
 
-double cd_estimate_margin(cd_estimate estimate); /* half the width of the 95% interval */
+typedef struct {
+    double lower, upper, p; /* the 95% interval, and the test of 0 that goes with it */
+} cd_inference;
+
+/* For two estimates of one thing, of which either may be biased. An estimate that stands alone is
+ * given twice. */
+cd_inference cd_estimates_infer(cd_estimate first, cd_estimate second);
 
 /* f is referred to F with `effective` and `freedom` degrees of freedom. The first is the number of
  * contrasts `tested`, unless a few combinations of them hold most of the error. */

@@ -43,9 +43,9 @@ alike() {
 # analyses STREAM: every table that a regression gets.
 analyses() {
     seq -f 'g%g' 80 180 >set.txt
-    for table in summary coefficients differences marginal; do chromdom regress -q --table $table "$1"; done
-    chromdom regress -q --add cpg "$1"
-    chromdom regress -q --drop b "$1"
+    for table in summary coefficients differences marginal; do chromdom regress -q --errors stretches --table $table "$1"; done
+    chromdom regress -q --errors stretches --add cpg "$1"
+    chromdom regress -q --errors information --drop b "$1"
     chromdom predict -q "$1"
     chromdom predict -q --folds 2 --repeats 1 "$1" | grep -v curved # which a plugin of 0.1.0 lacks
     chromdom permute -q --stat r2 --set set.txt -n 20 "$1"
@@ -97,7 +97,7 @@ counts() {
         # shellcheck disable=SC2046
         agrees out.tsv estimate 1e-9 $(jq '.emissions[0].parameters | range(2) as $k | .level[$k], .slopes[$k][]' model.json)
         for column in se lower upper p p_bonferroni; do agrees out.tsv $column 0 NA NA NA NA NA NA; done
-        chromdom regress -e 'regression:y~a,b' --table coefficients in.crs | cut -f 10- | cmp - <(cut -f 10- out.tsv)
+        chromdom regress -e 'regression:y~a,b' --table coefficients in.crs | cut -f 10-13 | cmp - <(cut -f 10-13 out.tsv)
 
         chromdom regress in.crs >out.tsv 2>said
         same "$(cat said)" ""

@@ -58,6 +58,27 @@ refitted() {
     done
 }
 
+@test "the states that one curve makes do not differ, unless the model is trusted" {
+    edited 'NR > 1 { $8 = 4 / (1 + exp(-4 * $5)) + $6 / 2 }' | chromdom train -q -k 2 -e 'regression:y~a' -o in.crs
+    chromdom regress --errors stretches --table differences in.crs >trusting.tsv
+    between "$(column_of p <trusting.tsv | sort -g | head -1)" 0 1e-4
+    agrees trusting.tsv difference_flexible 0 NA NA
+    chromdom regress --table differences in.crs >out.tsv 2>said
+    grep -q 'states 1 and 2 are one' said
+    cmp <(cut -f 1-6 out.tsv) <(cut -f 1-6 trusting.tsv)
+    agrees out.tsv difference_flexible 0 0 0
+    between "$(column_of p <out.tsv | sort -g | head -1)" 0.5 1
+    same "$(chromdom regress -q --drop a in.crs | column_of p | sed -n 3p)" 1
+}
+
+@test "real differences stay, and each interval holds both estimates" {
+    fitted -e 'regression:y~a,b' | chromdom regress --table differences >out.tsv
+    # The simulation's differences are -2.3, 1.5 and 0.
+    agrees <(head -3 out.tsv) difference_flexible 0.1 -2.3 1.5
+    same "$(column_of p <out.tsv | awk '{ print $1 < 1e-8 ? "clear" : ($1 > 0.05 ? "none" : $1) }' | xargs)" "clear clear none"
+    awk 'NR > 1 && !($7 < $5 && $5 < $8 && $7 < $15 && $15 < $8) { exit 1 }' out.tsv
+}
+
 @test "on real genes the errors are within 20% of a jackknife of refits" {
     slow_test
     need_data

@@ -412,12 +412,33 @@ cd_data *cd_data_under(const cd_data *data, GPtrArray *specs) {
     return view;
 }
 
+static cd_data *empty_like(const cd_data *data, size_t memory) {
+    cd_data *copy = data_new(g_ptr_array_ref(data->specs), g_ptr_array_ref(data->places), memory);
+    copy->has_positions = data->has_positions;
+    copy->columns = data->columns;
+    copy->background = data->background;
+    return copy;
+}
+
+cd_data *cd_data_spaced(const cd_data *data, size_t spacing, uint32_t *order) {
+    g_autoptr(cd_data) copy = empty_like(data, CD_ANALYSIS_MEMORY);
+    size_t count = data->count;
+    g_autofree double *values = g_new(double, (data->columns * count));
+    for (size_t c = 0; c < data->columns; c++) cd_data_read(data, c, values + c * count);
+    const double *gaps = values + CD_PAGE_GAP * count;
+    for (size_t first = 0; first < spacing; first++)
+        for (size_t i = first; i < count; i += spacing) {
+            for (size_t c = 0; c < data->columns; c++) *staging(copy, c) = values[c * count + i];
+            for (size_t back = 1; back < spacing && back <= i; back++)
+                *staging(copy, CD_PAGE_GAP) += gaps[i - back];
+            order[copy->count] = (uint32_t)i;
+            if (!advance(copy, 1)) return NULL;
+        }
+    return cd_data_finish(copy) ? g_steal_pointer(&copy) : NULL;
+}
+
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory) {
-    g_autoptr(cd_data) subset =
-        data_new(g_ptr_array_ref(data->specs), g_ptr_array_ref(data->places), memory);
-    subset->has_positions = data->has_positions;
-    subset->columns = data->columns;
-    subset->background = data->background;
+    g_autoptr(cd_data) subset = empty_like(data, memory);
     g_autoptr(GByteArray) room = g_byte_array_new();
     const cd_page *page = NULL;
     for (size_t s = 0, first = 0; first < data->count; s++, first += length) {

@@ -104,6 +104,10 @@ cd_data *cd_data_under(const cd_data *data, GPtrArray *specs);
  * divides CD_PAGE_RECORDS, and a sequence starts wherever records were left out. */
 cd_data *cd_data_subset(const cd_data *data, size_t length, const bool *keep, size_t memory);
 
+/* A copy in which every `spacing`th record follows the last: those from the first on, then those
+ * from the second on, and so on. Sets order[i] to the record that has become number i. */
+cd_data *cd_data_spaced(const cd_data *data, size_t spacing, uint32_t *order);
+
 /* The last page is padded to a multiple of CD_PLUGIN_BLOCK with copies of its last record. A page
  * on disk is read into `room`. May run on many threads at once. */
 const cd_page *cd_data_page(const cd_data *data, size_t index, GByteArray *room);

@@ -166,6 +166,15 @@ cd_model *cd_fit(const cd_data *data, const cd_fit_settings *settings) {
     return g_steal_pointer(&best->model);
 }
 
+cd_model *cd_fit_from(const cd_model *start, const cd_data *data, double tolerance) {
+    cd_fit_settings settings = cd_fit_defaults(start->states);
+    settings.initial = start;
+    settings.distance = start->distance;
+    settings.mixture = start->mixture;
+    settings.tolerance = tolerance;
+    return cd_fit(data, &settings);
+}
+
 /* Choosing the number of states.
  *
  * BIC is log L - parameters * ln(records) / 2, and larger is better.

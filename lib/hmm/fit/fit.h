@@ -31,6 +31,9 @@ cd_fit_settings cd_fit_defaults(size_t states);
  * its notes hold "log_likelihood", "bic", "iterations", "converged", "occupancy" and more. */
 cd_model *cd_fit(const cd_data *data, const cd_fit_settings *settings);
 
+/* The same from one start, whose states keep their order, and whose distance stays as it is. */
+cd_model *cd_fit_from(const cd_model *start, const cd_data *data, double tolerance);
+
 typedef struct {
     size_t fewest, most; /* states */
     bool held_out;       /* choose by held-out likelihood, in place of BIC */

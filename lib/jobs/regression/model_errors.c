@@ -164,17 +164,19 @@ static bool find_errors(const cd_regress_job *job, cd_targets *targets) {
             add_targets(job, outcome, state, first, targets);
         first += job->states * outcome->terms;
         for (size_t j = 0; j < outcome->emission->parameter_count; j++)
-            if (cd_parameter_is_descriptive(outcome->traits.roles[j]))
+            if (cd_parameter_is_descriptive(outcome->traits.roles[j]) ||
+                outcome->traits.roles[j] == CD_PARAMETER_FIXED)
                 g_hash_table_add(descriptive, (void *)&outcome->emission->layout.parameters[j]);
     }
     return cd_information_invert(job->model, job->records, descriptive, targets);
 }
 
-GPtrArray *cd_regress_model_estimates(const cd_regress_job *job, bool *at_maximum) {
+GPtrArray *cd_regress_model_estimates(const cd_regress_job *job, const cd_stretches *of_records,
+                                      bool *at_maximum) {
     const cd_outcomes *outcomes = job->outcomes;
     size_t count = 0;
     for (size_t i = 0; i < outcomes->count; i++) count += job->states * outcomes->at[i].terms;
-    g_autoptr(cd_targets) targets = cd_targets_new(count, job->stretches);
+    g_autoptr(cd_targets) targets = cd_targets_new(count, of_records);
     if (!targets || !find_errors(job, targets)) return NULL;
     *at_maximum = targets->drift <= MOST_DRIFT;
     bool by_information = job->errors == CD_ERRORS_INFORMATION;

@@ -33,10 +33,11 @@ double cd_regress_freedom(const cd_outcome *outcome, const cd_least_squares *fit
 cd_least_squares *cd_regress_weighted_fit(const cd_regress_job *job, const cd_outcome *outcome,
                                           const cd_formula *formula, cd_rows rows, size_t state);
 
-/* A cd_estimates for each outcome, which is NaN wherever the model gives nothing.
- * `at_maximum` tells whether
- * the model is near enough to a maximum of the likelihood to have any. */
-GPtrArray *cd_regress_model_estimates(const cd_regress_job *job, bool *at_maximum);
+/* A cd_estimates for each outcome, which is NaN wherever the model gives nothing. `of_records` has
+ * the job's stretches in the order of its `records`. `at_maximum` tells whether the model is near
+ * enough to a maximum of the likelihood to have any errors. */
+GPtrArray *cd_regress_model_estimates(const cd_regress_job *job, const cd_stretches *of_records,
+                                      bool *at_maximum);
 
 /* The coefficients of `count` least-squares fits, on those rows, with the jackknife's errors. */
 cd_estimates *cd_regress_fit_estimates(const cd_regress_job *job, const cd_outcome *outcome,

@@ -9,7 +9,7 @@
 #include "hmm/fit/fit.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/plugin_traits.h"
-#include "jobs/regression/model_errors.h"
+#include "jobs/regression/flexible.h"
 #include "stats/fdr.h"
 #include "stream/columns.h"
 #include "stream/results.h"
@@ -26,6 +26,8 @@ typedef struct {
     cd_rows rows[CD_MAX_STATES];           /* the records assigned to each state */
     cd_least_squares *fits[CD_MAX_STATES]; /* on those */
     const cd_estimates *estimates;         /* the model's; NULL for a table with no errors */
+    const cd_estimates *flexible,
+        *curved; /* its flexible form's, without and with curves; or NULL */
     cd_results *results;
 } outcome_table;
 
@@ -132,10 +134,19 @@ static void print_summary(const outcome_table *part) {
                        linear_only(part, sqrt(single->deviance.residual / (double)rows.count)));
 }
 
-static double *corrected_p(const cd_estimates *estimates, size_t state, size_t other) {
+/* It allows for both estimates, unless `flexible` is NULL. */
+static cd_inference infer(const cd_estimates *estimates, const cd_estimates *flexible, size_t state,
+                          size_t other, size_t term) {
+    return cd_estimates_infer(
+        cd_estimates_get(estimates, state, other, term),
+        cd_estimates_get(flexible ? flexible : estimates, state, other, term));
+}
+
+static double *corrected_p(const cd_estimates *estimates, const cd_estimates *flexible,
+                           size_t state, size_t other) {
     double *p = g_new(double, estimates->terms);
     for (size_t term = 0; term < estimates->terms; term++)
-        p[term] = cd_estimates_get(estimates, state, other, term).p;
+        p[term] = infer(estimates, flexible, state, other, term).p;
     cd_fdr_bonferroni(p, estimates->terms, p);
     return p;
 }
@@ -143,18 +154,21 @@ static double *corrected_p(const cd_estimates *estimates, size_t state, size_t o
 /* The terms of one state, or their differences from another's. */
 static void print_terms(const outcome_table *part, const cd_estimates *conditional, size_t state,
                         size_t other) {
-    g_autofree double *corrected = corrected_p(part->estimates, state, other);
-    g_autofree double *corrected_conditional = corrected_p(conditional, state, other);
+    const cd_estimates *form = other == CD_NONE ? part->flexible : part->curved;
+    g_autofree double *corrected = corrected_p(part->estimates, form, state, other);
+    g_autofree double *corrected_conditional = corrected_p(conditional, NULL, state, other);
     for (size_t term = 0; term < conditional->terms; term++) {
         cd_estimate own = cd_estimates_get(part->estimates, state, other, term);
         cd_estimate given = cd_estimates_get(conditional, state, other, term);
-        double margin = cd_estimate_margin(own);
+        cd_estimate flexible = {NAN, NAN, NAN, NAN};
+        if (form) flexible = cd_estimates_get(form, state, other, term);
+        cd_inference both = infer(part->estimates, form, state, other, term);
         start_row(part, state);
         if (other != CD_NONE) cd_results_count(part->results, other + 1);
         cd_results_text(part->results, cd_outcome_term(part->outcome, term));
-        CD_RESULTS_NUMBERS(part->results, own.value, own.error, own.value - margin,
-                           own.value + margin, own.p, corrected[term], given.value, given.error,
-                           given.p, corrected_conditional[term]);
+        CD_RESULTS_NUMBERS(part->results, own.value, own.error, both.lower, both.upper, both.p,
+                           corrected[term], given.value, given.error, given.p,
+                           corrected_conditional[term], flexible.value, flexible.error);
     }
 }
 
@@ -203,6 +217,21 @@ typedef struct {
     cd_formula reduced;
 } hypothesis;
 
+/* In one state, or with CD_NONE for their being the same in all. */
+static cd_f_test test_of(const cd_estimates *estimates, const hypothesis *null, size_t state) {
+    return state == CD_NONE ? cd_estimates_test_equal(estimates, null->terms, null->count)
+                            : cd_estimates_test_zero(estimates, state, null->terms, null->count);
+}
+
+/* An effect must show in both forms of the model, so the weaker test counts. */
+static cd_f_test model_test(const outcome_table *part, const hypothesis *null, size_t state) {
+    cd_f_test own = test_of(part->estimates, null, state);
+    const cd_estimates *form = state == CD_NONE ? part->curved : part->flexible;
+    if (!form || isnan(own.p)) return own;
+    cd_f_test flexible = test_of(form, null, state);
+    return flexible.p <= own.p ? own : flexible;
+}
+
 static void put_tests(const outcome_table *part, const hypothesis *null, cd_f_test own,
                       cd_f_test given) {
     cd_results_text(part->results, null->names);
@@ -225,15 +254,12 @@ static void put_nested(const outcome_table *part, const hypothesis *null, cd_f_t
 static void print_hypothesis(const outcome_table *part, const hypothesis *null) {
     for (size_t state = 0; state < part->job->states; state++) {
         start_row(part, state);
-        put_nested(part, null,
-                   cd_estimates_test_zero(part->estimates, state, null->terms, null->count),
-                   part->fits[state], part->rows[state]);
+        put_nested(part, null, model_test(part, null, state), part->fits[state], part->rows[state]);
     }
     if (part->job->states > 1) {
         g_autoptr(cd_estimates) pooled = conditional_estimates(part, true);
         start_named_row(part, "difference");
-        put_tests(part, null, cd_estimates_test_equal(part->estimates, null->terms, null->count),
-                  cd_estimates_test_equal(pooled, null->terms, null->count));
+        put_tests(part, null, model_test(part, null, CD_NONE), test_of(pooled, null, CD_NONE));
         CD_RESULTS_NUMBERS(part->results, NAN, NAN);
     }
     cd_rows rows = part->outcome->usable;
@@ -266,7 +292,7 @@ static void print_tests(const outcome_table *part) {
 
 #define TERM_TITLES(value)                                                                        \
     "term\t" value "\tse\tlower\tupper\tp\tp_bonferroni\t" value "_conditional\tse_conditional\t" \
-    "p_conditional\tp_bonferroni_conditional"
+    "p_conditional\tp_bonferroni_conditional\t" value "_flexible\tse_flexible"
 
 static const struct {
     const char *titles;
@@ -287,10 +313,26 @@ static const struct {
                           print_tests, true},
 };
 
-static GPtrArray *model_estimates(const cd_regress_job *job) {
+/* Each array has a cd_estimates for each outcome, or is NULL when the table does without. */
+typedef struct {
+    GPtrArray *own, *flexible, *curved;
+} model_estimates;
+
+static void clear_estimates(model_estimates *found) {
+    g_clear_pointer(&found->own, g_ptr_array_unref);
+    g_clear_pointer(&found->flexible, g_ptr_array_unref);
+    g_clear_pointer(&found->curved, g_ptr_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(model_estimates, clear_estimates)
+
+static const cd_estimates *of_outcome(const GPtrArray *estimates, size_t outcome) {
+    return estimates ? estimates->pdata[outcome] : NULL;
+}
+
+static bool find_estimates(const cd_regress_job *job, cd_regress_table table,
+                           model_estimates *found) {
     bool at_maximum;
-    GPtrArray *estimates = cd_regress_model_estimates(job, &at_maximum);
-    if (!estimates) return NULL;
+    if (!(found->own = cd_regress_model_estimates(job, job->stretches, &at_maximum))) return false;
     if (!at_maximum)
         cd_warn("the model is not at a maximum of the likelihood of these records, so only the "
                 "conditional errors are given; train it on them to convergence, with fewer states "
@@ -302,18 +344,26 @@ static GPtrArray *model_estimates(const cd_regress_job *job) {
                     "observed information is not known; leave out --errors information",
                     outcome->name);
     }
-    return estimates;
+    if (job->errors != CD_ERRORS_ROBUST || !at_maximum) return true;
+    return (table == CD_REGRESS_DIFFERENCES ||
+            cd_flexible_estimates(job, found->own, false, &found->flexible)) &&
+           (table == CD_REGRESS_COEFFICIENTS ||
+            cd_flexible_estimates(job, found->own, true, &found->curved));
 }
 
 static bool print_table(const cd_regress_job *job, cd_regress_table table, const char *path) {
-    g_autoptr(GPtrArray) estimates = NULL;
-    if (tables[table].has_errors && job->records && !(estimates = model_estimates(job)))
+    g_auto(model_estimates) found = {0};
+    if (tables[table].has_errors && job->records && !find_estimates(job, table, &found))
         return false;
     g_autoptr(cd_results) results = cd_results_open(path, tables[table].titles);
     if (!results) return false;
     for (size_t i = 0; i < job->outcomes->count; i++) {
-        outcome_table part = {job, &job->outcomes->at[i],
-                              .estimates = estimates ? estimates->pdata[i] : NULL, results};
+        outcome_table part = {job,
+                              &job->outcomes->at[i],
+                              .estimates = of_outcome(found.own, i),
+                              of_outcome(found.flexible, i),
+                              of_outcome(found.curved, i),
+                              results};
         fit_assigned(&part);
         g_autoptr(cd_estimates) fitted = NULL;
         if (tables[table].has_errors && !job->records)
@@ -462,11 +512,7 @@ static bool weigh_records(cd_regress_job *job, bool extended) {
     const cd_data *records = job->records = cd_data_of_source(job->model, job->source);
     if (!records) return false;
     g_autoptr(cd_model) given = job->model;
-    cd_fit_settings settings = cd_fit_defaults(job->states);
-    settings.initial = given;
-    settings.distance = given->distance;
-    settings.mixture = given->mixture;
-    job->model = extended ? cd_fit(records, &settings) : cd_model_copy(given);
+    job->model = extended ? cd_fit_from(given, records, -1) : cd_model_copy(given);
     job->posteriors = g_new(double, (job->states * job->source->count));
     return job->model && cd_engine_expect(job->model, records, NULL, job->posteriors);
 }

@@ -13,7 +13,7 @@ typedef enum {
     CD_REGRESS_TESTS
 } cd_regress_table;
 
-typedef enum { CD_ERRORS_STRETCHES, CD_ERRORS_INFORMATION } cd_regress_errors;
+typedef enum { CD_ERRORS_ROBUST, CD_ERRORS_STRETCHES, CD_ERRORS_INFORMATION } cd_regress_errors;
 
 typedef struct {
     int table;  /* cd_regress_table */
