@@ -1,5 +1,7 @@
 #include "jobs/model/decode.h"
 
+#include "jobs/model/model_depth.h"
+
 static cd_decode_settings settings;
 
 static const cd_option options[] = {
@@ -8,6 +10,7 @@ static const cd_option options[] = {
     {"method", 0, CD_DECODE_METHODS, "the likeliest path, or each record's likeliest state",
      .choice = &settings.method},
     {"posteriors", 0, NULL, "add posterior_1, posterior_2 and so on", .flag = &settings.posteriors},
+    CD_DEPTH_OPTION(&settings.depth),
     {"labels", 0, "LIST|FILE", "name the states, in place of the model's labels",
      .text = &settings.labels, .reads = CD_INPUT_FILE},
     {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,

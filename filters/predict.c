@@ -1,5 +1,7 @@
 #include "jobs/regression/predict.h"
 
+#include "jobs/model/model_depth.h"
+
 static cd_predict_settings settings = {.table = CD_PREDICT_DEFAULT};
 
 static const cd_option options[] = {
@@ -20,6 +22,7 @@ static const cd_option options[] = {
     {"table", 0, "predictions|accuracy",
      "the table to print (default: predictions, or accuracy with --folds)",
      .choice = &settings.table},
+    CD_DEPTH_OPTION(&settings.depth),
     {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
      .reads = CD_INPUT_FILE},
     {0},

@@ -1,5 +1,7 @@
 #include "jobs/regression/regress.h"
 
+#include "jobs/model/model_depth.h"
+
 static cd_regress_settings settings = {.table = CD_REGRESS_DEFAULT};
 
 static const cd_option options[] = {
@@ -17,6 +19,7 @@ static const cd_option options[] = {
      .text = &settings.emission, .reads = CD_INPUT_PLUGIN},
     {"model", 0, "FILE", "use this model in place of the stream's", .text = &settings.model,
      .reads = CD_INPUT_FILE},
+    CD_DEPTH_OPTION(&settings.depth),
     {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
      .reads = CD_INPUT_FILE},
     {0},

@@ -1,5 +1,7 @@
 #include "jobs/model/simulate.h"
+
 #include "base/limits.h"
+#include "jobs/model/model_depth.h"
 
 static cd_simulate_settings settings = {.records = -1, .variance_scale = 1};
 
@@ -19,6 +21,7 @@ static const cd_option options[] = {
      .flag = &settings.redraw_states},
     {"variance-scale", 0, "X", "multiply the variances of real values by X",
      .real = &settings.variance_scale, .minimum = 0.01, .maximum = 1e6},
+    CD_DEPTH_OPTION(&settings.depth),
     {"plugin", 0, "PATH", "load a plugin that the model names", .texts = &settings.plugins,
      .reads = CD_INPUT_FILE},
     {0},

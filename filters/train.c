@@ -1,5 +1,7 @@
 #include "jobs/model/train.h"
 
+#include "jobs/model/model_depth.h"
+
 #include "base/limits.h"
 
 static cd_train_settings settings = {
@@ -29,6 +31,7 @@ static const cd_option options[] = {
      "stop when six passes gain less log-likelihood than this; 0 runs exactly --max-iter plain "
      "ones (default: 1e-4, and more past 100,000 records)",
      .real = &settings.tolerance, .maximum = 1e15},
+    CD_DEPTH_OPTION(&settings.depth),
     {"labels", 0, "LIST|FILE", "name the states, in place of the rules", .text = &settings.labels,
      .reads = CD_INPUT_FILE},
     {"plugin", 0, "PATH", "load a plugin that an --init model names", .texts = &settings.plugins,

@@ -138,7 +138,7 @@ typedef enum {
     CD_UPDATE_FAILED    /* the data allow no fit; `message` says why */
 } cd_plugin_outcome;
 
-/* What a family makes of unequal library sizes. It decides which warnings the user gets. */
+/* What a family makes of unequal library sizes. The host scales samples for the first. */
 typedef enum {
     CD_DEPTH_IGNORED,  /* it takes more reads for more signal */
     CD_DEPTH_MODELLED, /* its densities allow for each sample's library size */

@@ -27,6 +27,10 @@ void cd_json_restore(json_t *object, const char *kept);
 /* Writes a row of numbers a line, each in its shortest exact form. */
 void cd_json_print(const json_t *json, FILE *file);
 
+/* NULL gives NULL. Reading gives it too, with no cd_fail(), for what is not as it was written. */
+cd_landmarks *cd_landmarks_from_json(const json_t *json);
+json_t *cd_landmarks_to_json(const cd_landmarks *self);
+
 cd_stored_model *cd_stored_model_from_json(json_t *json);
 json_t *cd_stored_model_to_json(const cd_stored_model *model); /* NULL gives NULL */
 

@@ -26,6 +26,7 @@ cd_notes *cd_notes_copy(const cd_notes *notes) {
     copy->labels = g_strdupv(notes->labels);
     copy->colors = g_strdupv(notes->colors);
     copy->unknown = g_strdup(notes->unknown);
+    cd_landmarks_ref(copy->landmarks);
     if (copy->fits) g_ptr_array_ref(copy->fits);
     return copy;
 }
@@ -40,8 +41,14 @@ void cd_notes_free(cd_notes *notes) {
     g_strfreev(notes->labels);
     g_strfreev(notes->colors);
     g_free(notes->unknown);
+    cd_landmarks_unref(notes->landmarks);
     if (notes->fits) g_ptr_array_unref(notes->fits);
     g_free(notes);
+}
+
+void cd_notes_set_landmarks(cd_notes *notes, cd_landmarks *landmarks) {
+    g_autoptr(cd_landmarks) before G_GNUC_UNUSED = notes->landmarks;
+    notes->landmarks = cd_landmarks_ref(landmarks);
 }
 
 const char *cd_text_of_state(char *const *texts, size_t state) {
@@ -82,7 +89,7 @@ void cd_stored_model_unref(cd_stored_model *model) {
 
 /* The keys of notes, in the order of writing. A value of another kind than its key's, as a model
  * written by hand may have, is passed on like that of an unknown key. */
-typedef enum { REAL, WHOLE, SCORE, ANSWER, ARRAY, ARRAYS, TEXTS, FITS } note_kind;
+typedef enum { REAL, WHOLE, SCORE, ANSWER, ARRAY, ARRAYS, TEXTS, FITS, LANDMARKS } note_kind;
 
 typedef struct {
     const char *key;
@@ -93,12 +100,25 @@ typedef struct {
 #define NOTE(member, kind) #member, kind, offsetof(cd_notes, member)
 
 static const note_key model_keys[] = {
-    {NOTE(log_likelihood, REAL)},   {NOTE(bic, REAL)},         {NOTE(records, WHOLE)},
-    {NOTE(free_parameters, WHOLE)}, {NOTE(iterations, WHOLE)}, {NOTE(converged, ANSWER)},
-    {NOTE(on_floor, ANSWER)},       {NOTE(occupancy, ARRAY)},  {NOTE(means, ARRAYS)},
-    {NOTE(trace, ARRAY)},           {NOTE(starts, ARRAY)},     {NOTE(fits, FITS)},
-    {NOTE(library_sizes, ARRAYS)},  {NOTE(labels, TEXTS)},     {NOTE(colors, TEXTS)},
-    {NOTE(bin_width, WHOLE)},       {NOTE(no_data, ANSWER)},   {0},
+    {NOTE(log_likelihood, REAL)},
+    {NOTE(bic, REAL)},
+    {NOTE(records, WHOLE)},
+    {NOTE(free_parameters, WHOLE)},
+    {NOTE(iterations, WHOLE)},
+    {NOTE(converged, ANSWER)},
+    {NOTE(on_floor, ANSWER)},
+    {NOTE(occupancy, ARRAY)},
+    {NOTE(means, ARRAYS)},
+    {NOTE(trace, ARRAY)},
+    {NOTE(starts, ARRAY)},
+    {NOTE(fits, FITS)},
+    {NOTE(library_sizes, ARRAYS)},
+    {NOTE(labels, TEXTS)},
+    {NOTE(colors, TEXTS)},
+    {NOTE(bin_width, WHOLE)},
+    {NOTE(no_data, ANSWER)},
+    {NOTE(landmarks, LANDMARKS)},
+    {0},
 };
 
 static const note_key fit_keys[] = {
@@ -146,6 +166,7 @@ static bool read_note(void *member, const note_key *key, json_t *value) {
     case ARRAYS: return read_arrays(member, value);
     case TEXTS: /* what is no list counts as an empty one, which labelling then refuses */
         return (*(char ***)member = cd_texts_from_json(value) ?: g_new0(char *, 1));
+    case LANDMARKS: return (*(cd_landmarks **)member = cd_landmarks_from_json(value));
     case FITS: return (*(GPtrArray **)member = read_fits(value));
     default:
         if (json_is_number(value)) *(double *)member = json_number_value(value);
@@ -190,6 +211,7 @@ static json_t *write_note(const void *member, note_kind kind) {
     case ARRAYS:
         return ((const cd_arrays *)member)->count ? write_arrays(*(const cd_arrays *)member) : NULL;
     case TEXTS: return cd_texts_to_json(*(char **const *)member);
+    case LANDMARKS: return cd_landmarks_to_json(*(cd_landmarks *const *)member);
     case FITS: return write_fits(*(GPtrArray *const *)member);
     default: break;
     }

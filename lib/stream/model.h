@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "stream/arrays.h"
+#include "stream/landmarks.h"
 
 typedef enum { CD_UNSTATED, CD_NO, CD_YES } cd_answer;
 
@@ -20,6 +20,7 @@ typedef struct {
     cd_array *occupancy, *trace, *starts;
     cd_arrays means, library_sizes; /* named after the responses */
     char **labels, **colors;        /* "" for a state that has none */
+    cd_landmarks *landmarks;
     double bin_width;
     GPtrArray *fits; /* cd_notes for each number of states that was tried; never changed */
     double states;   /* only in those */
@@ -31,6 +32,9 @@ cd_notes *cd_notes_new(void);
 cd_notes *cd_notes_copy(const cd_notes *notes);
 void cd_notes_free(cd_notes *notes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_notes, cd_notes_free)
+
+void cd_notes_set_landmarks(cd_notes *notes,
+                            cd_landmarks *landmarks); /* a new reference; or NULL */
 
 /* An entry of `labels` or `colors`; NULL when the state has none. */
 const char *cd_text_of_state(char *const *texts, size_t state);

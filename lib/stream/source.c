@@ -10,6 +10,7 @@
 #include "base/limits.h"
 
 #define PLAIN_BYTES ((size_t)4 << 20) /* small inputs are not worth compressing */
+#define PREVIEW_MEMORY ((size_t)16 << 20)
 
 typedef struct {
     bool kept;
@@ -82,9 +83,12 @@ cd_source *cd_source_open(const char *path) {
     }
     const char *name = cd_input_name(path);
     FILE *file = standard ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rbe");
-    if (file) return cd_source_open_file(file, name);
-    cd_fail_errno("cannot open %s", name);
-    return NULL;
+    if (!file) return cd_fail_errno("cannot open %s", name), NULL;
+    cd_source *source = cd_source_open_file(file, name);
+    if (source)
+        source->is_file = !standard && !g_str_has_prefix(path, "/dev/") &&
+                          g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    return source;
 }
 
 cd_source *cd_source_read(const char *path) {
@@ -103,6 +107,7 @@ void cd_source_free(cd_source *source) {
     if (source->inspector.free) source->inspector.free(source->inspector.context);
     cd_header_free(source->header);
     cd_reader_free(source->reader);
+    cd_source_free(source->ahead);
     cd_block_free(source->arrived);
     g_array_unref(source->kept);
     cd_codec_free(source->codec);
@@ -118,13 +123,15 @@ void cd_source_free(cd_source *source) {
 
 static cd_read next_arriving(cd_source *source, cd_block *block) {
     cd_read read;
-    do read = cd_reader_next(source->reader, block);
+    do
+        read = source->ahead ? cd_source_next(source->ahead, block)
+                             : cd_reader_next(source->reader, block);
     while (read == CD_READ_OK && source->only_sample != CD_NONE &&
            block->sample != source->only_sample);
     const cd_inspector *inspector = &source->inspector;
     if (!inspector->visit || read == CD_READ_FAILED) return read;
     bool passed = read == CD_READ_OK ? inspector->visit(block, inspector->context)
-                                     : inspector->finish(inspector->context);
+                                     : !inspector->finish || inspector->finish(inspector->context);
     return passed ? read : CD_READ_FAILED;
 }
 
@@ -359,6 +366,28 @@ bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context) {
     cd_read read;
     while ((read = cd_source_next(source, block)) == CD_READ_OK)
         if (visit && !visit(block, context)) return false;
+    return read == CD_READ_END;
+}
+
+bool cd_source_preview(cd_source *source, cd_block_visit *visit, void *context) {
+    g_autoptr(cd_block) block = cd_block_new();
+    if (source->held) {
+        for (size_t i = 0; cd_source_block(source, i, block); i++)
+            if (!visit(block, context)) return false;
+        return true;
+    }
+    if (source->is_file) {
+        g_autoptr(cd_source) again = cd_source_open(source->name);
+        if (again && !cd_header_equal(again->header, source->header))
+            return cd_fail("%s changed while it was read", source->name);
+        return again && cd_source_each(again, visit, context);
+    }
+    g_assert(!source->ahead);
+    source->ahead = cd_source_new(source->header, PREVIEW_MEMORY);
+    source->ahead->plain = true;
+    cd_read read;
+    while ((read = cd_reader_next(source->reader, block)) == CD_READ_OK)
+        if (!visit(block, context) || !cd_source_append(source->ahead, block)) return false;
     return read == CD_READ_END;
 }
 

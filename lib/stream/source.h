@@ -33,12 +33,12 @@ typedef cd_block *cd_block_map(cd_block *block, void *context);
  * either fails, so does the reading. */
 typedef struct {
     cd_block_visit *visit;
-    bool (*finish)(void *context);
+    bool (*finish)(void *context); /* or NULL */
     GDestroyNotify free;
     void *context; /* the source's own from now on */
 } cd_inspector;
 
-typedef struct {
+typedef struct cd_source {
     cd_header *header; /* the source's own, which its user may add to */
     const char *name;  /* of its file, for messages; interned */
 
@@ -58,6 +58,8 @@ typedef struct {
 
     /* private: */
     cd_reader *reader;
+    bool is_file;            /* it can be opened again by its name */
+    struct cd_source *ahead; /* holds what was previewed of a pipe */
     cd_block *arrived;
     bool waiting; /* `arrived` is the first block of the next sample */
     cd_block_visit *visit;
@@ -92,6 +94,10 @@ cd_read cd_source_next(cd_source *source, cd_block *block);
 
 /* Calls `visit` on each remaining block, until it fails. With NULL it only checks the stream. */
 bool cd_source_each(cd_source *source, cd_block_visit *visit, void *context);
+
+/* Calls `visit` on every block, before any is read or once all are held, and uses none of them up.
+ * A file is read twice. A pipe is kept, and all but some megabytes of it go to a temporary file. */
+bool cd_source_preview(cd_source *source, cd_block_visit *visit, void *context);
 
 /* The whole of a block-by-block filter: writes `header`, then what `map` makes of each remaining
  * block, then the closing record. The second writes only the blocks. A NULL `map` changes none. */

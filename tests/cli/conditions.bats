@@ -27,8 +27,9 @@ simulated() {
     chromdom nb-normalize -q --reference first.crs deep.crs | chromdom decode -q --model model.json -o deep.decoded
 
     between "$(chromdom compare -q equal.decoded deep.decoded | column_of agreement)" 0.97 1
-    between "$(chromdom decode -q --model model.json deep.crs | chromdom compare -q equal.decoded - |
-        column_of agreement)" 0 0.8
+    agreement() { chromdom decode -q --model model.json "$@" deep.crs | chromdom compare -q equal.decoded - | column_of agreement; }
+    between "$(agreement)" 0.97 1
+    between "$(agreement --depth none)" 0 0.8
     changed=$(paste first/planted.bed deep/planted.bed | awk '$4 != $8 { print $1, $2, $3 }')
     same "$(wc -l <<<"$changed")" 3
     same "$(chromdom compare -q --significant --table domains first.decoded deep.decoded |

@@ -213,5 +213,5 @@ END
     sed 's/\.summary =/.options = "depth", &/' "$SOURCE/tests/abi1/unit-normal.c" |
         cc -shared -fPIC -I "$SOURCE/tests/abi1" -x c - -o unit-normal.so -lm
     chromdom train -q -k 2 -e ./unit-normal.so:depth=7 --save blind.json depth1.crs -o out.crs
-    fails 0 'which unit-normal takes for signal' chromdom decode --plugin ./unit-normal.so --model blind.json depth3.crs
+    fails 0 'the model divides mark by' chromdom decode --plugin ./unit-normal.so --model blind.json depth3.crs
 }

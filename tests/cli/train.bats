@@ -249,14 +249,14 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     same "$(chromdom train -q --init traded.json genes.crs | model .labels)" "$(jq -c '.labels | reverse' rules.json)"
 }
 
-@test "a family that takes depth for signal warns of unlike library sizes" {
+@test "a model that has no landmarks, and takes depth for signal, warns of unlike library sizes" {
     for depth in 1 3; do
         awk -v depth=$depth 'BEGIN { srand(1); OFS = "\t"
             for (i = 0; i < 2000 * depth; i++) { at = int(rand() * (i % 2 ? 20000 : 4000)); print "chr1", at, at + 50, ".", 0, "+" } }' >reads.bed
         chromdom bin -q mark=reads.bed -o "depth$depth.crs"
     done
     {
-        chromdom train -q -k 2 -e poisson --save poisson.json depth1.crs | chromdom decode >/dev/null
+        chromdom train -q -k 2 -e poisson --depth none --save poisson.json depth1.crs | chromdom decode >/dev/null
         chromdom train -q -k 2 -e negbin --save negbin.json depth1.crs >/dev/null
         chromdom decode --model negbin.json depth3.crs >/dev/null
         chromdom nb-normalize -q --reference depth1.crs depth3.crs | chromdom decode --model poisson.json >/dev/null
@@ -267,7 +267,8 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 
     fails 0 "mark has 3 times the model's library size" chromdom decode --model poisson.json depth3.crs
     fails 0 "mark has 3 times the model's library size" chromdom train --init poisson.json --max-iter 0 depth3.crs
-    fails 0 "mark of a has 0.5 times the model's library size" chromdom train -k 2 -e gaussian both.crs
+    fails 0 "mark of a has 0.5 times the model's library size" chromdom train -k 2 -e gaussian <(
+        chromdom select -q --where 'start<4000' both.crs)
 
     # Tables have their totals for library sizes, so a part of one looks shallow.
     chromdom view both.crs >both.tsv

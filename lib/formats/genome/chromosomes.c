@@ -19,8 +19,7 @@ static const char *without_prefix(const char *name) {
     return g_ascii_strncasecmp(name, "chr", 3) == 0 && name[3] ? name + 3 : name;
 }
 
-/* What all spellings of a name have in common. */
-static char *key_of(const char *name) {
+char *cd_chromosome_key(const char *name) {
     const char *bare = without_prefix(name);
     return g_ascii_strup(g_ascii_strcasecmp(bare, "M") == 0 ? "MT" : bare, -1);
 }
@@ -39,14 +38,14 @@ bool cd_chromosome_is_organelle(const char *name) {
                                        "PLTD",
                                        "CHLOROPLAST",
                                        NULL};
-    g_autofree char *key = key_of(name);
+    g_autofree char *key = cd_chromosome_key(name);
     return g_strv_contains(keys, key);
 }
 
 static GHashTable *index_by_key(const cd_names *names) {
     GHashTable *table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < cd_names_count(names); i++) {
-        char *key = key_of(cd_names_at(names, i));
+        char *key = cd_chromosome_key(cd_names_at(names, i));
         size_t entry = g_hash_table_contains(table, key) ? 0 : i + 1;
         g_hash_table_insert(table, key, GSIZE_TO_POINTER(entry));
     }
@@ -82,7 +81,7 @@ static size_t look_up(cd_chromosome_matcher *matcher, const char *name) {
     size_t equal = cd_names_find(matcher->known, name);
     if (equal != CD_NONE) return equal;
 
-    g_autofree char *key = key_of(name);
+    g_autofree char *key = cd_chromosome_key(name);
     if (matcher->expected_by_key && !g_hash_table_lookup(matcher->expected_by_key, key))
         return CD_NONE;
     if (!matcher->known_by_key) matcher->known_by_key = index_by_key(matcher->known);
@@ -135,7 +134,7 @@ bool cd_chromosome_matcher_finish(const cd_chromosome_matcher *matcher) {
 void cd_chromosomes_warn_of_spellings(const cd_names *names, const char *source) {
     g_autoptr(cd_names) keys = cd_names_new();
     for (size_t i = 0; i < cd_names_count(names); i++) {
-        g_autofree char *key = key_of(cd_names_at(names, i));
+        g_autofree char *key = cd_chromosome_key(cd_names_at(names, i));
         size_t first = cd_names_add(keys, key);
         if (first == i) continue;
         cd_warn("%s has both '%s' and '%s', which stay two chromosomes; if they are one, give it "

@@ -39,6 +39,9 @@ bool cd_chromosome_matcher_finish(const cd_chromosome_matcher *matcher);
 bool cd_chromosomes_check_length(const char *name, int64_t length, const char *source,
                                  int64_t known_length, const char *known_source);
 
+/* What all spellings of a name have in common; g_free it. Models keep hashes of it. */
+char *cd_chromosome_key(const char *name);
+
 /* Whether the name is that of a mitochondrion's or a plastid's genome, which has no histones. */
 bool cd_chromosome_is_organelle(const char *name);
 

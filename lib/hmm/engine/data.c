@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "stats/moments.h"
+#include "stream/size_factors.h"
 
 #define LARGEST_VALUE 1e100                 /* sums of squares must stay finite */
 #define MOST_DISTINCT (CD_PAGE_RECORDS / 3) /* with more, looking rows up saves little */
@@ -119,6 +120,7 @@ typedef struct {
     cd_plugin_support support; /* the narrowest that a plugin asks for */
     const char *plugin;        /* the one that asks */
     bool of_tracks;            /* its counts may be fractions */
+    double remainder;          /* of rounding divided counts, in the present block */
 } input_column;
 
 /* Takes over both lists. */
@@ -159,7 +161,7 @@ static bool add_inputs(cd_data *data, cd_spec *spec, size_t *place_of) {
             &g_array_index(data->inputs, input_column, places[c] - CD_PAGE_FIRST_INPUT);
         if (c < spec->setup.responses && spec->plugin->support > column->support)
             *column = (input_column){source, spec->plugin->support, spec->plugin->name,
-                                     cd_plugin_counts_tracks(spec->plugin)};
+                                     .of_tracks = cd_plugin_counts_tracks(spec->plugin)};
     }
     return true;
 }
@@ -291,15 +293,25 @@ static cd_packed packed_input(cd_block *block, const input_column *column) {
                : *cd_block_packed(block, column->source);
 }
 
+static double size_factor(const cd_data *data, size_t input, size_t sample) {
+    size_t source = g_array_index(data->inputs, input_column, input).source;
+    return source == CD_NONE ? 1 : cd_size_factor(&data->header->columns[source], sample);
+}
+
 static bool stage(cd_data *data, cd_block *block, const double *gaps, size_t first, size_t count) {
     stage_gaps_and_sample(data, block, gaps + first, count);
     for (guint c = 0; c < data->inputs->len; c++) {
-        const input_column *column = &g_array_index(data->inputs, input_column, c);
+        input_column *column = &g_array_index(data->inputs, input_column, c);
         cd_packed packed = packed_input(block, column);
         double *values = staging(data, CD_PAGE_FIRST_INPUT + c);
         CD_SIMD_PICK(cd_packing_unpack)(&packed, first, count, values);
         bool has_missing;
         if (!check_values(data, column, block, first, values, count, &has_missing)) return false;
+        if (first == 0) column->remainder = 0;
+        double factor = size_factor(data, c, block->sample);
+        if (factor != 1)
+            cd_divide_column(&data->header->columns[column->source], factor, values, count,
+                             column->support == CD_SUPPORT_COUNT ? &column->remainder : NULL);
     }
     return advance(data, count);
 }
@@ -337,7 +349,10 @@ bool cd_data_append(cd_data *data, cd_block *block) {
 }
 
 bool cd_data_lend(cd_data *data, cd_block *block) {
-    if (block->count != CD_PAGE_RECORDS || data->count % CD_PAGE_RECORDS)
+    bool divided = false;
+    for (guint c = 0; c < data->inputs->len; c++)
+        divided |= size_factor(data, c, block->sample) != 1;
+    if (divided || block->count != CD_PAGE_RECORDS || data->count % CD_PAGE_RECORDS)
         return cd_data_append(data, block);
     double gaps[CD_BLOCK_RECORDS], room[CD_BLOCK_RECORDS];
     find_gaps(data, block, gaps);

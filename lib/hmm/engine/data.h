@@ -78,8 +78,9 @@ static inline size_t cd_data_column(const cd_data *data, size_t spec, size_t col
     return ((const size_t *)data->places->pdata[spec])[column];
 }
 
-/* Takes the specs' columns from blocks that follow `header`. Append, then finish, then use.
- * Appending refuses values that a plugin does not support, and names their place. */
+/* Takes the specs' columns from blocks that follow `header`, divided by their size factors. Append,
+ * then finish, then use. Appending refuses values that a plugin does not support, and names their
+ * place. */
 cd_data *cd_data_new(const cd_header *header, cd_spec *const *specs, size_t spec_count,
                      size_t memory);
 cd_data *cd_data_for_model(const cd_header *header, const cd_model *model);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/error.h"
 #include "formats/genome/chromosomes.h"
 #include "jobs/model/decoding.h"
 #include "jobs/model/derived.h"
@@ -91,14 +92,24 @@ static bool write_block(void *context, cd_block *input, cd_decoded found) {
     return cd_writer_put(self->writer, block);
 }
 
+/* Values of the wrong kind are on no scale, so a failure of their check is the one to report. */
+static bool put_on_scale(const cd_call *call, const cd_decode_settings *settings, cd_source *source,
+                         const cd_model *model) {
+    if (cd_model_depth_provide(call, source, model, !settings->model, settings->depth)) return true;
+    g_autofree char *doubt = g_strdup(cd_error_message());
+    cd_error_clear();
+    return cd_source_each(source, NULL, NULL) && cd_fail("%s", doubt);
+}
+
 bool cd_decode(const cd_call *call, const cd_decode_settings *settings) {
     g_autoptr(cd_source) source = cd_source_open(call->input);
     if (!source) return false;
     const cd_header *input = source->header;
     g_autoptr(cd_model) model = cd_model_file_open(settings->model, input, settings->plugins);
     if (!model || !cd_label_states(model, input, settings->labels)) return false;
-    cd_model_depth_check(model, input, !settings->model);
-    if (!cd_kinds_check(source, model, !settings->model) || !cd_libraries_provide(source, &model))
+    if (settings->depth != CD_SCALING_NONE) cd_model_depth_check(model, input, !settings->model);
+    if (!cd_kinds_check(source, model, !settings->model) ||
+        !put_on_scale(call, settings, source, model) || !cd_libraries_provide(source, &model))
         return false;
     g_autoptr(cd_stored_model) stored = cd_model_store(model);
     if (!stored) return false;

@@ -10,7 +10,7 @@ enum { CD_DECODE_VITERBI, CD_DECODE_POSTERIOR };
 typedef struct {
     const char *model, *labels;
     GPtrArray *plugins;
-    int method;
+    int method, depth;
     bool posteriors;
 } cd_decode_settings;
 

@@ -8,6 +8,8 @@
 
 #include <math.h>
 
+#include "stream/size_factors.h"
+
 #define RARE_GENES 0.005     /* share of a state that sets no scale */
 #define LOWEST_PRESENCE 0.15 /* of a 0/1 mark at level 1 */
 #define LOWEST_FOLD 2.0      /* of any other mark at level 1 */
@@ -25,24 +27,14 @@ static cd_mark_scale scale_of(const cd_emission *emission, const double *means) 
     return highest < LARGEST_LOGARITHM ? CD_SCALE_SMALL : CD_SCALE_AMOUNT;
 }
 
-static double square(double value) { return value * value; }
-
 static void find_amounts(cd_mark_column *column, const cd_attributes *attributes, size_t states) {
-    static const struct {
-        const char *function;
-        double (*undo)(double);
-    } inverses[] = {
-        {"log", exp}, {"log2", exp2}, {"log1p", expm1}, {"sqrt", square}, {"asinh", sinh}};
     column->amounts = g_memdup2(column->means, states * sizeof(double));
     if (attributes->peaks && column->scale == CD_SCALE_SMALL) column->scale = CD_SCALE_CALLS;
-    for (size_t i = 0; i < G_N_ELEMENTS(inverses); i++) {
-        if (g_strcmp0(attributes->function, inverses[i].function) != 0) continue;
-        column->scale = CD_SCALE_AMOUNT;
-        for (size_t state = 0; state < states; state++) {
-            double amount = inverses[i].undo(column->means[state]);
-            if (amount < -1e-6) column->scale = CD_SCALE_SIGNED;
-            column->amounts[state] = amount;
-        }
+    const cd_function *function = cd_function_named(attributes->function);
+    if (function) column->scale = CD_SCALE_AMOUNT;
+    for (size_t state = 0; function && state < states; state++) {
+        column->amounts[state] = function->undo(column->means[state]);
+        if (column->amounts[state] < -1e-6) column->scale = CD_SCALE_SIGNED;
     }
 }
 

@@ -10,6 +10,7 @@
 #include "base/message.h"
 #include "base/pipeline.h"
 #include "base/variates.h"
+#include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
 #include "stream/source.h"
 
@@ -456,7 +457,13 @@ bool cd_simulate(const cd_call *call, const cd_simulate_settings *settings) {
     if (!unbound) return false;
     if (new_records) return draw_new_records(call, settings, unbound);
 
-    if (!put_responses(header, unbound)) return false;
+    bool predicts = false; /* otherwise the stream's values and their depth mean nothing */
+    for (size_t e = 0; e < unbound->emission_count; e++)
+        predicts |= unbound->emissions[e]->setup.predictors > 0;
+    if (!cd_model_depth_divide(call, source, unbound, !settings->model,
+                               predicts ? settings->depth : CD_SCALING_NONE) ||
+        !put_responses(header, unbound))
+        return false;
     g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->model, header);
     cd_header_forget_libraries(header);
     simulator simulation = {.source = source, .seed = fresh_seed(call->seed, header)};

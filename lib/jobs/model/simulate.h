@@ -13,6 +13,7 @@ typedef struct {
     double spacing;
     bool redraw_states;
     double variance_scale;
+    int depth;
 } cd_simulate_settings;
 
 bool cd_simulate(const cd_call *call, const cd_simulate_settings *settings);

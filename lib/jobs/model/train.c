@@ -25,6 +25,7 @@
 typedef struct {
     const char *path;
     const cd_header *header;
+    cd_landmarks *landmarks;
     GMutex lock;
     gint64 due;
 } checkpoint_file;
@@ -45,6 +46,7 @@ static bool save_checkpoint(const cd_model *model, double log_likelihood, void *
     if (!stored) return false;
     stored->notes->log_likelihood = log_likelihood;
     stored->notes->converged = CD_NO;
+    cd_notes_set_landmarks(stored->notes, self->landmarks);
     return cd_model_file_save(stored, self->path);
 }
 
@@ -261,7 +263,13 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
         !(background = prepare_libraries(source, specs, initial, tenth * BACKGROUND_SHARE)))
         return false;
 
-    checkpoint_file saver = {.path = settings->checkpoint, .header = header};
+    g_autoptr(cd_landmarks) landmarks = NULL;
+    if (!cd_model_depth_prepare(call, source, specs, initial, !fit.most_iterations, settings->depth,
+                                &landmarks))
+        return false;
+
+    checkpoint_file saver = {
+        .path = settings->checkpoint, .header = header, .landmarks = landmarks};
     fit.checkpoint = settings->checkpoint ? save_checkpoint : NULL;
     fit.context = &saver;
     g_autoptr(cd_model) model = fit_model(source, specs, &fit, settings);
@@ -271,7 +279,8 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     if (cd_spec_chooser_chose_calls(chooser)) model->notes->no_data = CD_YES;
     if (initial) model->notes->no_data = initial->notes->no_data;
     cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
-    cd_model_depth_check(model, header, !initial);
+    cd_notes_set_landmarks(model->notes, landmarks);
+    if (settings->depth != CD_SCALING_NONE) cd_model_depth_check(model, header, !initial);
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&
                     cd_label_states(model, header, settings->labels);
     g_autoptr(cd_stored_model) stored = model_for_stream(model, header);

@@ -12,7 +12,7 @@ typedef struct {
     GPtrArray *emissions, *plugins;
     const char *distance, *init, *save, *checkpoint, *labels;
     bool mixture;
-    int criterion;
+    int criterion, depth;
     int64_t restarts, most_iterations, memory;
     double tolerance; /* negative when not given */
 } cd_train_settings;

@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "base/random.h"
 #include "hmm/fit/richer.h"
+#include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
 #include "jobs/regression/gate.h"
 #include "stats/cubic.h"
@@ -155,7 +156,8 @@ static bool apply_model(const cd_call *call, const cd_predict_settings *settings
         cd_model_file_choose(settings->model, source->header, settings->plugins);
     g_autoptr(cd_model) model = stored ? cd_model_file_bind(stored, settings->model, NULL) : NULL;
     g_autoptr(cd_outcomes) outcomes = model ? cd_outcomes_find(model) : NULL;
-    if (!outcomes) return false;
+    if (!outcomes || !cd_model_depth_divide(call, source, model, !settings->model, settings->depth))
+        return false;
     g_autoptr(GPtrArray) gates = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < outcomes->count; i++) {
         const cd_outcome *outcome = &outcomes->at[i];
@@ -404,6 +406,8 @@ static bool cross_validate(const cd_call *call, const cd_predict_settings *setti
                            cd_source *source) {
     g_autoptr(cd_model) form =
         cd_model_file_open(settings->model, source->header, settings->plugins);
+    if (form && !cd_model_depth_divide(call, source, form, !settings->model, settings->depth))
+        return false;
     g_autoptr(cd_outcomes) outcomes =
         form && cd_outcomes_hold(form, source) ? cd_outcomes_bind(form, source) : NULL;
     if (!outcomes || !check_responses(outcomes)) return false;

@@ -33,6 +33,7 @@ typedef struct {
     int64_t folds, repeats;
     const char *model;
     GPtrArray *plugins;
+    int depth;
 } cd_predict_settings;
 
 bool cd_predict(const cd_call *call, const cd_predict_settings *settings);

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/message.h"
 #include "hmm/fit/fit.h"
+#include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
 #include "jobs/model/plugin_traits.h"
 #include "jobs/regression/flexible.h"
@@ -519,13 +520,16 @@ static bool weigh_records(cd_regress_job *job, bool extended) {
 
 /* Reads the model and the records, assigns the states, and then gives the model any added columns.
  */
-static bool read_input(cd_regress_job *job, const cd_regress_settings *settings) {
+static bool read_input(const cd_call *call, cd_regress_job *job,
+                       const cd_regress_settings *settings) {
     const cd_header *header = job->source->header;
     job->model = settings->emission
                      ? cd_outcomes_model(settings->emission, header)
                      : cd_model_file_open(settings->model, header, settings->plugins);
     g_autoptr(cd_outcomes) outcomes = job->model ? cd_outcomes_find(job->model) : NULL;
-    if (!outcomes) return false;
+    if (!outcomes ||
+        !cd_model_depth_divide(call, job->source, job->model, !settings->model, settings->depth))
+        return false;
     if ((settings->add || settings->drop) && !choose_tested(job, outcomes, settings)) return false;
     return cd_outcomes_hold(job->model, job->source) && assign_states(job, settings) &&
            (!settings->add || add_predictors(job, outcomes));
@@ -546,7 +550,7 @@ bool cd_regress(const cd_call *call, const cd_regress_settings *settings) {
     g_auto(cd_regress_job) job = {.source = cd_source_open(call->input),
                                   .tested = cd_names_new(),
                                   .errors = settings->errors};
-    if (!job.source || !read_input(&job, settings)) return false;
+    if (!job.source || !read_input(call, &job, settings)) return false;
     if (!settings->emission && !weigh_records(&job, settings->add != NULL)) return false;
     job.outcomes = cd_outcomes_bind(job.model, job.source);
     if (!job.outcomes) return false;

@@ -21,6 +21,7 @@ typedef struct {
     const char *add, *drop;
     const char *emission, *model;
     GPtrArray *plugins;
+    int depth;
 } cd_regress_settings;
 
 bool cd_regress(const cd_call *call, const cd_regress_settings *settings);

@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/message.h"
 #include "formats/genome/pairs.h"
 #include "jobs/transform/depths.h"
 #include "stream/results.h"
+#include "stream/size_factors.h"
 
 #define LEAST_HELD 1000000 /* records; small samples are fitted together, on many threads */
 
@@ -68,6 +68,7 @@ static void take_library_sizes(const cd_depths *self, const cd_depth_mark *mark,
                                const cd_column *reference) {
     const double *theirs = cd_column_library_sizes(reference);
     cd_arrays_remove(&column->per_sample, CD_SPIKE_IN);
+    cd_arrays_remove(&column->per_sample, CD_SIZE_FACTOR);
     if (!theirs) {
         cd_arrays_remove(&column->per_sample, CD_LIBRARY_SIZE);
         return;
@@ -77,19 +78,6 @@ static void take_library_sizes(const cd_depths *self, const cd_depth_mark *mark,
         sizes->values[sample] =
             theirs[self->stream == self->reference ? mark->scale_sample : self->partners[sample]];
     cd_arrays_put(&column->per_sample, sizes);
-}
-
-/* Counts stay whole. Plain rounding would bias the many small ones, so each record hands what
- * rounding took or gave on to the next. A zero stays zero. */
-static void divide_counts(double *values, size_t count, double factor, double *remainder) {
-    double carried = *remainder;
-    for (size_t i = 0; i < count; i++) {
-        if (!(values[i] > 0)) continue;
-        double exact = values[i] / factor + carried;
-        values[i] = (double)(int64_t)(MIN(exact, CD_MAX_INTEGER) + 0.5);
-        carried = MIN(exact, CD_MAX_INTEGER) - values[i];
-    }
-    *remainder = carried;
 }
 
 typedef struct {
@@ -110,11 +98,9 @@ static cd_block *divide_block(cd_block *block, void *context) {
         double factor = mark->fits[block->sample].depth.factor;
         for (size_t c = 0; c < mark->columns->len; c++) {
             size_t column = g_array_index(mark->columns, size_t, c);
-            double *values = cd_block_edit_numbers(block, column);
-            if (self->header->columns[column].type == CD_INTEGER)
-                divide_counts(values, block->count, factor, &self->remainders[column]);
-            else
-                for (size_t i = 0; i < block->count; i++) values[i] /= factor;
+            const cd_column *own = &self->header->columns[column];
+            cd_divide_column(own, factor, cd_block_edit_numbers(block, column), block->count,
+                             own->type == CD_INTEGER ? &self->remainders[column] : NULL);
         }
     }
     return block;
