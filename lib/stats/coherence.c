@@ -59,6 +59,7 @@ typedef struct {
     cd_record_range *regions; /* the longest first */
     size_t *before;           /* records in the regions before each, and in all */
     size_t *fitting;          /* for each run, the number of regions that can hold it */
+    const cd_record_range *runs;
 } run_placements;
 
 static int longest_first(const void *left, const void *right) {
@@ -92,15 +93,15 @@ static size_t draw_place(const run_placements *all, size_t fitting, size_t size,
 }
 
 /* With no `random`, the runs stay where they are. */
-static run_total total_over_runs(const cd_run_layout *layout, cd_record_range part,
-                                 const run_placements *all, const cd_run_statistic *statistic,
-                                 cd_random *random, void *scratch) {
+static run_total total_over_runs(cd_record_range part, const run_placements *all,
+                                 const cd_run_statistic *statistic, cd_random *random,
+                                 void *scratch) {
     run_total total = {0};
     for (size_t first = part.first, end = first + part.count; first < end; first += AHEAD) {
         cd_record_range runs[AHEAD];
         size_t count = MIN(AHEAD, end - first);
         for (size_t i = 0; i < count; i++) {
-            runs[i] = layout->runs[first + i];
+            runs[i] = all->runs[first + i];
             if (random)
                 runs[i].first = draw_place(all, all->fitting[first + i], runs[i].count, random);
             if (statistic->fetch) statistic->fetch(statistic->context, runs[i]);
@@ -113,33 +114,36 @@ static run_total total_over_runs(const cd_run_layout *layout, cd_record_range pa
 
 double cd_random_runs_compare(const cd_run_layout *layout, const cd_run_statistic *statistic,
                               uint64_t seed, double *draws, size_t draw_count) {
-    size_t count = layout->region_count;
+    size_t count = layout->region_count, runs = layout->run_count;
+    size_t placements = count_placements(runs, MIN(runs, ANYWHERE_PARTS), draw_count);
+    size_t parts = placements < draw_count ? ANYWHERE_PARTS : 1;
+    /* The loops over runs of one size end where the processor expects, which is quicker. */
+    g_autofree cd_record_range *sorted = g_memdup2(layout->runs, runs * sizeof *sorted);
+    for (size_t i = 0; parts > 1 && i < parts; i++)
+        qsort(sorted + i * runs / parts, (i + 1) * runs / parts - i * runs / parts, sizeof *sorted,
+              longest_first);
     g_autofree cd_record_range *regions = g_memdup2(layout->regions, count * sizeof *regions);
     g_autofree size_t *before = g_new0(size_t, count + 1);
     g_autofree size_t *fitting = g_new(size_t, layout->run_count);
     qsort(regions, count, sizeof *regions, longest_first);
     for (size_t i = 0; i < count; i++) before[i + 1] = before[i] + regions[i].count;
     for (size_t run = 0; run < layout->run_count; run++)
-        fitting[run] = count_fitting(regions, count, layout->runs[run].count);
-    run_placements all = {regions, before, fitting};
+        fitting[run] = count_fitting(regions, count, sorted[run].count);
+    run_placements all = {regions, before, fitting, sorted};
 
-    size_t runs = layout->run_count;
-    size_t placements = count_placements(runs, MIN(runs, ANYWHERE_PARTS), draw_count);
-    size_t parts = placements < draw_count ? ANYWHERE_PARTS : 1;
     g_autofree run_total *totals = g_new(run_total, (parts * placements));
     run_total observed;
 #pragma omp parallel
     {
         g_autofree void *scratch = g_malloc0(statistic->scratch_size);
 #pragma omp single nowait
-        observed =
-            total_over_runs(layout, (cd_record_range){0, runs}, &all, statistic, NULL, scratch);
+        observed = total_over_runs((cd_record_range){0, runs}, &all, statistic, NULL, scratch);
 #pragma omp for schedule(dynamic, 8)
         for (size_t i = 0; i < parts * placements; i++) {
             cd_random random = cd_random_stream(seed, i);
             size_t first = i / placements * runs / parts, end = (i / placements + 1) * runs / parts;
-            totals[i] = total_over_runs(layout, (cd_record_range){first, end - first}, &all,
-                                        statistic, &random, scratch);
+            totals[i] = total_over_runs((cd_record_range){first, end - first}, &all, statistic,
+                                        &random, scratch);
             cd_progress("draw %zu of %zu", i + 1, parts * placements);
         }
     }
@@ -148,14 +152,22 @@ double cd_random_runs_compare(const cd_run_layout *layout, const cd_run_statisti
     return observed.sum / observed.used;
 }
 
-/* With d = x - pivot, the variance is (sum d^2 - (sum d)^2 / n) / (n - 1). The pivot is the run's
- * own first value, so little cancels and a constant run gives exactly 0. Running totals over the
- * whole column would be quicker still, but one outlier would blur every run after it.
+/* With d = x - pivot, the variance is (sum d^2 - (sum d)^2 / n) / (n - 1).
  *
- * The sums of each piece of PIECE values are kept. Moving a piece's pivot by h adds n h to sum d,
+ * Running totals give those sums in two look-ups. One outlier would blur every run after it, so
+ * they start again in each page of values, and are not used where too much cancels. The sure way
+ * takes the run's own first value for the pivot, so that a constant run gives exactly 0. For it,
+ * the sums of each piece of PIECE values are kept. Moving a piece's pivot by h adds n h to sum d,
  * and 2 h sum d + n h^2 to sum d^2. */
 
 #define PIECE 32
+#define PAGE 1024
+#define MOST_TOTALLED ((size_t)1 << 20) /* values; the totals take thrice their memory */
+#define LEAST_LEFT 1e-5                 /* of a running total of squares, after cancelling */
+
+typedef struct {
+    double count, sum, squares;
+} running_total;
 
 typedef struct {
     double count, pivot, sum, squares;
@@ -163,6 +175,7 @@ typedef struct {
 
 struct cd_run_variance {
     const double *values;
+    running_total *totals; /* of the values up to each in its page; or NULL */
     pivoted_sums pieces[];
 };
 
@@ -197,15 +210,32 @@ static inline void add_piece(pivoted_sums *total, const pivoted_sums *piece) {
     total->squares += piece->squares + shift * (2 * piece->sum + piece->count * shift);
 }
 
+static void total_page(const double *values, size_t count, running_total *totals) {
+    size_t first = 0;
+    while (first + 1 < count && !isfinite(values[first])) first++;
+    running_total total = {0};
+    for (size_t i = 0; i < count; i++) {
+        double gap = values[i] - values[first];
+        if (isfinite(values[i]))
+            total = (running_total){total.count + 1, total.sum + gap, total.squares + gap * gap};
+        totals[i] = total;
+    }
+}
+
 cd_run_variance *cd_run_variance_new(const double *values, size_t count) {
-    cd_run_variance *index = g_malloc0(sizeof *index + count / PIECE * sizeof(pivoted_sums));
-    index->values = values;
-    for (size_t piece = 0; piece < count / PIECE; piece++)
+    size_t pieces = count / PIECE, totalled = count <= MOST_TOTALLED ? count : 0;
+    cd_run_variance *index =
+        g_malloc(sizeof *index + pieces * sizeof(pivoted_sums) + totalled * sizeof(running_total));
+    *index = (cd_run_variance){values, totalled ? (running_total *)(index->pieces + pieces) : NULL};
+    memset(index->pieces, 0, pieces * sizeof(pivoted_sums));
+    for (size_t piece = 0; piece < pieces; piece++)
         add_values(&index->pieces[piece], values, piece * PIECE, (piece + 1) * PIECE);
+    for (size_t first = 0; first < totalled; first += PAGE)
+        total_page(values + first, MIN(PAGE, count - first), index->totals + first);
     return index;
 }
 
-double cd_run_variance_at(const cd_run_variance *index, size_t first, size_t count) {
+static double variance_by_pieces(const cd_run_variance *index, size_t first, size_t count) {
     size_t end = first + count, at = count < 2 * PIECE ? end : (first + PIECE - 1) / PIECE * PIECE;
     pivoted_sums total = {0};
     add_values(&total, index->values, first, at);
@@ -213,6 +243,20 @@ double cd_run_variance_at(const cd_run_variance *index, size_t first, size_t cou
     add_values(&total, index->values, at, end);
     if (total.count < 2) return NAN;
     return (total.squares - total.sum * total.sum / total.count) / (total.count - 1);
+}
+
+static inline double variance_at(const cd_run_variance *index, size_t first, size_t count) {
+    if (index->totals && first % PAGE > 0 && first % PAGE + count <= PAGE) {
+        running_total before = index->totals[first - 1], last = index->totals[first + count - 1];
+        double used = last.count - before.count, sum = last.sum - before.sum;
+        double left = (last.squares - before.squares) * used - sum * sum;
+        if (left > LEAST_LEFT * last.squares * used) return left / (used * (used - 1));
+    }
+    return variance_by_pieces(index, first, count);
+}
+
+double cd_run_variance_at(const cd_run_variance *index, size_t first, size_t count) {
+    return variance_at(index, first, count);
 }
 
 /* Keeping the states. A record's marks predict its own expression and terms, so any records of one
@@ -255,10 +299,9 @@ static void lay_circle(const cd_run_layout *layout, size_t first, size_t end, cd
     memcpy(circle->records + circle->length, circle->records, longest * sizeof *circle->records);
 }
 
-static cd_record_range rotated(const run_circle *circle, size_t run, size_t shift) {
-    size_t first = circle->runs[run].first + shift;
-    return (cd_record_range){first < circle->length ? first : first - circle->length,
-                             circle->runs[run].count};
+/* The first place of a run that has been moved. */
+static size_t rotated(const run_circle *circle, cd_record_range run, size_t shift) {
+    return run.first + shift - (run.first + shift < circle->length ? 0 : circle->length);
 }
 
 static uint32_t *list_below(size_t count) {
@@ -327,15 +370,17 @@ static void rotate_state(const run_circle *circle, const uint16_t *states, size_
                          const double *values, const size_t *shifts, size_t placements,
                          run_total *totals) {
     g_autofree cd_run_variance *index = cd_run_variance_new(values, circle->extent);
-    g_autoptr(GArray) own = g_array_new(false, false, sizeof(size_t));
-    for (size_t run = 0; run < circle->run_count; run++)
-        if (states[circle->records[circle->runs[run].first]] == state) g_array_append_val(own, run);
+    g_autofree cd_record_range *own = g_new(cd_record_range, circle->run_count);
+    size_t count = 0;
+    for (const cd_record_range *run = circle->runs; run < circle->runs + circle->run_count; run++)
+        if (states[circle->records[run->first]] == state) own[count++] = *run;
 #pragma omp parallel for schedule(dynamic, 8)
-    for (size_t i = 0; i < placements; i++)
-        for (size_t j = 0; j < own->len; j++) {
-            cd_record_range run = rotated(circle, g_array_index(own, size_t, j), shifts[i]);
-            add_run(&totals[i], cd_run_variance_at(index, run.first, run.count));
-        }
+    for (size_t i = 0; i < placements; i++) {
+        run_total total = totals[i];
+        for (size_t j = 0; j < count; j++)
+            add_run(&total, variance_at(index, rotated(circle, own[j], shifts[i]), own[j].count));
+        totals[i] = total;
+    }
 }
 
 static void rotate_values(run_circle *circle, const uint16_t *states, const double *values,
@@ -384,7 +429,7 @@ static GArray *cut_circles(const cd_run_layout *layout) {
 }
 
 static double variance_of_run(const void *index, cd_record_range run, G_GNUC_UNUSED void *scratch) {
-    return cd_run_variance_at(index, run.first, run.count);
+    return variance_at(index, run.first, run.count);
 }
 
 static void fetch_values(const void *index, cd_record_range run) {
@@ -436,8 +481,8 @@ static double mean_kappa(const run_circle *circle, const cd_sets *sets, const ui
                          size_t shift, uint32_t *votes) {
     run_total total = {0};
     for (size_t i = 0; i < circle->run_count; i++) {
-        cd_record_range run = rotated(circle, i, shift);
-        add_run(&total, cd_kappa_of_sets(sets, records + run.first, run.count, votes));
+        const uint32_t *met = records + rotated(circle, circle->runs[i], shift);
+        add_run(&total, cd_kappa_of_sets(sets, met, circle->runs[i].count, votes));
     }
     return total.sum / total.used;
 }

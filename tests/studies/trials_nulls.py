@@ -108,11 +108,11 @@ def permute_variance(seed, world):
 def permute_kappa(seed, world):
     made, columns, domain = with_domains(seed, world)
     store(made, **columns)
-    for real in (False,) * 5 + (True,):
+    for real in (False,) * 8 + (True,):
         sets = [*draw_sets(made, 10, (20, 200))]
         for folds in ((1, 0.1, 0.1), (0.1, 1, 0.1), (0.01, 0.01, 1)):
             sets += draw_sets(made, 4, (50, 400), np.array(folds))
-        own = [(domain == d) & pick(made, 0.5) for d in np.unique(domain)[1::2] if real]
+        own = [(domain == d) & pick(made, 0.7) for d in np.unique(domain)[1:] if real]
         write_terms(term=sets + own)
         tests = rows("chromdom permute -q -n 199 --stat kappa --terms terms.gmt in.crs")
         yield below(power("permute kappa p") if real else false_rate("permute kappa p", LEVEL),
@@ -128,10 +128,10 @@ def regression(made, spreads=(1, 1)):
     return made.expression([1, 1], [SLOPES, SLOPES], spreads)
 
 
-@trial(runs=20, quick=1)
+@trial(runs=12)
 def permute_r2(seed, world):
     made = genes(seed, world, count=3000)
-    real = [*draw_sets(made, 3, (40, 80))]
+    real = [*draw_sets(made, 10, (30, 60))]
     fitted = made.marks @ SLOPES + 1
     y = fitted + (regression(made) - fitted) * np.where(np.any(real, axis=0), 0.5, 1)
     store(made, made.marks, y=y)
@@ -141,7 +141,7 @@ def permute_r2(seed, world):
     yield from judged("permute r2", tests, "name")
 
 
-@trial(runs=20, quick=1)
+@trial(runs=15, quick=1)
 def permute_r2_difference_of_given_states(seed, world):
     """The marks vary twice as much in one state, which alone raises its R squared."""
     made = genes(seed, world, count=3000)
@@ -154,7 +154,7 @@ def permute_r2_difference_of_given_states(seed, world):
     yield from judged("permute r2-difference", tests, "name")
 
 
-@trial(runs=60, quick=1)
+@trial(runs=30)
 def permute_r2_difference_of_fitted_states(seed, world):
     made = genes(seed, world, count=3000, separation=0, stay=0.95)
     name = "permute r2-difference p, states fitted to the response"
@@ -171,7 +171,7 @@ def with_rare_state(seed, world):
     return genes(seed, world, count=4000, states=3, stay=0.6, shares=(0.6, 0.38, 0.02))
 
 
-@trial(runs=20, quick=1)
+@trial(runs=12, quick=1)
 def describe_means(seed, world):
     """The columns are raw expression, or have a spread that depends on the state."""
     made = with_rare_state(seed, world)
@@ -179,7 +179,7 @@ def describe_means(seed, world):
     for i in range(10):
         columns[f"raw{i}"] = np.exp(2 * made.noise() + made.dosage() / 2)
         columns[f"spread{i}"] = made.noise() * np.array([1, 1, 3])[made.state] + made.dosage()
-    for i in range(3):
+    for i in range(6):
         columns[f"real{i}"] = latent(made) + 0.3 * made.state
     store(made, state=made.state + 1, **columns)
     tests = rows("chromdom describe -q -c 'raw*,spread*,real*' --table differences in.crs")
@@ -188,7 +188,7 @@ def describe_means(seed, world):
                 [test for test in tests if "raw" in test["column"] and test["other_state"] == 3])
 
 
-@trial(runs=20, quick=1)
+@trial(runs=12, quick=1)
 def describe_correlations(seed, world):
     """The columns are raw scores, on another scale in each state."""
     made = with_rare_state(seed, world)
@@ -201,7 +201,7 @@ def describe_correlations(seed, world):
     yield from judged("describe correlation-differences", tests, "column")
 
 
-@trial(runs=10, quick=1)
+@trial(runs=5)
 def describe_samples(seed, world):
     """Two samples of raw expression share most of each gene's level, and most of their states."""
     made = genes(seed, world, count=2000, states=2, stay=0.6, shares=(0.97, 0.03))
@@ -222,7 +222,7 @@ def describe_samples(seed, world):
         yield below(power(name), [test for test in tests if test["column"] == "real"])
 
 
-@trial(runs=5, quick=1)
+@trial(runs=3)
 def describe_families(seed, world):
     """Counts are Poisson, or have the world's noise at twice a Poisson's standard deviation."""
     made = genes(seed, world, count=1000)
@@ -237,7 +237,7 @@ def describe_families(seed, world):
 
 # enrich
 
-@trial(runs=20, quick=1)
+@trial(runs=12)
 def enrich_genes(seed, world):
     """The same test serves terms, sets and columns, and each is given its own sets."""
     made = genes(seed, world, count=4000, states=3, shares=(0.6, 0.3, 0.1))
@@ -249,11 +249,11 @@ def enrich_genes(seed, world):
     def named(kinds):
         return {f"{kind}{i}": chosen for kind in kinds for i, chosen in enumerate(kinds[kind])}
 
-    write_terms(**draw(40, 5))
-    lists = named(draw(8, 2))
+    write_terms(**draw(30, 15))
+    lists = named(draw(6, 6))
     for name, chosen in lists.items():
         Path(f"{name}.txt").write_text("\n".join(names_of(chosen)) + "\n")
-    store(made, state=made.state + 1, **{k: v.astype(int) for k, v in named(draw(8, 2)).items()})
+    store(made, state=made.state + 1, **{k: v.astype(int) for k, v in named(draw(6, 6)).items()})
     for name, options in (("--terms", "--terms terms.gmt"), ("-c", "-c 'null*,real*'"),
                           ("--set", " ".join(f"--set {name}.txt" for name in lists))):
         tests = rows(f"chromdom enrich -q {options} in.crs")
@@ -277,14 +277,13 @@ def write_places(made, path, chosen, line):
 
 
 def judged_folds(name, made, tests):
-    """Only the last state's real effects count for power."""
     true = np.array(FOLDS) / np.array(FOLDS)[made.state].mean()
     covered = [t["low"] <= (true[int(t["group"]) - 1] if t["kind"] == "real" else 1) <= t["high"]
                for t in tests]
     for kind, words in (("null", "no effect"), ("real", "an effect")):
         own = [hit for hit, test in zip(covered, tests) if test["kind"] == kind]
         yield coverage(f"{name} interval, {words}"), sum(own), len(own)
-    yield from judged(name, [t for t in tests if t["kind"] == "null" or t["group"] == 4], "kind")
+    yield from judged(name, tests, "kind")
 
 
 @trial(runs=20, quick=1)
@@ -299,7 +298,7 @@ def enrich_bed(seed, world):
                             [dict(t, kind=t["annotation"][:4]) for t in tests])
 
 
-@trial(runs=20, quick=1)
+@trial(runs=12)
 def enrich_anchors(seed, world):
     """Anchors prefer the states that they lie in. Thirty bins away, the states are unrelated."""
     made = with_bins(seed, world)

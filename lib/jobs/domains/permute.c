@@ -1,5 +1,6 @@
 /* p = (1 + draws at least as extreme) / (1 + draws), which is valid for any number of draws. */
 #include <math.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/message.h"
@@ -10,6 +11,7 @@
 #include "stream/runs.h"
 
 #define TIE 1e-10 /* values this close, relatively, are equal but for rounding */
+#define LARGE_PAGE ((size_t)2 << 20)
 #define ANYWHERE_TITLES "\texpected_anywhere\tp_anywhere"
 
 void cd_tally_add(cd_tally *tally, double observed, const double *draws, size_t count) {
@@ -173,13 +175,21 @@ static bool print_test(cd_permutation *job, const sample_layout *own, const char
     return true;
 }
 
+/* Random runs read all over it, which is quicker on large pages. g_free it. */
+static double *new_column(size_t count) {
+    double *values = g_new(double, count);
+    size_t bytes = count * sizeof *values, skipped = -(uintptr_t)values % LARGE_PAGE;
+    if (bytes > skipped) madvise((char *)values + skipped, bytes - skipped, MADV_HUGEPAGE);
+    return values;
+}
+
 /* Only one column of one sample is unpacked at a time. */
 static bool test_column(cd_permutation *job, const GArray *layouts, size_t column) {
     const cd_source *source = job->source;
     for (size_t i = 0, sequence = 0; i < layouts->len; i++) {
         size_t span = cd_source_sample_span(source, sequence);
         const sample_layout *own = layout_at(layouts, i);
-        g_autofree double *values = g_new(double, own->states->len);
+        g_autofree double *values = new_column(own->states->len);
         cd_source_gather(source, column, sequence, span, values);
         g_autofree cd_coherence *found =
             cd_coherence_of_values(runs_of(own), values, job->seed, job->draw_count);

@@ -133,6 +133,11 @@ static GArray *place_feature(const fold_job *job, size_t feature) {
 
 /* --- Counting --- */
 
+/* The bases of each row, as [part][row]. */
+typedef struct {
+    double *by_stretch, *by_circle;
+} part_counts;
+
 /* A sample that has been read, made ready for its tests. */
 typedef struct {
     const fold_job *job;
@@ -142,15 +147,8 @@ typedef struct {
     int64_t width;   /* of a bin */
     cd_base_range *circles;
     size_t circle_count;
-    double *bases; /* [stretch][row] */
+    part_counts bases;
 } indexed_axis;
-
-static void clear_axis(indexed_axis *axis) {
-    g_free(axis->cells);
-    g_free(axis->circles);
-    g_free(axis->bases);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(indexed_axis, clear_axis)
 
 /* Adds each row's bases in a range that is not empty to sums[row]. */
 static inline void count_range(const indexed_axis *axis, int64_t start, int64_t end, double *sums) {
@@ -182,16 +180,32 @@ static void count_feature(const indexed_axis *axis, const GArray *feature, cd_ba
     }
 }
 
-/* Returns sums[stretch][row]; g_free it. */
-static double *count_stretches(const indexed_axis *axis, const GArray *feature) {
+static void clear_counts(part_counts *counts) {
+    g_free(counts->by_stretch);
+    g_free(counts->by_circle);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(part_counts, clear_counts)
+
+static void clear_axis(indexed_axis *axis) {
+    g_free(axis->cells);
+    g_free(axis->circles);
+    clear_counts(&axis->bases);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(indexed_axis, clear_axis)
+
+static part_counts count_parts(const indexed_axis *axis, const GArray *feature) {
     int64_t length = axis->job->length;
-    double *sums = g_new0(double, (CD_MAX_STRETCHES * axis->job->rows));
+    size_t rows = axis->job->rows;
+    part_counts counts = {g_new0(double, (CD_MAX_STRETCHES * rows)),
+                          g_new0(double, (axis->circle_count * rows))};
     for (int64_t i = 0; i < CD_MAX_STRETCHES; i++) {
         cd_base_range stretch = {i * length / CD_MAX_STRETCHES,
                                  (i + 1) * length / CD_MAX_STRETCHES};
-        count_feature(axis, feature, stretch, 0, sums + (size_t)i * axis->job->rows);
+        count_feature(axis, feature, stretch, 0, counts.by_stretch + (size_t)i * rows);
     }
-    return sums;
+    for (size_t i = 0; i < axis->circle_count; i++)
+        count_feature(axis, feature, axis->circles[i], 0, counts.by_circle + i * rows);
+    return counts;
 }
 
 static void cut_circles(indexed_axis *axis) {
@@ -223,13 +237,13 @@ static indexed_axis index_axis(const fold_job *job) {
     cut_circles(&axis);
     g_autoptr(GArray) all = g_array_new(false, false, sizeof(cd_base_range));
     g_array_append_val(all, ((cd_base_range){0, job->length}));
-    axis.bases = count_stretches(&axis, all);
+    axis.bases = count_parts(&axis, all);
     return axis;
 }
 
 /* --- Testing --- */
 
-/* Some bases in one stretch, or in all: those of a group, and those of every row. */
+/* Some bases in one part of the axis, or in all: those of a group, and those of every row. */
 typedef struct {
     double own, all;
 } base_share;
@@ -240,15 +254,34 @@ typedef struct {
     cd_bounds interval;
 } fold_test;
 
+static base_share share_in(const double *counts, size_t rows, size_t part, size_t row) {
+    base_share share = {counts[part * rows + row], 0};
+    for (size_t other = 0; other < rows; other++) share.all += counts[part * rows + other];
+    return share;
+}
+
 /* Fills parts[stretch], and returns their total. */
-static base_share shares_of(const double *sums, size_t rows, size_t row, base_share *parts) {
+static base_share shares_of(const double *counts, size_t rows, size_t row, base_share *parts) {
     base_share total = {0};
-    for (size_t i = 0; i < CD_MAX_STRETCHES; i++, sums += rows) {
-        parts[i] = (base_share){sums[row], 0};
-        for (size_t other = 0; other < rows; other++) parts[i].all += sums[other];
+    for (size_t i = 0; i < CD_MAX_STRETCHES; i++) {
+        parts[i] = share_in(counts, rows, i, row);
         total = (base_share){total.own + parts[i].own, total.all + parts[i].all};
     }
     return total;
+}
+
+/* The variance of the hits that no rotation shows: a circle that is rich in the group may by chance
+ * be rich in the feature too. */
+static double variance_between_circles(const indexed_axis *axis, const part_counts *hits,
+                                       size_t row, const fold_test *test) {
+    double variance = 0;
+    for (size_t i = 0; i < axis->circle_count; i++) {
+        base_share bases = share_in(axis->bases.by_circle, axis->job->rows, i, row);
+        double excess = share_in(hits->by_circle, axis->job->rows, i, row).all -
+                        test->hits.all * bases.all / test->bases.all;
+        variance += pow(excess * (bases.own / bases.all - test->bases.own / test->bases.all), 2);
+    }
+    return variance;
 }
 
 /* The group's share s of the feature varies as that of n independent points would, by s (1 - s) /
@@ -277,11 +310,11 @@ static cd_bounds fold_interval(const fold_test *test, cd_rotated_sum rotated, do
                        fmax(pow(sin(fmin(angle + reach, G_PI_2)), 2), share) / of_bases};
 }
 
-static fold_test test_row(const indexed_axis *axis, const double *hit_sums, size_t row,
+static fold_test test_row(const indexed_axis *axis, const part_counts *counts, size_t row,
                           cd_rotated_sum rotated) {
     base_share hits[CD_MAX_STRETCHES], bases[CD_MAX_STRETCHES];
-    fold_test test = {shares_of(hit_sums, axis->job->rows, row, hits),
-                      shares_of(axis->bases, axis->job->rows, row, bases),
+    fold_test test = {shares_of(counts->by_stretch, axis->job->rows, row, hits),
+                      shares_of(axis->bases.by_stretch, axis->job->rows, row, bases),
                       NAN,
                       NAN,
                       {NAN, NAN}};
@@ -295,6 +328,7 @@ static fold_test test_row(const indexed_axis *axis, const double *hit_sums, size
     }
     test.fold = share / (test.bases.own / test.bases.all);
     test.p = rotated.p;
+    rotated.variance += variance_between_circles(axis, counts, row, &test);
     test.interval = fold_interval(&test, rotated, between);
     return test;
 }
@@ -312,7 +346,7 @@ static void test_feature(const indexed_axis *axis, const GArray *feature, fold_t
     }
     size_t shifts = cd_rotation_shift_count(count), terms_of_row = count * shifts;
     g_autofree double *terms = g_new(double, (rows * terms_of_row + 1));
-    g_autofree double *hits = count_stretches(axis, feature);
+    g_auto(part_counts) hits = count_parts(axis, feature);
     cd_tail tail = (cd_tail)job->settings->alternative;
 #pragma omp parallel if (feature->len > 100)
     {
@@ -328,7 +362,7 @@ static void test_feature(const indexed_axis *axis, const GArray *feature, fold_t
         }
 #pragma omp for schedule(dynamic)
         for (size_t row = 1; row < rows; row++)
-            tests[row] = test_row(axis, hits, row,
+            tests[row] = test_row(axis, &hits, row,
                                   cd_rotation_sum(terms + row * terms_of_row, count, shifts, tail));
     }
 }
