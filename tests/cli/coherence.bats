@@ -56,7 +56,8 @@ domains() {
     same "$(column_of p_anywhere <out.tsv | sort -u)" 0.01
     between "$(chromdom permute -c real -n 299 in.crs | column_of p)" 0 0.02
 
-    chromdom view in.crs | cut -f 3-5 | awk -v OFS='\t' 'NR > 1 {
+    chromdom view in.crs >in.tsv
+    paste <(column_of name <in.tsv) <(column_of state <in.tsv) <(column_of domain <in.tsv) | awk -v OFS='\t' '{
         print $1, "T" $2 int(3 * rand()) >"of-states.tsv"; print $1, "T" $2 $3 % 3 >"of-runs.tsv" }'
     chromdom permute --stat kappa --terms of-states.tsv -n 99 in.crs >out.tsv
     between "$(column_of p <out.tsv)" 0.03 1
