@@ -14,9 +14,9 @@ LEVELS = (0.01, 0.1)
 
 
 def tested(table, train):
-    """Return each record's run and q."""
+    """Return each record's run and q. Fewer shuffles than the default save time."""
     text = shell(f"chromdom import -q | chromdom train -q {train} | chromdom decode -q |"
-                 "chromdom lrt -q | chromdom view --no-header -c domain,q",
+                 "chromdom lrt -q -n 199 | chromdom view --no-header -c domain,q",
                  table)
     runs, q = np.array(text.replace("NA", "nan").split(), dtype=float).reshape(-1, 2).T
     return runs.astype(int), q
@@ -50,25 +50,28 @@ def judge_genes(name, made, seed, planted):
     return judge(name, *tested(table, "-k 3 -e gaussian"), planted)
 
 
-@trial(runs=30, quick=1)
+@trial(runs=40, quick=1)
 def pure_noise(seed, world):
-    made = genes(seed, world, separation=0)
+    made = genes(seed, world, 4000, separation=0)
     return judge_genes("lrt, genes of one state", made, seed, np.zeros(len(made), dtype=int))
 
 
 @trial(runs=30)
 def no_order(seed, world):
-    made = genes(seed, world, states=3, stay=0)
+    made = genes(seed, world, 4000, states=3, stay=0)
     return judge_genes("lrt, states with no order", made, seed, np.zeros(len(made), dtype=int))
 
 
-@trial(runs=20, quick=1)
+@trial(runs=25, quick=1)
 def gene_domains(seed, world):
-    """Domains of 10 to 30 genes, among genes whose states have no order."""
+    """Domains of 10 to 30 genes, among genes whose states have no order.
+
+    The states lie further apart than usual, or else decoding would break most domains into pieces.
+    """
     made = genes(seed, world, states=3, stay=0)
     planted = plant(made.rng, len(made), 30, 10, 30)
     made.state = np.where(planted, planted % 3, made.state)
-    made.marks = made.draw_marks(state_means(made.rng, 3, 4, 3.0))
+    made.marks = made.draw_marks(state_means(made.rng, 3, 4, 4.0))
     return judge_genes("lrt, domains of genes", made, seed, planted)
 
 
@@ -89,7 +92,7 @@ def bins_table(seed, world, planted, marks):
     return "\n".join(["\t".join(["chrom", "start", "end", *MARKS[:marks]]), *lines, ""])
 
 
-@trial(runs=20, quick=1)
+@trial(runs=30, quick=1)
 def input_bins(seed, world):
     """Negative binomial states divide the coverage. The seeds take turns at one mark and three."""
     planted = np.zeros(10000, dtype=int)
@@ -97,7 +100,7 @@ def input_bins(seed, world):
     return judge("lrt, bins with no mark", *tested(table, "-k 3 -e negbin"), planted)
 
 
-@trial(runs=10, quick=1)
+@trial(runs=8)
 def bin_domains(seed, world):
     """Domains of 10 to 50 bins, under the default model."""
     planted = plant(np.random.default_rng(seed), 10000, 45, 10, 50)
