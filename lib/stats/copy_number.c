@@ -29,7 +29,9 @@ bool cd_copy_number_varies(const cd_gene_levels *levels) {
     return products * sqrt((double)groups) > LEAST_ERRORS * all.squares;
 }
 
-/* The least of the marks' means if all are up or all down, and otherwise 0. */
+/* The least of the marks' means if all are up or all down, and otherwise 0. Silent chromatin
+ * lowers all marks too, but unequally, so a loss of over one copy counts only as far as they agree.
+ */
 static double shared_change(const cd_gene_levels *levels, size_t first, size_t end) {
     double lowest = INFINITY, highest = -INFINITY;
     for (size_t m = 0; m < levels->marks; m++) {
@@ -38,7 +40,9 @@ static double shared_change(const cd_gene_levels *levels, size_t first, size_t e
         lowest = fmin(lowest, own.mean);
         highest = fmax(highest, own.mean);
     }
-    return lowest > highest ? 0 : fmax(lowest, 0) + fmin(highest, 0);
+    if (lowest > highest) return 0;
+    if (highest < levels->one_copy) return fmin(levels->one_copy, highest + (highest - lowest));
+    return fmax(lowest, 0) + fmin(highest, 0);
 }
 
 double cd_copy_number_of(const cd_gene_levels *levels, size_t first, size_t end) {

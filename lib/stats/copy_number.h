@@ -10,6 +10,7 @@ typedef struct {
     size_t genes, marks;
     double *logs;       /* [mark][gene], each mark centred on 0; NaN where it is missing */
     const bool *starts; /* [gene]: it is the first of its chromosome */
+    double one_copy;    /* the logarithm of a half in their units; -INFINITY if those are unknown */
 } cd_gene_levels;
 
 /* Whether the marks' mean is alike over more genes than domains span. */

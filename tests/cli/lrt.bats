@@ -118,6 +118,15 @@ noisy_genes() {
     same "$(calls)" 10
 }
 
+@test "a cluster of short genes is no domain, although their means over the body are noisy" {
+    awk -v OFS='\t' "$NORMAL"' BEGIN { srand(1); print "chrom", "start", "end", "x"
+        for (i = 0; i < 20000; i++) print "chr1", 1000 * i, 1000 * i + 1000, normal() }' | chromdom import -q -o bins.crs
+    awk -v OFS='\t' 'BEGIN { for (i = 0; i < 500; i++) print "chr1", 40000 * i, 40000 * i + (i % 100 < 25 ? 1000 : 30000), "g" i, 0, "+" }' >genes.bed
+    chromdom tss-window -q --genes genes.bed --region x=body bins.crs | chromdom train -q -k 2 -e gaussian | chromdom decode -q -o decoded.crs
+    between "$(calls --test shuffle)" 5 500
+    same "$(calls)" 0
+}
+
 # wavy_bins FOLD: 10,000 bins whose coverage varies, with ten domains in which x has FOLD times as much.
 wavy_bins() {
     awk -v OFS='\t' -v fold="$1" "$NORMAL"'

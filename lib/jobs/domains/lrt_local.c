@@ -11,6 +11,9 @@
  * A gene's evidence for a state is then its probability of that state, times a bonus for its rank,
  * over the mean of this product. A run's score is twice the sum of the logarithms.
  *
+ * Short genes come in clusters, and their means over the body are noisy. So with such a column,
+ * that mean is taken, and genes are shuffled, only among genes of about one length.
+ *
  * The null scores are those of the best stretches in shuffled evidence. No way of choosing runs
  * finds better ones, so it does not matter that the runs were decoded before the corrections. */
 #include <gsl/gsl_cdf.h>
@@ -35,6 +38,9 @@
 /* Odds that are curved in the marks hide some of the noise's correlation, which shows again among
  * the strongest genes. So more is taken out than was measured. */
 #define CARRY_MARGIN (4 / 3.0)
+#define LEAST_PROBABILITY 0.005 /* so that one odd gene cannot sink a long domain */
+#define LENGTH_CLASSES 10       /* each a factor of 3 wide */
+#define SHORTEST_CLASS 100.0    /* bases */
 #define RANK_POWER (1 / 3.0)
 #define NULLS_AT_ONCE 2048
 
@@ -46,13 +52,16 @@ typedef struct {
     size_t *records;   /* [gene]: its place in the sample */
     bool *starts;      /* [gene], and one more: it is the first of its chromosome */
     size_t *run_first; /* [run of the sample], and one more: the genes before it */
-    GArray *marks;     /* mark_column */
-    double *evidence;  /* [state][gene] */
+    uint8_t *classes;  /* [gene]: of length */
+    size_t class_sizes[LENGTH_CLASSES];
+    GArray *marks;    /* mark_column */
+    double *evidence; /* [state][gene] */
 } counted_genes;
 
 static void clear_genes(counted_genes *genes) {
     g_free(genes->records);
     g_free(genes->starts);
+    g_free(genes->classes);
     g_free(genes->run_first);
     g_array_unref(genes->marks);
     g_free(genes->evidence);
@@ -124,6 +133,34 @@ static bool repeats_another(const gene_place *gene, size_t before, double reach)
     return false;
 }
 
+/* Whether the model has a mean over each gene's body, which is the noisier the shorter that is. */
+static bool depends_on_length(const cd_run_tests *tests) {
+    const cd_header *header = tests->source->header;
+    for (size_t e = 0; e < tests->model->emission_count; e++) {
+        const cd_plugin_setup *setup = &tests->model->emissions[e]->setup;
+        for (size_t c = 0; c < setup->responses; c++) {
+            size_t column = cd_header_find(header, setup->columns[c].name);
+            const char *region =
+                column == CD_NONE ? NULL : header->columns[column].attributes.region;
+            if (g_strcmp0(region, "body") == 0 || g_strcmp0(region, "cds") == 0) return true;
+        }
+    }
+    return false;
+}
+
+static void classify_lengths(counted_genes *genes, const gene_place *places) {
+    genes->classes = g_new0(uint8_t, genes->count + 1);
+    bool matters = places && depends_on_length(genes->tests);
+    for (size_t i = 0; i < genes->count; i++) {
+        if (matters) {
+            cd_base_range body = places[genes->records[i]].body;
+            double steps = log(fmax((double)(body.end - body.start) / SHORTEST_CLASS, 1)) / log(3);
+            genes->classes[i] = (uint8_t)fmin(steps, LENGTH_CLASSES - 1);
+        }
+        genes->class_sizes[genes->classes[i]]++;
+    }
+}
+
 /* Returns how many genes repeat another. */
 static size_t count_genes(counted_genes *genes) {
     const cd_tested_sample *sample = genes->sample;
@@ -152,6 +189,7 @@ static size_t count_genes(counted_genes *genes) {
     }
     genes->run_first[sample->end_run - sample->first_run] = genes->count;
     genes->starts[genes->count] = true;
+    classify_lengths(genes, places);
     return repeats;
 }
 
@@ -192,7 +230,7 @@ static double find_offset(const double *values, size_t count) {
 
 /* A column holds logarithms if `scale` says so, or if it has negative values, or if another has
  * and its own are small. */
-static double *read_logs(const counted_genes *genes) {
+static double *read_logs(const counted_genes *genes, double *one_copy) {
     size_t count = genes->count, marks = genes->marks->len;
     double *logs = g_new(double, marks *count + 1);
     bool any_negative = false;
@@ -211,6 +249,9 @@ static double *read_logs(const counted_genes *genes) {
         bool logged =
             !mark->whole && ((function && !g_str_equal(function, "sqrt")) || extent.minimum < 0 ||
                              (any_negative && extent.maximum < LARGEST_LOGARITHM));
+        *one_copy = fmin(*one_copy, logged && !function                ? -INFINITY
+                                    : g_strcmp0(function, "log2") == 0 ? -1
+                                                                       : -M_LN2);
         mark->offset = logged ? NAN : find_offset(own, count);
         for (size_t i = 0; !logged && i < count; i++) own[i] = log(own[i] + mark->offset);
         double mean = cd_moments_of(own, count).mean;
@@ -230,8 +271,9 @@ static double without_change(const mark_column *mark, double value, double chang
  * sample shows no copy number. No run's own change passes the largest of any window. */
 static bool find_changes(counted_genes *genes, double *around, double *of_runs) {
     choose_marks(genes);
-    g_autofree double *logs = read_logs(genes);
-    cd_gene_levels levels = {genes->count, genes->marks->len, logs, genes->starts};
+    double one_copy = 0;
+    g_autofree double *logs = read_logs(genes, &one_copy);
+    cd_gene_levels levels = {genes->count, genes->marks->len, logs, genes->starts, one_copy};
     if (!cd_copy_number_varies(&levels)) return false;
     cd_copy_number_track(&levels, around);
     double largest = 0;
@@ -323,9 +365,8 @@ static void weigh(double *odds, const double *sorted, size_t count) {
             else
                 end = middle;
         }
-        double against = -LINEAR_ODDS * sinh(odds[i]);
-        odds[i] = -fmax(against, 0) - log1p(exp(-fabs(against))) -
-                  RANK_POWER * log((double)(count - lower) / (double)count);
+        double probability = fmax(1 / (1 + exp(-LINEAR_ODDS * sinh(odds[i]))), LEAST_PROBABILITY);
+        odds[i] = log(probability) - RANK_POWER * log((double)(count - lower) / (double)count);
     }
 }
 
@@ -340,10 +381,11 @@ static double find_evidence(const counted_genes *genes, double *odds, double *ca
     qsort(sorted, count, sizeof *sorted, cd_order_numbers);
     weigh(odds, sorted, count);
     weigh(cautious, sorted, count);
-    double top = CD_SIMD_PICK(cd_packing_extent)(odds, count).maximum, sum = 0;
-    for (size_t i = 0; i < count; i++) sum += exp(odds[i] - top);
-    double log_mean = top + log(sum / (double)count);
+    double sums[LENGTH_CLASSES] = {0};
+    for (size_t i = 0; i < count; i++) sums[genes->classes[i]] += exp(odds[i]);
     for (size_t i = 0; i < count; i++) {
+        double log_mean =
+            log(sums[genes->classes[i]] / (double)genes->class_sizes[genes->classes[i]]);
         odds[i] = 2 * (odds[i] - log_mean);
         cautious[i] = 2 * (cautious[i] - log_mean);
     }
@@ -418,8 +460,15 @@ static void count_peaks(const counted_genes *genes, const double *evidence, cons
 static void count_shuffle(const counted_genes *genes, cd_random *random,
                           const cd_observed_scores *observed, uint64_t *reached) {
     g_autofree uint32_t *order = g_new(uint32_t, genes->count);
-    for (size_t i = 0; i < genes->count; i++) order[i] = (uint32_t)i;
-    cd_random_shuffle(random, order, genes->count, genes->count);
+    g_autofree uint32_t *by_class = g_new(uint32_t, genes->count + 1);
+    uint32_t *next[LENGTH_CLASSES] = {by_class};
+    for (size_t c = 1; c < LENGTH_CLASSES; c++) next[c] = next[c - 1] + genes->class_sizes[c - 1];
+    for (size_t i = 0; i < genes->count; i++) *next[genes->classes[i]]++ = (uint32_t)i;
+    for (size_t c = 0; c < LENGTH_CLASSES; c++) {
+        next[c] -= genes->class_sizes[c];
+        cd_random_shuffle(random, next[c], genes->class_sizes[c], genes->class_sizes[c]);
+    }
+    for (size_t i = 0; i < genes->count; i++) order[i] = *next[genes->classes[i]]++;
     for (size_t k = 0; genes->count && k < genes->tests->model->states; k++)
         count_peaks(genes, genes->evidence + k * genes->count, order, observed, reached);
 }
