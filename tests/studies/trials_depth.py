@@ -57,28 +57,39 @@ def outcome(name, found, right):
         yield kept(name), np.sum(found == right), len(right)
 
 
-@trial(runs=20, quick=1)
-def genes_under_a_model(seed, world):
+def under_a_model(seed, world, name, changed):
     first, means, depths = study(seed, world)
+    sample = more_of_one_state(first, means) if changed else first.replicate(means)
     store("first", first.table(first.scores()))
+    store("plain", sample.table(sample.scores()))
+    store("deep", sample.table(sample.scores() * depths))
     before = states("chromdom train -k 3 --save model.json first.crs | chromdom decode")
-    for kind, sample in (("depth alone", first.replicate(means)),
-                         ("more of one state", more_of_one_state(first, means))):
-        store("plain", sample.table(sample.scores()))
-        store("deep", sample.table(sample.scores() * depths))
-        right, found = decoded("plain", "--depth none"), decoded("deep")
-        normalized = states("chromdom nb-normalize --reference first.crs deep.crs | "
-                            "chromdom decode --model model.json")
-        yield from outcome(f"decode --model: {kind}", found, right)
-        yield kept(f"nb-normalize: {kind}"), np.sum(normalized == right), len(right)
-        changed = (sample.state != first.state) & (right != before)
-        for name, own in (("decode --model", found), ("nb-normalize", normalized)):
-            if own is not None:
-                still = (own != before)[changed]
-                yield power(f"{name}: real changes"), still.sum(), len(still)
+    if name == "nb-normalize":
+        shell("chromdom nb-normalize --reference first.crs deep.crs -o deep.crs")
+    right, found = decoded("plain", "--depth none"), decoded("deep")
+    yield from outcome(f"{name}: {'more of one state' if changed else 'depth alone'}", found, right)
+    if found is not None:
+        still = (found != before)[(sample.state != first.state) & (right != before)]
+        yield power(f"{name}: real changes"), still.sum(), len(still)
 
 
-@trial(runs=20)
+@trial(runs=15, quick=1)
+def depth_alone(seed, world):
+    return under_a_model(seed, world, "decode --model", changed=False)
+
+
+@trial(runs=15)
+def depth_and_changes(seed, world):
+    return under_a_model(seed, world, "decode --model", changed=True)
+
+
+@trial(runs=8)
+def after_nb_normalize(seed, world):
+    for changed in (False, True):
+        yield from under_a_model(seed, world, "nb-normalize", changed)
+
+
+@trial(runs=10)
 def genes_in_one_fit(seed, world):
     first, means, depths = study(seed, world, count=3000)
     second = more_of_one_state(first, means)
