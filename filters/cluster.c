@@ -13,7 +13,8 @@ static const cd_option options[] = {
      .minimum = 2, .maximum = 1e5},
     {"null", 0, "uniform|permuted", "draw reference sets over the columns' ranges, or shuffle each",
      .choice = &settings.null},
-    {"rule", 0, "se|max", "choose k by one standard error, or by the largest gap",
+    {"rule", 0, CD_CLUSTER_RULES,
+     "choose k by valleys of density, by the gap's standard error, or by the largest gap",
      .choice = &settings.rule},
     {"restarts", 0, "N", "starts of k-means, of which the best is kept",
      .integer = &settings.restarts, .minimum = 1, .maximum = 1e5},
@@ -33,7 +34,8 @@ static const cd_command command = {
     .summary = "k-means labels, and the gap statistic",
     .operands = "[STREAM]",
     .description = "With one number of clusters, passes the stream on with a column cluster. With "
-                   "a range, prints the gap statistic of each number as a table. Columns count as "
+                   "a range, prints the gap statistic of each number as a table, and chooses the "
+                   "most clusters that have valleys between them. Columns count as "
                    "they are; scale --z gives them equal weight.",
     .example = "chromdom cluster -k 1-8 -c 'H3*' genes.crs",
     .options = options,

@@ -3,6 +3,7 @@
 #include "jobs/model/model_depth.h"
 
 #include "base/limits.h"
+#include "jobs/model/selection.h"
 
 static cd_train_settings settings = {
     .init = "kmeans", .most_iterations = 1000, .tolerance = -1, .memory = 4LL << 30};
@@ -18,8 +19,10 @@ static const cd_option options[] = {
      "let transitions depend on the gap between records, on a scale of D bases",
      .text = &settings.distance},
     {"mixture", 0, NULL, "draw each record's state independently", .flag = &settings.mixture},
-    {"criterion", 0, CD_TRAIN_CRITERIA, "how to choose within a range of states",
+    {"criterion", 0, CD_CRITERIA, "how to choose within a range of states",
      .choice = &settings.criterion},
+    {"among", 0, "FILE", "fit nothing, and choose among these models; give it once for each",
+     .texts = &settings.among, .reads = CD_INPUT_MODEL},
     {"init", 0, "kmeans|random|FILE", "where to start; FILE is a model of ours or of ChromHMM",
      .text = &settings.init, .reads = CD_INPUT_MODEL, .keywords = "kmeans|random"},
     {"restarts", 0, "N",

@@ -51,6 +51,7 @@ class Settings:
     states: list[int]
     starts: int
     held_out: list[str]
+    criterion: str
     contrasts: list[Any] | None  # None leaves the choice to the conditions
     options: dict[str, list[str]]
 
@@ -118,6 +119,8 @@ def read_settings(defaults: dict[str, Any], given: dict[str, Any]) -> Settings:
     states = sorted({positive("states", word) for word in words(values["states"])})
     if not states:
         sys.exit("states needs at least one number")
+    if values["criterion"] not in (None, "persistence", "bic", "replicates"):
+        sys.exit("criterion must be null, persistence, bic or replicates")
     if any(word.partition("=")[0] == "--cells" for word in words(options["bin"])):
         sys.exit("options: bin cannot have --cells, since the workflow's samples are the sheet's")
     return Settings(
@@ -128,6 +131,7 @@ def read_settings(defaults: dict[str, Any], given: dict[str, Any]) -> Settings:
         states=states,
         starts=positive("starts", str(values["starts"])),
         held_out=words(values["held_out"]),
+        criterion=str(values["criterion"] or ("held-out" if values["held_out"] else "persistence")),
         contrasts=None if values["contrasts"] is None else items(values["contrasts"]),
         options={name: words(value) for name, value in options.items()},
     )
@@ -252,11 +256,6 @@ def lines(path: str) -> list[str]:
 
 def read_table(path: str) -> list[Row]:
     return list(csv.DictReader(lines(path), delimiter="\t", quoting=csv.QUOTE_NONE))
-
-
-def chosen_fits(table: str) -> list[str]:
-    """The chosen one of choose.py's table, such as 10-2, once there is a table."""
-    return [Path(row["file"]).stem for row in read_table(table) if row["chosen"] == "True"]
 
 
 def summary(qc: str, logs: list[str]) -> list[str]:

@@ -27,8 +27,10 @@ emission: null
 # Every number of states is trained from this many seeds, each in a job of its own.
 states: [8, 10, 12, 15]
 starts: 3
-# Chromosomes that are kept out of training; the model that is likeliest on them is chosen.
-# With none BIC chooses, and on whole genomes it nearly always takes the most states.
+# How to choose among them, as in chromdom-train(1): persistence, replicates or bic. With null it is
+# persistence, or the likelihood of the held-out chromosomes if there are any.
+criterion: null
+# Chromosomes that are kept out of training, and on which the choice is made.
 held_out: []
 
 # More options for a filter, one word an item, such as  bin: [--min-mapq, 30]  or  diff: [--fdr, 0.1]

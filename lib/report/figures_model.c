@@ -4,6 +4,7 @@
 #include "report/figures.h"
 #include "report/heatmap.h"
 #include "report/plot.h"
+#include "stats/state_matches.h"
 
 #define FULL_SHADE 8 /* the least fold that gets it, so that a weak mark stays pale */
 
@@ -154,24 +155,78 @@ static void add_transitions(cd_html_page *page, const cd_report_stream *stream) 
                    model->distance > 0 ? reach.text : ""));
 }
 
-static void add_criterion(cd_html_page *page, const cd_stored_model *model, bool held_out) {
+typedef struct {
+    const char *name, *axis, *caption;
+    size_t offset; /* in a fit's notes */
+    double needed; /* NaN if there is no such level, or each fit has its own */
+} fit_measure;
+
+static void add_criterion(cd_html_page *page, const cd_stored_model *model, fit_measure measure) {
     const GPtrArray *fits = model->notes->fits;
-    const char *name = held_out ? "held-out log-likelihood" : "BIC";
-    cd_plot *plot = cd_plot_new((cd_plot_style){"states", name, .x_scale = CD_AXIS_WHOLE});
+    const char *none_found = model->notes->none_found;
+    cd_plot *plot = cd_plot_new((cd_plot_style){"states", measure.axis, .x_scale = CD_AXIS_WHOLE});
     for (size_t i = 0; fits && fits->len > 1 && i < fits->len; i++) {
         const cd_notes *fit = fits->pdata[i];
-        double value = held_out ? fit->held_out : fit->bic;
+        double value = G_STRUCT_MEMBER(double, fit, measure.offset);
+        double needed =
+            measure.offset == offsetof(cd_notes, persistence) ? fit->needed : measure.needed;
+        if (!isnan(value + needed))
+            cd_plot_add(plot, (cd_mark){CD_MARK_LINE, .series = "needed", .x = fit->states,
+                                        .y = needed, .color = CD_RULE, .faint = true});
         cd_mark mark = {CD_MARK_LINE, .x = fit->states, .y = isfinite(value) ? value : NAN,
                         .color = CD_ACCENT};
         cd_plot_add(plot, mark);
-        cd_phrase tip = cd_phrase_of("%g states: %.2f", mark.x, mark.y);
+        cd_phrase tip = cd_phrase_of("%g states: %.*f", mark.x, isnan(needed) ? 2 : 3, mark.y);
         mark.tip = tip.text;
         mark.faint = mark.x != (double)model->states;
-        if (!mark.faint) mark.color = CD_CONTRAST;
+        if (!mark.faint && !none_found) mark.color = CD_CONTRAST;
         cd_plot_add_as(plot, mark, CD_MARK_DOT);
     }
-    cd_html_figure(page, cd_plot_draw(plot), CD_TEXT_OF("Number of states, by %s", name),
-                   "Larger is better. The filled point is the model on this page.");
+    g_autofree char *caption =
+        g_strconcat(measure.caption, " The filled point is the model on this page",
+                    none_found ? ", but no number of states was found." : ".", NULL);
+    cd_html_figure(page, cd_plot_draw(plot), CD_TEXT_OF("Number of states, by %s", measure.name),
+                   caption);
+}
+
+static void add_criteria(cd_html_page *page, const cd_stored_model *model) {
+    static const fit_measure measures[] = {
+        {"persistence", "persistence",
+         "How well what each further state adds is shared by records a few places apart. States "
+         "count up to the last one above the dashed line.",
+         offsetof(cd_notes, persistence), NAN},
+        {"replicates", "agreement",
+         "How well replicates agree on the two states that they confuse most; 0 is chance. They "
+         "support a model above the dashed line.",
+         offsetof(cd_notes, agreement), CD_SUPPORTED},
+        {"BIC", "BIC", "Larger is better.", offsetof(cd_notes, bic), NAN},
+        {"held-out log-likelihood", "held-out log-likelihood", "Larger is better.",
+         offsetof(cd_notes, held_out), NAN}};
+    for (size_t m = 0; m < G_N_ELEMENTS(measures); m++) add_criterion(page, model, measures[m]);
+    if (!model->notes->none_found) return;
+    g_autofree char *notice =
+        g_strconcat("No number of states was found: ", model->notes->none_found, ".", NULL);
+    cd_html_notice(page, notice);
+}
+
+static void add_matches(cd_html_page *page, const cd_report_stream *stream) {
+    const cd_stored_model *model = stream->header->model;
+    const GPtrArray *fits = model->notes->fits;
+    cd_heatmap *map = heatmap_of_states(stream);
+    for (size_t i = 0; fits && i < fits->len; i++) {
+        const cd_notes *fit = fits->pdata[i];
+        for (size_t k = 0; fit->states != (double)model->states && k < model->states; k++) {
+            double correlation = cd_best_match(model->notes->means, k, fit->means).correlation;
+            if (isnan(correlation)) continue;
+            cd_heatmap_set(map, stream->states[k].name.text, CD_TEXT_OF("%g", fit->states),
+                           pow(fmax(correlation, 0), 4), CD_TEXT_OF("%.2f", correlation));
+        }
+    }
+    cd_heatmap_style style = {.low = "unlike", .high = "alike"};
+    cd_html_figure(page, cd_heatmap_draw(map, style), "Best matches in the other models",
+                   "The correlation, across the marks, of each state with its best match in the "
+                   "model that has the column's number of states. A state that only larger models "
+                   "match is lost with fewer.");
 }
 
 static void add_trace(cd_html_page *page, const cd_array *trace) {
@@ -206,8 +261,8 @@ void cd_figures_model(cd_html_page *page, const cd_report_stream *stream) {
     add_shares(page, stream);
     if (!model) return;
     cd_html_enter_section(page, CD_SECTION_FIT);
-    add_criterion(page, model, false);
-    add_criterion(page, model, true);
+    add_criteria(page, model);
+    add_matches(page, stream);
     add_trace(page, model->notes->trace);
     add_starts(page, model->notes->starts);
 }

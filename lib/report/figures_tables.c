@@ -518,7 +518,8 @@ static const table_kind kinds[] = {
     /* cluster, permute and enrich */
     {"k log_w expected_log_w gap se", CD_SECTION_FIT, "Gap statistic", FOLDED, draw_gap,
      .title = "Number of clusters, by the gap statistic",
-     .caption = "Whiskers are one standard error. The filled point is the number chosen."},
+     .caption = "Whiskers are one standard error. A filled point is the number that cluster found; "
+                "if no point is filled, it found none."},
     {"name observed draw value", CD_SECTION_TESTS, "Null distributions", HIDDEN, draw_null,
      .title = "Observed against chance",
      .caption = "Each statistic in random draws, and its observed value. The draws that keep the "

@@ -13,6 +13,7 @@ cd_notes *cd_notes_new(void) {
     cd_notes *notes = g_new0(cd_notes, 1);
     notes->log_likelihood = notes->bic = notes->records = notes->free_parameters = NAN;
     notes->iterations = notes->bin_width = notes->states = notes->held_out = NAN;
+    notes->persistence = notes->needed = notes->agreement = NAN;
     return notes;
 }
 
@@ -89,7 +90,7 @@ void cd_stored_model_unref(cd_stored_model *model) {
 
 /* The keys of notes, in the order of writing. A value of another kind than its key's, as a model
  * written by hand may have, is passed on like that of an unknown key. */
-typedef enum { REAL, WHOLE, SCORE, ANSWER, ARRAY, ARRAYS, TEXTS, FITS, LANDMARKS } note_kind;
+typedef enum { REAL, WHOLE, SCORE, ANSWER, ARRAY, ARRAYS, TEXT, TEXTS, FITS, LANDMARKS } note_kind;
 
 typedef struct {
     const char *key;
@@ -100,25 +101,13 @@ typedef struct {
 #define NOTE(member, kind) #member, kind, offsetof(cd_notes, member)
 
 static const note_key model_keys[] = {
-    {NOTE(log_likelihood, REAL)},
-    {NOTE(bic, REAL)},
-    {NOTE(records, WHOLE)},
-    {NOTE(free_parameters, WHOLE)},
-    {NOTE(iterations, WHOLE)},
-    {NOTE(converged, ANSWER)},
-    {NOTE(on_floor, ANSWER)},
-    {NOTE(occupancy, ARRAY)},
-    {NOTE(means, ARRAYS)},
-    {NOTE(trace, ARRAY)},
-    {NOTE(starts, ARRAY)},
-    {NOTE(fits, FITS)},
-    {NOTE(library_sizes, ARRAYS)},
-    {NOTE(labels, TEXTS)},
-    {NOTE(colors, TEXTS)},
-    {NOTE(bin_width, WHOLE)},
-    {NOTE(no_data, ANSWER)},
-    {NOTE(landmarks, LANDMARKS)},
-    {0},
+    {NOTE(log_likelihood, REAL)},   {NOTE(bic, REAL)},         {NOTE(records, WHOLE)},
+    {NOTE(free_parameters, WHOLE)}, {NOTE(iterations, WHOLE)}, {NOTE(converged, ANSWER)},
+    {NOTE(on_floor, ANSWER)},       {NOTE(occupancy, ARRAY)},  {NOTE(means, ARRAYS)},
+    {NOTE(trace, ARRAY)},           {NOTE(starts, ARRAY)},     {NOTE(fits, FITS)},
+    {NOTE(library_sizes, ARRAYS)},  {NOTE(labels, TEXTS)},     {NOTE(colors, TEXTS)},
+    {NOTE(bin_width, WHOLE)},       {NOTE(no_data, ANSWER)},   {NOTE(landmarks, LANDMARKS)},
+    {NOTE(criterion, TEXT)},        {NOTE(none_found, TEXT)},  {0},
 };
 
 static const note_key fit_keys[] = {
@@ -126,7 +115,9 @@ static const note_key fit_keys[] = {
     {NOTE(log_likelihood, REAL)}, {NOTE(bic, REAL)},
     {NOTE(iterations, WHOLE)},    {NOTE(converged, ANSWER)},
     {NOTE(on_floor, ANSWER)},     {NOTE(starts, ARRAY)},
-    {NOTE(held_out, SCORE)},      {0},
+    {NOTE(held_out, SCORE)},      {NOTE(persistence, REAL)},
+    {NOTE(needed, REAL)},         {NOTE(agreement, REAL)},
+    {NOTE(means, ARRAYS)},        {0},
 };
 
 static void read_notes(cd_notes *notes, const note_key *keys, json_t *rest);
@@ -164,6 +155,7 @@ static bool read_note(void *member, const note_key *key, json_t *value) {
         return json_is_boolean(value);
     case ARRAY: return (*(cd_array **)member = cd_array_from_json(key->key, value));
     case ARRAYS: return read_arrays(member, value);
+    case TEXT: return (*(const char **)member = g_intern_string(json_string_value(value)));
     case TEXTS: /* what is no list counts as an empty one, which labelling then refuses */
         return (*(char ***)member = cd_texts_from_json(value) ?: g_new0(char *, 1));
     case LANDMARKS: return (*(cd_landmarks **)member = cd_landmarks_from_json(value));
@@ -210,6 +202,7 @@ static json_t *write_note(const void *member, note_kind kind) {
     case ARRAY: return cd_array_to_json(*(cd_array *const *)member, false);
     case ARRAYS:
         return ((const cd_arrays *)member)->count ? write_arrays(*(const cd_arrays *)member) : NULL;
+    case TEXT: return json_string(*(const char *const *)member);
     case TEXTS: return cd_texts_to_json(*(char **const *)member);
     case LANDMARKS: return cd_landmarks_to_json(*(cd_landmarks *const *)member);
     case FITS: return write_fits(*(GPtrArray *const *)member);

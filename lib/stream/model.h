@@ -25,8 +25,14 @@ typedef struct {
     GPtrArray *fits; /* cd_notes for each number of states that was tried; never changed */
     double states;   /* only in those */
     double held_out; /* likewise; -INFINITY if the fit rules the held-out records out */
-    char *unknown;   /* private: the other keys, which are passed on */
+    double persistence, needed, agreement; /* likewise */
+    /* Interned: how the fits were judged; and why that gave no number, with what to run. */
+    const char *criterion, *none_found;
+    char *unknown; /* private: the other keys, which are passed on */
 } cd_notes;
+
+/* Replicates support a fit whose agreement is at least this. */
+#define CD_SUPPORTED 0.5
 
 cd_notes *cd_notes_new(void);
 cd_notes *cd_notes_copy(const cd_notes *notes);

@@ -34,11 +34,21 @@ blobs() {
 END
 }
 
-@test "the standard-error rule finds planted clusters, and none in even points" {
-    same "$(blobs | chromdom cluster -k 2-5 -n 20 | column_of chosen | xargs)" "0 1 0 0"
-    awk 'BEGIN { print "x\ty"; for (i = 0; i < 200; i++) print i * 0.7549 % 1 "\t" i * 0.5698 % 1 }' |
-        chromdom import -q | chromdom cluster -k 1-4 -n 30 >gap.tsv
-    same "$(column_of chosen <gap.tsv | xargs)" "1 0 0 0"
+@test "valleys and the standard-error rule find planted clusters, and none in even points" {
+    for rule in valleys se; do
+        same "$(blobs | chromdom cluster -k 2-5 -n 20 --rule $rule | column_of chosen | xargs)" "0 1 0 0"
+        awk 'BEGIN { print "x\ty"; for (i = 0; i < 200; i++) print i * 0.7549 % 1 "\t" i * 0.5698 % 1 }' |
+            chromdom import -q | chromdom cluster -k 1-4 -n 30 --rule $rule >gap.tsv
+        same "$(column_of chosen <gap.tsv | xargs)" "1 0 0 0"
+    done
+}
+
+@test "a best number at an end of the range, or outside it, is not chosen" {
+    for range in 1-3 3-5 4-6; do
+        blobs | chromdom cluster -q -k $range -n 5 >gap.tsv 2>said
+        same "$(column_of chosen <gap.tsv | xargs)" "0 0 0"
+        grep -q 'no number of clusters was found: the best is 3.* -k 1-[56]' said
+    done
 }
 
 @test "shuffled columns keep the total sum of squares, and one column all of its clusters" {

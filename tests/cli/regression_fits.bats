@@ -102,7 +102,7 @@ reaches() {
     slow_test
     mouse
     reaches -32833.70 -33080.1 -k 4 --distance 4000
-    reaches -32908.09 -33077.2 -k 1-4 --distance 4000
+    reaches -32908.09 -33077.2 -k 1-4 --criterion bic --distance 4000
     same "$(of_model .states <fitted.crs)" 3
 }
 
@@ -135,6 +135,6 @@ reaches() {
         BEGIN { srand(4); for (i = -1; i < 330; i++) for (m = 0; m <= 30; m++)
             printf "%s%s", i < 0 ? (m ? "x" m : "y") : normal(), m < 30 ? "\t" : "\n" }' | chromdom import -q -o noise.crs
     for chain in --mixture --distance=0; do
-        same "$(chromdom train -q -k 1-4 -e 'regression:y~x*' $chain noise.crs | chromdom view --format model | jq .states)" 1
+        same "$(chromdom train -q -k 1-4 --criterion bic -e 'regression:y~x*' $chain noise.crs | chromdom view --format model | jq .states)" 1
     done
 }

@@ -53,7 +53,8 @@ figures() {
 @test "report: a stream of genes gives its figures, its domains and its commands" {
     chromdom report "$DEMO/genes.crs" -o page.html
     same "$(figures page.html)" "State means|Transitions|Size of each state|States along the chromosomes|\
-Locus view|Run sizes|Number of states, by BIC|Convergence|Starts"
+Locus view|Run sizes|Number of states, by persistence|\
+Number of states, by BIC|Best matches in the other models|Convergence|Starts"
     shows page.html 'import genes.tsv' ' kept'
     chromdom segment -q "$DEMO/genes.crs" | chromdom view --no-header -c chrom,start,end,significant >runs.tsv
     shows page.html "<b>$(wc -l <runs.tsv)</b> runs" "<b>$(grep -c '1$' runs.tsv)</b> significant domains"
@@ -109,7 +110,8 @@ Locus view|Run sizes|Number of states, by BIC|Convergence|Starts"
     run ! grep -q 'Other tables' page.html
     same "$(figures page.html | cut -d'|' -f 7-)" "Distributions by state|Differences in means|Correlations by state|\
 Differences in correlation|Neighbours by distance|Observed against chance|What each state is enriched in|Changes of state|\
-Number of states, by BIC|Convergence|Starts|Gaussian and Poisson fits|Number of clusters, by the gap statistic"
+Number of states, by persistence|Number of states, by BIC|Best matches in the other models|\
+Convergence|Starts|Gaussian and Poisson fits|Number of clusters, by the gap statistic"
     run ! grep -F 'with no number' page.html
     shows page.html 'Changes by domain' 'Domains by state'
 }

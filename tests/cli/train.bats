@@ -58,7 +58,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 
 @test "earthquake counts and response times reach their published fits" {
     need_data
-    chromdom import -q "$DATA/classic/earthquakes.tsv" | chromdom train -q -k 1-4 -e poisson:count --save model.json >/dev/null
+    chromdom import -q "$DATA/classic/earthquakes.tsv" | chromdom train -q -k 1-4 --criterion bic -e poisson:count --save model.json >/dev/null
     near "$(jq '.fits[1].log_likelihood' model.json)" -341.8787 0.0002
     near "$(jq '.fits[2].log_likelihood' model.json)" -328.5275 0.0002
     near "$(jq '.fits[2].bic' model.json)" "$(awk 'BEGIN { print -328.5275 - 11 / 2 * log(107) }')" 0.001
@@ -85,12 +85,12 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
     near "$(jq '.transition[0][1]' model.json)" 0.04 0.002
 }
 
-@test "BIC and the held-out likelihood both choose the simulated number of states" {
+@test "persistence, BIC and the held-out likelihood all choose the simulated number of states" {
     echo '{"format": 1, "states": 3, "initial": [0.4, 0.3, 0.3],
         "transition": [[0.9, 0.05, 0.05], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]], "emissions": [{"plugin": "gaussian",
         "columns": ["x"], "parameters": {"mean": [[0], [3], [6]], "variance": [[1], [1], [1]]}}]}' >true.json
     chromdom simulate -q --model true.json -n 6000 -o data.crs
-    for criterion in bic held-out; do
+    for criterion in persistence bic held-out; do
         chromdom train -k 1-5 -e gaussian:x --criterion $criterion --save model.json data.crs 2>said >/dev/null
         same "$(jq -c '[.states, .records, (.fits | length)]' model.json)" '[3,6000,5]'
         grep -Eq '^ +3 .*chosen' said

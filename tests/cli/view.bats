@@ -156,8 +156,8 @@ for name in track.chroms():
 
 @test "fits is the model's table of BIC by states" {
     seq 200 | awk 'BEGIN { print "x"; srand(1) } { print ($1 > 100) * 50 + rand() + rand() }' |
-        chromdom import -q | chromdom train -q -k 1-2 -e gaussian:x -o trained.crs
+        chromdom import -q | chromdom train -q -k 1-3 -e gaussian:x -o trained.crs
     chromdom view --format fits trained.crs >fits.tsv
-    same "$(cut -f 1,5,9 fits.tsv | xargs)" 'states held_out chosen 1 NA 0 2 NA 1'
-    near "$(column_of bic <fits.tsv | tail -n 1)" "$(chromdom view --format model trained.crs | jq .bic)" 1e-5
+    same "$(cut -f 1,5,9 fits.tsv | xargs)" 'states held_out chosen 1 NA 0 2 NA 1 3 NA 0'
+    near "$(column_of bic <fits.tsv | sed -n 2p)" "$(chromdom view --format model trained.crs | jq .bic)" 1e-5
 }

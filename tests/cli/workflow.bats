@@ -28,7 +28,8 @@ export SLURM_CONF=/dev/null
     same "$(find results/bins -newer corrected)" ''
     same "$(column_of condition <results/qc.tsv | sort -u)" "010"$'\n'"$FIRST"
 
-    same "$(column_of file <results/fits.tsv | xargs)" '1-1.json 1-2.json 3-1.json 3-2.json'
+    same "$(column_of states <results/fits.tsv | xargs)" '1 3'
+    grep -q 'choose.log: no number of states was found' said
     same "$(jq -c '[.states, .fits[].states]' results/model.json)" '[3,1,3]'
     coded='day+200+2F+24HOME+20+7Bx+7D'
     for track in "tracks/$coded+201" tracks/sample_2 "conditions/$coded" conditions/010; do
@@ -41,7 +42,7 @@ export SLURM_CONF=/dev/null
     grep -q regions.tsv results/report.html
 
     # The regions are those of one pipe, and lie on the 15 domains that were changed.
-    seed=$(awk '$NF == "True" { print substr($1, 3, 1) }' results/fits.tsv)
+    seed=$(jq -s '[.[].log_likelihood] | index(max) + 1' results/fits/3-[12].json)
     chromdom bin --sheet study/samples.csv --sizes study/first/genome.sizes --width 2000 -o bins.crs
     chromdom select --where 'chrom!=chr3' bins.crs | chromdom train -k 3 --max-iter 20 --seed "$seed" |
         chromdom view --format model -o model.json
@@ -97,25 +98,4 @@ print("design:", *first.design, "binned:")
 for sheet in "batch spike sample control mark".split():
     if read_samples(f"{sheet}.csv", [])["a"].description != first.description:
         print(sheet)' | xargs)" 'design: condition batch binned: spike control mark'
-}
-
-# fit FILE STATES LOG_LIKELIHOOD BIC ON_FLOOR
-fit() {
-    printf '{"from": "%s", "fits": [{"states": %s, "log_likelihood": %s, "bic": %s, "on_floor": %s}]}' \
-        "$@" >"$1"
-}
-
-choose() {
-    "$SOURCE/examples/snakemake/choose.py" --model best --table table "$@" && jq -r .from best
-}
-
-@test "the choice is by BIC or held-out likelihood, among each size's best start off the floor" {
-    fit a 2 -100 -110 false
-    fit b 2 -90 -100 false
-    fit c 3 -85 -105 false
-    fit d 3 -10 -30 true
-    same "$(choose --fits a b c d)" b
-    for score in a:-1 b:-50 c:-40 d:-2; do echo "{\"log_likelihood\": ${score#*:}}" >"${score%:*}.score"; done
-    same "$(choose --fits a b c d --scores ./?.score)" c
-    same "$(column_of chosen <table | xargs)" 'False False True False'
 }

@@ -32,6 +32,7 @@ jobs_so_far() {
         "4 bin 4 2000M 2:00:00
 1 changed_genes 2 2000M 1:00:00
 2 condition_tracks 1 2000M 1:00:00
+1 choose 2 4000M 1:00:00
 1 confidence 4 4000M 1:00:00
 1 consensus 4 4000M 1:00:00
 4 decode 2 2000M 1:00:00
@@ -42,7 +43,6 @@ jobs_so_far() {
 1 regions 1 2000M 1:00:00
 1 report 2 4000M 2:00:00
 4 sample_confidence 1 2000M 1:00:00
-4 score 2 4000M 1:00:00
 4 train 8 8000M 12:00:00"
     same "$(jobs_so_far '%P %a %T' | cut -d' ' -f2- | sort -u)" "other ${SBATCH_ACCOUNT:-(null)} COMPLETED"
 }

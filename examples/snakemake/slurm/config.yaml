@@ -28,7 +28,7 @@ set-resources:
   gather: {mem_mb: 1000}
   # Training keeps to half of its memory and spools the rest to TMPDIR.
   train: {mem_mb: 8000, runtime: 720}
-  score: {mem_mb: 4000}
+  choose: {mem_mb: 4000}
   qc: {mem_mb: 4000}
   consensus: {mem_mb: 4000}
   confidence: {mem_mb: 4000}

@@ -1,5 +1,4 @@
-/* Fitting a model: starts, the search among them, EM to convergence, and the choice of the number
- * of states. */
+/* Fitting a model: starts, the search among them, and EM to convergence. */
 #ifndef CD_HMM_FIT_H
 #define CD_HMM_FIT_H
 
@@ -33,15 +32,5 @@ cd_model *cd_fit(const cd_data *data, const cd_fit_settings *settings);
 
 /* The same from one start, whose states keep their order, and whose distance stays as it is. */
 cd_model *cd_fit_from(const cd_model *start, const cd_data *data, double tolerance);
-
-typedef struct {
-    size_t fewest, most; /* states */
-    bool held_out;       /* choose by held-out likelihood, in place of BIC */
-    size_t memory;       /* for the copies of the data that this needs */
-} cd_model_selection;
-
-/* Fits each number of states, and returns the best fit. Its note "fits" lists them all. */
-cd_model *cd_select_model(const cd_data *data, const cd_fit_settings *settings,
-                          const cd_model_selection *selection);
 
 #endif

@@ -27,10 +27,7 @@ static void standardize(double *values, size_t count, const cd_plugin_column *co
     }
 }
 
-/* Counts from different libraries and backgrounds compare only as folds. This gives each record
- * the count that its fold would bring in a usual library and background, on the scale on which
- * Poisson noise is 1. */
-static void put_folds(const cd_data *data, const cd_spec *spec, size_t mark, double *values) {
+void cd_starts_put_folds(const cd_data *data, const cd_spec *spec, size_t mark, double *values) {
     size_t count = data->count, marks = spec->setup.responses, all = cd_spec_library_count(spec);
     g_autofree double *samples = g_new(double, count), *background = g_new(double, count);
     cd_data_read(data, CD_PAGE_SAMPLE, samples);
@@ -61,7 +58,7 @@ cd_starts cd_starts_of(const cd_problem *problem, const cd_fit_settings *setting
             size_t column = cd_data_column(data, e, c), dimension = column - CD_PAGE_FIRST_INPUT;
             cd_data_read(data, column, values + dimension * count);
             if (spec->libraries && c < setup->responses)
-                put_folds(data, spec, c, values + dimension * count);
+                cd_starts_put_folds(data, spec, c, values + dimension * count);
             else
                 standardize(values + dimension * count, count, &setup->columns[c]);
             is_response[dimension] |= c < setup->responses;

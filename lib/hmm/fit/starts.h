@@ -25,4 +25,9 @@ cd_model *cd_starts_make(const cd_starts *starts, size_t index, double *squares)
 /* A start from a state for each record. */
 cd_model *cd_starts_from_labels(const cd_starts *starts, const uint16_t *labels);
 
+/* Counts from different libraries and backgrounds compare only as folds. This gives each record
+ * the count that its fold would bring in a usual library and background, on the scale on which
+ * Poisson noise is 1. `values` are the counts of one mark of a spec that has libraries. */
+void cd_starts_put_folds(const cd_data *data, const cd_spec *spec, size_t mark, double *values);
+
 #endif

@@ -5,8 +5,9 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/message.h"
-#include "stats/kmeans.h"
+#include "stats/modes.h"
 #include "stream/columns.h"
 #include "stream/results.h"
 #include "stream/source.h"
@@ -92,7 +93,7 @@ static size_t null_restarts(size_t points, size_t restarts) {
 static bool print_gap(const cd_call *call, const cd_cluster_settings *settings,
                       const cd_points *points) {
     g_autoptr(cd_results) results =
-        cd_results_open(call->output, "k\tlog_w\texpected_log_w\tgap\tse\tchosen");
+        cd_results_open(call->output, "k\tlog_w\texpected_log_w\tgap\tse\tchosen\tvalley");
     if (!results) return false;
     cd_gap_settings gap = {.fewest = (size_t)settings->clusters.first,
                            .most = (size_t)settings->clusters.last,
@@ -104,16 +105,27 @@ static bool print_gap(const cd_call *call, const cd_cluster_settings *settings,
                            .seed = call->seed};
     size_t count = gap.most - gap.fewest + 1;
     g_autofree cd_gap *curve = cd_gap_curve(points, &gap);
-    size_t chosen = cd_gap_choose(curve, count, (cd_gap_rule)settings->rule);
+    g_autofree double *valleys = g_new(double, gap.most);
+    size_t by_rule[] = {cd_count_modes(points, gap.most, call->seed, valleys),
+                        curve[cd_gap_choose(curve, count, CD_GAP_ONE_ERROR)].clusters,
+                        curve[cd_gap_choose(curve, count, CD_GAP_LARGEST)].clusters};
+    size_t best = by_rule[settings->rule];
+    bool too_few = best == gap.most, too_many = best <= gap.fewest && gap.fewest > 1;
     for (size_t i = 0; i < count; i++) {
         cd_results_count(results, curve[i].clusters);
         CD_RESULTS_NUMBERS(results, curve[i].log_within, curve[i].expected, curve[i].gap,
-                           curve[i].error);
-        cd_results_count(results, i == chosen);
+                           curve[i].error, curve[i].clusters == best && !too_few && !too_many,
+                           valleys[curve[i].clusters - 1]);
     }
-    cd_say("the one-standard-error rule chooses k = %zu, and the largest gap is at k = %zu",
-           curve[cd_gap_choose(curve, count, CD_GAP_ONE_ERROR)].clusters,
-           curve[cd_gap_choose(curve, count, CD_GAP_LARGEST)].clusters);
+    cd_say("valleys give k = %zu, the one-standard-error rule %zu, and the largest gap %zu",
+           by_rule[CD_RULE_VALLEYS], by_rule[CD_RULE_ONE_ERROR], by_rule[CD_RULE_LARGEST]);
+    if (too_few || too_many)
+        cd_warn("no number of clusters was found: the best is %zu, which is not inside the range. "
+                "Run cluster with -k 1-%zu%s",
+                best, too_few ? MIN(2 * gap.most, CD_MAX_STATES) : gap.most,
+                too_few && settings->rule != CD_RULE_VALLEYS
+                    ? ", or without --rule, since on skewed values the gap keeps rising"
+                    : "");
     return cd_results_finish(results);
 }
 

@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/message.h"
-#include "hmm/fit/fit.h"
 #include "hmm/model/plugins.h"
 #include "jobs/model/derived.h"
 #include "jobs/model/labels.h"
 #include "jobs/model/libraries.h"
 #include "jobs/model/model_depth.h"
 #include "jobs/model/model_file.h"
+#include "jobs/model/selection.h"
 #include "jobs/model/spec_chooser.h"
 
 #define CHECKPOINT_SECONDS 5
@@ -72,7 +72,11 @@ static bool read_settings(const cd_call *call, const cd_train_settings *settings
     if (settings->distance && !read_distance(settings->distance, fit)) return false;
     if (settings->distance && settings->mixture)
         return cd_fail_usage("a mixture has no transitions, so --mixture takes no --distance");
-    if (!settings->states.first && !starts_from_file(settings))
+    if (settings->among && (settings->states.first || strcmp(settings->init, "kmeans") != 0 ||
+                            settings->distance || settings->mixture || settings->restarts))
+        return cd_fail_usage("--among fits nothing, so it takes no -k, --init, --restarts, "
+                             "--distance or --mixture");
+    if (!settings->states.first && !starts_from_file(settings) && !settings->among)
         return cd_fail_usage("say how many states with -k N, or try several with -k A-B");
     if (settings->restarts > 1 && starts_from_file(settings))
         return cd_fail_usage("--init FILE is a single start, so it takes no --restarts");
@@ -109,14 +113,15 @@ static cd_model *open_initial(const cd_train_settings *settings, const cd_header
         g_autoptr(cd_spec) spec = cd_spec_parse(settings->emissions->pdata[e], header);
         if (!spec) return NULL; /* parsing loads a plugin given by its path */
     }
-    g_autoptr(cd_stored_model) stored = cd_model_file_choose(settings->init, header, NULL);
+    const char *path = settings->among ? settings->among->pdata[0] : settings->init;
+    g_autoptr(cd_stored_model) stored = cd_model_file_choose(path, header, NULL);
     if (!stored) return NULL;
     /* Decoding can do without a mark, but a fit has nothing to estimate its parameters from. */
     for (size_t e = 0; e < stored->emission_count; e++)
         for (char **name = stored->emissions[e].columns; *name; name++)
             if (cd_header_require_number(header, *name) == CD_NONE)
-                return cd_fail_context_null("%s", settings->init);
-    g_autoptr(cd_model) model = cd_model_file_bind(stored, settings->init, header);
+                return cd_fail_context_null("%s", path);
+    g_autoptr(cd_model) model = cd_model_file_bind(stored, path, header);
     if (!model || (settings->emissions && !check_emissions(settings->emissions, model, header)))
         return NULL;
     int64_t states = (int64_t)model->states;
@@ -141,42 +146,28 @@ static bool hold_records(cd_source *source, cd_spec_chooser *chooser, size_t mem
     return cd_source_hold(source, memory);
 }
 
-static cd_model *fit_model(const cd_source *source, const GPtrArray *specs,
-                           const cd_fit_settings *fit, const cd_train_settings *settings) {
-    cd_model_selection selection = {(size_t)settings->states.first, (size_t)settings->states.last,
-                                    settings->criterion == CD_TRAIN_HELD_OUT,
-                                    (size_t)settings->memory / 10 * DATA_SHARE};
-    if (fit->initial) selection.fewest = selection.most = fit->initial->states;
-    if (selection.held_out) selection.memory /= 2;
+static cd_model *fit_model(cd_source *source, const GPtrArray *specs,
+                           const cd_background *background, const cd_fit_settings *fit,
+                           const cd_train_settings *settings) {
+    cd_selection selection = {(cd_criterion)settings->criterion, source, .background = background,
+                              .memory = (size_t)settings->memory / 10 * DATA_SHARE,
+                              .seed = fit->seed};
+    if (selection.criterion == CD_BY_HELD_OUT) selection.memory /= 2;
+    if (settings->among) selection.memory /= 2;
     g_autoptr(cd_data) data =
         cd_data_new(source->header, (cd_spec **)specs->pdata, specs->len, selection.memory);
     if (data) data->only_informed = true;
     if (!data || !cd_data_fill(data, source)) return NULL;
-    return cd_select_model(data, fit, &selection);
-}
-
-static void print_fits(const GPtrArray *fits, size_t chosen) {
-    bool held_out = !isnan(((const cd_notes *)fits->pdata[0])->held_out);
-    g_autoptr(GString) table =
-        g_string_new(held_out ? "fits to four fifths of the records" : "fits");
-    g_string_append_printf(table, ":\n%8s %16s %10s %16s", "states", "log_likelihood", "parameters",
-                           "bic");
-    if (held_out) g_string_append_printf(table, " %16s", "held_out");
-    for (guint i = 0; i < fits->len; i++) {
-        const cd_notes *fit = fits->pdata[i];
-        g_string_append_printf(table, "\n%8.0f %16.2f %10.0f %16.2f", fit->states,
-                               fit->log_likelihood, fit->free_parameters, fit->bic);
-        if (isfinite(fit->held_out)) g_string_append_printf(table, " %16.2f", fit->held_out);
-        if (isinf(fit->held_out)) g_string_append_printf(table, " %16s", "-Inf");
-        if (fit->on_floor == CD_YES) g_string_append(table, "  on a floor");
-        if (fit->states == (double)chosen) g_string_append(table, "  chosen");
-    }
-    cd_say("%s", table->str);
+    selection.data = data;
+    if (settings->among) return cd_select_among(&selection, settings->among);
+    if (fit->initial)
+        return cd_select_in_range(&selection, fit, fit->initial->states, fit->initial->states);
+    return cd_select_in_range(&selection, fit, (size_t)settings->states.first,
+                              (size_t)settings->states.last);
 }
 
 static void print_summary(const cd_model *model, const cd_fit_settings *settings) {
     const cd_notes *notes = model->notes;
-    if (notes->fits && notes->fits->len > 1) print_fits(notes->fits, model->states);
     cd_say("%zu state%s, %.0f records: log-likelihood %.4f, BIC %.2f, %.0f iterations",
            model->states, model->states == 1 ? "" : "s", notes->records, notes->log_likelihood,
            notes->bic, notes->iterations);
@@ -250,7 +241,8 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     if (!source) return false;
     const cd_header *header = source->header;
     g_autoptr(cd_model) initial = NULL;
-    if (starts_from_file(settings) && !(initial = open_initial(settings, header, &fit)))
+    if ((starts_from_file(settings) || settings->among) &&
+        !(initial = open_initial(settings, header, &fit)))
         return false;
     g_autoptr(cd_spec_chooser) chooser = cd_spec_chooser_new(header, settings->emissions, initial);
     if (!chooser) return false;
@@ -260,11 +252,13 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
     if (!specs) return false;
     g_autoptr(cd_background) background = NULL;
     if (cd_specs_use_libraries(specs) &&
-        !(background = prepare_libraries(source, specs, initial, tenth * BACKGROUND_SHARE)))
+        !(background = prepare_libraries(source, specs, settings->among ? NULL : initial,
+                                         tenth * BACKGROUND_SHARE)))
         return false;
 
     g_autoptr(cd_landmarks) landmarks = NULL;
-    if (!cd_model_depth_prepare(call, source, specs, initial, !fit.most_iterations, settings->depth,
+    bool only_scores = !fit.most_iterations || settings->among;
+    if (!cd_model_depth_prepare(call, source, specs, initial, only_scores, settings->depth,
                                 &landmarks))
         return false;
 
@@ -272,13 +266,17 @@ bool cd_train(const cd_call *call, const cd_train_settings *settings) {
         .path = settings->checkpoint, .header = header, .landmarks = landmarks};
     fit.checkpoint = settings->checkpoint ? save_checkpoint : NULL;
     fit.context = &saver;
-    g_autoptr(cd_model) model = fit_model(source, specs, &fit, settings);
+    g_autoptr(cd_model) model = fit_model(source, specs, background, &fit, settings);
     if (!model) return false;
     print_summary(model, &fit);
     warn_of_flat_marks(model);
+    if (settings->among) { /* the winner carries on as one that was only scored */
+        cd_model_free(initial);
+        if (!(initial = cd_model_copy(model))) return false;
+    }
     if (cd_spec_chooser_chose_calls(chooser)) model->notes->no_data = CD_YES;
     if (initial) model->notes->no_data = initial->notes->no_data;
-    cd_model_depth_note(model, fit.most_iterations ? NULL : initial);
+    cd_model_depth_note(model, only_scores ? initial : NULL);
     cd_notes_set_landmarks(model->notes, landmarks);
     if (settings->depth != CD_SCALING_NONE) cd_model_depth_check(model, header, !initial);
     bool labelled = (!initial || cd_labels_inherit(model, initial, header)) &&

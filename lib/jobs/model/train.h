@@ -4,12 +4,9 @@
 
 #include "base/command.h"
 
-#define CD_TRAIN_CRITERIA "bic|held-out"
-enum { CD_TRAIN_BIC, CD_TRAIN_HELD_OUT };
-
 typedef struct {
     cd_range states; /* 0 when not given */
-    GPtrArray *emissions, *plugins;
+    GPtrArray *emissions, *plugins, *among;
     const char *distance, *init, *save, *checkpoint, *labels;
     bool mixture;
     int criterion, depth;

@@ -12,6 +12,7 @@
 #include "formats/tables/row_writer.h"
 #include "formats/tracks/track_writer.h"
 #include "jobs/model/model_file.h"
+#include "stats/state_matches.h"
 #include "stream/columns.h"
 #include "stream/design.h"
 #include "stream/results.h"
@@ -155,14 +156,44 @@ static bool write_fits(view_job *job) {
     if (!fits) return cd_fail("the model has no table of fits; chromdom train -k 1-6 makes one");
     g_autoptr(cd_results) table =
         cd_results_open(job->path, "states\tlog_likelihood\tparameters\tbic\theld_out\t"
-                                   "iterations\tconverged\ton_floor\tchosen");
+                                   "iterations\tconverged\ton_floor\tchosen\tpersistence\tneeded\t"
+                                   "agreement\tnote");
     if (!table) return false;
     for (guint i = 0; i < fits->len; i++) {
         const cd_notes *fit = fits->pdata[i];
+        bool own = fit->states == (double)model->states;
         CD_RESULTS_NUMBERS(table, fit->states, fit->log_likelihood, fit->free_parameters, fit->bic,
                            isinf(fit->held_out) ? NAN : fit->held_out, fit->iterations,
                            cell_of(fit->converged), cell_of(fit->on_floor),
-                           fit->states == (double)model->states);
+                           own && !model->notes->none_found, fit->persistence, fit->needed,
+                           fit->agreement);
+        g_autofree char *note = own && model->notes->none_found
+                                    ? g_strconcat("none found: ", model->notes->none_found, NULL)
+                                    : NULL;
+        cd_results_text(table, note);
+    }
+    return cd_results_finish(table);
+}
+
+static bool write_matches(view_job *job) {
+    const cd_stored_model *model = read_model(job->source);
+    if (!model) return false;
+    const GPtrArray *fits = model->notes->fits;
+    if (!fits || !((const cd_notes *)fits->pdata[0])->means.count)
+        return cd_fail("the model holds no other fits' states; chromdom train -k 1-6 keeps them");
+    g_autoptr(cd_results) table =
+        cd_results_open(job->path, "state\tlabel\tstates\tmatch\tcorrelation\tdistance");
+    if (!table) return false;
+    for (size_t state = 0; state < model->states; state++) {
+        for (guint i = 0; i < fits->len; i++) {
+            const cd_notes *fit = fits->pdata[i];
+            cd_state_match match = cd_best_match(model->notes->means, state, fit->means);
+            if (fit->states == (double)model->states || match.state == CD_NONE) continue;
+            cd_results_count(table, state + 1);
+            cd_results_text(table, cd_text_of_state(model->notes->labels, state));
+            CD_RESULTS_NUMBERS(table, fit->states, (double)match.state + 1, match.correlation,
+                               match.distance);
+        }
     }
     return cd_results_finish(table);
 }
@@ -378,6 +409,7 @@ static const view_format formats[] = {
     {"csv", write_table, TABLE_COLUMNS, .row_style = CD_ROW_CSV},
     {"model", .write = write_model},
     {"fits", .write = write_fits},
+    {"matches", .write = write_matches},
     {"header", .write = write_header},
     {"design", .write = write_design},
     {"chromhmm-model", .write = write_chromhmm_model},
