@@ -54,6 +54,12 @@ value() {
     between "$(column_of p_jackknife <out.tsv | sed 1d | awk '$1 <= 0.05' | wc -l)" 25 200
 }
 
+@test "describe: a table that is sorted by state still shows a difference" {
+    awk 'BEGIN { srand(1); print "state\tx"; for (i = 0; i < 40000; i++) print 1 + (i >= 20000) "\t" (i >= 20000) + rand() }' |
+        chromdom import -q | chromdom describe --table differences >out.tsv
+    between "$(column_of p <out.tsv)" 0 0.01
+}
+
 @test "describe: correlations and their difference are R's" {
     two_states
     chromdom describe -c x,y --table correlations two.crs >out.tsv

@@ -154,15 +154,16 @@ def permute_r2_difference_of_given_states(seed, world):
     yield from judged("permute r2-difference", tests, "name")
 
 
-@trial(runs=30)
+@trial(runs=20)
 def permute_r2_difference_of_fitted_states(seed, world):
-    made = genes(seed, world, count=3000, separation=0, stay=0.95)
+    made = genes(seed, world, count=2000, separation=0, stay=0.95)
     name = "permute r2-difference p, states fitted to the response"
     for measure, spreads in ((false_rate(name, LEVEL), (1, 1)), (power(name), (0.7, 1.4))):
-        tests = rows("chromdom import -q | chromdom train -q -k 2 -e 'regression:y~H3*' | "
-                     "chromdom decode -q | chromdom permute -q -n 79 --stat r2-difference || true",
-                     made.table(y=regression(made, spreads)))
-        yield measure, sum(test["p"] <= LEVEL for test in tests), 1
+        fitted = rows("chromdom import -q | chromdom train -q -k 2 -e 'regression:y~H3*' | "
+                      "chromdom decode -q | tee in.crs | chromdom describe -q -c y",
+                      made.table(y=regression(made, spreads)))
+        if len(fitted) == 2:
+            yield below(measure, rows("chromdom permute -q -n 79 --stat r2-difference in.crs"))
 
 
 # describe

@@ -17,7 +17,7 @@
 #include "stats/rotation.h"
 
 #define LONGEST_RUN 4096 /* records; cutting the longer ones bounds a circle's memory */
-#define SHORT_CIRCLE 4   /* runs */
+#define SHORT_CIRCLE 4   /* turns of the two strata */
 #define MOST_MOVES 65536 /* of runs, in one test */
 #define FEWEST_SHIFTS 8
 #define DRAWS 400
@@ -102,7 +102,8 @@ typedef struct {
     size_t strata[2]; /* the other one, and the moved one */
     paired_run *runs;
     GArray *circles;
-    size_t shifts;
+    size_t mixed;  /* circles that hold both strata */
+    size_t shifts; /* of each circle */
 } paired_strata;
 
 static void clear_pair(paired_strata *pair) {
@@ -116,7 +117,7 @@ static paired_strata pair_up(const strata_layout *layout, cd_strata_pair strata)
     if (of[strata.first]->len < of[strata.second]->len)
         strata = (cd_strata_pair){strata.second, strata.first};
     const GArray *lists[] = {of[strata.first], of[strata.second]};
-    size_t count = (size_t)lists[0]->len + lists[1]->len, next[2] = {0}, mixed = 0;
+    size_t count = (size_t)lists[0]->len + lists[1]->len, next[2] = {0}, turns = 1;
     paired_strata pair = {{strata.first, strata.second}, .runs = g_new(paired_run, count)};
     for (size_t i = 0; i < count; i++) {
         bool moved =
@@ -125,19 +126,19 @@ static paired_strata pair_up(const strata_layout *layout, cd_strata_pair strata)
                                             g_array_index(lists[0], stratum_run, next[0]).first);
         pair.runs[i] = (paired_run){g_array_index(lists[moved], stratum_run, next[moved]), moved};
         next[moved]++;
+        turns += i > 0 && moved != pair.runs[i - 1].moved;
     }
-    /* With fewer circles than the moved runs can fill, each has room for them to move in. */
-    size_t circles = CLAMP(MIN(count / SHORT_CIRCLE, lists[1]->len), 1, CD_MAX_STRETCHES);
+    size_t circles = CLAMP(turns / SHORT_CIRCLE, 1, CD_MAX_STRETCHES);
     size_t records = layout->sums->strata->sizes[strata.first];
     circles = MAX(circles, MIN(records / SMALL_COLUMN, CD_MAX_STRETCHES));
     pair.circles = cd_rotation_cut(&count, 1, NULL, 0, (count + circles - 1) / circles);
     for (size_t circle = 0, i = 0; circle < pair.circles->len; circle++) {
         bool has[2] = {0};
         for (; i < g_array_index(pair.circles, size_t, circle); i++) has[pair.runs[i].moved] = true;
-        mixed += has[0] && has[1];
+        pair.mixed += has[0] && has[1];
     }
     pair.shifts =
-        MIN(cd_rotation_shift_count(mixed), MAX(MOST_MOVES / lists[1]->len, FEWEST_SHIFTS));
+        MIN(cd_rotation_shift_count(pair.mixed), MAX(MOST_MOVES / lists[1]->len, FEWEST_SHIFTS));
     return pair;
 }
 
@@ -264,6 +265,7 @@ static double test_pair(const strata_layout *layout, cd_strata_pair strata, size
                         tested_columns columns) {
     const cd_strata_sums *sums = layout->sums;
     g_auto(paired_strata) pair = pair_up(layout, strata);
+    if (pair.mixed == 0) return NAN;
     if (!columns.values[1]) {
         double origin = cd_strata_sums_of(sums, pair.strata[0], column_pair).origin;
         columns.centre[0][0] = columns.centre[1][0] = origin;
