@@ -83,7 +83,7 @@ def log_prior(p):
     squares = curved * np.sum(p["curves"][0, -curved:] ** 2) / (y.var() if "variance" in p else 1)
     if "residuals" in p:
         slopes, shapes = p["residuals"][:, 0, :-9], p["residuals"][:, 0, -9:]
-        squares += 10 * np.sum(slopes ** 2) + np.sum(shapes ** 2)
+        squares += 10 * np.sum(slopes ** 2) + 4 * np.sum(shapes ** 2)
         squares += 25 * np.sum((shapes - shapes.mean(0)) ** 2)
     return -squares / 2
 
