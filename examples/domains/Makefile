@@ -159,7 +159,7 @@ $(OUT)/depths.tsv: $(OUT)/other-scores.crs $(OUT)/scores.crs
 
 $(at)/other.crs: $(OUT)/other-scores.crs $(at)/model.json
 	chromdom nb-normalize --reference $(OUT)/scores.crs $< | \
-		chromdom decode --model $(@D)/model.json -o $@
+		chromdom decode --depth none --model $(@D)/model.json -o $@
 
 $(at)/other-genes.tsv: $(at)/other.crs
 	chromdom view $< -o $@

@@ -29,20 +29,36 @@ bool cd_copy_number_varies(const cd_gene_levels *levels) {
     return products * sqrt((double)groups) > LEAST_ERRORS * all.squares;
 }
 
-/* The least of the marks' means if all are up or all down, and otherwise 0. Silent chromatin
- * lowers all marks too, but unequally, so a loss of over one copy counts only as far as they agree.
- */
+double cd_copy_number_scatter(const cd_gene_levels *levels) {
+    double squares = 0, freedom = 0;
+    g_autofree double *own = g_new(double, levels->marks);
+    for (size_t i = 0; i < levels->genes; i++) {
+        for (size_t m = 0; m < levels->marks; m++) own[m] = levels->logs[m * levels->genes + i];
+        cd_moments gene = cd_moments_of(own, levels->marks);
+        squares += gene.squares;
+        freedom += fmax(gene.count - 1, 0);
+    }
+    return sqrt(squares / fmax(freedom, 1));
+}
+
+/* The marks' mean change, as far as each of them has it, give or take one standard error. Silent
+ * chromatin lowers all marks too, but unequally, so a loss of over one copy counts only as far as
+ * they agree. */
 static double shared_change(const cd_gene_levels *levels, size_t first, size_t end) {
-    double lowest = INFINITY, highest = -INFINITY;
+    double lowest = INFINITY, highest = -INFINITY, sum = 0, seen = 0;
     for (size_t m = 0; m < levels->marks; m++) {
         cd_moments own = cd_moments_of(levels->logs + m * levels->genes + first, end - first);
         if (own.count == 0) continue;
+        sum += own.mean;
+        seen++;
         lowest = fmin(lowest, own.mean);
         highest = fmax(highest, own.mean);
     }
-    if (lowest > highest) return 0;
-    if (highest < levels->one_copy) return fmin(levels->one_copy, highest + (highest - lowest));
-    return fmax(lowest, 0) + fmin(highest, 0);
+    if (seen == 0) return 0;
+    double mean = sum / seen, slack = levels->scatter / sqrt((double)(end - first));
+    double change = CLAMP(mean, fmin(highest - slack, 0), fmax(lowest + slack, 0));
+    if (change >= levels->one_copy) return change;
+    return fmin(levels->one_copy, change + fmax(highest - lowest - 2 * slack, 0));
 }
 
 double cd_copy_number_of(const cd_gene_levels *levels, size_t first, size_t end) {

@@ -11,7 +11,11 @@ typedef struct {
     double *logs;       /* [mark][gene], each mark centred on 0; NaN where it is missing */
     const bool *starts; /* [gene]: it is the first of its chromosome */
     double one_copy;    /* the logarithm of a half in their units; -INFINITY if those are unknown */
+    double scatter;     /* from cd_copy_number_scatter(); the changes need it */
 } cd_gene_levels;
+
+/* The standard deviation among the marks of one gene. */
+double cd_copy_number_scatter(const cd_gene_levels *levels);
 
 /* Whether the marks' mean is alike over more genes than domains span. */
 bool cd_copy_number_varies(const cd_gene_levels *levels);

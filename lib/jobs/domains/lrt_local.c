@@ -273,8 +273,10 @@ static bool find_changes(counted_genes *genes, double *around, double *of_runs) 
     choose_marks(genes);
     double one_copy = 0;
     g_autofree double *logs = read_logs(genes, &one_copy);
-    cd_gene_levels levels = {genes->count, genes->marks->len, logs, genes->starts, one_copy};
+    cd_gene_levels levels = {genes->count, genes->marks->len, logs, genes->starts,
+                             .one_copy = one_copy};
     if (!cd_copy_number_varies(&levels)) return false;
+    levels.scatter = cd_copy_number_scatter(&levels);
     cd_copy_number_track(&levels, around);
     double largest = 0;
     for (size_t i = 0; i < genes->count; i++) largest = fmax(largest, fabs(around[i]));
