@@ -73,8 +73,12 @@ has_listed_files() {
     between "$(column_of minimum <results/profile-summary.tsv | sort -g | head -1)" 0 1
 }
 
-@test "regression: one state still gives a report" {
-    paper regression STATES=1 ROUNDS=1 STEP=1000 TERMS=
+@test "regression: one state still gives a report, and one masked base drops a gene" {
+    awk -v OFS='\t' '$6 == "+" && ++plus % 2 { print $1, $2, $2 + 1, $4 }' "$COHORT/genes.bed" >repeats.bed
+    paper regression STATES=1 ROUNDS=1 STEP=1000 TERMS= REPEATS=repeats.bed
+    between "$(wc -l <repeats.bed)" 20 10000
+    exits 1 grep -wFf <(cut -f 4 repeats.bed) results/genes.tsv
+    grep -qwFf <(cut -f 4 "$COHORT/genes.bed") results/genes.tsv
     [ ! -s results/profile-differences.tsv ]
     grep -q '<svg' results/report.html
 }
