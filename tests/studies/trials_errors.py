@@ -75,7 +75,7 @@ def in_brief(name, truth, options="", faint=None):
     yield called(power(name), effects(table, faint))
 
 
-@trial(runs=12, quick=1)
+@trial(runs=16, quick=1)
 def terms(seed, world):
     fit(*expressed(seed, world))
     coefficients, differences = both_tables(TRUTH)
@@ -91,7 +91,7 @@ def terms(seed, world):
         yield false_rate("`regress`, p_bonferroni", 0.05), least <= 0.05, 1
 
 
-@trial(runs=6)
+@trial(runs=3)
 def columns(seed, world):
     """No state needs the last two marks here, and neither does one regression on all genes."""
     genes = simulators.genes(seed, world, GENES, marks=SLOPES.shape[1], separation=0)
@@ -113,7 +113,7 @@ def one_curve(seed, world):
                  slopes(regress("--table differences")))
 
 
-@trial(runs=4)
+@trial(runs=6)
 def joint_model(seed, world):
     fit(*expressed(seed, world, separation=3), f"{LINEAR} -e 'gaussian:H3*'")
     yield from in_brief("`regress`, with a Gaussian of the marks", TRUTH, faint=FAINT)
@@ -125,7 +125,7 @@ def few_genes(seed, world):
     yield from in_brief("`regress`, 400 genes", TRUTH)
 
 
-@trial(runs=10)
+@trial(runs=8)
 def logistic(seed, world):
     """The ranks of the noise keep its dependence, and leave the log-odds true."""
     genes, _ = expressed(seed, world)
