@@ -290,12 +290,21 @@ static double remaining_ratio(const matching *self, size_t mark, double ratio, d
     return sum / total;
 }
 
-/* Moves the ratios of the marks that are not exact to their solution, and returns its score. */
-static double settle_ratios(matching *self, const cd_scale_match *matches, double *ratios) {
+static bool are_near(const double *ratios, const double *others, size_t marks) {
+    bool near = true;
+    for (size_t m = 0; m < marks; m++) near &= !(fabs(ratios[m] - others[m]) > PROBE);
+    return near;
+}
+
+/* Moves the ratios of the marks that are not exact to their solution, and returns its score. It
+ * gives up on coming near a `known` solution, if there is one. */
+static double settle_ratios(matching *self, const cd_scale_match *matches, const double *known,
+                            double *ratios) {
     memcpy(self->share, self->reference->share, sizeof self->share);
     g_autofree double *starts = g_memdup2(ratios, self->reference->marks * sizeof *ratios);
     double score = 0, longest = INFINITY;
     for (int round = 0; round < MOST_ROUNDS && longest > TOLERANCE; round++) {
+        if (known && are_near(ratios, known, self->reference->marks)) return -INFINITY;
         score = place_sample(self, ratios);
         longest = 0;
         for (size_t m = 0; m < self->reference->marks; m++) {
@@ -385,7 +394,8 @@ static void search_ratios(matching *self, const mark_spread *spreads, cd_scale_m
                                                   (other->quantile[start] + other->offset))
                                             : NAN;
         }
-        scores[start] = settle_ratios(self, matches, ratios + start * marks);
+        scores[start] = settle_ratios(self, matches, start ? ratios + best * marks : NULL,
+                                      ratios + start * marks);
         if (scores[start] > scores[best]) best = start;
     }
     for (size_t at = 0; at < STARTS * marks; at++)

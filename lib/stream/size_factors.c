@@ -4,9 +4,11 @@
 
 #include "base/limits.h"
 
+#define LARGEST_FACTOR 1e30 /* what is divided must stay finite when it is squared */
+
 double cd_size_factor(const cd_column *column, size_t sample) {
     double factor = cd_array_at(cd_arrays_find(column->per_sample, CD_SIZE_FACTOR), sample);
-    return factor > 0 ? factor : 1;
+    return factor > 1 / LARGEST_FACTOR && factor < LARGEST_FACTOR ? factor : 1;
 }
 
 void cd_size_factors_forget(cd_header *header) {

@@ -125,7 +125,7 @@ before_test() {
     between "$(kept <(head -200 first.states) <(decoded --depth fit part.crs))" 0.99 1
     LATER='if (i % 2) b *= 3' genes 1 >half.crs
     fails 1 'many of its records are as they were' chromdom decode --model model.json half.crs -o out.crs
-    scaled 2 3 3 | chromdom select -q --where 'tss<5000' -o few.crs
+    scaled 2 3 3 | chromdom select -q --where 'tss<2000' -o few.crs
     fails 0 'too few to measure' chromdom decode --model model.json few.crs -o out.crs
 }
 

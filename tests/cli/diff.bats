@@ -146,10 +146,14 @@ simulate() {
         "$(for region in {1..8}; do seq -f "G%.0f 1 a down" $((80 * region - 55)) $((80 * region - 51)); done)"
     same "$(chromdom diff -q --records genes.crs | rows name,change | grep -vc unchanged)" 40
     awk -v OFS='\t' 'NR > 1 { i = substr($5, 2); $6 = (int(i / 20) % 2 * 4 + 1 + 2 * rand()) * ($1 ~ /B/ ? 3 : 1) } 1' genes.tsv |
-        chromdom import -q --design design.tsv | chromdom train -q -k 2 -e gaussian | chromdom decode -q -o deep.crs
+        chromdom import -q --design design.tsv | chromdom train -q -k 2 -e gaussian --depth none | chromdom decode -q -o deep.crs
     between "$(chromdom compare -q --samples A1,B1 deep.crs | column_of agreement)" 0 0.6
     same "$(chromdom diff -q deep.crs 2>said | rows start)" ''
     grep -q 'a is 3 times as high in B' said
+    chromdom train -q -k 2 -e gaussian deep.crs | chromdom decode -q -o scaled.crs
+    same "$(chromdom compare -q --samples A1,B1 scaled.crs | column_of agreement)" 1
+    same "$(chromdom diff -q scaled.crs 2>said | rows start)" ''
+    exits 1 grep 'times as high' said
 
     same "$(chromdom scale -q --log1p genes.crs | chromdom diff -q | rows size,marks | uniq -c | xargs)" '40 1 NA'
     chromdom select -q --drop a genes.crs | chromdom diff -q 2>said | rows size,marks >found
@@ -252,9 +256,11 @@ GAINS='if (second && i % 540 >= 120 && i % 540 < 150 && i < 2700) mean[3] = 16
     same "$(chromdom diff -q study.crs | rows start)" ''
     between "$(chromdom compare -q --samples A1,B1 study.crs | column_of changed_domains)" 200 100000
     same "$(chromdom annotate -q --genes genes.bed study.crs | chromdom diff -q | rows name)" ''
-    chromdom tss-window -q --genes genes.bed study.crs | chromdom train -q -k 5 2>said | chromdom decode -q -o genes.crs 2>said
+    chromdom tss-window -q --genes genes.bed study.crs | chromdom train -q -k 5 --depth none 2>said |
+        chromdom decode -q -o genes.crs 2>said
     between "$(chromdom compare -q --one-way --samples A1,B1 genes.crs 2>said | column_of agreement)" 0 0.5
     same "$(chromdom diff -q genes.crs 2>said | rows name)" ''
+    same "$(chromdom train -q -k 5 genes.crs | chromdom decode -q | chromdom diff -q 2>said | rows name)" ''
 }
 
 @test "real replicates give nothing on any split" {

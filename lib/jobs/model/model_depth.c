@@ -128,7 +128,7 @@ static void put_factors(cd_header *header, const cd_survey *survey, const cd_sam
         bool unmeasured = false;
         for (size_t m = 0; m < marks; m++) {
             double factor = rounded(scales[m].factor);
-            unmeasured |= scales[m].verdict == CD_VERDICT_UNMEASURED && survey->rows[s]->len;
+            unmeasured |= scales[m].verdict == CD_VERDICT_UNMEASURED && survey->seen[s];
             if (factor == 1) continue;
             put_factor(header, survey, m, s, factor);
             if (divided++ < MARKS_SHOWN)

@@ -134,6 +134,8 @@ static matched_rows choose_rows(const cd_survey *survey, size_t sample, const si
         if (in_pairs) rows.partners[rows.count] = (uint32_t)found[i];
         rows.count++;
     }
+    if (!in_pairs && rows.count < FEWEST_ROWS)
+        rows.count = 0; /* not even an exact ratio can show */
     rows.is_part =
         (double)rows.count <
         fmax(FEWEST_WHOLE, (double)landmarks->count * (in_pairs ? WHOLE_PAIRED : WHOLE_UNPAIRED));

@@ -196,6 +196,7 @@ cd_survey *cd_survey_new(const cd_landmarks *landmarks, const cd_header *header)
                         header,
                         g_new(GArray *, marks),
                         g_new(GArray *, samples),
+                        g_new0(bool, samples),
                         g_new(uint32_t, samples),
                         .sample = CD_NONE};
     for (size_t m = 0; m < marks; m++) {
@@ -216,6 +217,7 @@ void cd_survey_free(cd_survey *self) {
     for (size_t s = 0; s < cd_names_count(self->header->samples); s++) g_array_unref(self->rows[s]);
     g_free(self->columns);
     g_free(self->rows);
+    g_free(self->seen);
     g_free(self->limits);
     g_free(self);
 }
@@ -297,7 +299,7 @@ static void add_record(cd_survey *self, cd_block *block, size_t record, uint32_t
                 cd_block_numbers(block, g_array_index(self->columns[m], size_t, c))[record];
             sum += function ? function->undo(value) : value;
         }
-        row->amounts[m] += (float)(sum < 1e30 ? sum : NAN);
+        row->amounts[m] += (float)(fabs(sum) < 1e30 ? sum : NAN);
         if (checked) hash = mix(hash, cd_landmark_code(sum));
         informative |= sum > 0;
     }
@@ -322,7 +324,7 @@ static const char *const *find_places(const cd_survey *self, cd_block *block, do
 static bool see_block(cd_block *block, void *context) {
     cd_survey *self = context;
     if (block->sample != self->sample || block->chromosome != self->chromosome) self->offset = 0;
-    self->sample = block->sample;
+    self->seen[self->sample = block->sample] = true;
     self->chromosome = block->chromosome;
     g_autofree char *name =
         cd_chromosome_key(cd_names_at(self->header->chromosomes, block->chromosome));

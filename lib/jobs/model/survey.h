@@ -22,6 +22,7 @@ typedef struct {
     const cd_header *header;
     GArray **columns; /* [mark]: size_t; empty if the stream lacks one, or has another function */
     GArray **rows;    /* [sample]: cd_survey_row, in order of key once the survey has run */
+    bool *seen;       /* [sample]: it has records */
     /* private: */
     uint32_t *limits; /* [sample]: the highest key that is kept, unless it is a landmark's */
     size_t sample, chromosome, offset; /* of the block last seen, and the record after it */

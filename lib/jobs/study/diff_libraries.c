@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "jobs/model/background.h"
 #include "stats/resistant_line.h"
+#include "stream/size_factors.h"
 
 #define LEAST_EFFICIENCY 1e-3
 
@@ -289,6 +290,7 @@ void cd_diff_marks_finish(cd_diff_marks *marks, cd_panel *panel) {
         if (marks->enriched[m]) continue;
         standardise(marks, m);
         standardised = true;
+        if (cd_arrays_find(cd_diff_track(marks, m)->per_sample, CD_SIZE_FACTOR)) continue;
         double ratio = find_imbalance(marks, m);
         if (m >= marks->count || !(fmax(ratio, 1 / ratio) > worst)) continue;
         worst = fmax(ratio, 1 / ratio);
