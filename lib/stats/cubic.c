@@ -3,8 +3,8 @@
 #define PRODUCTS_PREDICTORS 10 /* give 285 terms */
 #define POWERS_PREDICTORS 200
 #define RECORDS_PER_PRODUCT 20
-#define MOST_VALUES ((size_t)1 << 25) /* of terms at once; more training rows are thinned evenly \
-                                       */
+/* Of terms at once; more training rows are thinned evenly. */
+#define MOST_VALUES ((size_t)1 << 25)
 
 typedef struct {
     const cd_formula *formula;

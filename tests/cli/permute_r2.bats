@@ -101,8 +101,8 @@ one_regression() {
         chromdom permute --stat r2-difference -n 199 in.crs 2>>said | sed 1d
     done >out.tsv
     grep -q 'y helped to choose the states' said
-    between "$(awk -F'\t' '$4 <= 0.01' out.tsv | wc -l)" 0 1
-    between "$(awk -F'\t' '$14 <= 0.01' out.tsv | wc -l)" 3 6
+    between "$(awk -F'\t' '$4 <= 0.05' out.tsv | wc -l)" 0 1
+    between "$(awk -F'\t' '$14 <= 0.05' out.tsv | wc -l)" 3 6
 
     genes 2500 | chromdom import -q | chromdom train -q -k 2 -e 'regression:y~a,b' | chromdom decode -q -o in.crs
     chromdom permute -q --stat r2-difference -n 199 -t 1 in.crs >out.tsv

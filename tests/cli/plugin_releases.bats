@@ -63,7 +63,7 @@ END
 @test "every filter that links OpenBLAS refuses its serial build" {
     need_program readelf
     cc -shared -fPIC "$SOURCE/tests/plugins/openblas.c" -o stand-in.so
-    fitted -e 'regression:y~a,b' | chromdom decode -q -o in.crs
+    fitted -e 'regression:y~a,b' | chromdom decode -q | chromdom lrt -q -n 19 --fdr 0.5 -o in.crs
     printf 'chr1\t%d\t%d\tr\t0\t+\n' 0 50 900 950 | chromdom bin -q a=- -o bins.crs
     export ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0
     linked=0

@@ -182,7 +182,7 @@ refuses() {
     table 'chrom start end x' 'chr1 0 100 1' 'chr1 100 200 2' | chromdom import -q -o bins.crs
     printf '%b\n' '"chr1" 10 50 "a b" 0 "+"' 'chr1\t20\t50\t"B""ALPHA"\t0\t+' \
         'chr1\t30\t50\tc\xc2\xa0\t0\t+' 'chr1\t40\t50\tN/A\t0\t+' >genes.bed
-    chromdom tss-window -q --genes genes.bed --flank 10 bins.crs | chromdom view >out.tsv
+    chromdom tss-window -q --no-merge --genes genes.bed --flank 10 bins.crs | chromdom view >out.tsv
     same "$(column_of name <out.tsv)" $'a b\nB"ALPHA\nc\nchr1:41-50:+'
 }
 

@@ -77,7 +77,7 @@ for given, conditions in [(None, "A"), (None, "A B C"), (None, "KO WT X"), (None
 
 @test "a misspelt or empty setting is refused, as are samples that the sheet does not name" {
     fails 1 "there is no setting 'state'" in_cohort 'read_settings({"states": 2}, {"state": 3})'
-    defaults='{"sheet": "s", "results": "r", "states": 2, "options": {"bin": []}}'
+    defaults='{"sheet": "s", "results": "r", "states": 2, "criterion": None, "options": {"bin": []}}'
     fails 1 'results needs a path' in_cohort "read_settings($defaults, {'results': None})"
     fails 1 'cannot have --cells' in_cohort "read_settings($defaults, {'options': {'bin': '--cells=x'}})"
 }

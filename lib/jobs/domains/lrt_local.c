@@ -260,10 +260,11 @@ static double *read_logs(const counted_genes *genes, double *one_copy) {
     return logs;
 }
 
+/* An amount of 0 stays 0: more copies would not have made a peak where none was called. */
 static double without_change(const mark_column *mark, double value, double change) {
     if (change == 0 || isnan(value)) return value;
     if (isnan(mark->offset)) return value - change;
-    double amount = fmax((value + mark->offset) * exp(-change) - mark->offset, 0);
+    double amount = value * exp(-change);
     return mark->whole ? round(amount) : amount;
 }
 
