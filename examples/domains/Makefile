@@ -16,17 +16,23 @@ OTHER_SHEET =
 OTHER_SAMPLE =
 FLANK = 2000
 BODY_MARKS = H3K36me3
-BODY = cds
+PAPER = no
+paper := $(filter yes,$(value PAPER))
+BODY := $(if $(paper),cds,body)
 STATES = 2 3
-TEST = chisq
+TEST := $(if $(paper),chisq,local)
 FDR = 0.01
 DRAWS = 1000
 STARTS = 100
 
 REQUIRED = SHEET GENES
 SETTINGS = $(REQUIRED) GENE_ID EXPRESSION EXPRESSION_COLUMN CELL_LINES SAMPLE SIZES REPEATS \
-	TERMS TERM_NAMES OTHER_SHEET OTHER_SAMPLE FLANK BODY_MARKS BODY STATES TEST FDR DRAWS STARTS
+	TERMS TERM_NAMES OTHER_SHEET OTHER_SAMPLE FLANK BODY_MARKS PAPER BODY STATES TEST FDR DRAWS STARTS
 include $(subst $() ,\ ,$(strip $(MAKEFILE_LIST:Makefile=../common.mk)))
+
+$(if $(filter yes no,$(PAPER)),,$(error PAPER must be yes or no))
+one_way = $(if $(paper),--one-way)
+top = $(if $(paper),--top 3)
 
 other = $(or $(OTHER_SHEET),$(OTHER_SAMPLE))
 other_sheet = $(if $(OTHER_SHEET),OTHER_SHEET,SHEET)
@@ -57,8 +63,8 @@ $(OUT)/scores.crs $(OUT)/other-scores.crs: %scores.crs: %bins.crs \
 	chromdom tss-window $(genes) --flank "$$FLANK" $(call option,--mask,REPEATS) \
 		$(if $(BODY_MARKS),--region "$$BODY_MARKS=$$BODY") $< -o $@
 
-$(OUT)/gap.tsv: $(OUT)/scores.crs $(call setting,DRAWS)
-	chromdom cluster -k 1-8 --null permuted --rule max -n "$$DRAWS" $< -o $@
+$(OUT)/gap.tsv: $(OUT)/scores.crs $(call setting,DRAWS PAPER)
+	chromdom cluster -k 1-8 $(if $(paper),--null permuted --rule max) -n "$$DRAWS" $< -o $@
 
 # States and domains. In these rules $* is the number of states.
 
@@ -120,8 +126,8 @@ $(at)/kappa.tsv: $(at)/decoded.crs $(call setting,TERMS)
 $(at)/kappa-null.tsv: $(at)/decoded.crs $(call setting,TERMS)
 	$(permute) --stat kappa --terms "$$TERMS"
 
-$(at)/enrichment.tsv: $(at)/decoded.crs $(call setting,TERMS TERM_NAMES)
-	chromdom enrich --significant --top 3 $(terms) $< -o $@
+$(at)/enrichment.tsv: $(at)/decoded.crs $(call setting,TERMS TERM_NAMES PAPER)
+	chromdom enrich --significant $(top) $(terms) $< -o $@
 
 # Do the choices of method matter, and would true states be found?
 
@@ -152,7 +158,8 @@ $(at)/simulation.tsv: $(at)/decoded.crs
 $(at)/simulation-doubled.tsv: $(at)/decoded.crs
 	$(call simulate,2)
 
-# A second condition, on the first one's scale and under its model.
+# A second condition, on the first one's scale and under its model. Except in the paper, compare
+# confirms each change under a model of the second.
 
 $(OUT)/depths.tsv: $(OUT)/other-scores.crs $(OUT)/scores.crs
 	chromdom nb-normalize --reference $(OUT)/scores.crs --table fit $< -o $@
@@ -164,18 +171,18 @@ $(at)/other.crs: $(OUT)/other-scores.crs $(at)/model.json
 $(at)/other-genes.tsv: $(at)/other.crs
 	chromdom view $< -o $@
 
-$(at)/other-agreement.tsv: $(at)/decoded.crs $(at)/other.crs
-	chromdom compare --one-way $^ -o $@
+$(at)/other-agreement.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,PAPER)
+	chromdom compare $(one_way) $(filter %.crs,$^) -o $@
 
-$(at)/changes.tsv: $(at)/decoded.crs $(at)/other.crs
-	chromdom compare --one-way --significant --table changes $^ -o $@
+$(at)/changes.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,PAPER)
+	chromdom compare $(one_way) --significant --table changes $(filter %.crs,$^) -o $@
 
-$(at)/changed-domains.tsv: $(at)/decoded.crs $(at)/other.crs
-	chromdom compare --one-way --significant --table domains $^ -o $@
+$(at)/changed-domains.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,PAPER)
+	chromdom compare $(one_way) --significant --table domains $(filter %.crs,$^) -o $@
 
-$(at)/change-enrichment.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,TERMS TERM_NAMES)
-	chromdom compare --one-way --significant --stream $< $(@D)/other.crs | \
-		chromdom enrich --by change --top 3 $(terms) -o $@
+$(at)/change-enrichment.tsv: $(at)/decoded.crs $(at)/other.crs $(call setting,TERMS TERM_NAMES PAPER)
+	chromdom compare $(one_way) --significant --stream $< $(@D)/other.crs | \
+		chromdom enrich --by change $(top) $(terms) -o $@
 
 $(at)/report.html: $(at)/decoded.crs $(OUT)/gap.tsv $(addprefix $(at)/,$(drawn:=.tsv)) \
 		$(call setting,TERMS OTHER_SHEET OTHER_SAMPLE)

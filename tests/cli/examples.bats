@@ -38,21 +38,22 @@ has_listed_files() {
     at=results/3-states
     has_listed_files domains $at
     grep -q '<svg' $at/report.html
-    same "$(column_of q <$at/genes.tsv)" "$(column_of q_chisq <$at/genes.tsv)"
-
-    paper domains STATES=3 OTHER_SAMPLE=later TEST=local
     between "$(wc -l <$at/domains.bed)" 28 32
     between "$(column_of p_anywhere <$at/expression-variance.tsv)" 0 0.01
     same "$(column_of changed_share <$at/changed-domains.tsv | awk '$1 > 0.5' | wc -l)" 3
     grep -q $'\tsmell\t' $at/enrichment.tsv
 
-    run -0 paper domains STATES=3 OTHER_SAMPLE=later TEST=local
+    run -0 paper domains STATES=3 OTHER_SAMPLE=later
     [[ $output != *chromdom* ]]
     run -0 paper domains STATES=3 FDR=0.5 $at/domains.bed
     [[ $output = *'chromdom lrt'* && $output != *'chromdom train'* ]]
     touch "$COHORT/later/H3K27me3.bed"
     run -0 paper domains STATES=3 OTHER_SAMPLE=later results/other-scores.crs
     [[ $output = *'chromdom bin'*other-bins.crs* ]]
+
+    paper domains STATES=3 OTHER_SAMPLE=later PAPER=yes $at/{genes,changes}.tsv >commands
+    same "$(column_of q <$at/genes.tsv)" "$(column_of q_chisq <$at/genes.tsv)"
+    grep -q 'compare --one-way' commands
 
     # Of two different values, the larger lies 1 / sqrt(2) standard deviations above their mean.
     awk -F, -v OFS=, '{ print $0, (NR == 1 ? "day 9" : -1) }' "$COHORT/expression.csv" >lines.csv
@@ -86,6 +87,7 @@ has_listed_files() {
 @test "wrong settings are named" {
     fails 2 'SHEET is not set' example domains GENES=x
     fails 2 'there is no setting TERM' paper domains TERM=x
+    fails 2 'PAPER must be yes or no' paper domains PAPER=1
     fails 2 'OUT must be one word' paper domains OUT='a b'
     fails 2 'has several samples; set SAMPLE' paper domains SAMPLE=
     fails 2 'has no SAMPLEDATA_HG18' example encode-chr11 CHROMHMM=nowhere
