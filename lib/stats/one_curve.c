@@ -57,8 +57,9 @@ static void add_curved_terms(cd_one_curve *curve) {
     basis->dimensions = MIN(basis->dimensions, most);
 }
 
-cd_one_curve cd_one_curve_fit(const cd_features *responses, const cd_features *predictors) {
-    size_t count = responses->count;
+/* With no residuals yet. */
+static cd_one_curve lay_curve(const cd_features *predictors) {
+    size_t count = predictors->count;
     cd_one_curve curve = {{.count = count}, {.count = count}, {.count = count}, {.count = count}};
     for (size_t d = 0; d < predictors->dimensions; d++)
         cd_standardize(cd_features_add(&curve.predictors, cd_feature(predictors, d)), count);
@@ -68,6 +69,19 @@ cd_one_curve cd_one_curve_fit(const cd_features *responses, const cd_features *p
         cd_normal_scores(cd_features_add(&curve.scores, cd_feature(&curve.predictors, d)), count);
     add_curved_terms(&curve);
     cd_features_whiten(&curve.basis);
+    return curve;
+}
+
+cd_features cd_one_curve_terms(const cd_features *predictors) {
+    g_auto(cd_one_curve) curve = lay_curve(predictors);
+    cd_features terms = curve.basis;
+    curve.basis.values = NULL;
+    return terms;
+}
+
+cd_one_curve cd_one_curve_fit(const cd_features *responses, const cd_features *predictors) {
+    size_t count = responses->count;
+    cd_one_curve curve = lay_curve(predictors);
     for (size_t r = 0; r < responses->dimensions; r++) {
         double *residuals = cd_features_add(&curve.residuals, cd_feature(responses, r));
         cd_standardize(residuals, count);

@@ -17,6 +17,9 @@ cd_one_curve cd_one_curve_fit(const cd_features *responses, const cd_features *p
 void cd_one_curve_clear(cd_one_curve *curve);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cd_one_curve, cd_one_curve_clear)
 
+/* The terms of which such a curve is a weighted sum. The straight lines are among those sums. */
+cd_features cd_one_curve_terms(const cd_features *predictors);
+
 /* Adds features whose means tell a state's intercept, spread and maybe slopes, and which the
  * predictors alone do not foretell. A response that is `binary` has no spread of its own. */
 void cd_one_curve_features(const cd_one_curve *curve, bool binary, bool slopes, size_t cells,

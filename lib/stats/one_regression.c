@@ -1,4 +1,7 @@
-/* A response is fitted + spread * z. The logarithm of the spread is linear in the predictors and in
+/* A response is fitted + spread * z. The fit may be curved: a straight line through a curve is too
+ * steep for some genes and too flat for others, and any set of those would differ from its draws.
+ *
+ * The logarithm of the spread is linear in the predictors and in
  * the square of the fitted value, and is fitted to the residuals' sizes. Known states each get a
  * term in that fit, and lose it in the draws: so only a trend that shows within the states can
  * excuse a difference between them. Each draw takes the trend from its sampling distribution.
@@ -9,11 +12,9 @@
  * Sampling follows a normal autoregression of order 1, whose values pick z by their quantiles. */
 #include "stats/one_regression.h"
 
-#include <gsl/gsl_cdf.h>
-
 #include "base/order.h"
 #include "base/variates.h"
-#include "stats/ranks.h"
+#include "stats/one_curve.h"
 #include "stats/rotation.h"
 
 #define MOST_LOG_SPREAD 2.0 /* from its mean; the trend is not trusted at outlying predictors */
@@ -32,9 +33,36 @@ struct cd_one_regression {
     cd_least_squares *trend_fit;
 };
 
-static double share_below(G_GNUC_UNUSED double value, double rank, G_GNUC_UNUSED size_t ties,
-                          size_t total, G_GNUC_UNUSED void *context) {
-    return (rank - 0.5) / (double)total;
+/* Takes the curve in place of the straight fit, if it is worth its terms by Akaike's criterion.
+ * Returns the number of terms of the one that holds. */
+static size_t try_curve(cd_one_regression *null, const cd_formula *formula,
+                        const cd_least_squares *straight) {
+    size_t count = null->rows.count;
+    g_auto(cd_features) predictors = {.count = count};
+    for (size_t j = 0; j < formula->predictor_count; j++) {
+        double *values = cd_features_add(&predictors, NULL);
+        for (size_t i = 0; i < count; i++) values[i] = formula->predictors[j][null->rows.index[i]];
+    }
+    g_auto(cd_features) terms = cd_one_curve_terms(&predictors);
+    g_autofree const double **columns = g_new(const double *, terms.dimensions);
+    for (size_t j = 0; j < terms.dimensions; j++) columns[j] = cd_feature(&terms, j);
+    g_autofree double *responses = g_new(double, count);
+    g_autofree uint32_t *index = g_new(uint32_t, count);
+    for (size_t i = 0; i < count; i++) {
+        responses[i] = formula->response[null->rows.index[i]];
+        index[i] = (uint32_t)i;
+    }
+    cd_formula curved = {responses, terms.dimensions, columns, formula->link};
+    cd_rows all = {count, index, NULL};
+    g_autoptr(cd_least_squares) fit = cd_least_squares_fit(&curved, all);
+    double dispersion = fit->deviance.pearson / (double)(count - fit->rank);
+    double gain = (straight->deviance.residual - fit->deviance.residual) / dispersion;
+    if (fit->rank <= straight->rank || isnan(fit->coefficients[0]) ||
+        !(gain > 2 * (double)(fit->rank - straight->rank)))
+        return straight->rank;
+    g_free(null->fitted);
+    null->fitted = cd_least_squares_predict(&curved, all, fit->coefficients);
+    return fit->rank;
 }
 
 /* Each row's spread under these coefficients, with a mean square of 1; g_free it. */
@@ -90,10 +118,9 @@ static void standardize(cd_one_regression *null, size_t terms) {
 
 static double correlation_of_neighbors(const double *values, size_t count) {
     g_autofree double *scores = g_memdup2(values, count * sizeof *values);
-    cd_ranks_replace(scores, count, share_below, NULL);
+    cd_normal_scores(scores, count);
     double products = 0, squares = 0;
     for (size_t i = 0; i < count; i++) {
-        scores[i] = gsl_cdf_ugaussian_Pinv(scores[i]);
         squares += scores[i] * scores[i];
         if (i > 0) products += scores[i] * scores[i - 1];
     }
@@ -107,6 +134,7 @@ cd_one_regression *cd_one_regression_new(const cd_formula *formula, cd_rows rows
     *null = (cd_one_regression){rows, formula->link, circles,
                                 cd_least_squares_predict(formula, rows, fit->coefficients),
                                 .z = g_new(double, rows.count)};
+    size_t terms = try_curve(null, formula, fit);
     cd_random random = {0};
     for (size_t i = 0; i < rows.count; i++) {
         double response = formula->response[rows.index[i]], fitted = null->fitted[i];
@@ -117,7 +145,7 @@ cd_one_regression *cd_one_regression_new(const cd_formula *formula, cd_rows rows
     }
     if (null->link != CD_LINK_LOGIT) {
         fit_trend(null, formula, states);
-        standardize(null, fit->rank);
+        standardize(null, terms);
     }
     null->correlation = correlation_of_neighbors(null->z, rows.count);
     null->sorted = g_memdup2(null->z, rows.count * sizeof *null->z);

@@ -1,5 +1,6 @@
-/* The null hypothesis that one regression holds for all records. Each record keeps its predictors,
- * and so its fitted value and the spread that they imply. Only the residuals are drawn anew. */
+/* The null hypothesis that one regression, perhaps curved, holds for all records. Each record keeps
+ * its predictors, and so its fitted value and the spread that they imply. Only the residuals are
+ * drawn anew. */
 #ifndef CD_STATS_ONE_REGRESSION_H
 #define CD_STATS_ONE_REGRESSION_H
 

@@ -26,6 +26,8 @@ terms() {
     agrees out.tsv q_anywhere 1e-6 0.002997003 0.002997003 1
     agrees <(head -3 out.tsv) q 1e-6 0.002997003 0.002997003
     agrees <(head -3 out.tsv) p_smaller 1e-6 0.000999001 1
+    agrees <(head -3 out.tsv) p_smaller_anywhere 1e-6 0.000999001 1
+    agrees <(head -3 out.tsv) p_larger_anywhere 1e-6 1 0.000999001
     between "$(column_of p <out.tsv | tail -1)" 0.2 1
     agrees out.tsv genes 0 314 286 600
 }
@@ -94,6 +96,17 @@ one_regression() {
     agrees out.tsv p_anywhere 1e-6 0.001998002
 }
 
+@test "genes on the flat part of one curve have the R squared that the curve gives them" {
+    # y = tanh(2 a) + noise. A straight line through all genes would give those with a > 1 about 0.4.
+    awk -v OFS='\t' 'function noise() { return rand() + rand() + rand() - 1.5 }
+        BEGIN { srand(1); print "a", "b", "y", "high"
+            for (i = 0; i < 3000; i++) { a = 2 * noise(); print a, noise(), 1 - 2 / (1 + exp(4 * a)) + noise() / 2, (a > 1) } }' |
+        chromdom import -q -o in.crs
+    permute --stat r2 -c high -n 199 >out.tsv
+    between "$(column_of expected <out.tsv)" 0 0.03
+    between "$(column_of p <out.tsv)" 0.02 1
+}
+
 @test "states that the response chose are chosen again in every draw" {
     for seed in 1 2 3 4 5 6; do
         one_regression $seed | chromdom select -q --drop state | chromdom train -q -k 2 -e 'regression:y~a,b' |
@@ -104,7 +117,7 @@ one_regression() {
     between "$(awk -F'\t' '$4 <= 0.05' out.tsv | wc -l)" 0 1
     between "$(awk -F'\t' '$14 <= 0.05' out.tsv | wc -l)" 3 6
 
-    genes 2500 | chromdom import -q | chromdom train -q -k 2 -e 'regression:y~a,b' | chromdom decode -q -o in.crs
+    genes 5000 | chromdom import -q | chromdom train -q -k 2 -e 'regression:y~a,b' | chromdom decode -q -o in.crs
     chromdom permute -q --stat r2-difference -n 199 -t 1 in.crs >out.tsv
     agrees out.tsv p 1e-6 0.01
     chromdom permute -q --stat r2-difference -n 199 -t 3 in.crs | cmp - out.tsv

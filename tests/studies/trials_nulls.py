@@ -141,6 +141,18 @@ def permute_r2(seed, world):
     yield from judged("permute r2", tests, "name")
 
 
+@trial(runs=30)
+def permute_r2_on_a_curve(seed, world):
+    """Expression levels off, and the sets prefer genes with much or little of the first mark."""
+    made = genes(seed, world, count=3000)
+    first = (made.marks[:, 0] - made.marks[:, 0].mean()) / made.marks[:, 0].std()
+    store(made, made.marks, y=regression(made) + 2 * np.tanh(2 * first) - 0.8 * made.marks[:, 0])
+    write_terms(null=[made.rng.random(len(made)) < 0.3 * (side * first > least)
+                      for side in (-1, 1) for least in np.linspace(0, 1, 8)])
+    tests = rows("chromdom permute -q --stat r2 -e 'regression:y~H3*' --terms terms.gmt in.crs")
+    yield below(false_rate("permute r2 p, one curved relation", LEVEL), tests)
+
+
 @trial(runs=15, quick=1)
 def permute_r2_difference_of_given_states(seed, world):
     """The marks vary twice as much in one state, which alone raises its R squared."""

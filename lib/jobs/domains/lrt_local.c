@@ -16,7 +16,6 @@
  *
  * The null scores are those of the best stretches in shuffled evidence. No way of choosing runs
  * finds better ones, so it does not matter that the runs were decoded before the corrections. */
-#include <gsl/gsl_cdf.h>
 #include <math.h>
 
 #include "base/error.h"
@@ -26,8 +25,8 @@
 #include "formats/genome/genes.h"
 #include "jobs/domains/lrt_stages.h"
 #include "stats/copy_number.h"
+#include "stats/features.h"
 #include "stats/moments.h"
-#include "stats/ranks.h"
 
 #define PROMOTER_BASES 2000.0
 #define ISOFORMS_BACK 8 /* genes, among which one's isoform is sought */
@@ -331,17 +330,12 @@ static double *find_odds(const counted_genes *genes, const double *changes) {
     return g_steal_pointer(&odds);
 }
 
-static double normal_score(G_GNUC_UNUSED double value, double rank, G_GNUC_UNUSED size_t ties,
-                           size_t total, G_GNUC_UNUSED void *context) {
-    return gsl_cdf_ugaussian_Pinv((rank - 0.5) / (double)total);
-}
-
 /* The share of a gene's noise that the next one keeps. If that is r, the squared steps between
  * genes two apart are 1 + r times those between neighbours, while drift and domains move both about
  * alike. The steps are absolute ones between normal scores, so that domains' edges weigh little. */
 static double carry_over(const counted_genes *genes, const double *odds) {
     g_autofree double *scores = g_memdup2(odds, genes->count * sizeof *odds);
-    cd_ranks_replace(scores, genes->count, normal_score, NULL);
+    cd_normal_scores(scores, genes->count);
     double near = 0, far = 0;
     for (size_t i = 2; i < genes->count; i++) {
         if (genes->starts[i] || genes->starts[i - 1]) continue;

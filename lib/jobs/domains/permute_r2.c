@@ -394,14 +394,17 @@ static void put_test(cd_results *results, const r2_test *done, double q, double 
     }
     cd_results_text(results, done->description);
     CD_RESULTS_NUMBERS(results, done->anywhere.sum / done->anywhere.used,
-                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_BOTH), q_anywhere);
+                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_BOTH), q_anywhere,
+                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_LESS),
+                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_GREATER));
 }
 
 static bool print_tests(cd_permutation *job, GArray *all) {
     const r2_test *tests = (const r2_test *)all->data;
-    g_autofree char *titles = g_strconcat(
-        "\tq\tp_smaller\tp_larger\tgenes\t", tests->other ? "other_genes\tr2\tother_r2\t" : "",
-        "description\texpected_anywhere\tp_anywhere\tq_anywhere", NULL);
+    g_autofree char *titles = g_strconcat("\tq\tp_smaller\tp_larger\tgenes\t",
+                                          tests->other ? "other_genes\tr2\tother_r2\t" : "",
+                                          "description\texpected_anywhere\tp_anywhere\tq_anywhere",
+                                          "\tp_smaller_anywhere\tp_larger_anywhere", NULL);
     if (!cd_permutation_open(job, titles)) return false;
     g_array_sort(all, stronger_first);
     g_autofree double *q = g_new(double, all->len), *anywhere = g_new(double, all->len);
