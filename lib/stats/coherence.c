@@ -163,6 +163,7 @@ double cd_random_runs_compare(const cd_run_layout *layout, const cd_run_statisti
 #define PIECE 32
 #define PAGE 1024
 #define MOST_TOTALLED ((size_t)1 << 20) /* values; the totals take thrice their memory */
+#define MOST_EXACT 16384                /* whole values up to this give totals with no rounding */
 #define LEAST_LEFT 1e-5                 /* of a running total of squares, after cancelling */
 
 typedef struct {
@@ -176,6 +177,7 @@ typedef struct {
 struct cd_run_variance {
     const double *values;
     running_total *totals; /* of the values up to each in its page; or NULL */
+    bool exact;
     pivoted_sums pieces[];
 };
 
@@ -226,7 +228,11 @@ cd_run_variance *cd_run_variance_new(const double *values, size_t count) {
     size_t pieces = count / PIECE, totalled = count <= MOST_TOTALLED ? count : 0;
     cd_run_variance *index =
         g_malloc(sizeof *index + pieces * sizeof(pivoted_sums) + totalled * sizeof(running_total));
-    *index = (cd_run_variance){values, totalled ? (running_total *)(index->pieces + pieces) : NULL};
+    *index = (cd_run_variance){values, totalled ? (running_total *)(index->pieces + pieces) : NULL,
+                               true};
+    for (size_t i = 0; index->exact && i < totalled; i++)
+        index->exact =
+            !isfinite(values[i]) || (fabs(values[i]) <= MOST_EXACT && values[i] == (int)values[i]);
     memset(index->pieces, 0, pieces * sizeof(pivoted_sums));
     for (size_t piece = 0; piece < pieces; piece++)
         add_values(&index->pieces[piece], values, piece * PIECE, (piece + 1) * PIECE);
@@ -245,12 +251,17 @@ static double variance_by_pieces(const cd_run_variance *index, size_t first, siz
     return (total.squares - total.sum * total.sum / total.count) / (total.count - 1);
 }
 
+static inline bool is_totalled(const cd_run_variance *index, size_t first, size_t count) {
+    return index->totals && first % PAGE > 0 && first % PAGE + count <= PAGE;
+}
+
 static inline double variance_at(const cd_run_variance *index, size_t first, size_t count) {
-    if (index->totals && first % PAGE > 0 && first % PAGE + count <= PAGE) {
+    if (is_totalled(index, first, count)) {
         running_total before = index->totals[first - 1], last = index->totals[first + count - 1];
         double used = last.count - before.count, sum = last.sum - before.sum;
         double left = (last.squares - before.squares) * used - sum * sum;
-        if (left > LEAST_LEFT * last.squares * used) return left / (used * (used - 1));
+        if (index->exact || left > LEAST_LEFT * last.squares * used)
+            return left / (used * (used - 1));
     }
     return variance_by_pieces(index, first, count);
 }
@@ -432,8 +443,14 @@ static double variance_of_run(const void *index, cd_record_range run, G_GNUC_UNU
     return variance_at(index, run.first, run.count);
 }
 
-static void fetch_values(const void *index, cd_record_range run) {
-    const double *values = ((const cd_run_variance *)index)->values + run.first;
+static void fetch_values(const void *context, cd_record_range run) {
+    const cd_run_variance *index = context;
+    if (is_totalled(index, run.first, run.count)) {
+        __builtin_prefetch(index->totals + run.first - 1);
+        __builtin_prefetch(index->totals + run.first + run.count - 1);
+        return;
+    }
+    const double *values = index->values + run.first;
     for (size_t i = 0; i < MIN(run.count, PIECE); i += 8) __builtin_prefetch(values + i);
     __builtin_prefetch(values + run.count - 1);
 }

@@ -68,6 +68,21 @@ Test(coherence, variance_of_every_run_is_exact_beside_an_outlier_and_gaps) {
     }
 }
 
+Test(coherence, variance_of_every_run_of_counts_is_exact_and_0_for_equal_ones) {
+    enum { COUNT = 100 };
+    double values[COUNT];
+    for (size_t i = 0; i < COUNT; i++) values[i] = i % 7 > 4 ? NAN : (double)(i / 9 % 3 * 8000);
+    g_autofree cd_run_variance *index = cd_run_variance_new(values, COUNT);
+    for (size_t first = 0; first < COUNT; first++) {
+        for (size_t count = 1; first + count <= COUNT; count++) {
+            double expected = plain_variance(values + first, count);
+            double found = cd_run_variance_at(index, first, count);
+            if (!(isnan(expected) ? isnan(found) : fabs(found - expected) <= 1e-12 * expected))
+                cr_assert_fail("%zu from %zu: %g for %g", count, first, found, expected);
+        }
+    }
+}
+
 static double first_record(const void *context G_GNUC_UNUSED, cd_record_range run,
                            void *scratch G_GNUC_UNUSED) {
     return (double)run.first;
