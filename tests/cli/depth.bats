@@ -83,6 +83,13 @@ before_test() {
     same "$(chromdom train -q --init model.json deep.crs | factors)" '[[8],null]'
 }
 
+@test "samples that differ in more than depth get the same factors, whichever has the first name" {
+    LATER='a = a ^ 1.4 / 3; b = 4 * b ^ 0.8 + 60' genes 2 >other.crs
+    chromdom cat -q a=first.crs b=other.crs | fit | factors >forward
+    chromdom cat -q b=first.crs a=other.crs | fit | factors >backward
+    for mark in 0 1; do near "$(jq ".[$mark] | max" forward)" "$(jq ".[$mark] | max" backward)" 0.005; done
+}
+
 @test "the training data, any part of it, and a replicate are left exactly as they are" {
     same "$(jq -c 'del(.landmarks)' model.json)" "$(fit --depth none first.crs | chromdom view --format model | jq -c .)"
     for part in 'tss>=0' chrom==chr2 'H3K4me3>500' 'H3K27me3<80' tss==20000; do

@@ -13,6 +13,7 @@
 #define ALIKE 1.3
 #define CREDIBLE 5.0
 
+#define POISSON_ROOTS 0.25 /* the variance of a count's square root */
 #define FEWEST_LANDMARKS 30
 #define SAMPLES_REMEMBERED 64
 #define SAMPLES_SHOWN 24
@@ -242,24 +243,38 @@ bool cd_model_depth_divide(const cd_call *call, cd_source *source, const cd_mode
 
 /* --- Training one. --- */
 
-/* The sample with the most amounts, and of those the first by name, which no order changes. */
-static size_t choose_reference(const cd_survey *survey) {
-    size_t best = 0, most = 0;
-    for (size_t s = 0; s < count_samples(survey); s++) {
-        size_t amounts = 0;
-        for (size_t m = 0; m < survey->landmarks->marks->len; m++) {
-            size_t count = 0;
-            double sum = 0;
-            for (guint i = 0; i < survey->rows[s]->len; i++) {
-                double amount = cd_survey_row_at(survey, s, i)->amounts[m];
-                if (amount >= 0) count++, sum += amount;
-            }
-            amounts += sum > 0 ? count : 0;
+typedef struct {
+    size_t amounts;  /* of the marks that have any above 0 */
+    double contrast; /* the variance of their roots over their mean, which no depth changes */
+} sample_merit;
+
+static sample_merit merit_of(const cd_survey *survey, size_t sample) {
+    sample_merit merit = {0};
+    for (size_t m = 0; m < survey->landmarks->marks->len; m++) {
+        double count = 0, sum = 0, roots = 0;
+        for (guint i = 0; i < survey->rows[sample]->len; i++) {
+            double amount = cd_survey_row_at(survey, sample, i)->amounts[m];
+            if (amount >= 0) count++, sum += amount, roots += sqrt(amount);
         }
-        const cd_names *names = survey->header->samples;
-        if (amounts > most ||
-            (amounts == most && strcmp(cd_names_at(names, s), cd_names_at(names, best)) < 0))
-            best = s, most = amounts;
+        if (!(sum > 0)) continue;
+        double noise = cd_landmarks_mark(survey->landmarks, m)->counts ? POISSON_ROOTS : 0;
+        merit.amounts += (size_t)count;
+        merit.contrast += (sum - roots * roots / count - noise * count) / sum;
+    }
+    return merit;
+}
+
+/* The others are measured by its classes, so neither order nor names may choose it. Of the samples
+ * with the most amounts it is the one with the most contrast, which is likeliest to have all
+ * states.
+ */
+static size_t choose_reference(const cd_survey *survey) {
+    size_t best = 0;
+    sample_merit most = merit_of(survey, 0);
+    for (size_t s = 1; s < count_samples(survey); s++) {
+        sample_merit own = merit_of(survey, s);
+        if (own.amounts == most.amounts ? own.contrast > most.contrast : own.amounts > most.amounts)
+            best = s, most = own;
     }
     return best;
 }
