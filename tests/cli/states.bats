@@ -29,6 +29,23 @@ chosen() { chromdom view --format fits | awk -F'\t' '$9 == 1 { print $1 }'; }
     between "$(chromdom train -q -k 1-5 --criterion bic in.crs | chromdom view --format model | jq .states)" 4 5
 }
 
+@test "the count owes nothing to the end of the range" {
+    skewed >in.crs
+    counted() { chromdom train -q -k "$1" --restarts 1 --max-iter 2 in.crs | chromdom view --format fits | column_of persistence | head -4; }
+    same "$(counted 1-12)" "$(counted 1-4)"
+}
+
+@test "real genes: the seed moves the count by one at most, and the spread is told" {
+    slow_test
+    need_data
+    gzip -dc "$DATA/human_3cells/genes.hg19.tsv.gz" | cut -f 1-4,10-13 | chromdom import -q -o in.crs
+    for seed in 1 2 8; do
+        chromdom train --seed $seed -k 1-10 --restarts 1 --max-iter 1 in.crs 2>>said | chromdom view --format model
+    done >models
+    between "$(jq -s 'map(.states) | max - min' models)" 0 1
+    grep -F 'the count of states is not sharp' said
+}
+
 @test "states that do not last are counted by their valleys, and logged counts have none" {
     same "$(chain 2 0 2 600 | awk 'BEGIN { print "x" } { print 8 * $1 + $2 }' | chromdom import -q |
         chromdom train -q -k 1-3 --mixture | chosen)" 2

@@ -170,6 +170,10 @@ static candidate_fit *best_by_persistence(const candidate_list *list, size_t *sh
         cd_say("%zu of %zu records lie in long stretches where all marks are raised or lowered, as "
                "by copy number; they are fitted, but left out of the count of states",
                count.other_copies, count.records);
+    if (count.lowest < count.highest)
+        cd_say("the count of states is not sharp: random starts gave %zu to %zu, and their median "
+               "is used",
+               count.lowest, count.highest);
     *shown = count.persistent;
     candidate_fit *persistent = fit_with(list, count.persistent);
     candidate_fit *best = best_by_bic(persistent, fit_with(list, count.apart));

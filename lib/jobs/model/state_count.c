@@ -2,7 +2,11 @@
  * residuals. Two kinds of state escape it, and are counted apart. States that do not last may still
  * have valleys between them. And where the predictors themselves tell the state, one curve can take
  * up most of the difference between the regressions, so the predictors' states are found, and their
- * regressions compared. */
+ * regressions compared.
+ *
+ * The features are clusters from random starts, and on real marks the count varies with them. So it
+ * is the median of several counts. There must be twice as many clusters as states, or more are
+ * tried; the range that the user gave plays no part in that. */
 #include "jobs/model/state_count.h"
 
 #include <math.h>
@@ -20,6 +24,8 @@
 #define MOST_CELLS 128
 #define SMOOTHED 6 /* neighbours on each side that help to label a record */
 #define STARTS 8
+#define MOST_COUNTS 9
+#define AGREEING 3 /* counts at the median, after which no more are made */
 
 /* The marks are the responses of emissions with no predictors. */
 enum { MARKS, RESPONSES, PREDICTORS, SEQUENCES, PARTS };
@@ -178,11 +184,8 @@ static void note_persistence(cd_state_count *count, cd_features *features,
     count->needed = cd_array_of_list("", found.patterns.dimensions, found.needed);
 }
 
-static void count_with_marks(counted_records *records, size_t most_modes, bool genes,
-                             cd_state_count *count) {
+static void count_with_marks(counted_records *records, bool genes, cd_state_count *count) {
     const cd_features *marks = &records->parts[MARKS], *responses = &records->parts[RESPONSES];
-    cd_points points = cd_features_points(marks);
-    count->apart = cd_count_modes(&points, most_modes, records->seed, NULL);
     double strongest = genes ? leave_out_other_copies(records, MARKS, &count->other_copies) : 0;
     g_auto(cd_features) features = {.count = marks->count};
     add_cells(records, MARKS, &features);
@@ -221,16 +224,57 @@ static void count_regressions_alone(counted_records *records, bool genes, cd_sta
     count->apart = count_regressions(records, &curve, strongest);
 }
 
-cd_state_count cd_count_states(const cd_data *data, size_t most, bool genes, uint64_t seed) {
-    g_auto(counted_records) records = {.cells = CLAMP(2 * most, FEWEST_CELLS, MOST_CELLS),
-                                       .seed = seed};
-    g_autoptr(cd_data) subsample = subsample_of(data, records.cells);
-    read_records(subsample ?: data, &records);
+static cd_state_count count_once(const counted_records *all, bool genes, uint64_t seed) {
+    g_auto(counted_records) records = {.binary = all->binary, .cells = all->cells, .seed = seed};
+    for (size_t p = 0; p < PARTS; p++) {
+        records.parts[p].count = all->parts[p].count;
+        cd_features_add_all(&records.parts[p], &all->parts[p]);
+    }
     const cd_features *marks = &records.parts[MARKS];
     cd_state_count count = {.regresses = !marks->dimensions, .records = marks->count};
-    if (count.regresses)
-        count_regressions_alone(&records, genes, &count);
-    else
-        count_with_marks(&records, has_true_valleys(data) ? most : 1, genes, &count);
+    (count.regresses ? count_regressions_alone : count_with_marks)(&records, genes, &count);
     return count;
+}
+
+static size_t states_of(const cd_state_count *count) {
+    return MAX(count->persistent, count->apart);
+}
+
+static cd_state_count median_count(const counted_records *records, bool genes) {
+    cd_state_count sorted[MOST_COUNTS];
+    cd_random random = {records->seed};
+    size_t made = 0;
+    for (size_t agreeing = 0; made < MOST_COUNTS && agreeing < AGREEING;) {
+        cd_state_count count = count_once(records, genes, cd_random_next(&random));
+        size_t at = made++;
+        for (; at && states_of(sorted + at - 1) > states_of(&count); at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = count;
+        agreeing = 0;
+        for (size_t i = 0; i < made; i++)
+            agreeing += states_of(sorted + i) == states_of(sorted + made / 2);
+    }
+    cd_state_count median = sorted[made / 2];
+    median.lowest = states_of(sorted);
+    median.highest = states_of(sorted + made - 1);
+    for (size_t i = 0; i < made; i++)
+        if (i != made / 2) cd_state_count_clear(sorted + i);
+    return median;
+}
+
+cd_state_count cd_count_states(const cd_data *data, size_t most, bool genes, uint64_t seed) {
+    for (size_t cells = FEWEST_CELLS;; cells *= 2) {
+        g_auto(counted_records) records = {.cells = cells, .seed = seed};
+        g_autoptr(cd_data) subsample = subsample_of(data, cells);
+        read_records(subsample ?: data, &records);
+        cd_state_count count = median_count(&records, genes);
+        if (2 * count.persistent > cells && cells < MOST_CELLS) {
+            cd_state_count_clear(&count);
+            continue;
+        }
+        cd_points marks = cd_features_points(&records.parts[MARKS]);
+        if (!count.regresses && has_true_valleys(data))
+            count.apart = cd_count_modes(&marks, most, seed, NULL);
+        return count;
+    }
 }
