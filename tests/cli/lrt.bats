@@ -127,13 +127,13 @@ noisy_genes() {
     same "$(calls)" 0
 }
 
-# wavy_bins FOLD: 10,000 bins whose coverage varies, with ten domains in which x has FOLD times as much.
+# wavy_bins FOLD [BINS]: 10,000 bins whose coverage varies, with ten domains in which x has FOLD times as much.
 wavy_bins() {
-    awk -v OFS='\t' -v fold="$1" "$NORMAL"'
+    awk -v OFS='\t' -v fold="$1" -v bins="${2:-30}" "$NORMAL"'
         function reads(mean, n) { while ((mean += log(1 - rand())) > 0) n++; return n + 0 }
         BEGIN { srand(1); print "chrom", "start", "end", "x", "y"
             for (i = 0; i < 10000; i++) { level = 0.95 * level + 0.1 * normal(); mean = 4 * exp(level)
-                print "chr1", 200 * i, 200 * i + 200, reads(mean * (i % 1000 < 30 ? fold : 1)), reads(mean) } }'
+                print "chr1", 200 * i, 200 * i + 200, reads(mean * (i % 1000 < bins ? fold : 1)), reads(mean) } }'
 }
 
 @test "among bins, coverage that varies is no domain, and a mark over it is" {
@@ -146,6 +146,12 @@ wavy_bins() {
     # Each sample is tested by itself.
     chromdom cat -q a=decoded.crs b=decoded.crs >both.crs
     same "$(chromdom lrt -q both.crs | sizes | wc -l)" 20
+}
+
+@test "a mark that covers most bins still makes the domains" {
+    wavy_bins 10 600 | decode_two negbin
+    same "$(chromdom lrt -q decoded.crs | chromdom segment --significant | chromdom view | column_of size |
+        awk '{ print int($1 / 100 + 0.5) }' | xargs)" "6 6 6 6 6 6 6 6 6 6"
 }
 
 @test "real input DNA has no domains, and real marks have theirs" {

@@ -1,7 +1,7 @@
 /* The background test, for bins. Unmarked DNA has an order of its own, at every length, so a run
  * must stand out from stretches of background that are as long as it is.
  *
- * A sample's base is its commonest state, and a bin's contrast for state k is log f_k - log f_base.
+ * A sample's base is its unmarked state, and a bin's contrast for state k is log f_k - log f_base.
  * The background's mean contrasts over stretches of 1, 2, 4... bins are taken for log-normal, as
  * coverage is, which gives a run of state k one p-value.
  *
@@ -23,13 +23,14 @@
 
 #include "base/message.h"
 #include "jobs/domains/lrt_stages.h"
-#include "jobs/model/mark_levels.h"
+#include "jobs/model/mark_folds.h"
 
 #define POOL_VALUES ((size_t)1 << 23) /* bins times states, from which the null is measured */
 #define FEWEST_STRETCHES 16           /* of one length, to measure their spread */
 #define MOST_STRETCHES 32768
 #define LENGTHS 24
 #define JOINING_Q 0.05
+#define LEAST_BASE 0.1 /* of the bins, for a base that is not the commonest state */
 #define LARGEST_CONTRAST 1e4
 
 /* A state is plainly marked if some mark has MARKED_FOLD times its amount in the base, beyond a
@@ -74,7 +75,9 @@ static bool is_marked(const cd_mark_levels *levels, size_t state, size_t base) {
     return highest >= fmax(COVERAGE_FOLD, MARKED_FOLD * lowest);
 }
 
-static void find_base(background_test *self) {
+/* The commonest state, unless that is enriched in a mark, as in a compact genome or among chosen
+ * regions, and plainly so beside the commonest state that has none. */
+static void find_base(background_test *self, const cd_mark_levels *levels) {
     const cd_run_tests *tests = self->tests;
     g_autofree size_t *sizes = g_new0(size_t, tests->model->states + 1);
     for (size_t r = self->sample->first_run; r < self->sample->end_run; r++)
@@ -82,6 +85,15 @@ static void find_base(background_test *self) {
     self->bins = self->sample->count - sizes[0];
     for (size_t k = 0; k < tests->model->states; k++)
         if (sizes[k + 1] > sizes[self->base + 1]) self->base = k;
+    g_autoptr(cd_mark_folds) folds = cd_mark_folds_new(levels, tests->model);
+    size_t bare = self->base, most = (size_t)(LEAST_BASE * (double)self->bins);
+    for (size_t k = 0; k < tests->model->states; k++) {
+        if (sizes[k + 1] <= most || folds->empty[k] || !cd_state_is_bare(folds, k)) continue;
+        bare = k;
+        most = sizes[k + 1];
+    }
+    if (!cd_state_is_bare(folds, self->base) && is_marked(levels, self->base, bare))
+        self->base = bare;
 }
 
 static double contrast_of(const background_test *self, const double *ratios, size_t state) {
@@ -236,7 +248,7 @@ static bool test_sample(background_test self, const cd_mark_levels *levels) {
     size_t states = tests->model->states, first = self.sample->first_run,
            end = self.sample->end_run;
     for (size_t r = first; r < end; r++) tests->q[r] = tests->runs[r].state ? 1 : NAN;
-    find_base(&self);
+    find_base(&self, levels);
     if (self.bins == 0) return true;
     g_autofree state_null *nulls = self.nulls = g_new0(state_null, states);
     g_autoptr(GArray) runs = self.pooled_runs = g_array_new(false, false, sizeof(pooled_run));
@@ -252,8 +264,8 @@ static bool test_sample(background_test self, const cd_mark_levels *levels) {
     correct_for(tests->q + first, end - first, self.bins);
     const char *name = cd_names_at(tests->source->header->samples,
                                    tests->source->sequences[self.sample->first_sequence].sample);
-    cd_say("%s%sstate %zu is the commonest, so its runs are background and no domains", name,
-           *name ? ": " : "", self.base + 1);
+    cd_say("%s%sstate %zu is the background, so its runs are no domains", name, *name ? ": " : "",
+           self.base + 1);
     return true;
 }
 

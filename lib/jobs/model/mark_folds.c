@@ -162,7 +162,7 @@ static double total_of(const cd_mark_folds *folds, size_t state) {
     return total;
 }
 
-static bool is_bare(const cd_mark_folds *folds, size_t state) {
+bool cd_state_is_bare(const cd_mark_folds *folds, size_t state) {
     for (size_t m = 0; m < folds->count; m++)
         if (folds->marks[m].strengths[state] > 0) return false;
     return true;
@@ -170,7 +170,7 @@ static bool is_bare(const cd_mark_folds *folds, size_t state) {
 
 static bool has_background_state(const cd_mark_folds *folds) {
     for (size_t state = 0; state < folds->states; state++)
-        if (!folds->empty[state] && is_bare(folds, state)) return true;
+        if (!folds->empty[state] && cd_state_is_bare(folds, state)) return true;
     return false;
 }
 
@@ -284,7 +284,8 @@ static void remove_bias(cd_mark_folds *folds) {
         folds->bias[state] = bias_of(folds, state);
     measure(folds);
     for (size_t state = 0; state < folds->states; state++)
-        folds->artifact[state] |= folds->bias[state] >= TOWER_FOLD && is_bare(folds, state);
+        folds->artifact[state] |=
+            folds->bias[state] >= TOWER_FOLD && cd_state_is_bare(folds, state);
 }
 
 /* How much more of a mark one state has than another, beyond what it has more of every mark. */
@@ -301,7 +302,7 @@ static double own_ratio(const cd_mark_folds *folds, const cd_pooled_mark *mark, 
 static void find_prevalent_domains(cd_mark_folds *folds) {
     g_autofree bool *bare = g_new(bool, folds->states);
     for (size_t state = 0; state < folds->states; state++)
-        bare[state] = share_of(folds, state) > 0 && is_bare(folds, state);
+        bare[state] = share_of(folds, state) > 0 && cd_state_is_bare(folds, state);
     for (cd_pooled_mark *mark = folds->marks; mark < folds->marks + folds->count; mark++) {
         if (!is_broad(mark) || mark->scale == CD_SCALE_CALLS || mark->scale == CD_SCALE_SIGNED)
             continue;

@@ -30,4 +30,7 @@ cd_mark_folds *cd_mark_folds_new(const cd_mark_levels *levels, const cd_model *m
 void cd_mark_folds_free(cd_mark_folds *folds);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cd_mark_folds, cd_mark_folds_free)
 
+/* Whether no mark is enriched in it. */
+bool cd_state_is_bare(const cd_mark_folds *folds, size_t state);
+
 #endif
