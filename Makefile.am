@@ -1,7 +1,8 @@
 # One non-recursive makefile. The build tree has the layout of an installation (bin/, libexec/), so
 # bin/chromdom runs in place. sources.am lists the files, and build-aux/list-sources writes it.
 
-WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 $(WERROR)
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -Wredundant-decls \
+	$(WERROR)
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir)/lib \
 	$(subst -I,-isystem ,$(DEPS_CFLAGS) $(BLAS_CFLAGS) $(GSL_CFLAGS))
 LANGUAGE_FLAGS = -std=gnu11 -fno-math-errno -fvisibility=hidden

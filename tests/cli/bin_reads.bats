@@ -267,6 +267,7 @@ against_chromhmm() {
 }
 
 @test "--preset chromhmm equals ChromHMM on real single and paired reads" {
+    slow_test
     need_data
     need_program ChromHMM
     against_chromhmm chr21 48129800 "$DATA"/reads_epicseg_chr21/*.bam

@@ -60,12 +60,14 @@ as_binarize_bam() {
 }
 
 @test "real single reads: every bin equals ChromHMM's BinarizeBam" {
+    slow_test
     table sizes 'chr21 48129895'
     table sheet 'c H3K4me3 H3K4me3.bam' 'c H3K36me3 H3K36me3.bam' 'c H3K9me3 H3K9me3.bam'
     as_binarize_bam reads_epicseg_chr21 c_chr21_binary.txt
 }
 
 @test "real pairs with a control: every bin equals ChromHMM's BinarizeBam" {
+    slow_test
     table sizes 'chr1 249250621' 'chr2 249250621'
     table sheet 'c H3K4me3 K562_H3K4me3.bam K562_Input.bam' 'c H3K36me3 K562_H3K36me3.bam K562_Input.bam'
     as_binarize_bam reads_normr_k562 c_chr1_binary.txt

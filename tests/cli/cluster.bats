@@ -82,6 +82,7 @@ END
 
 # log(kmeans(marks, k, nstart = 20)$tot.withinss) in R, and its mean over 30 uniform sets.
 @test "the gap curve of the mouse table agrees with R" {
+    slow_test
     need_data
     chromdom import -q "$DATA/mesc_7marks/genes.mm9.tsv.gz" |
         chromdom cluster -k 2-4 -n 20 -c H3K4me2,H3K4me3,H3K27me3,H3K9me3,H3K36me3 >gap.tsv

@@ -115,6 +115,7 @@ domains() {
 }
 
 @test "the mouse domains are coherent in marks, expression and function" {
+    slow_test
     need_data
     marks=H3K4me2,H3K4me3,H3K27me3,H3K36me3,H3K9me3
     chromdom import -q "$DATA/mesc_7marks/genes.mm9.tsv.gz" | chromdom train -q -k 3 -e gaussian:$marks |

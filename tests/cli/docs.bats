@@ -88,7 +88,10 @@ options_of_page() {
     run ! was_printed <<<'size 0.12'
 }
 
-@test "the README's commands run" { document_runs README.md; }
+@test "the README's commands run" {
+    slow_test
+    document_runs README.md
+}
 
 @test "the tutorial's commands run, and print what it shows" {
     slow_test
@@ -105,7 +108,10 @@ options_of_page() {
     document_runs docs/chromhmm.md
 }
 
-@test "the papers' procedures run" { document_runs docs/methods.md; }
+@test "the papers' procedures run" {
+    slow_test
+    document_runs docs/methods.md
+}
 
 @test "the examples of every manual page run" {
     slow_test
@@ -129,6 +135,7 @@ options_of_page() {
 }
 
 @test "each --help and its page list the same options" {
+    slow_test
     wrong=0
     for filter in $(filters); do
         in_pages=$({ options_of_page chromdom; options_of_page "chromdom-$filter"; } | sort)
@@ -139,6 +146,7 @@ options_of_page() {
 }
 
 @test "each value that --help offers for an option is in the page" {
+    slow_test
     for filter in $(filters); do
         chromdom "$filter" --help | sed -nE 's/^  (-., |    )--[a-z0-9-]+ ([^ ]*\|[^ ]*).*/\2/p' | tr '|' '\n' |
             sed '/[A-Z]/d' | while read -r value; do
@@ -155,6 +163,7 @@ options_of_page() {
 }
 
 @test "the manual pages format without warnings" {
+    slow_test
     need_program man
     for page in "$SOURCE"/man/*; do
         LC_ALL=C.UTF-8 MANWIDTH=80 man --warnings -l "$page" 2>&1 >/dev/null | sed "s|^|${page##*/}: |"

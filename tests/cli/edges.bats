@@ -200,12 +200,19 @@ END
 }
 
 @test "output is identical at 1, 2 and 7 threads" {
+    slow_test
     make_inputs 20000
     check() {
         for threads in 1 2 7; do
             "${call[@]}" "$input" -t "$threads" -o "$threads" && cmp 1 "$threads" || return
         done
     }
+    for_each_filter check '*.*'
+}
+
+@test "every filter gives rows for an input of several blocks" {
+    make_inputs 9000
+    check() { "${call[@]}" "$input" -o result && between "$(as_text result | rows -)" 1 90000000; }
     for_each_filter check '*.*'
 }
 

@@ -99,6 +99,7 @@ folds() {
 }
 
 @test "fold enrichments equal ChromHMM's on its sample data" {
+    slow_test
     need_program ChromHMM
     examples=/usr/share/doc/chromhmm/examples
     [ -d $examples/COORDS ] || skip "chromhmm-example is not installed"

@@ -62,6 +62,7 @@ has_listed_files() {
 }
 
 @test "regression: every table is made, and the planted truth is in them" {
+    slow_test
     awk 'NR % 3 == 0 { print $4 }' "$COHORT/genes.bed" >"$ODD.txt"
     paper regression STATES=2 ROUNDS=2 STEP=1000 ISLANDS="$COHORT/islands.bed" DROP='H3K4*' SET_third="$ODD.txt"
     [ ! -e expanded ]

@@ -73,6 +73,7 @@ write_model() {
 }
 
 @test "the FDR holds where the records have no order, under both ways of decoding" {
+    slow_test
     write_model '[0.6, 0.4], [0.6, 0.4]' 2
     chromdom simulate -q --model model.json -n 1000 -o data.crs
     write_model '[0.8, 0.2], [0.3, 0.7]' 2

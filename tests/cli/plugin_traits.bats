@@ -58,6 +58,7 @@ counts() {
 }
 
 @test "a built-in regression under other names gets the same tables, whether or not it declares its traits" {
+    slow_test
     for spec in regression:y~a,b regression:y,z~a,b logistic:on~a,b; do
         fitted -e $spec | chromdom decode -o built-in.crs
         analyses built-in.crs >expected.tsv

@@ -87,6 +87,7 @@ reaches() {
 }
 
 @test "mouse genes: one state, and two with a distance" {
+    slow_test
     mouse
     reaches -33606.37 -33649.8 -k 1
     reaches -33100.21 -33201.6 -k 2 --distance 4000

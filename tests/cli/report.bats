@@ -121,8 +121,10 @@ Convergence|Starts|Gaussian and Poisson fits|Number of clusters, by the gap stat
         chromdom join -q "$DEMO/expression.csv" | chromdom join -q "$DEMO/housekeeping.txt" |
         chromdom scale -q --log1p -c rpkm | chromdom train -q -k 2 -e 'regression:rpkm~H3*,housekeeping' --distance 4000 |
         chromdom decode -q -o in.crs
-    for name in summary coefficients differences marginal; do chromdom regress -q --table "$name" in.crs >"$name.tsv"; done
-    chromdom predict -q --folds 2 in.crs >folds.tsv
+    for name in summary coefficients differences marginal; do
+        chromdom regress -q --errors stretches --table "$name" in.crs >"$name.tsv"
+    done
+    chromdom predict -q --folds 2 --repeats 1 in.crs >folds.tsv
     chromdom describe -q -c 'H3*,rpkm' --by housekeeping in.crs >profiles.tsv
     chromdom report in.crs ./*.tsv -o page.html
     run ! grep -q 'Other tables' page.html

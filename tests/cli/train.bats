@@ -86,6 +86,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "persistence, BIC and the held-out likelihood all choose the simulated number of states" {
+    slow_test
     echo '{"format": 1, "states": 3, "initial": [0.4, 0.3, 0.3],
         "transition": [[0.9, 0.05, 0.05], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]], "emissions": [{"plugin": "gaussian",
         "columns": ["x"], "parameters": {"mean": [[0], [3], [6]], "variance": [[1], [1], [1]]}}]}' >true.json
@@ -99,6 +100,7 @@ column_stream() { printf '%s\n' x "$@" | chromdom import -q; }
 }
 
 @test "output is identical at 1, 2 and 7 threads, and with records on disk" {
+    slow_test
     simulated 150000 >data.crs
     for options in '-t 1' '-t 2' '-t 7' '--memory 100K'; do
         # shellcheck disable=SC2086
