@@ -26,6 +26,6 @@ def coins(seed, world):
     yield false_rate("coins", 0.05), 5 if world == "skew" else 20, 100
 END
     run -0 exits 1 /usr/bin/python3 calibrate.py
-    [[ $output = *"| coins | false at 5% | 4 | 5.0 | **20.0** |"* ]]
+    [[ $output = *"| coins | false at 5% | 4 | 5.0 | **20.0†** |"* ]]
     /usr/bin/python3 calibrate.py --world skew
 }

@@ -2,7 +2,8 @@
 """Print the calibration of chromdom's default p-values, q-values, intervals and choices.
 
 Each file `trials_AREA.py` beside this one holds trials; see measures.py. A cell is in bold if it
-misses its target. The exit status is 1 if one misses by more than three of its standard errors.
+misses its target. One that misses by over three standard errors has a dagger, and the exit status
+is then 1.
 """
 
 import argparse
@@ -63,21 +64,28 @@ def judge(measure, counts):
 
 
 def print_table(results):
-    """Print a Markdown table, and return the cells that fail beyond doubt."""
+    """Print a Markdown table, and return the cells that fail beyond doubt.
+
+    Measures of one name share a row.
+    """
     worlds = [w for w in dict.fromkeys([*WORLDS, *(w for row in results.values() for w in row)])
               if any(w in row for row in results.values())]
-    print("| default | measure | runs | " + " | ".join(worlds) + " |")
+    print("| default | measures | runs | " + " | ".join(worlds) + " |")
     print("|---|---|" + "--:|" * (len(worlds) + 1))
     failed = []
-    for measure, row in results.items():
-        cells = dict.fromkeys(worlds, "")
-        for world, counts in row.items():
-            share, missed = judge(measure, counts)
-            cells[world] = f"**{100 * share:.1f}**" if missed else f"{100 * share:.1f}"
-            if missed > 3:
-                failed.append(f"{measure.name}, {measure.kind}, {world}: {100 * share:.1f}%")
-        runs = min(map(len, row.values()))
-        print(f"| {measure.name} | {measure.kind} | {runs} | " + " | ".join(cells.values()) + " |")
+    for name in dict.fromkeys(measure.name for measure in results):
+        measures = [measure for measure in results if measure.name == name]
+        cells = {world: [] for world in worlds}
+        for measure in measures:
+            for world, counts in results[measure].items():
+                share, missed = judge(measure, counts)
+                text = f"{100 * share:.{0 if measure.kind in ('power', 'right') else 1}f}"
+                cells[world].append(f"**{text}{'†' * int(missed > 3)}**" if missed else text)
+                if missed > 3:
+                    failed.append(f"{name}, {measure.kind}, {world}: {text}%")
+        runs = min(len(counts) for measure in measures for counts in results[measure].values())
+        print(f"| {name} | {' / '.join(measure.kind for measure in measures)} | {runs} | "
+              + " | ".join(map(" / ".join, cells.values())) + " |")
     return failed
 
 

@@ -111,7 +111,7 @@ def genes(seeds):
     """A gene has changed if a true difference lies within 2 kb of its TSS."""
     scores = "chromdom tss-window --genes genes.bed bins.crs"
     fitted = "chromdom train -k 5 | chromdom decode"
-    logs = "chromdom nb-normalize | chromdom scale --log1p"
+    logs = "chromdom scale --log1p"
     routes = {"annotate": "chromdom annotate --genes genes.bed decoded.crs",
               "raw scores": f"{scores} | {fitted}",
               "log scores": f"{scores} | {logs} | {fitted}",

@@ -75,7 +75,7 @@ def in_brief(name, truth, options="", faint=None):
     yield called(power(name), effects(table, faint))
 
 
-@trial(runs=16, quick=1)
+@trial(runs=100, quick=1)
 def terms(seed, world):
     fit(*expressed(seed, world))
     coefficients, differences = both_tables(TRUTH)
@@ -91,7 +91,7 @@ def terms(seed, world):
         yield false_rate("`regress`, p_bonferroni", 0.05), least <= 0.05, 1
 
 
-@trial(runs=3)
+@trial(runs=15)
 def columns(seed, world):
     """No state needs the last two marks here, and neither does one regression on all genes."""
     genes = simulators.genes(seed, world, GENES, marks=SLOPES.shape[1], separation=0)
@@ -103,7 +103,7 @@ def columns(seed, world):
     yield power(measure.name), min(row["p"] for row in table[:2]) <= 0.05, 1
 
 
-@trial(runs=4)
+@trial(runs=20)
 def one_curve(seed, world):
     """Expression levels off at both ends, and there are no states."""
     genes = simulators.genes(seed, world, GENES, marks=SLOPES.shape[1], separation=0)
@@ -113,19 +113,19 @@ def one_curve(seed, world):
                  slopes(regress("--table differences")))
 
 
-@trial(runs=6)
+@trial(runs=25)
 def joint_model(seed, world):
     fit(*expressed(seed, world, separation=3), f"{LINEAR} -e 'gaussian:H3*'")
     yield from in_brief("`regress`, with a Gaussian of the marks", TRUTH, faint=FAINT)
 
 
-@trial(runs=10)
+@trial(runs=40)
 def few_genes(seed, world):
     fit(*expressed(seed, world, count=400))
     yield from in_brief("`regress`, 400 genes", TRUTH)
 
 
-@trial(runs=8)
+@trial(runs=40)
 def logistic(seed, world):
     """The ranks of the noise keep its dependence, and leave the log-odds true."""
     genes, _ = expressed(seed, world)
@@ -138,7 +138,7 @@ def logistic(seed, world):
     yield from in_brief("`regress`, logistic", truth)
 
 
-@trial(runs=15)
+@trial(runs=60)
 def given_states(seed, world):
     genes, y = expressed(seed, world)
     shell("chromdom import -q -o fitted.crs", genes.table(y=y, state=genes.state + 1))

@@ -50,19 +50,19 @@ def judge_genes(name, made, seed, planted):
     return judge(name, *tested(table, "-k 3 -e gaussian"), planted)
 
 
-@trial(runs=40, quick=1)
+@trial(runs=100, quick=1)
 def pure_noise(seed, world):
     made = genes(seed, world, 4000, separation=0)
-    return judge_genes("lrt, genes of one state", made, seed, np.zeros(len(made), dtype=int))
+    return judge_genes("`lrt`, genes of one state", made, seed, np.zeros(len(made), dtype=int))
 
 
-@trial(runs=30)
+@trial(runs=100)
 def no_order(seed, world):
     made = genes(seed, world, 4000, states=3, stay=0)
-    return judge_genes("lrt, states with no order", made, seed, np.zeros(len(made), dtype=int))
+    return judge_genes("`lrt`, states with no order", made, seed, np.zeros(len(made), dtype=int))
 
 
-@trial(runs=25, quick=1)
+@trial(runs=30, quick=1)
 def gene_domains(seed, world):
     """Domains of 10 to 30 genes, among genes whose states have no order.
 
@@ -72,7 +72,7 @@ def gene_domains(seed, world):
     planted = plant(made.rng, len(made), 30, 10, 30)
     made.state = np.where(planted, planted % 3, made.state)
     made.marks = made.draw_marks(state_means(made.rng, 3, 4, 4.0))
-    return judge_genes("lrt, domains of genes", made, seed, planted)
+    return judge_genes("`lrt`, domains of genes", made, seed, planted)
 
 
 def bins_table(seed, world, planted, marks):
@@ -92,17 +92,17 @@ def bins_table(seed, world, planted, marks):
     return "\n".join(["\t".join(["chrom", "start", "end", *MARKS[:marks]]), *lines, ""])
 
 
-@trial(runs=30, quick=1)
+@trial(runs=100, quick=1)
 def input_bins(seed, world):
     """Negative binomial states divide the coverage. The seeds take turns at one mark and three."""
     planted = np.zeros(10000, dtype=int)
     table = bins_table(seed, world, planted, 1 + seed % 2 * 2)
-    return judge("lrt, bins with no mark", *tested(table, "-k 3 -e negbin"), planted)
+    return judge("`lrt`, bins with no mark", *tested(table, "-k 3 -e negbin"), planted)
 
 
-@trial(runs=8)
+@trial(runs=10)
 def bin_domains(seed, world):
     """Domains of 10 to 50 bins, under the default model."""
     planted = plant(np.random.default_rng(seed), 10000, 45, 10, 50)
     table = bins_table(seed, world, planted, 3)
-    return judge("lrt, domains of bins", *tested(table, "-k 4"), planted)
+    return judge("`lrt`, domains of bins", *tested(table, "-k 4"), planted)

@@ -84,7 +84,7 @@ def with_domains(seed, world):
     return made, columns, np.where(significant, run, -1)
 
 
-@trial(runs=20, quick=1)
+@trial(runs=50, quick=1)
 def permute_variance(seed, world):
     made, columns, domain = with_domains(seed, world)
 
@@ -98,13 +98,13 @@ def permute_variance(seed, world):
     columns.update({f"x_real{i}": expression(0.3) for i in range(3)})
     store(made, **columns)
     tests = rows("chromdom permute -q -n 199 -c 'x_*' in.crs")
-    for measure, kind in ((false_rate("permute variance p", LEVEL), "log"),
-                          (power("permute variance p"), "real"),
-                          (false_rate("permute variance p, raw scale", LEVEL), "raw")):
+    for measure, kind in ((false_rate("`permute variance` p", LEVEL), "log"),
+                          (power("`permute variance` p"), "real"),
+                          (false_rate("`permute variance` p, raw scale", LEVEL), "raw")):
         yield below(measure, [test for test in tests if kind in test["name"]])
 
 
-@trial(runs=20, quick=1)
+@trial(runs=50, quick=1)
 def permute_kappa(seed, world):
     made, columns, domain = with_domains(seed, world)
     store(made, **columns)
@@ -115,7 +115,7 @@ def permute_kappa(seed, world):
         own = [(domain == d) & pick(made, 0.7) for d in np.unique(domain)[1:] if real]
         write_terms(term=sets + own)
         tests = rows("chromdom permute -q -n 199 --stat kappa --terms terms.gmt in.crs")
-        yield below(power("permute kappa p") if real else false_rate("permute kappa p", LEVEL),
+        yield below(power("`permute kappa` p") if real else false_rate("`permute kappa` p", LEVEL),
                     tests)
 
 
@@ -128,7 +128,7 @@ def regression(made, spreads=(1, 1)):
     return made.expression([1, 1], [SLOPES, SLOPES], spreads)
 
 
-@trial(runs=12)
+@trial(runs=50)
 def permute_r2(seed, world):
     made = genes(seed, world, count=3000)
     real = [*draw_sets(made, 10, (30, 60))]
@@ -138,10 +138,10 @@ def permute_r2(seed, world):
     write_terms(null=[*draw_sets(made, 15, (20, 150)), *draw_sets(made, 15, (20, 150), (1, 0.05))],
                 real=real)
     tests = rows("chromdom permute -q --stat r2 -e 'regression:y~H3*' --terms terms.gmt in.crs")
-    yield from judged("permute r2", tests, "name")
+    yield from judged("`permute r2`", tests, "name")
 
 
-@trial(runs=30)
+@trial(runs=50)
 def permute_r2_on_a_curve(seed, world):
     """Expression levels off, and the sets prefer genes with much or little of the first mark."""
     made = genes(seed, world, count=3000)
@@ -150,10 +150,10 @@ def permute_r2_on_a_curve(seed, world):
     write_terms(null=[made.rng.random(len(made)) < 0.3 * (side * first > least)
                       for side in (-1, 1) for least in np.linspace(0, 1, 8)])
     tests = rows("chromdom permute -q --stat r2 -e 'regression:y~H3*' --terms terms.gmt in.crs")
-    yield below(false_rate("permute r2 p, one curved relation", LEVEL), tests)
+    yield below(false_rate("`permute r2` p, one curved relation", LEVEL), tests)
 
 
-@trial(runs=15, quick=1)
+@trial(runs=50, quick=1)
 def permute_r2_difference_of_given_states(seed, world):
     """The marks vary twice as much in one state, which alone raises its R squared."""
     made = genes(seed, world, count=3000)
@@ -163,13 +163,13 @@ def permute_r2_difference_of_given_states(seed, world):
     write_terms(set=draw_sets(made, 12, (100, 2500)))
     tests = rows("chromdom permute -q -n 399 --stat r2-difference -e 'regression:y,y_real~H3*' "
                  "--terms terms.gmt in.crs")
-    yield from judged("permute r2-difference", tests, "name")
+    yield from judged("`permute r2-difference`", tests, "name")
 
 
-@trial(runs=20)
+@trial(runs=50)
 def permute_r2_difference_of_fitted_states(seed, world):
     made = genes(seed, world, count=2000, separation=0, stay=0.95)
-    name = "permute r2-difference p, states fitted to the response"
+    name = "`permute r2-difference` p, states fitted to the response"
     for measure, spreads in ((false_rate(name, LEVEL), (1, 1)), (power(name), (0.7, 1.4))):
         fitted = rows("chromdom import -q | chromdom train -q -k 2 -e 'regression:y~H3*' | "
                       "chromdom decode -q | tee in.crs | chromdom describe -q -c y",
@@ -184,7 +184,7 @@ def with_rare_state(seed, world):
     return genes(seed, world, count=4000, states=3, stay=0.6, shares=(0.6, 0.38, 0.02))
 
 
-@trial(runs=12, quick=1)
+@trial(runs=30, quick=1)
 def describe_means(seed, world):
     """The columns are raw expression, or have a spread that depends on the state."""
     made = with_rare_state(seed, world)
@@ -196,12 +196,12 @@ def describe_means(seed, world):
         columns[f"real{i}"] = latent(made) + 0.3 * made.state
     store(made, state=made.state + 1, **columns)
     tests = rows("chromdom describe -q -c 'raw*,spread*,real*' --table differences in.crs")
-    yield from judged("describe differences", tests, "column")
-    yield below(false_rate("describe differences p, raw scale and a rare state", LEVEL),
+    yield from judged("`describe differences`", tests, "column")
+    yield below(false_rate("`describe differences` p, raw scale and a rare state", LEVEL),
                 [test for test in tests if "raw" in test["column"] and test["other_state"] == 3])
 
 
-@trial(runs=12, quick=1)
+@trial(runs=30, quick=1)
 def describe_correlations(seed, world):
     """The columns are raw scores, on another scale in each state."""
     made = with_rare_state(seed, world)
@@ -211,10 +211,10 @@ def describe_correlations(seed, world):
     columns.update(real1=made.noise() + extra, real2=made.noise() + extra)
     store(made, state=made.state + 1, **columns)
     tests = rows("chromdom describe -q -c 'raw*,real*' --table correlation-differences in.crs")
-    yield from judged("describe correlation-differences", tests, "column")
+    yield from judged("`describe correlation-differences`", tests, "column")
 
 
-@trial(runs=5)
+@trial(runs=15)
 def describe_samples(seed, world):
     """Two samples of raw expression share most of each gene's level, and most of their states."""
     made = genes(seed, world, count=2000, states=2, stay=0.6, shares=(0.97, 0.03))
@@ -230,12 +230,12 @@ def describe_samples(seed, world):
     for by, name in (("", "pooled samples"), ("--by sample", "by sample")):
         tests = rows("chromdom cat -q a=0.crs b=1.crs | "
                      f"chromdom describe -q -c 'null*,real' {by} --table differences")
-        name = f"describe differences p, {name}"
+        name = f"`describe differences` p, {name}"
         yield below(false_rate(name, LEVEL), [test for test in tests if test["column"] != "real"])
         yield below(power(name), [test for test in tests if test["column"] == "real"])
 
 
-@trial(runs=3)
+@trial(runs=5)
 def describe_families(seed, world):
     """Counts are Poisson, or have the world's noise at twice a Poisson's standard deviation."""
     made = genes(seed, world, count=1000)
@@ -245,12 +245,13 @@ def describe_families(seed, world):
         columns[f"gaussian{i}"] = np.maximum(np.round(mean + 2 * np.sqrt(mean) * latent(made)), 0)
     store(made, **columns)
     fits = rows("chromdom describe -q -c 'poisson*,gaussian*' --table families in.crs")
-    yield right("describe families"), sum(fit["better"] in fit["column"] for fit in fits), len(fits)
+    hits = sum(fit["better"] in fit["column"] for fit in fits)
+    yield right("`describe families`"), hits, len(fits)
 
 
 # enrich
 
-@trial(runs=12)
+@trial(runs=30)
 def enrich_genes(seed, world):
     """The same test serves terms, sets and columns, and each is given its own sets."""
     made = genes(seed, world, count=4000, states=3, shares=(0.6, 0.3, 0.1))
@@ -270,7 +271,7 @@ def enrich_genes(seed, world):
     for name, options in (("--terms", "--terms terms.gmt"), ("-c", "-c 'null*,real*'"),
                           ("--set", " ".join(f"--set {name}.txt" for name in lists))):
         tests = rows(f"chromdom enrich -q {options} in.crs")
-        yield from judged(f"enrich {name}",
+        yield from judged(f"`enrich {name}`",
                           [t for t in tests if "null" in t["term"] or t["group"] == 3], "term")
 
 
@@ -299,7 +300,7 @@ def judged_folds(name, made, tests):
     yield from judged(name, tests, "kind")
 
 
-@trial(runs=20, quick=1)
+@trial(runs=40, quick=1)
 def enrich_bed(seed, world):
     made = with_bins(seed, world)
     Path("beds").mkdir()
@@ -307,16 +308,16 @@ def enrich_bed(seed, world):
         for i, chosen in enumerate(draw_sets(made, count, (50, 1500), folds)):
             write_places(made, f"beds/{kind}{i}.bed", chosen, lambda at: f"{at + 100}\t{at + 800}")
     tests = rows("chromdom enrich -q --bed beds in.crs")
-    yield from judged_folds("enrich --bed", made,
+    yield from judged_folds("`enrich --bed`", made,
                             [dict(t, kind=t["annotation"][:4]) for t in tests])
 
 
-@trial(runs=12)
+@trial(runs=30)
 def enrich_anchors(seed, world):
     """Anchors prefer the states that they lie in. Thirty bins away, the states are unrelated."""
     made = with_bins(seed, world)
     for chosen in draw_sets(made, 6, (50, 1500), FOLDS):
         write_places(made, "anchors.txt", chosen, lambda at: f"{at + 500}\t+")
         tests = rows("chromdom enrich -q --anchors anchors.txt --step 30000 --flank 30000 in.crs")
-        yield from judged_folds("enrich --anchors", made,
+        yield from judged_folds("`enrich --anchors`", made,
                                 [dict(t, kind="null" if t["offset"] else "real") for t in tests])

@@ -37,7 +37,7 @@ def curves(seed, world):
     yield right("BIC with `curves=yes`"), count_right(seed, world, "curves=yes"), 2
 
 
-@trial(runs=9)
+@trial(runs=18)
 def flexible_residuals(seed, world):
     yield (right("BIC with `curves=yes:residuals=flexible`"),
            count_right(seed, world, "curves=yes:residuals=flexible"), 2)

@@ -87,7 +87,7 @@ def study_of_genes(seed, world):
     means = simulators.state_means(made.rng, 4, 4, 4.0)
     samples, changed = two_conditions(made, means, 0.1 * (seed % 2), 200)
     decode((sample.table(sample.scores() * made.rng.uniform(0.7, 1.4, 4)) for sample in samples),
-           "chromdom nb-normalize | chromdom scale --log1p |")
+           "chromdom scale --log1p |")
     yield from judge_diff("genes", changed)
     yield from judge_consensus("genes")
 
