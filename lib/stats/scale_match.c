@@ -33,6 +33,9 @@
 #define SAME_RATIO 0.003 /* the rounding of both sides */
 #define LEAST_EXACT 4    /* pairs */
 #define ENOUGH_READS 10  /* for a pair's own ratio to say anything */
+#define FLATTER 1.5      /* a ratio of the two sides' contrasts */
+#define PEAKS 20.0       /* an enrichment that noise does not give */
+#define LEAST_KEPT 0.15  /* of the logarithm of an enrichment */
 #define RIVAL_RATIO 0.4
 #define RIVAL_SCORE 0.05 /* for each record */
 
@@ -381,6 +384,31 @@ static void judge_match(const matching *self, size_t mark, const mark_spread spr
                    kept > 2 * count_near(self->y, count, match->ratio, reach);
 }
 
+/* Quantiles take the noise of few reads for contrast. But however few its reads, a sample that has
+ * the mark has more of them where the reference is enriched than where that has background.
+ * A mark that is all noise on both sides fails that too, so the sample must also be flatter, or the
+ * reference have peaks. */
+static void seek_loss(const matching *self, size_t mark, const mark_spread *spread,
+                      cd_scale_match *match) {
+    size_t marks = self->reference->marks;
+    double own[2] = {0}, other[2] = {0}, count[2] = {0}; /* background, and enriched */
+    for (size_t i = 0; self->partners && i < self->records; i++) {
+        double amount = self->amounts[i * marks + mark];
+        double theirs = self->reference->amounts[self->partners[i] * marks + mark];
+        bool high = theirs > spread->quantile[MIDDLE];
+        if (isnan(amount + theirs) || (high && theirs < spread->quantile[HIGH])) continue;
+        own[high] += amount, other[high] += theirs, count[high]++;
+    }
+    if (!(own[0] > 0 && other[0] > 0 && count[1] > 0)) return;
+    double enrichment = log(other[1] / count[1] / (other[0] / count[0] + spread->offset));
+    double kept = log(own[1] / count[1] / (own[0] / count[0]));
+    bool beyond_noise = match->low - match->high > log(FLATTER) || enrichment > log(PEAKS);
+    match->lost = beyond_noise && kept < LEAST_KEPT * enrichment;
+    if (!match->lost) return;
+    match->low = log(own[0] / other[0]);
+    match->high = log(own[1] / other[1]);
+}
+
 static void search_ratios(matching *self, const mark_spread *spreads, cd_scale_match *matches) {
     size_t marks = self->reference->marks, best = 0;
     g_autofree double *ratios = g_new(double, (STARTS * marks));
@@ -425,6 +453,9 @@ void cd_scale_match_find(const cd_scale_reference *reference, const double *amou
                                        partners ? records : reference->records);
     }
     search_ratios(&self, spreads, matches);
-    for (size_t m = 0; m < marks; m++)
-        if (!matches[m].exact) judge_match(&self, m, spreads + 2 * m, &matches[m]);
+    for (size_t m = 0; m < marks; m++) {
+        if (matches[m].exact) continue;
+        judge_match(&self, m, spreads + 2 * m, &matches[m]);
+        seek_loss(&self, m, spreads + 2 * m + 1, &matches[m]);
+    }
 }

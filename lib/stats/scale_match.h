@@ -21,6 +21,7 @@ typedef struct {
     double low, high;    /* the ratios of the background and of the enriched records */
     bool exact;          /* most pairs have this very ratio */
     bool stays;          /* far more pairs have kept their amounts than have this ratio */
+    bool lost;           /* the reference's enriched records are hardly enriched in the sample */
     bool has_rival;      /* quite another ratio fits as well */
 } cd_scale_match;
 

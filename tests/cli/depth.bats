@@ -126,6 +126,19 @@ before_test() {
     fails 1 'H3K27me3 of b is at' chromdom train -k 3 -e 'gaussian:H3*' both.crs -o out.crs
 }
 
+@test "a sparse mark that is lost stops the filter, and one with a tenth of the reads does not" {
+    bins() { # SEED DEPTH FOLD: Poisson counts, with a peak in one stretch of ten
+        awk -v seed="$1" -v depth="$2" -v fold="$3" 'BEGIN { srand(seed); OFS = "\t"; print "chrom", "start", "end", "H3K4me3"
+            for (i = 0; i < 10000; i++) {
+                mean = depth * (i % 200 < 20 ? 0.02 * fold : 0.02)
+                for (n = 0; (mean += log(1 - rand())) > 0;) n++
+                print "chr1", 200 * i, 200 * i + 200, n } }' | chromdom import -q
+    }
+    bins 1 1 200 | chromdom train -q -k 2 -e poisson --save model.json >/dev/null
+    fails 1 'depth cannot be told' chromdom decode --model model.json <(bins 2 1 1) -o out.crs
+    fails 0 'divides H3K4me3 by 0.' chromdom decode --model model.json <(bins 2 0.1 200) -o out.crs
+}
+
 @test "a small part of a deeper sample stops, and so does a change in half of the genes" {
     scaled 2 3 3 | chromdom select -q --where chrom==chr1 -o part.crs
     fails 1 'too small a part' chromdom decode --model model.json part.crs -o out.crs

@@ -151,7 +151,7 @@ static cd_sample_scale judge(const cd_scale_match *match, const matched_rows *ro
     if (match->exact) return cd_scales_differ(size, 0) ? scale : one;
     if (rows->is_part) one.verdict = CD_VERDICT_UNMEASURED;
     if (rows->count < FEWEST_ROWS) return one;
-    if (!rows->is_part && contrast > log(MOST_CONTRAST)) {
+    if (!rows->is_part && (contrast > log(MOST_CONTRAST) || match->lost)) {
         scale.verdict = CD_VERDICT_CONTRAST;
         return fmax(size, fmin(fabs(match->low), fabs(match->high))) < log(ALIKE) ? one : scale;
     }
