@@ -83,6 +83,13 @@ END
     same "$(chromdom train -q --init out.crs in.crs | chromdom view --format model | jq .none_found)" null
 }
 
+@test "a hundred records are too few to count, so none is found where BIC sees more" {
+    chain 5 0.6 2 100 | awk 'BEGIN { print "x" } { print $2 * (1 + 9 * $1) }' | chromdom import -q -o few.crs
+    fails 0 'no number of states was found: 100 records are too few' chromdom train -k 1-3 few.crs -o out.crs
+    same "$(chosen <out.crs)" ''
+    same "$(chromdom view --format model out.crs | jq .states)" 2
+}
+
 @test "--among takes each size's likeliest fit off the floor, and notices a larger model that fits worse" {
     skewed >in.crs
     for k in 1 2 3 4; do chromdom train -q -k $k --save $k.json in.crs >/dev/null; done

@@ -20,6 +20,7 @@
 
 #define PARTS 10
 #define ONE_IN 5
+#define FEWEST_COUNTED 1000 /* records; in fewer, chance hides even a clear persistence */
 #define FEWEST_RECORDS (2 * ONE_IN * PARTS)
 /* A fit is worse than another if it is lower by more than fits are left short of their optimum. */
 #define WORSE 0.1
@@ -201,6 +202,21 @@ static char *find_failed_fit(const candidate_list *list) {
     return NULL;
 }
 
+/* In few records a low count proves nothing, so it stands only if BIC agrees. Otherwise `best`
+ * becomes BIC's, and the objection is returned. */
+static char *doubt_few_records(const candidate_list *list, candidate_fit **best) {
+    candidate_fit *counted = *best;
+    if (list->selection->criterion != CD_BY_PERSISTENCE ||
+        list->selection->data->count >= FEWEST_COUNTED ||
+        (*best = best_by_bic(counted, last_fit(list))) == counted)
+        return NULL;
+    return g_strdup_printf("%zu records are too few to count them, and BIC takes %zu where the "
+                           "count gives %zu. If the emission suits the data, run train with "
+                           "--criterion bic",
+                           list->selection->data->count, (*best)->model->states,
+                           counted->model->states);
+}
+
 /* Why no number of states was found, and what to run; or NULL. `shown` is the number that the
  * criterion points to. */
 static char *find_objection(const candidate_list *list, size_t shown) {
@@ -297,7 +313,8 @@ static candidate_fit *choose(const candidate_list *list, cd_notes *verdict) {
     case CD_BY_HELD_OUT: best = best_by_held_out(list); break;
     case CD_BY_REPLICATES: best = most_supported(list) ?: best; break;
     }
-    g_autofree char *objection = find_objection(list, shown ?: best->model->states);
+    g_autofree char *objection = doubt_few_records(list, &best);
+    if (!objection) objection = find_objection(list, shown ?: best->model->states);
     verdict->none_found = g_intern_string(objection);
     verdict->criterion = criterion_name(list->selection->criterion);
     print_verdict(list, verdict, best->model->states);
