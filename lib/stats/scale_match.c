@@ -33,7 +33,7 @@
 #define SAME_RATIO 0.003 /* the rounding of both sides */
 #define LEAST_EXACT 4    /* pairs */
 #define ENOUGH_READS 10  /* for a pair's own ratio to say anything */
-#define FLATTER 1.5      /* a ratio of the two sides' contrasts */
+#define FLATTER 2.0      /* a ratio of the two sides' contrasts */
 #define PEAKS 20.0       /* an enrichment that noise does not give */
 #define LEAST_KEPT 0.15  /* of the logarithm of an enrichment */
 #define RIVAL_RATIO 0.4
@@ -388,19 +388,21 @@ static void judge_match(const matching *self, size_t mark, const mark_spread spr
  * the mark has more of them where the reference is enriched than where that has background.
  * A mark that is all noise on both sides fails that too, so the sample must also be flatter, or the
  * reference have peaks. */
-static void seek_loss(const matching *self, size_t mark, const mark_spread *spread,
+static void seek_loss(const matching *self, size_t mark, const mark_spread spreads[2],
                       cd_scale_match *match) {
     size_t marks = self->reference->marks;
     double own[2] = {0}, other[2] = {0}, count[2] = {0}; /* background, and enriched */
     for (size_t i = 0; self->partners && i < self->records; i++) {
         double amount = self->amounts[i * marks + mark];
         double theirs = self->reference->amounts[self->partners[i] * marks + mark];
-        bool high = theirs > spread->quantile[MIDDLE];
-        if (isnan(amount + theirs) || (high && theirs < spread->quantile[HIGH])) continue;
-        own[high] += amount, other[high] += theirs, count[high]++;
+        bool high = theirs > spreads[1].quantile[MIDDLE];
+        if (isnan(amount + theirs) || (high && theirs < spreads[1].quantile[HIGH])) continue;
+        own[high] += MIN(amount, spreads[0].quantile[TOP]);
+        other[high] += MIN(theirs, spreads[1].quantile[TOP]);
+        count[high]++;
     }
     if (!(own[0] > 0 && other[0] > 0 && count[1] > 0)) return;
-    double enrichment = log(other[1] / count[1] / (other[0] / count[0] + spread->offset));
+    double enrichment = log(other[1] / count[1] / (other[0] / count[0] + spreads[1].offset));
     double kept = log(own[1] / count[1] / (own[0] / count[0]));
     bool beyond_noise = match->low - match->high > log(FLATTER) || enrichment > log(PEAKS);
     match->lost = beyond_noise && kept < LEAST_KEPT * enrichment;
@@ -456,6 +458,6 @@ void cd_scale_match_find(const cd_scale_reference *reference, const double *amou
     for (size_t m = 0; m < marks; m++) {
         if (matches[m].exact) continue;
         judge_match(&self, m, spreads + 2 * m, &matches[m]);
-        seek_loss(&self, m, spreads + 2 * m + 1, &matches[m]);
+        seek_loss(&self, m, spreads + 2 * m, &matches[m]);
     }
 }
