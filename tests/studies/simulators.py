@@ -96,8 +96,8 @@ class Genes:
         return np.asarray(means)[self.state] + noise + self.dosage()[:, None]
 
     def scores(self):
-        """The marks as raw scores, which are positive and skewed."""
-        return 100 * np.exp(LOG_UNIT * self.marks)
+        """The marks as raw scores, which are positive and skewed. None passes 1e8."""
+        return np.minimum(100 * np.exp(LOG_UNIT * self.marks), 1e8)
 
     def expression(self, intercepts, slopes, spreads):
         """Draw log expression: intercepts[state] + slopes[state] . marks + spreads[state] * noise.
