@@ -64,32 +64,33 @@ def under_a_model(seed, world, name, changed):
     store("plain", sample.table(sample.scores()))
     store("deep", sample.table(sample.scores() * depths))
     before = states("chromdom train -k 3 --save model.json first.crs | chromdom decode")
-    if name == "nb-normalize":
+    if name == "`nb-normalize`":
         shell("chromdom nb-normalize --reference first.crs deep.crs -o deep.crs")
     right, found = decoded("plain", "--depth none"), decoded("deep")
-    yield from outcome(f"{name}: {'more of one state' if changed else 'depth alone'}", found, right)
-    if found is not None:
+    name += ": more of one state" if changed else ": depth alone"
+    yield from outcome(name, found, right)
+    if changed and found is not None:
         still = (found != before)[(sample.state != first.state) & (right != before)]
-        yield power(f"{name}: real changes"), still.sum(), len(still)
+        yield power(name), still.sum(), len(still)
 
 
 @trial(runs=15, quick=1)
 def depth_alone(seed, world):
-    return under_a_model(seed, world, "decode --model", changed=False)
+    return under_a_model(seed, world, "`decode --model`", changed=False)
 
 
 @trial(runs=15)
 def depth_and_changes(seed, world):
-    return under_a_model(seed, world, "decode --model", changed=True)
+    return under_a_model(seed, world, "`decode --model`", changed=True)
 
 
 @trial(runs=8)
 def after_nb_normalize(seed, world):
     for changed in (False, True):
-        yield from under_a_model(seed, world, "nb-normalize", changed)
+        yield from under_a_model(seed, world, "`nb-normalize`", changed)
 
 
-@trial(runs=10)
+@trial(runs=30)
 def genes_in_one_fit(seed, world):
     first, means, depths = study(seed, world, count=3000)
     second = more_of_one_state(first, means)
@@ -101,7 +102,7 @@ def genes_in_one_fit(seed, world):
     if found is not None:  # The order of the states follows the marks' scales.
         found = np.array([max(set(right), key=list(right[found == k]).count)
                           for k in "123"])[found.astype(int) - 1]
-    yield from outcome("train on two samples: more of one state", found, right)
+    yield from outcome("`train` on two samples: more of one state", found, right)
 
 
 @trial(runs=10)
@@ -129,7 +130,7 @@ def a_lost_mark(seed, world):
     changed = (made.state == 2) & (decoded("plain", "--depth none") != before)
     found = decoded("deep")
     seen = found is None or np.mean((found != before)[changed]) > 0.9
-    yield power("decode --model: a lost mark shows, or stops it"), seen, 1
+    yield power("`decode --model`: a lost mark shows, or stops it"), seen, 1
 
 
 @trial(runs=10, worlds=BIN_WORLDS)
@@ -141,5 +142,5 @@ def counts_in_bins(seed, world):
     for name, counts in (("first", first), ("plain", second), ("deep", deep)):
         store(name, table({**made.bins(), **dict(zip(MARKS, counts.T))}))
     shell("chromdom train -k 3 -e poisson --save model.json first.crs -o /dev/null")
-    yield from outcome("decode --model: depth alone, Poisson bins", decoded("deep"),
+    yield from outcome("`decode --model`: depth alone, Poisson bins", decoded("deep"),
                        decoded("plain", "--depth none"))

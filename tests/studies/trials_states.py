@@ -44,14 +44,14 @@ def marks_table(seed, world, rarest=None, **options):
     return form, made.table(FORMS[form](made))
 
 
-@trial(runs=12)
+@trial(runs=36)
 def marks(seed, world):
     form, table = marks_table(seed, world)
     yield (right(f"`train -k`, marks as {form}"),
            is_chosen(true_states(seed), TRAIN.format(""), table), 1)
 
 
-@trial(runs=len(VARIANTS))
+@trial(runs=4 * len(VARIANTS))
 def other_marks(seed, world):
     _, table = marks_table(seed, world, **VARIANTS[(seed + seed // 3) % len(VARIANTS)])
     yield (right("`train -k`, marks at other sizes, separations, stickiness and shares"),
@@ -70,7 +70,7 @@ def regression_table(made, states, curved=False):
     return made.table(rpkm=rpkm + curved * (2 * np.tanh(1.5 * first) + 0.3 * second ** 2))
 
 
-@trial(runs=8)
+@trial(runs=36)
 def regression(seed, world):
     """The marks ignore the states in four runs, and follow them in the next four."""
     states = true_states(seed)
@@ -79,14 +79,14 @@ def regression(seed, world):
            is_counted(states, REGRESSION, regression_table(made, states)), 1)
 
 
-@trial(runs=1)
+@trial(runs=4)
 def whole_regression(seed, world):
     states = true_states(seed + WORLDS.index(world))
     table = regression_table(genes(seed, world, states=states, separation=1.5), states)
     yield right("`train -k`, regressions"), is_chosen(states, TRAIN.format(REGRESSION), table), 1
 
 
-@trial(runs=4)
+@trial(runs=36)
 def curve(seed, world):
     """The marks have 1 to 4 states, and the response is one curve in them."""
     made = genes(seed, world, states=true_states(seed))
@@ -94,7 +94,7 @@ def curve(seed, world):
            is_counted(1, REGRESSION, regression_table(made, 1, curved=True)), 1)
 
 
-@trial(runs=12)
+@trial(runs=36)
 def clusters(seed, world):
     """The default rule takes nothing from the reference sets, so two of them do."""
     _, table = marks_table(seed, world)
