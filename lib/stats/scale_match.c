@@ -18,6 +18,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
+
 #define CLASSES ((size_t)4)
 #define FIT_ROUNDS 12
 #define LEAST_VARIANCE 0.02 /* of a class, as a share of the mark's */
@@ -52,11 +54,6 @@ struct cd_scale_reference {
     double *memberships; /* [record][class] */
 };
 
-static int compare_numbers(const void *first, const void *second) {
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 typedef struct {
     double quantile[QUANTILES], offset; /* the offset is 0 if no amount is above 0 */
 } mark_spread;
@@ -73,7 +70,7 @@ static mark_spread spread_of(const double *amounts, size_t marks, const uint32_t
     }
     mark_spread spread = {0};
     if (!count) return spread;
-    qsort(sorted, count, sizeof *sorted, compare_numbers);
+    qsort(sorted, count, sizeof *sorted, cd_order_numbers);
     for (size_t q = 0; q < QUANTILES; q++)
         spread.quantile[q] = sorted[(size_t)(shares[q] * (double)count)];
     if (spread.quantile[TOP] == 0) spread.quantile[TOP] = sorted[count - 1];
@@ -358,7 +355,7 @@ static size_t count_near(const double *ratios, size_t count, double centre, doub
 
 static void seek_exact_ratio(const matching *self, size_t mark, cd_scale_match *match) {
     size_t count = list_ratios(self, mark, 0, self->y);
-    qsort(self->y, count, sizeof *self->y, compare_numbers);
+    qsort(self->y, count, sizeof *self->y, cd_order_numbers);
     size_t near = count ? count_near(self->y, count, self->y[count / 2], SAME_RATIO) : 0;
     if (near < LEAST_EXACT || 3 * near < 2 * count) return;
     *match = (cd_scale_match){.exact = true};
