@@ -107,6 +107,17 @@ def named(command):
     return set(shell(f"{command} | chromdom view -c name").split()[1:])
 
 
+def decode_genes(name, command):
+    """Where train stops over a sample's scale, say so, and run what it advises for depth."""
+    try:
+        shell(f"{command} -o genes.crs")
+    except SystemExit as error:
+        if "depth cannot be told" not in str(error):
+            raise
+        print(f"{name}: train stopped, and was run again with --depth fit")
+        shell(f"{command.replace('train', 'train --depth fit')} -o genes.crs")
+
+
 def genes(seeds):
     """A gene has changed if a true difference lies within 2 kb of its TSS."""
     scores = "chromdom tss-window --genes genes.bed bins.crs"
@@ -127,7 +138,7 @@ def genes(seeds):
             true = {gene for chrom, tss, gene in rows
                     if judge([(chrom, int(tss) - 2000, int(tss) + 2000)], truth)[3]}
             for route, command in routes.items():
-                shell(f"{command} -o genes.crs")
+                decode_genes(f"{name}, {route}, seed {seed}", command)
                 for run, (samples, _) in runs.items():
                     calls = named(diff_command("genes.crs", *halves(samples)))
                     results.setdefault(f"{route}, {run}", []).append(
