@@ -117,7 +117,7 @@ def qc_flags(seed, world):
         if (row["sample"], row["mark"]) == failed:
             yield right("`qc`: a failed library is flagged"), flagged, 1
         else:
-            yield right("`qc`: a good library is not"), not flagged, 1
+            yield right("`qc`: a good library is not flagged"), not flagged, 1
 
 
 def evaluation(seed, world):
