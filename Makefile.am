@@ -23,7 +23,9 @@ AVX512_FLAGS = -mavx2 -mfma -mbmi2 -mavx512f -mavx512dq -mavx512bw -mavx512vl \
 	-mprefer-vector-width=512 -DCD_BUILD_AVX512
 if X86
 wide_kernels = $(kernel_files:.c=.avx2.o) $(kernel_files:.c=.avx512.o)
+if WIDE_PLUGINS
 wide_plugins = $(plugin_objects:.so=.avx2.so) $(plugin_objects:.so=.avx512.so)
+endif
 endif
 libchromdom_a_LIBADD = $(wide_kernels)
 
@@ -76,7 +78,7 @@ chromdom.pc: chromdom.pc.in Makefile
 pkginclude_HEADERS = $(installed_headers)
 dist_man_MANS = $(manual_pages)
 EXTRA_DIST = $(plugin_files) $(other_files)
-CLEANFILES = chromdom.pc $(page_assets) $(wide_kernels) $(emission_DATA) $(extra_dependencies)
+CLEANFILES = skipped-tests chromdom.pc $(page_assets) $(wide_kernels) $(emission_DATA) $(extra_dependencies)
 
 include packaging/packaging.am
 include tests/tests.am

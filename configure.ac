@@ -30,5 +30,9 @@ AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
 AC_ARG_VAR([CLI_TESTS], [names in tests/cli that make check is to run, in place of all tests])
 
+AC_ARG_ENABLE([wide-plugins], [AS_HELP_STRING([--disable-wide-plugins],
+    [build no plugins for AVX2 or AVX-512: a quicker build, and slower fits])])
+AM_CONDITIONAL([WIDE_PLUGINS], [test "$enable_wide_plugins" != no])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -10,12 +10,12 @@
 #define FARTHEST 6.0     /* standard deviations */
 #define DEPENDENT 1e-8   /* the share of a column's variance that the others leave unexplained */
 
-void cd_features_clear(cd_features *features) {
+void cd_features_clear(cd_feature_set *features) {
     g_clear_pointer(&features->values, g_free);
     features->dimensions = 0;
 }
 
-double *cd_features_add(cd_features *features, const double *values) {
+double *cd_features_add(cd_feature_set *features, const double *values) {
     size_t count = features->count;
     features->values = g_renew(double, features->values, (++features->dimensions * count + 1));
     double *added = cd_feature(features, features->dimensions - 1);
@@ -23,11 +23,11 @@ double *cd_features_add(cd_features *features, const double *values) {
                   : memset(added, 0, count * sizeof *added);
 }
 
-void cd_features_add_all(cd_features *features, const cd_features *more) {
+void cd_features_add_all(cd_feature_set *features, const cd_feature_set *more) {
     for (size_t d = 0; d < more->dimensions; d++) cd_features_add(features, cd_feature(more, d));
 }
 
-void cd_features_keep(cd_features *features, const bool *keep) {
+void cd_features_keep(cd_feature_set *features, const bool *keep) {
     size_t kept = 0, count = features->count;
     for (size_t d = 0; d < features->dimensions; d++)
         for (size_t i = 0; i < count; i++)
@@ -118,7 +118,7 @@ static void fill_gaps(double *values, size_t count, cd_random *random) {
     }
 }
 
-void cd_features_symmetrize(cd_features *features, cd_random *random) {
+void cd_features_symmetrize(cd_feature_set *features, cd_random *random) {
     size_t count = features->count;
     for (size_t d = 0; d < features->dimensions; d++) {
         double *values = cd_feature(features, d);
@@ -131,7 +131,7 @@ void cd_features_symmetrize(cd_features *features, cd_random *random) {
     }
 }
 
-void cd_features_regress_out(const cd_features *basis, double *values) {
+void cd_features_regress_out(const cd_feature_set *basis, double *values) {
     size_t count = basis->count;
     center(values, count);
     for (size_t d = 0; d < basis->dimensions; d++) {
@@ -141,7 +141,7 @@ void cd_features_regress_out(const cd_features *basis, double *values) {
 }
 
 /* Modified Gram-Schmidt. */
-void cd_features_whiten(cd_features *features) {
+void cd_features_whiten(cd_feature_set *features) {
     size_t count = features->count, given = features->dimensions;
     features->dimensions = 0;
     for (size_t d = 0; d < given; d++) {
@@ -155,10 +155,10 @@ void cd_features_whiten(cd_features *features) {
     }
 }
 
-cd_features cd_features_combine(const cd_features *features, const double *weights, size_t stride,
-                                size_t wanted) {
+cd_feature_set cd_features_combine(const cd_feature_set *features, const double *weights,
+                                   size_t stride, size_t wanted) {
     size_t count = features->count;
-    cd_features sums = {count, wanted, g_new0(double, (wanted * count + 1))};
+    cd_feature_set sums = {count, wanted, g_new0(double, (wanted * count + 1))};
 #pragma omp parallel for if (count * wanted > 1 << 20)
     for (size_t j = 0; j < wanted; j++)
         for (size_t d = 0; d < features->dimensions; d++)
@@ -167,7 +167,7 @@ cd_features cd_features_combine(const cd_features *features, const double *weigh
     return sums;
 }
 
-double *cd_features_products(const cd_features *features) {
+double *cd_features_products(const cd_feature_set *features) {
     size_t size = features->dimensions, count = features->count;
     double *products = g_new(double, (size * size + 1));
     for (size_t a = 0; a < size; a++)

@@ -42,8 +42,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tied_mixture, clear_mixture)
 
 /* The M step. A group's log-density at x is then its offset + its weights . x, plus a common term.
  */
-static void maximize(const cd_features *points, const cd_features *members, tied_mixture *mixture,
-                     double *offsets) {
+static void maximize(const cd_feature_set *points, const cd_feature_set *members,
+                     tied_mixture *mixture, double *offsets) {
     size_t size = points->dimensions, count = points->count, groups = mixture->groups;
     g_autofree double *matrix = g_new0(double, (size * size));
     for (size_t d = 0; d < size; d++) matrix[d * size + d] = 1;
@@ -67,9 +67,10 @@ static void maximize(const cd_features *points, const cd_features *members, tied
     }
 }
 
-static cd_features expect(const cd_features *points, tied_mixture *mixture, const double *offsets) {
+static cd_feature_set expect(const cd_feature_set *points, tied_mixture *mixture,
+                             const double *offsets) {
     size_t count = points->count, groups = mixture->groups;
-    cd_features members = cd_features_combine(points, mixture->weights, groups, groups);
+    cd_feature_set members = cd_features_combine(points, mixture->weights, groups, groups);
     for (size_t i = 0; i < count; i++) {
         double *own = members.values + i, highest = -INFINITY, sum = 0;
         for (size_t k = 0; k < groups; k++) {
@@ -85,14 +86,14 @@ static cd_features expect(const cd_features *points, tied_mixture *mixture, cons
     return members;
 }
 
-static tied_mixture fit_mixture(const cd_features *points, const cd_features *for_kmeans,
+static tied_mixture fit_mixture(const cd_feature_set *points, const cd_feature_set *for_kmeans,
                                 size_t groups, cd_random random) {
     size_t count = points->count, cells = groups * points->dimensions;
     tied_mixture mixture = {groups, g_new(double, cells), g_new(double, cells),
                             .labels = g_new(uint16_t, count)};
     cd_points start = cd_features_points(for_kmeans);
     cd_kmeans(&start, groups, KMEANS_ITERATIONS, &random, mixture.labels);
-    g_auto(cd_features) members = {count, groups, g_new0(double, (groups * count))};
+    g_auto(cd_feature_set) members = {count, groups, g_new0(double, (groups * count))};
     for (size_t i = 0; i < count; i++) cd_feature(&members, mixture.labels[i])[i] = 1;
     g_autofree double *offsets = g_new(double, groups);
     for (int iteration = 0; iteration < EM_ITERATIONS; iteration++) {
@@ -129,7 +130,7 @@ static double deepest_valley(const double *below) {
     return deepest;
 }
 
-static double valley_between(const cd_features *points, const tied_mixture *mixture, size_t a,
+static double valley_between(const cd_feature_set *points, const tied_mixture *mixture, size_t a,
                              size_t b) {
     size_t size = points->dimensions, groups = mixture->groups;
     g_autofree double *line = g_new(double, size);
@@ -150,8 +151,8 @@ static double valley_between(const cd_features *points, const tied_mixture *mixt
 
 /* Half of the starts come from k-means on the whitened points, which finds groups that lie across
  * the longest axis of the cloud. */
-static double shallowest_valley(const cd_features *plain, const cd_features *white, size_t groups,
-                                uint64_t seed) {
+static double shallowest_valley(const cd_feature_set *plain, const cd_feature_set *white,
+                                size_t groups, uint64_t seed) {
     tied_mixture fits[STARTS];
 #pragma omp parallel for schedule(dynamic)
     for (size_t s = 0; s < STARTS; s++)
@@ -169,14 +170,14 @@ static double shallowest_valley(const cd_features *plain, const cd_features *whi
 
 size_t cd_count_modes(const cd_points *points, size_t most, uint64_t seed, double *valleys) {
     cd_random random = cd_random_stream(seed, 0);
-    g_auto(cd_features) plain = {.count = MIN(points->count, MOST_POINTS)};
+    g_auto(cd_feature_set) plain = {.count = MIN(points->count, MOST_POINTS)};
     for (size_t d = 0; d < points->dimensions; d++) {
         double *values = cd_features_add(&plain, NULL);
         for (size_t i = 0; i < plain.count; i++)
             values[i] = points->values[d * points->count + i * points->count / plain.count];
     }
     cd_features_symmetrize(&plain, &random);
-    g_auto(cd_features) white = {.count = plain.count};
+    g_auto(cd_feature_set) white = {.count = plain.count};
     cd_features_add_all(&white, &plain);
     cd_features_whiten(&white);
 

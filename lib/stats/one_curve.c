@@ -18,17 +18,17 @@ void cd_one_curve_clear(cd_one_curve *curve) {
     cd_features_clear(&curve->basis);
 }
 
-static void add_product(cd_features *features, const double *a, const double *b) {
+static void add_product(cd_feature_set *features, const double *a, const double *b) {
     double *product = cd_features_add(features, a);
     for (size_t i = 0; i < features->count; i++) product[i] *= b[i];
 }
 
-static void reduce(cd_features *predictors) {
+static void reduce(cd_feature_set *predictors) {
     size_t size = predictors->dimensions;
     g_autofree double *products = cd_features_products(predictors);
     g_autofree double *values = g_new(double, size), *vectors = g_new(double, (size * size));
     cd_symmetric_eigen(products, size, values, vectors);
-    cd_features components = cd_features_combine(predictors, vectors, size, MOST_CURVED);
+    cd_feature_set components = cd_features_combine(predictors, vectors, size, MOST_CURVED);
     cd_features_clear(predictors);
     *predictors = components;
     for (size_t d = 0; d < MOST_CURVED; d++)
@@ -38,7 +38,7 @@ static void reduce(cd_features *predictors) {
 /* Powers and three bumps of each predictor's normal scores, and the products of pairs. Few points
  * get only the first of these. */
 static void add_curved_terms(cd_one_curve *curve) {
-    cd_features *basis = &curve->basis;
+    cd_feature_set *basis = &curve->basis;
     size_t size = curve->scores.dimensions,
            most = basis->dimensions + basis->count / POINTS_PER_TERM;
     for (int term = 0; term < 6; term++) {
@@ -58,7 +58,7 @@ static void add_curved_terms(cd_one_curve *curve) {
 }
 
 /* With no residuals yet. */
-static cd_one_curve lay_curve(const cd_features *predictors) {
+static cd_one_curve lay_curve(const cd_feature_set *predictors) {
     size_t count = predictors->count;
     cd_one_curve curve = {{.count = count}, {.count = count}, {.count = count}, {.count = count}};
     for (size_t d = 0; d < predictors->dimensions; d++)
@@ -72,14 +72,14 @@ static cd_one_curve lay_curve(const cd_features *predictors) {
     return curve;
 }
 
-cd_features cd_one_curve_terms(const cd_features *predictors) {
+cd_feature_set cd_one_curve_terms(const cd_feature_set *predictors) {
     g_auto(cd_one_curve) curve = lay_curve(predictors);
-    cd_features terms = curve.basis;
+    cd_feature_set terms = curve.basis;
     curve.basis.values = NULL;
     return terms;
 }
 
-cd_one_curve cd_one_curve_fit(const cd_features *responses, const cd_features *predictors) {
+cd_one_curve cd_one_curve_fit(const cd_feature_set *responses, const cd_feature_set *predictors) {
     size_t count = responses->count;
     cd_one_curve curve = lay_curve(predictors);
     for (size_t r = 0; r < responses->dimensions; r++) {
@@ -92,9 +92,9 @@ cd_one_curve cd_one_curve_fit(const cd_features *responses, const cd_features *p
 }
 
 /* Divides the residuals by their spread, whose logarithm is quadratic in each predictor. */
-static void level_spread(const cd_features *scores, double *residuals) {
+static void level_spread(const cd_feature_set *scores, double *residuals) {
     size_t count = scores->count;
-    g_auto(cd_features) basis = {.count = count};
+    g_auto(cd_feature_set) basis = {.count = count};
     cd_features_add_all(&basis, scores);
     for (size_t d = 0; d < scores->dimensions; d++)
         add_product(&basis, cd_feature(scores, d), cd_feature(scores, d));
@@ -106,9 +106,9 @@ static void level_spread(const cd_features *scores, double *residuals) {
 }
 
 void cd_one_curve_features(const cd_one_curve *curve, bool binary, bool slopes, size_t cells,
-                           uint64_t seed, cd_features *features) {
+                           uint64_t seed, cd_feature_set *features) {
     size_t count = features->count, first = features->dimensions;
-    g_auto(cd_features) errors = {.count = count};
+    g_auto(cd_feature_set) errors = {.count = count};
     for (size_t r = 0; r < curve->residuals.dimensions; r++) {
         double *own = cd_features_add(&errors, cd_feature(&curve->residuals, r));
         if (!binary) level_spread(&curve->scores, own);
@@ -147,10 +147,10 @@ static double gain_of_pair(const double *coefficients, const double *inverse, si
 }
 
 /* Each group's intercept and slopes, less what the shared curve can do of them. */
-static cd_features terms_of_groups(const cd_one_curve *curve, const uint16_t *labels, size_t groups,
-                                   double *shares) {
+static cd_feature_set terms_of_groups(const cd_one_curve *curve, const uint16_t *labels,
+                                      size_t groups, double *shares) {
     size_t count = curve->basis.count;
-    cd_features terms = {.count = count};
+    cd_feature_set terms = {.count = count};
     g_autofree double *member = g_new(double, count);
     for (size_t k = 0; k < groups; k++) {
         for (size_t i = 0; i < count; i++) member[i] = labels[i] == k;
@@ -168,7 +168,7 @@ static cd_features terms_of_groups(const cd_one_curve *curve, const uint16_t *la
  * groups that differ from all those counted before them. */
 size_t cd_one_curve_regressions(const cd_one_curve *curve, const uint16_t *labels, size_t groups) {
     g_autofree double *shares = g_new(double, groups);
-    g_auto(cd_features) terms = terms_of_groups(curve, labels, groups, shares);
+    g_auto(cd_feature_set) terms = terms_of_groups(curve, labels, groups, shares);
     size_t size = terms.dimensions, each = size / groups, count = terms.count, most = 1;
     g_autofree double *inverse = cd_features_products(&terms);
     cd_symmetric_invert(inverse, size, 1e-7);

@@ -38,12 +38,12 @@ struct cd_one_regression {
 static size_t try_curve(cd_one_regression *null, const cd_formula *formula,
                         const cd_least_squares *straight) {
     size_t count = null->rows.count;
-    g_auto(cd_features) predictors = {.count = count};
+    g_auto(cd_feature_set) predictors = {.count = count};
     for (size_t j = 0; j < formula->predictor_count; j++) {
         double *values = cd_features_add(&predictors, NULL);
         for (size_t i = 0; i < count; i++) values[i] = formula->predictors[j][null->rows.index[i]];
     }
-    g_auto(cd_features) terms = cd_one_curve_terms(&predictors);
+    g_auto(cd_feature_set) terms = cd_one_curve_terms(&predictors);
     g_autofree const double **columns = g_new(const double *, terms.dimensions);
     for (size_t j = 0; j < terms.dimensions; j++) columns[j] = cd_feature(&terms, j);
     g_autofree double *responses = g_new(double, count);

@@ -43,10 +43,10 @@ void cd_persistence_clear(cd_persistence *found) {
 }
 
 /* Each record's weighted mean of the records ahead of it. `weights` gets each lag's share. */
-static cd_features look_ahead(const cd_features *features, const double *sequences,
-                              double *weights) {
+static cd_feature_set look_ahead(const cd_feature_set *features, const double *sequences,
+                                 double *weights) {
     size_t count = features->count, size = features->dimensions;
-    cd_features ahead = {count, size, g_new0(double, (size * count))};
+    cd_feature_set ahead = {count, size, g_new0(double, (size * count))};
     g_autofree uint8_t *reach = g_new0(uint8_t, count);
     for (size_t i = count - 1; i-- > 0;)
         if (sequences[i] == sequences[i + 1]) reach[i] = (uint8_t)MIN(reach[i + 1] + 1, LAST_LAG);
@@ -73,7 +73,7 @@ static cd_features look_ahead(const cd_features *features, const double *sequenc
 }
 
 /* Each stretch's part of the symmetric table, as [stretch][row][column]. */
-static double *tables_of(const cd_features *own, const cd_features *ahead, size_t stretches) {
+static double *tables_of(const cd_feature_set *own, const cd_feature_set *ahead, size_t stretches) {
     size_t size = own->dimensions, count = own->count;
     double *tables = g_new0(double, (stretches * size * size));
 #pragma omp parallel for if (count * size > 1 << 20)
@@ -108,7 +108,8 @@ static double largest_eigenvalue(const double *matrix, size_t size, size_t first
 }
 
 /* `surprises` are the patterns ahead, less what each record's own pattern predicts of them. */
-static void find_edges(const cd_features *patterns, const cd_features *surprises, double *edges) {
+static void find_edges(const cd_feature_set *patterns, const cd_feature_set *surprises,
+                       double *edges) {
     size_t size = patterns->dimensions;
     size_t stretches = CLAMP(MOST_ENTRIES / (size * size), 1, patterns->count / STRETCH);
     g_autofree double *tables = tables_of(patterns, surprises, stretches);
@@ -129,13 +130,14 @@ static double left_by_noise(const double *pattern, size_t count, const double *w
     return left;
 }
 
-cd_persistence cd_persistence_of(cd_features *features, const double *sequences, double strongest) {
+cd_persistence cd_persistence_of(cd_feature_set *features, const double *sequences,
+                                 double strongest) {
     cd_features_whiten(features);
     size_t size = features->dimensions, count = features->count;
     cd_persistence found = {.states = 1};
     if (size == 0 || count < FEWEST_RECORDS) return found;
     double weights[LAST_LAG + 1];
-    g_auto(cd_features) ahead = look_ahead(features, sequences, weights);
+    g_auto(cd_feature_set) ahead = look_ahead(features, sequences, weights);
     g_autofree double *table = tables_of(features, &ahead, 1),
                       *vectors = g_new(double, (size * size));
     found.persistence = g_new(double, size);
@@ -161,7 +163,7 @@ cd_persistence cd_persistence_of(cd_features *features, const double *sequences,
 }
 
 /* Membership falls off as a normal density with the clusters' own variance. */
-void cd_features_add_cells(cd_features *features, const cd_features *points, size_t cells,
+void cd_features_add_cells(cd_feature_set *features, const cd_feature_set *points, size_t cells,
                            uint64_t seed) {
     size_t count = points->count, first = features->dimensions;
     if (count == 0 || points->dimensions == 0) return;

@@ -34,12 +34,12 @@ typedef struct {
     double costs[KINDS][CLASSES];
 } level_classes;
 
-static void classify(const cd_features *marks, uint64_t seed, level_classes *genes) {
+static void classify(const cd_feature_set *marks, uint64_t seed, level_classes *genes) {
     size_t count = marks->count;
     g_autofree double *levels = g_new0(double, count);
     for (size_t d = 0; d < marks->dimensions; d++)
         cd_add_scaled(levels, 1 / (double)marks->dimensions, cd_feature(marks, d), count);
-    g_auto(cd_features) contrasts = {.count = count};
+    g_auto(cd_feature_set) contrasts = {.count = count};
     for (size_t d = 0; d < marks->dimensions; d++)
         cd_add_scaled(cd_features_add(&contrasts, cd_feature(marks, d)), -1, levels, count);
     cd_points points = cd_features_points(&contrasts);
@@ -108,7 +108,7 @@ static void find_shifts(level_classes *genes) {
     for (size_t i = 0; i < count; i++) genes->shifts[i] -= median;
 }
 
-size_t cd_find_usual_copies(const cd_features *marks, uint64_t seed, bool *usual) {
+size_t cd_find_usual_copies(const cd_feature_set *marks, uint64_t seed, bool *usual) {
     size_t count = marks->count, shifted = 0, stretches = 0, left_out = 0;
     memset(usual, true, count * sizeof *usual);
     if (count < 2 * SHORTEST_MEAN) return 0;

@@ -7,6 +7,6 @@
 
 /* `marks` are in genome order, and have been through cd_features_symmetrize(). Sets usual[point] to
  * false in and beside such stretches, and to true elsewhere. Returns how many are false. */
-size_t cd_find_usual_copies(const cd_features *marks, uint64_t seed, bool *usual);
+size_t cd_find_usual_copies(const cd_feature_set *marks, uint64_t seed, bool *usual);
 
 #endif

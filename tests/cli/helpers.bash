@@ -53,7 +53,7 @@ is_sanitized() {
     grep -q __asan_init "$BUILD/bin/chromdom"
 }
 
-# For a test of results on large data, which would take a minute under the sanitizers.
+# For a test that needs the ordinary build: one that is slow under the sanitizers, or of the wide plugins.
 slow_test() {
     if is_sanitized; then skip "it runs only without the sanitizers"; fi
 }

@@ -20,6 +20,7 @@ two_levels() {
 }
 
 @test "every built-in family passes the checks, in its plainest build and its widest" {
+    slow_test
     for simd in baseline ""; do
         [ -z "$simd" ] && unset CHROMDOM_SIMD || export CHROMDOM_SIMD=$simd
         chromdom plugins -q --check >checks.tsv

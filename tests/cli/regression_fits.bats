@@ -24,6 +24,7 @@ reaches() {
 }
 
 @test "the ordinary chain's likelihood is depmixS4's, on every instruction set" {
+    slow_test
     for set in baseline avx2 avx512; do
         CHROMDOM_SIMD=$set stages_may_exit 1 chromdom view <(true_states) >/dev/null 2>&1 || continue
         near "$(CHROMDOM_SIMD=$set fitted -e 'regression:y~a,b' | of_model .log_likelihood)" -869.7332634 1e-5

@@ -14,7 +14,7 @@
 #define LARGE_PAGE ((size_t)2 << 20)
 #define ANYWHERE_TITLES "\texpected_anywhere\tp_anywhere"
 
-void cd_tally_add(cd_tally *tally, double observed, const double *draws, size_t count) {
+void cd_null_tally_add(cd_null_tally *tally, double observed, const double *draws, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (isnan(draws[i])) continue;
         tally->used++;
@@ -24,7 +24,7 @@ void cd_tally_add(cd_tally *tally, double observed, const double *draws, size_t 
     }
 }
 
-double cd_tally_p(const cd_tally *tally, double observed, cd_tail tail) {
+double cd_null_tally_p(const cd_null_tally *tally, double observed, cd_tail tail) {
     double smaller = (1 + tally->smaller) / (1 + tally->used);
     double larger = (1 + tally->larger) / (1 + tally->used);
     if (isnan(observed)) return NAN;
@@ -167,10 +167,10 @@ static bool print_test(cd_permutation *job, const sample_layout *own, const char
     cd_results_number(job->results, found->observed);
     const double *nulls[] = {found->in_states, found->anywhere};
     for (size_t i = 0; i < G_N_ELEMENTS(nulls); i++) {
-        cd_tally tally = {0};
-        cd_tally_add(&tally, found->observed, nulls[i], job->draw_count);
+        cd_null_tally tally = {0};
+        cd_null_tally_add(&tally, found->observed, nulls[i], job->draw_count);
         CD_RESULTS_NUMBERS(job->results, tally.sum / tally.used,
-                           cd_tally_p(&tally, found->observed, tail));
+                           cd_null_tally_p(&tally, found->observed, tail));
     }
     return true;
 }

@@ -30,7 +30,7 @@ typedef struct {
     size_t set, state, other; /* the states count from 1, and are 0 except in a difference */
     size_t genes, other_genes;
     double r2, other_r2, observed;
-    cd_tally tally, anywhere;
+    cd_null_tally tally, anywhere;
     double *draws; /* if they are to be printed: the default null's, and then the paper's */
 } r2_test;
 
@@ -74,7 +74,7 @@ static r2_test new_test(const r2_tester *self, size_t set, size_t state, size_t 
 static void add_test(r2_tester *self, r2_test test, const double *anywhere) {
     size_t count = self->job->draw_count;
     test.observed = test.other ? test.r2 - test.other_r2 : test.r2;
-    cd_tally_add(&test.anywhere, test.observed, anywhere, count);
+    cd_null_tally_add(&test.anywhere, test.observed, anywhere, count);
     if (self->job->settings->table == CD_PERMUTE_NULL) {
         test.draws = g_new(double, 2 * count);
         for (size_t i = 0; i < count; i++) test.draws[i] = NAN;
@@ -272,7 +272,7 @@ static void tally_draws(const r2_tester *self, const cd_r2_drawn *drawn, size_t 
         r2_of_draws(self, drawn, test->set, test->other, others);
         for (size_t i = 0; i < count; i++) values[i] -= others[i];
     }
-    cd_tally_add(&test->tally, test->observed, values, count);
+    cd_null_tally_add(&test->tally, test->observed, values, count);
     if (test->draws) memcpy(test->draws + first_draw, values, count * sizeof *values);
 }
 
@@ -367,7 +367,7 @@ static bool test_outcomes(r2_tester *self, const cd_outcomes *outcomes, const do
 }
 
 static double p_of(const r2_test *test) {
-    return cd_tally_p(&test->tally, test->observed, CD_TAIL_BOTH);
+    return cd_null_tally_p(&test->tally, test->observed, CD_TAIL_BOTH);
 }
 
 static double departure(const r2_test *test) {
@@ -385,8 +385,8 @@ static int stronger_first(const void *a, const void *b) {
 static void put_test(cd_results *results, const r2_test *done, double q, double q_anywhere) {
     cd_results_text(results, done->name);
     CD_RESULTS_NUMBERS(results, done->observed, done->tally.sum / done->tally.used, p_of(done), q,
-                       cd_tally_p(&done->tally, done->observed, CD_TAIL_LESS),
-                       cd_tally_p(&done->tally, done->observed, CD_TAIL_GREATER));
+                       cd_null_tally_p(&done->tally, done->observed, CD_TAIL_LESS),
+                       cd_null_tally_p(&done->tally, done->observed, CD_TAIL_GREATER));
     cd_results_count(results, done->genes);
     if (done->other) {
         cd_results_count(results, done->other_genes);
@@ -394,9 +394,9 @@ static void put_test(cd_results *results, const r2_test *done, double q, double 
     }
     cd_results_text(results, done->description);
     CD_RESULTS_NUMBERS(results, done->anywhere.sum / done->anywhere.used,
-                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_BOTH), q_anywhere,
-                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_LESS),
-                       cd_tally_p(&done->anywhere, done->observed, CD_TAIL_GREATER));
+                       cd_null_tally_p(&done->anywhere, done->observed, CD_TAIL_BOTH), q_anywhere,
+                       cd_null_tally_p(&done->anywhere, done->observed, CD_TAIL_LESS),
+                       cd_null_tally_p(&done->anywhere, done->observed, CD_TAIL_GREATER));
 }
 
 static bool print_tests(cd_permutation *job, GArray *all) {
@@ -410,7 +410,7 @@ static bool print_tests(cd_permutation *job, GArray *all) {
     g_autofree double *q = g_new(double, all->len), *anywhere = g_new(double, all->len);
     for (size_t i = 0; i < all->len; i++) {
         q[i] = p_of(&tests[i]);
-        anywhere[i] = cd_tally_p(&tests[i].anywhere, tests[i].observed, CD_TAIL_BOTH);
+        anywhere[i] = cd_null_tally_p(&tests[i].anywhere, tests[i].observed, CD_TAIL_BOTH);
     }
     cd_fdr_benjamini_hochberg(q, all->len, q);
     cd_fdr_benjamini_hochberg(anywhere, all->len, anywhere);

@@ -19,13 +19,13 @@ typedef struct {
 typedef struct {
     double used, sum;
     double smaller, larger; /* both include ties */
-} cd_tally;
+} cd_null_tally;
 
 /* A draw that gave no value is NaN, and is passed over. */
-void cd_tally_add(cd_tally *tally, double observed, const double *draws, size_t count);
+void cd_null_tally_add(cd_null_tally *tally, double observed, const double *draws, size_t count);
 
 /* The two-sided one is twice the smaller tail. NaN if the observed value is. */
-double cd_tally_p(const cd_tally *tally, double observed, cd_tail tail);
+double cd_null_tally_p(const cd_null_tally *tally, double observed, cd_tail tail);
 
 /* Opens the table that was asked for, unless that is done. It is put off until there is a result,
  * so that a failure leaves no header line behind. `more_titles` go after p, each behind a tab. */

@@ -31,7 +31,7 @@
 enum { MARKS, RESPONSES, PREDICTORS, SEQUENCES, PARTS };
 
 typedef struct {
-    cd_features parts[PARTS];
+    cd_feature_set parts[PARTS];
     bool binary; /* all the regressions' responses are */
     size_t cells;
     uint64_t seed;
@@ -112,21 +112,21 @@ static void read_records(const cd_data *data, counted_records *records) {
     keep_records(records, complete);
 }
 
-static cd_features symmetrized(const cd_features *given) {
-    cd_features copy = {.count = given->count};
+static cd_feature_set symmetrized(const cd_feature_set *given) {
+    cd_feature_set copy = {.count = given->count};
     cd_features_add_all(&copy, given);
     cd_features_symmetrize(&copy, NULL);
     return copy;
 }
 
-static void add_cells(const counted_records *records, size_t part, cd_features *features) {
-    g_auto(cd_features) points = symmetrized(&records->parts[part]);
+static void add_cells(const counted_records *records, size_t part, cd_feature_set *features) {
+    g_auto(cd_feature_set) points = symmetrized(&records->parts[part]);
     cd_features_add_cells(features, &points, records->cells, records->seed);
 }
 
 static cd_persistence persistence_of_part(const counted_records *records, size_t part,
                                           double strongest) {
-    g_auto(cd_features) features = {.count = records->parts[part].count};
+    g_auto(cd_feature_set) features = {.count = records->parts[part].count};
     add_cells(records, part, &features);
     return cd_persistence_of(&features, records->parts[SEQUENCES].values, strongest);
 }
@@ -136,7 +136,7 @@ static cd_persistence persistence_of_part(const counted_records *records, size_t
  * predictors'. */
 static double leave_out_other_copies(counted_records *records, size_t part, size_t *left_out) {
     if (records->parts[part].dimensions < (part == MARKS ? 2 : 1)) return 0;
-    g_auto(cd_features) marks = symmetrized(&records->parts[part]);
+    g_auto(cd_feature_set) marks = symmetrized(&records->parts[part]);
     g_autofree bool *usual = g_new(bool, marks.count);
     if (!(*left_out = cd_find_usual_copies(&marks, records->seed, usual))) return 0;
     g_auto(cd_persistence) with_them = persistence_of_part(records, part, 0);
@@ -149,7 +149,7 @@ static size_t count_regressions(const counted_records *records, const cd_one_cur
     g_auto(cd_persistence) found = persistence_of_part(records, PREDICTORS, strongest);
     if (found.states == 1) return 1;
     size_t count = found.patterns.count;
-    g_auto(cd_features) smooth = {.count = count};
+    g_auto(cd_feature_set) smooth = {.count = count};
     for (size_t j = 0; j + 1 < found.states; j++) {
         const double *pattern = cd_feature(&found.patterns, j);
         double *sums = cd_features_add(&smooth, pattern), weight = 1;
@@ -173,7 +173,7 @@ static bool has_true_valleys(const cd_data *data) {
     return true;
 }
 
-static void note_persistence(cd_state_count *count, cd_features *features,
+static void note_persistence(cd_state_count *count, cd_feature_set *features,
                              const counted_records *records, double strongest) {
     g_auto(cd_persistence) found =
         cd_persistence_of(features, records->parts[SEQUENCES].values, strongest);
@@ -185,9 +185,9 @@ static void note_persistence(cd_state_count *count, cd_features *features,
 }
 
 static void count_with_marks(counted_records *records, bool genes, cd_state_count *count) {
-    const cd_features *marks = &records->parts[MARKS], *responses = &records->parts[RESPONSES];
+    const cd_feature_set *marks = &records->parts[MARKS], *responses = &records->parts[RESPONSES];
     double strongest = genes ? leave_out_other_copies(records, MARKS, &count->other_copies) : 0;
-    g_auto(cd_features) features = {.count = marks->count};
+    g_auto(cd_feature_set) features = {.count = marks->count};
     add_cells(records, MARKS, &features);
     if (responses->dimensions) {
         g_auto(cd_one_curve) curve = cd_one_curve_fit(responses, &records->parts[PREDICTORS]);
@@ -199,7 +199,7 @@ static void count_with_marks(counted_records *records, bool genes, cd_state_coun
 
 static void note_residuals(cd_state_count *count, const counted_records *records,
                            const cd_one_curve *curve, bool slopes) {
-    g_auto(cd_features) features = {.count = curve->residuals.count};
+    g_auto(cd_feature_set) features = {.count = curve->residuals.count};
     cd_one_curve_features(curve, records->binary, slopes, records->cells, records->seed, &features);
     note_persistence(count, &features, records, 0);
 }
@@ -208,7 +208,7 @@ static void note_residuals(cd_state_count *count, const counted_records *records
  * noise is least: in all genes, since copy number can only add to states that are there, and
  * without the slopes if that will do. */
 static void count_regressions_alone(counted_records *records, bool genes, cd_state_count *count) {
-    const cd_features *responses = &records->parts[RESPONSES];
+    const cd_feature_set *responses = &records->parts[RESPONSES];
     g_auto(cd_one_curve) curve = cd_one_curve_fit(responses, &records->parts[PREDICTORS]);
     note_residuals(count, records, &curve, false);
     if (count->persistent == 1) note_residuals(count, records, &curve, true);
@@ -230,7 +230,7 @@ static cd_state_count count_once(const counted_records *all, bool genes, uint64_
         records.parts[p].count = all->parts[p].count;
         cd_features_add_all(&records.parts[p], &all->parts[p]);
     }
-    const cd_features *marks = &records.parts[MARKS];
+    const cd_feature_set *marks = &records.parts[MARKS];
     cd_state_count count = {.regresses = !marks->dimensions, .records = marks->count};
     (count.regresses ? count_regressions_alone : count_with_marks)(&records, genes, &count);
     return count;
