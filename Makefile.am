@@ -45,6 +45,8 @@ lib/report/%.bytes: lib/report/%
 bin_PROGRAMS = bin/chromdom
 bin_chromdom_SOURCES = filters/chromdom.c
 bin_chromdom_LDADD =
+# It only executes a filter, and a sanitizer would start up twice in every call.
+$(bin_PROGRAMS): CFLAGS += -fno-sanitize=all
 bin_chromdom_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DCD_FILTER_FOLDER='"$(shell realpath -ms --relative-to="$(bindir)" "$(pkglibexecdir)")"'
 

@@ -50,7 +50,7 @@ need_data() {
 }
 
 is_sanitized() {
-    grep -q __asan_init "$BUILD/bin/chromdom"
+    grep -q __asan_init "$BUILD/libexec/chromdom/view"
 }
 
 # For a test that needs the ordinary build: one that is slow under the sanitizers, or of the wide plugins.
