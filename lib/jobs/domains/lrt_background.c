@@ -77,7 +77,8 @@ static bool is_marked(const cd_mark_levels *levels, size_t state, size_t base) {
 
 /* The commonest state, unless that is enriched in a mark, as in a compact genome or among chosen
  * regions, and plainly so beside the commonest state that has none. */
-static void find_base(background_test *self, const cd_mark_levels *levels) {
+static void find_base(background_test *self, const cd_mark_levels *levels,
+                      const cd_mark_folds *folds) {
     const cd_run_tests *tests = self->tests;
     g_autofree size_t *sizes = g_new0(size_t, tests->model->states + 1);
     for (size_t r = self->sample->first_run; r < self->sample->end_run; r++)
@@ -85,7 +86,6 @@ static void find_base(background_test *self, const cd_mark_levels *levels) {
     self->bins = self->sample->count - sizes[0];
     for (size_t k = 0; k < tests->model->states; k++)
         if (sizes[k + 1] > sizes[self->base + 1]) self->base = k;
-    g_autoptr(cd_mark_folds) folds = cd_mark_folds_new(levels, tests->model);
     size_t bare = self->base, most = (size_t)(LEAST_BASE * (double)self->bins);
     for (size_t k = 0; k < tests->model->states; k++) {
         if (sizes[k + 1] <= most || folds->empty[k] || !cd_state_is_bare(folds, k)) continue;
@@ -243,12 +243,13 @@ static void grow_background(const background_test *self, const bool *marked) {
     }
 }
 
-static bool test_sample(background_test self, const cd_mark_levels *levels) {
+static bool test_sample(background_test self, const cd_mark_levels *levels,
+                        const cd_mark_folds *folds) {
     const cd_run_tests *tests = self.tests;
     size_t states = tests->model->states, first = self.sample->first_run,
            end = self.sample->end_run;
     for (size_t r = first; r < end; r++) tests->q[r] = tests->runs[r].state ? 1 : NAN;
-    find_base(&self, levels);
+    find_base(&self, levels, folds);
     if (self.bins == 0) return true;
     g_autofree state_null *nulls = self.nulls = g_new0(state_null, states);
     g_autoptr(GArray) runs = self.pooled_runs = g_array_new(false, false, sizeof(pooled_run));
@@ -271,10 +272,11 @@ static bool test_sample(background_test self, const cd_mark_levels *levels) {
 
 bool cd_lrt_background_test(const cd_run_tests *tests) {
     g_autoptr(cd_mark_levels) levels = cd_mark_levels_new(tests->model, tests->source->header);
+    g_autoptr(cd_mark_folds) folds = cd_mark_folds_new(levels, tests->model);
     g_autofree double *contrasts = g_new0(double, tests->run_count);
     for (size_t s = 0; s < tests->sample_count; s++)
         if (!test_sample((background_test){tests, &tests->samples[s], .contrasts = contrasts},
-                         levels))
+                         levels, folds))
             return false;
     return true;
 }

@@ -69,8 +69,8 @@ static void clear_genes(counted_genes *genes) {
 /* A column that copy number would move. */
 typedef struct {
     size_t column;
-    bool whole;    /* it holds counts */
-    double offset; /* added before taking logarithms; NaN if it holds them already */
+    bool whole;  /* it holds counts */
+    bool logged; /* it holds logarithms */
 } mark_column;
 
 static double *gather(const counted_genes *genes, size_t column) {
@@ -251,8 +251,11 @@ static double *read_logs(const counted_genes *genes, double *one_copy) {
         *one_copy = fmin(*one_copy, logged && !function                ? -INFINITY
                                     : g_strcmp0(function, "log2") == 0 ? -1
                                                                        : -M_LN2);
-        mark->offset = logged ? NAN : find_offset(own, count);
-        for (size_t i = 0; !logged && i < count; i++) own[i] = log(own[i] + mark->offset);
+        mark->logged = logged;
+        if (!logged) {
+            double offset = find_offset(own, count);
+            for (size_t i = 0; i < count; i++) own[i] = log(own[i] + offset);
+        }
         double mean = cd_moments_of(own, count).mean;
         for (size_t i = 0; i < count; i++) own[i] -= mean;
     }
@@ -262,7 +265,7 @@ static double *read_logs(const counted_genes *genes, double *one_copy) {
 /* An amount of 0 stays 0: more copies would not have made a peak where none was called. */
 static double without_change(const mark_column *mark, double value, double change) {
     if (change == 0 || isnan(value)) return value;
-    if (isnan(mark->offset)) return value - change;
+    if (mark->logged) return value - change;
     double amount = value * exp(-change);
     return mark->whole ? round(amount) : amount;
 }
